@@ -65,7 +65,7 @@ class ByCategory(Conditional):
     def __init__(self, name: str, context: Context) -> None:
         if context.classifier is None:
             raise UsageError("the baseline `categories` needs --classifier")
-        super().__init__(name, context, context.stages + 1)
+        super().__init__(name, context, context.classifier.most_categories(context.stages))
         self._classifier = context.classifier
         self.bytes_per_run = tally_bytes(self.keys, 1024) + context.classifier.bytes_per_run
 

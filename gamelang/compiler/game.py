@@ -1,7 +1,6 @@
 """Compiles a checked spec to a `Game`: runs its exploration, and freezes what that found."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from gamelang.errors import Diagnostic, listing
 from gamelang.model.dynamics import Dynamics, frozen, make_dynamics
 from gamelang.model.episodes import with_restarts
 from gamelang.model.game import Actions, Game, Quantity, Signal, Variable, show
-from gamelang.model.rearrange import cells_of, outcomes_of, rearranged
+from gamelang.model.rearrange import with_states
 
 _LEAST_WORK_TO_OPTIMISE = 200_000
 _MOST_STATES_TO_SORT = 100_000
@@ -193,8 +192,4 @@ def _sorted(game: Game) -> Game:
     """States in the order of their values, as people list them. Too many to list stay in the order of the search."""
     if not 1 < game.states <= _MOST_STATES_TO_SORT:
         return game
-    order = np.lexsort([*game.valuation.T[::-1], *([] if game.step is None else [game.step])])
-    renumbered = np.argsort(order)
-    successor = renumbered[game.dynamics.successor[outcomes_of(game.dynamics, cells_of(game.dynamics, order))]]
-    game = rearranged(game, order, successor)
-    return replace(game, valuation=frozen(game.valuation, np.int64))
+    return with_states(game, np.lexsort([*game.valuation.T[::-1], *([] if game.step is None else [game.step])]))

@@ -59,3 +59,7 @@ class Classifier(ABC):
 
     @abstractmethod
     def bind(self, stage: Stage) -> Categories: ...
+
+    def most_categories(self, stages: int) -> int:
+        """No category's number reaches this in a run of that length."""
+        return stages

@@ -15,7 +15,7 @@ from gamelang.formats.lookups import Lookups
 from gamelang.formats.normal_form import renamings
 from gamelang.model.dynamics import owners
 from gamelang.model.game import PASS, Game, Quantity, Variable
-from gamelang.model.rearrange import cells_of, outcomes_of, rearranged
+from gamelang.model.rearrange import with_states
 
 _BYTES_PER_CASE = 500
 _MOST_ARMS = 500
@@ -253,9 +253,7 @@ def _reachable(game: Game) -> Game:
         new = set(dynamics.successor[first[state] : first[state + 1]].tolist()) - seen
         seen |= new
         found += new
-    states = np.sort(found)
-    successor = dynamics.successor[outcomes_of(dynamics, cells_of(dynamics, states))]
-    return rearranged(game, states, np.searchsorted(states, successor))
+    return with_states(game, np.sort(found))
 
 
 def _starts_independently(game: Game) -> bool:

@@ -176,6 +176,7 @@ def _check_episodes(game: Game) -> None:
     step, horizon, dynamics = game.step, game.horizon, game.dynamics
     assert step is not None and horizon is not None
     require(horizon <= game.states and _within(step, 0, horizon), "`step` does not count up to the horizon")
+    require((np.diff(step) >= 0).all(), "the states are not in order of `step`")
     require(not step[game.start > 0].any(), "`start` has a state that is not at step 0")
     cell = owners(dynamics.outcome_start)
     following = (step[owners(dynamics.cell_start)[cell]] + 1) % horizon

@@ -82,8 +82,8 @@ class Signal:
 class Game:
     """A two-player game with finitely many states. Seat 0 is P1, the learner, and seat 1 is P2, the opponent.
 
-    An episodic game is unrolled: each state belongs to one `step`, and the last step leads back to the start. So a
-    Markov policy is a stationary strategy, and an episode earns `horizon` times the average reward.
+    An episodic game is unrolled: each state belongs to one `step`, in ascending order, and the last step leads back to
+    the start. So a Markov policy is a stationary strategy, and an episode earns `horizon` times the average reward.
     """
 
     title: str

@@ -27,11 +27,19 @@ def rearranged(game: Game, states: np.ndarray, successor: np.ndarray) -> Game:
     return replace(
         _picked(game, cells, outcomes),
         actions=(first, second),
-        valuation=game.valuation[states],
+        valuation=frozen(game.valuation[states], np.int64),
         start=frozen(game.start[states], np.float64),
         step=None if game.step is None else game.step[states],
         dynamics=dynamics,
     )
+
+
+def with_states(game: Game, states: np.ndarray) -> Game:
+    """The game whose state i is `states[i]` of this one. Play must not be able to leave those."""
+    number = np.zeros(game.states, np.int32)
+    number[states] = np.arange(len(states))
+    outcomes = outcomes_of(game.dynamics, cells_of(game.dynamics, states))
+    return rearranged(game, states, number[game.dynamics.successor[outcomes]])
 
 
 def with_outcomes(

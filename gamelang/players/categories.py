@@ -70,6 +70,9 @@ class Rules(Classifier):
     def bind(self, stage: Stage) -> Categories:
         return _Classes(stage, self) if self.direct else _Numbering(stage, self)
 
+    def most_categories(self, stages: int) -> int:
+        return self.capacity if self.direct else stages
+
 
 class _Classes(Categories):
     """A rule whose classes are small numbers needs no table."""

@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from gamelang import Game
 from gamelang.errors import GamelangError
 from gamelang.formats.catalogue import read_game
 from gamelang.limits import LimitError, with_limits
+from gamelang.model.rearrange import with_states
 from tests.formats.fuzz import fuzz_npz
 from tests.formats.games import assert_same, random_game, through
 
@@ -108,3 +110,9 @@ def test_other_arrays_are_pointed_to_from_arrays(tmp_path):
 def test_mutated_files_are_read_or_refused(tmp_path):
     tally = fuzz_npz(300, tmp_path)
     assert min(tally["read"], tally["refused"]) > 20
+
+
+def test_an_episode_whose_steps_are_out_of_order_is_refused(tmp_path):
+    game = Game.from_arrays([[1, 0], [0, 1]], horizon=3)
+    with pytest.raises(GamelangError, match="not in order of `step`"):
+        through(with_states(game, np.array([2, 1, 0])), tmp_path / "game.npz")

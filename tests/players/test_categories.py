@@ -196,3 +196,10 @@ def test_endless_categories_meet_a_limit(limit, unit):
 def test_refusals(options, message):
     with pytest.raises(UsageError, match=message):
         gamelang.simulate(parse(GAME), "hedge", "uniform", **options)
+
+
+def test_a_rule_may_number_its_classes_past_the_length_of_the_run():
+    spec = "actions a: h, k actions b: h, k reward a = a == b strategy turns = if t % 2 == 0 then h else k"
+    game = gamelang.parse(f"{spec} classifier far = 4000 + t % 2")
+    (found,) = gamelang.simulate(game, "uniform", "turns", classifier="far", steps=10).results
+    assert found.reward.mean + found.regret["categories"].mean == pytest.approx(1)
