@@ -1,16 +1,13 @@
 """Finding, reading and writing files. Every failure becomes an error that names the file."""
 
-import hashlib
 import itertools
 import os
 import secrets
 import shutil
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
-
-from platformdirs import user_cache_path
 
 from gamelang import limits, progress
 from gamelang.errors import GamelangError, Source, UsageError
@@ -23,31 +20,6 @@ stand_ins: dict[Path, Path] = {}  # in a worker of a sweep, its copies of the fi
 def bundled_specs() -> dict[str, Path]:
     folder = Path(str(resources.files("gamelang.specs")))
     return {path.stem: path for path in sorted(folder.glob("*.game"))}
-
-
-def cache_folder(name: str) -> Path | None:
-    """A folder inside the user's cache, or None where it cannot be written."""
-    folder = Path(os.environ.get("GAMELANG_CACHE") or user_cache_path("gamelang")) / name
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return None
-    return folder if os.access(folder, os.W_OK) else None
-
-
-def read_cached(path: Path) -> bytes | None:
-    """What `write_cached` put there, unless it is missing or damaged."""
-    with suppress(OSError):
-        checksum, _, data = path.read_bytes().partition(b"\n")
-        if checksum == hashlib.sha256(data).hexdigest().encode():
-            return data
-    return None
-
-
-def write_cached(path: Path, data: bytes) -> None:
-    """A cache only saves time, so a full disk is no error."""
-    with suppress(GamelangError), written(path) as temporary:
-        temporary.write_bytes(hashlib.sha256(data).hexdigest().encode() + b"\n" + data)
 
 
 @contextmanager

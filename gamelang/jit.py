@@ -8,7 +8,6 @@ import functools
 import hashlib
 import itertools
 import pickle
-import re
 import threading
 import time
 import typing
@@ -20,7 +19,7 @@ from typing import Annotated, Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
-from gamelang import files, progress
+from gamelang import cache, progress
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -35,7 +34,6 @@ I3 = Annotated[np.ndarray, "int64", 3]
 N1 = Annotated[np.ndarray, "int32", 1]
 U1 = Annotated[np.ndarray, "uint64", 1]  # unsigned indices spare Numba's check for negative ones
 
-_PACKAGE = Path(__file__).parent
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _lock = threading.RLock()
 
@@ -77,8 +75,8 @@ class kernel(Generic[P, R]):
 
     @functools.cached_property
     def _dispatcher(self) -> Any:
-        with _cache_for(self.function) as cache:
-            return _numba().njit(cache=cache, **_OPTIONS)(self.function)
+        with _cache_for(self.function) as cached:
+            return _numba().njit(cache=cached, **_OPTIONS)(self.function)
 
     @property
     def _numba_type_(self) -> Any:
@@ -134,7 +132,18 @@ class Call:
                 words.append(np.float64(argument).view(np.int64) if isinstance(argument, float) else argument)
         self.address = address
         self.words = np.array(words, np.int64)
-        self.owner, self._arguments = owner, arguments
+        self.owner, self._alive = owner, arguments
+
+    @classmethod
+    def to_python(cls, function: Callable[[], None], owner: Any = None) -> "Call":
+        """`function` must not raise, since an exception cannot cross native code."""
+        native = _NATIVE(lambda words: function())
+        return cls(ctypes.cast(native, ctypes.c_void_p).value or 0).owned_by(owner, native)
+
+    def owned_by(self, owner: Any, *keep_alive: object) -> "Call":
+        """This call, which now also keeps alive what it reaches only by address."""
+        self.owner, self._alive = owner, (self._alive, keep_alive)
+        return self
 
     def __call__(self) -> None:
         _NATIVE(self.address)(self.words.ctypes.data)
@@ -183,8 +192,8 @@ class routine:
         entry = FunctionType(_entry.__code__, names)
         entry.__qualname__ = f"{self.function.__module__}.{self.function.__qualname__}"
         signature = numba.types.void(numba.types.CPointer(numba.types.int64))
-        with _cache_for(self.function) as cache:
-            return numba.cfunc(signature, cache=cache, error_model="numpy")(entry)
+        with _cache_for(self.function) as cached:
+            return numba.cfunc(signature, cache=cached, error_model="numpy")(entry)
 
 
 @functools.cache
@@ -267,7 +276,7 @@ def _cache_for(function: Callable[..., Any]) -> Iterator[bool]:
     """Numba's own cache goes stale when a helper in another file changes, so the folder is named by the sources."""
     config, caching = _numba().config, _numba().core.caching
     ours = function.__module__.startswith("gamelang.")
-    folder = files.cache_folder(f"kernels/{_fingerprint(function.__module__)}") if ours else None
+    folder = cache.folder(f"kernels/{cache.fingerprint(function.__module__)}") if ours else None
     with _lock:
         before = config.CACHE_DIR, caching.IndexDataCacheFile
         config.CACHE_DIR, caching.IndexDataCacheFile = str(folder), _CacheFiles
@@ -292,23 +301,8 @@ class _CacheFiles:
         return self._folder / f"{self._name}.{digest[:16]}"
 
     def load(self, key: Any) -> Any:
-        data = files.read_cached(self._path(key))
+        data = cache.read(self._path(key))
         return data and pickle.loads(data)
 
     def save(self, key: Any, compiled: Any) -> None:
-        files.write_cached(self._path(key), _numba().core.serialize.dumps(compiled))
-
-
-@functools.cache
-def _fingerprint(module: str) -> str:
-    """A hash of a module's source and of all that it imports from this package."""
-    sources: dict[str, bytes] = {}
-    pending = [module.removeprefix("gamelang.")]
-    while pending:
-        name = pending.pop()
-        path = _PACKAGE.joinpath(*name.split(".")).with_suffix(".py")
-        if name not in sources and path.is_file():
-            sources[name] = path.read_bytes()
-            for home, names in re.findall(r"(?m)^from gamelang([\w.]*) import (\([^)]*|.*)", sources[name].decode()):
-                pending += [f"{home}.{each}".strip(".") for each in ["", *re.findall(r"\w+", names)] if home or each]
-    return hashlib.sha256(b"".join(source for _, source in sorted(sources.items()))).hexdigest()[:16]
+        cache.write(self._path(key), _numba().core.serialize.dumps(compiled))

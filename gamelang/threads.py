@@ -12,11 +12,14 @@ _GRACE_SECONDS = 0.5
 _STACK_BYTES = 16 * 2**20  # a program's recursion may take 4 MB, more than some systems give a thread
 
 
-def in_background(jobs: Sequence[Callable[[], None]], watch: Callable[[], None], stop: Callable[[], None]) -> None:
+Job = Callable[[], None]
+
+
+def in_background(jobs: Sequence[Job], watch: Job = lambda: None, stop: Job = lambda: None) -> None:
     """Runs each job on a thread of its own, calling `watch` now and then. After any failure, calls `stop`."""
     ended: SimpleQueue[BaseException | None] = SimpleQueue()
 
-    def run(job: Callable[[], None]) -> None:
+    def run(job: Job) -> None:
         try:
             job()
         except BaseException as error:

@@ -7,6 +7,7 @@ import numpy as np
 
 from gamelang.errors import GamelangError, UsageError, did_you_mean, listing
 from gamelang.model.game import Game
+from gamelang.model.hashing import hashed
 from gamelang.tables import Table
 
 
@@ -59,9 +60,6 @@ def bare_log(table: Table, chose: str, headers: Mapping[str, str], sign: int) ->
 
 
 def _alike(rewards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first of each set of equal columns, and each column's set. Hashes are quicker to sort."""
-    hashes = np.zeros(rewards.shape[1], np.uint64)
-    for row in rewards.view(np.uint64):
-        hashes = (hashes ^ row ^ row >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
-    _, first, kind = np.unique(hashes, return_index=True, return_inverse=True)
+    """The first of each set of equal columns, and each column's set."""
+    _, first, kind = np.unique(hashed(*rewards.view(np.uint64)), return_index=True, return_inverse=True)
     return (first, kind) if np.array_equal(rewards[:, first[kind]], rewards) else (np.arange(len(kind)),) * 2

@@ -11,9 +11,9 @@ from gamelang.baselines.baseline import Idle, Readings
 from gamelang.engine import rules
 from gamelang.engine.advice import Categories, Classifier
 from gamelang.engine.block import Block
+from gamelang.engine.intrinsics import uniform
 from gamelang.engine.match import Conditions, Observer, Record, Recorder, play
-from gamelang.engine.sampling import uniform
-from gamelang.engine.stage import TIME, Entrant, Player, Stage
+from gamelang.engine.stage import TIME, Calls, Composite, Entrant, Player, Stage
 from gamelang.jit import F1, I1, N1, U1, Call, routine
 from gamelang.matches.trace import is_certain
 
@@ -78,7 +78,7 @@ class _Recall(Recorder):
         if stage.outcome is not stage.cell:
             outcomes = dynamics.outcome_start, dynamics.successor, dynamics.probability
             find = (
-                _recall(log.outcome, stage.clock, stage.outcome)
+                rules.recall(log.outcome, stage.clock, stage.outcome)
                 if self.as_played
                 else _draw_given_next(
                     stage.keys("chance"), stage.clock, log.state, stage.cell, *outcomes, stage.outcome
@@ -94,37 +94,25 @@ class _RecordedPlayer(Player):
         self.probabilities = np.zeros((len(stage), 0))  # a log does not show them
 
     def draw(self) -> list[Call]:
-        return [_recall(self._actions, self.stage.clock, self.stage.actions[self.seat])]
+        return [rules.recall(self._actions, self.stage.clock, self.stage.actions[self.seat])]
 
 
 class _RecalledCategories(Categories):
     def __init__(self, stage: Stage, category: np.ndarray) -> None:
         self.category, self.capacity = np.zeros(len(stage), np.uint64), int(category.max()) + 1
-        self.before = [_recall(category, stage.clock, self.category)]
+        self.before = [rules.recall(category, stage.clock, self.category)]
 
     def memory(self) -> list[np.ndarray]:
         return []
 
 
-class _NotedCategories(Observer):
+class _NotedCategories(Composite, Observer):
     def __init__(self, stage: Stage, categories: Categories, rows: int) -> None:
-        self._categories, self._noted = categories, np.zeros(rows, np.int64)
-        self._note = _note(categories.category, stage.clock, self._noted)
-
-    def prepare(self) -> int | None:
-        end = self._categories.prepare()
-        self.before, self.after = [*self._categories.before, self._note], self._categories.after
-        return end
+        self._noted = np.zeros(rows, np.int64)
+        self.parts = [categories, Calls(before=[_note(categories.category, stage.clock, self._noted)])]
 
     def read(self) -> Readings:
         return {"category": self._noted[None]}
-
-
-@routine
-def _recall(recorded: I1, clock: I1, target: U1) -> None:
-    value = recorded[clock[TIME]]
-    for run in range(len(target)):
-        target[run] = value
 
 
 @routine

@@ -99,7 +99,7 @@ class _Reader:
         outcome, means = np.zeros(rows, np.int64), np.zeros((len(yields), rows))
         outcomes = dynamics.outcome_start, dynamics.successor, dynamics.probability
         call = _explain(self.state, self.cell, *outcomes, seen, possible, yields, outcome, means)
-        in_background([call], lambda: None, lambda: None)
+        in_background([call])
         if outcome.min() < 0:
             self._refuse_outcome(int(np.argmax(outcome < 0)), " and ".join(checks))
         return outcome, dict(zip(self.drawn, means, strict=True))
@@ -119,11 +119,7 @@ class _Reader:
 
     def _refuse_outcome(self, row: int, checked: str) -> NoReturn:
         dynamics, cell, following = self.game.dynamics, self.cell[row], row + 1 < len(self.table)
-        moves = [
-            f"{each.player} = {show(each.available(self.state[row])[played[row]])}"
-            for each, played in zip(self.game.actions, self.actions, strict=True)
-        ]
-        facts = ", ".join(filter(None, [self._where(row), *moves]))
+        facts = self.game.describe(self.state[row], *(played[row] for played in self.actions))
         successors = dynamics.successor[dynamics.outcome_start[cell] : dynamics.outcome_start[cell + 1]]
         if following and self.state[row + 1] not in successors:
             self._fail(row + 1, None, f"{self._where(row + 1)} has probability 0 after the row before, with {facts}")
@@ -141,7 +137,7 @@ class _Reader:
             yield f"chance added {luck:,.6g} to the log's total reward, and took as much from each regret"
 
     def _where(self, row: int) -> str:
-        return listing([f"{name} = {show(value)}" for name, value in self.game.assignment(self.state[row]).items()], 12)
+        return self.game.describe(self.state[row])
 
     def _fail(self, row: int | np.integer, name: str | None, problem: str) -> NoReturn:
         raise GamelangError(f"{self.table.place(int(row), self.headers[name] if name else '')}: {printable(problem)}")

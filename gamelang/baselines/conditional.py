@@ -14,9 +14,9 @@ from gamelang.baselines.baseline import Baseline, Bounds, Context, Played, Readi
 from gamelang.baselines.tally import Counts, Tally, column_slots, tally_bytes
 from gamelang.engine.block import Block
 from gamelang.engine.match import Observer
-from gamelang.engine.stage import Participant, Stage
+from gamelang.engine.stage import Calls, Composite, Participant, Stage
 from gamelang.errors import GamelangError, UsageError
-from gamelang.jit import F1, F2, I1, U1, Call, routine
+from gamelang.jit import F1, F2, I1, U1, routine
 from gamelang.model.dynamics import owners
 from gamelang.model.game import Game
 
@@ -111,28 +111,20 @@ class Order(Conditional):
         super().__init__(f"order({order})", context, self._shorter + self._whole)
 
     def contexts(self, stage: Stage) -> Contexts:
-        actions, number, recent = stage.game.actions[1], np.zeros(len(stage), np.uint64), Participant()
+        actions, number = stage.game.actions[1], np.zeros(len(stage), np.uint64)
         menus = actions.menu_of, actions.menus.ravel(), actions.width
-        recent.after = [
-            _shift_in(stage.state, stage.actions[1], *menus, self._base, self._shorter, self._whole, number)
-        ]
-        return Contexts(number, [recent])
+        shift = _shift_in(stage.state, stage.actions[1], *menus, self._base, self._shorter, self._whole, number)
+        return Contexts(number, [Calls(after=[shift])])
 
 
-class ConditionalCounts(Observer):
+class ConditionalCounts(Composite, Observer):
     def __init__(self, stage: Stage, baseline: Conditional) -> None:
         self._stage, self._baseline, contexts = stage, baseline, baseline.contexts(stage)
         (slots, keying), key = column_slots(stage), np.zeros(len(stage), np.uint64)
         keying.append(_join(contexts.number, len(baseline.slot_state), slots, key))
         self._tally = Tally(stage, key, baseline.keys, keying)
-        self._parts = [self._tally, *contexts.participants]
+        self.parts = [self._tally, *contexts.participants]
         hindsight(stage.game, baseline.slot_state, self._tally.counts(), 0)  # compiles before play is timed
-
-    def prepare(self) -> int | None:
-        end = min(filter(None, [part.prepare() for part in self._parts]), default=None)
-        self.before: list[Call] = [call for part in self._parts for call in part.before]
-        self.after: list[Call] = [call for part in self._parts for call in part.after]
-        return end
 
     def best(self) -> Hindsight:
         return hindsight(self._stage.game, self._baseline.slot_state, self._tally.counts(), len(self._stage))
@@ -175,12 +167,8 @@ def _best_actions(
                 earned += count[entry] * reward[cell]
                 time += count[entry] * (duration[cell] if len(duration) else 1.0)
             if earned - rate[group] * time > most:
-                most, best[group], totals[0, group], totals[1, group] = (
-                    earned - rate[group] * time,
-                    action,
-                    earned,
-                    time,
-                )
+                most, best[group] = earned - rate[group] * time, action
+                totals[0, group], totals[1, group] = earned, time
 
 
 @routine

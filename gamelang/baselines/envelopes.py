@@ -11,7 +11,7 @@ from gamelang.baselines.conditional import Conditional
 from gamelang.baselines.tally import Counts, Tally, column_slots, looked_up, tally_bytes
 from gamelang.engine.block import Block
 from gamelang.engine.match import Observer
-from gamelang.engine.stage import Stage
+from gamelang.engine.stage import Composite, Stage
 from gamelang.envelopes.catalogue import envelope
 from gamelang.envelopes.frequencies import Frequencies
 from gamelang.envelopes.units import Units
@@ -107,7 +107,7 @@ class OneByOne(_Counted):
         return {self.name: self.regret(levels, played), **distance_bounds}
 
 
-class _Counter(Observer):
+class _Counter(Composite, Observer):
     """A reading is one sparse `Counts` for the whole block."""
 
     def __init__(self, stage: Stage, frequencies: Frequencies) -> None:
@@ -116,10 +116,7 @@ class _Counter(Observer):
             key, zeros = np.zeros((2, len(stage)), np.uint64)
             keying = [looked_up(frequencies.coordinate, stage.outcome, zeros, key)]
         self._first_run, self._tally = stage.runs.start, Tally(stage, key, frequencies.size, keying)
-
-    def prepare(self) -> None:
-        self._tally.prepare()
-        self.after = self._tally.after
+        self.parts = [self._tally]
 
     def read(self) -> Readings:
         run, key, count = self._tally.counts()

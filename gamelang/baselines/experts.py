@@ -8,7 +8,7 @@ from gamelang.baselines.baseline import Baseline, Bounds, Context, Played, Readi
 from gamelang.engine.advice import Experts
 from gamelang.engine.block import Block
 from gamelang.engine.match import Observer
-from gamelang.engine.stage import Stage
+from gamelang.engine.stage import Calls, Composite, Stage
 from gamelang.errors import UsageError
 from gamelang.jit import F1, F2, F3, I1, U1, routine
 
@@ -29,22 +29,19 @@ class BestExpert(Baseline):
         return {self.name: Bounds.exact(readings["rate"] * self.horizon - played.earned)}
 
 
-class _Scores(Observer):
+class _Scores(Composite, Observer):
     def __init__(self, stage: Stage, experts: Experts) -> None:
         game = stage.game
-        self._stage, self._experts, self._panel = stage, experts, experts.bind(stage)
+        self._stage, self._experts, panel = stage, experts, experts.bind(stage)
         quantities = [game.reward, *filter(None, [game.duration])]
         self._sums = np.zeros((len(quantities), len(stage), len(experts.names)))
         where = stage.state, stage.actions[1], game.dynamics.cell_start, game.dynamics.rows, game.dynamics.columns
-        self._scoring = [
-            _score(*where, quantity.mean, self._panel.advice, sums)
+        scoring = [
+            _score(*where, quantity.mean, panel.advice, sums)
             for quantity, sums in zip(quantities, self._sums, strict=True)
         ]
 
-    def prepare(self) -> int | None:
-        end = self._panel.prepare()
-        self.before, self.after = self._panel.before, [*self._scoring, *self._panel.after]
-        return end
+        self.parts = [Calls(after=scoring), panel]
 
     def read(self) -> Readings:
         reward, *duration = self._sums[:, :, : self._experts.in_use(self._stage.time - 1)]

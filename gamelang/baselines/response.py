@@ -6,9 +6,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from gamelang import jit
 from gamelang.baselines.baseline import Baseline, Bounds, Context, Idle, Played, Readings
 from gamelang.engine.block import Block
 from gamelang.engine.match import Observer
+from gamelang.engine.rules import executed
 from gamelang.engine.stage import Entrant
 from gamelang.model.controller import Controller
 from gamelang.solvers.response import Response, best_response
@@ -48,5 +50,5 @@ class BestResponse(Baseline):
         if strategy is None:
             return None if self.noise else opponent.controller()
         columns = self.game.dynamics.columns
-        others = np.repeat(columns - 1, columns)
-        return np.where(others, (1 - self.noise) * strategy + self.noise * (1 - strategy) / np.maximum(others, 1), 1)
+        with jit.interpreted():
+            return executed(strategy, columns.repeat(columns), self.noise)

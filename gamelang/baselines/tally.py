@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gamelang import limits
-from gamelang.engine.sampling import scalar
+from gamelang.engine.intrinsics import scalar
 from gamelang.engine.stage import PAUSE, Participant, Stage
 from gamelang.jit import I1, I2, U1, Call, kernel, routine
 

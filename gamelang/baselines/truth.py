@@ -11,7 +11,9 @@ import numpy as np
 from gamelang.baselines.baseline import Baseline, Bounds, Context, Played, Readings
 from gamelang.baselines.tally import EMPTY, place_of
 from gamelang.engine.block import Block
+from gamelang.engine.intrinsics import stir
 from gamelang.engine.match import Observer
+from gamelang.engine.rules import executed
 from gamelang.errors import GamelangError
 from gamelang.jit import F1, F2, F3, I1, I2, U1, routine
 from gamelang.solvers.structure import structure
@@ -73,12 +75,11 @@ def _reply(
 ) -> None:
     for run in range(len(state)):
         first, width = cell_start[state[run]], columns[state[run]]
-        stray = noise / (width - 1) if width > 1 else 0.0
         most = chosen = -np.inf
         for row in range(rows[state[run]]):
             earned = 0.0
             for column in range(width):
-                share = stray + (1 - stray * width) * mixed[run, column]
+                share = executed(mixed[run, column], width, noise)
                 earned += share * reward[np.uint64(first + row * width + column)]
             most, chosen = max(most, earned), earned if row == np.int64(own[run]) else chosen
         best[run] += most
@@ -92,7 +93,7 @@ def _classify(state: U1, mixed: F2, shortfall: F1, keys: I2, used: I1, sums: F3)
         if 2 * used[run] <= keys.shape[1]:
             key = np.int64(state[run])
             for column in range(mixed.shape[1]):
-                key = (key ^ key >> 29) * 0x2545F4914F6CDD1D + np.int64(mixed[run, column] * 1e12 + 0.5)
+                key = stir(key, np.int64(mixed[run, column] * 1e12 + 0.5))
             key &= 2**63 - 1
             place = place_of(key, keys, run)
             used[run] += keys[run, place] == EMPTY

@@ -23,7 +23,7 @@ from gamelang.checker.terms import ZERO, Input, Place, Term, integer
 from gamelang.checker.types import BOOL, INT, REAL, Labels
 from gamelang.checker.world import World, forbid, in_state
 from gamelang.errors import GamelangError, Span, SpecError
-from gamelang.model.dynamics import cell_slots, owners
+from gamelang.model.dynamics import cell_actions
 from gamelang.model.game import Game, Quantity
 from gamelang.syntax import tree
 
@@ -192,13 +192,9 @@ class ProgramWorld(World):
             action = build.cast(position, labels)
         else:
             at = build.offset(self._by_state(actions.menu_of), actions.width, position)
-            action = terms.Lookup(labels, self._flat[seat][0], at)
+            action = terms.Lookup(labels, actions.menus.ravel(), at)
         self._positions[action] = position
         return action
-
-    @cached_property
-    def _flat(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        return [(each.menus.ravel(), each.positions.ravel()) for each in self.game.actions]
 
     def actions(self, seat: int, span: Span) -> Table:
         return Table(self.count(seat), lambda position: self._action(seat, position), domain=self._labels(seat))
@@ -214,7 +210,7 @@ class ProgramWorld(World):
                 return build.provided(inside, index, build.fail(span, "the expert ", action, " is not in use yet"))
             at = build.offset(self._by_state(actions.menu_of), len(labels.values), index)
             failure = build.fail(span, "`", action, f"` is not available to `{actions.player}` in this state")
-            found = terms.Lookup(INT, self._flat[seat][1], at)
+            found = terms.Lookup(INT, actions.positions.ravel(), at)
             return build.bind(found, lambda found: build.provided(build.compare(">=", found, ZERO), found, failure))
 
         def of(action: Term) -> Term:
@@ -253,10 +249,9 @@ class ProgramWorld(World):
             return quantity.mean
         if quantity not in _transposed:
             dynamics = self.game.dynamics
-            state, (row, column) = owners(dynamics.cell_start), cell_slots(dynamics)
-            within = (column - dynamics.column_start[state]) * dynamics.rows[state] + row - dynamics.row_start[state]
+            state, row, column = cell_actions(dynamics)
             _transposed[quantity] = np.empty_like(quantity.mean)
-            _transposed[quantity][dynamics.cell_start[state] + within] = quantity.mean
+            _transposed[quantity][dynamics.cell_start[state] + column * dynamics.rows[state] + row] = quantity.mean
         return _transposed[quantity]
 
     def _index(self, arguments: Arguments) -> Value:

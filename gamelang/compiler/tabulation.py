@@ -17,7 +17,6 @@ from gamelang.compiler.statements import Statements
 from gamelang.compiler.unit import Routine, Unit, machine_type
 from gamelang.errors import SpecError
 from gamelang.model.controller import Controller
-from gamelang.model.game import show
 from gamelang.model.minimise import minimised
 
 _EDGES, _STEPS, _PLAYED = OWN, OWN + 1, OWN + 2
@@ -168,13 +167,11 @@ class _Tabulation:
 
     def error(self, compiled: native.Native, function: str) -> SpecError:
         search, game = self.search, self.game
-        facts: dict[str, object] = {}
+        facts = ""
         if function == "explore":
-            state = search.arrays["rows"][search.tally[EXPLORED], 0]
-            facts.update(game.assignment(state))
-            for actions, at in zip(game.actions, search.tally[_PLAYED:], strict=False):
-                facts.update({actions.player: actions.available(state)[at - 1]} if at else {})
-        when = " when " + ", ".join(f"{name} = {show(value)}" for name, value in facts.items()) if facts else ""
+            played = [at - 1 if at else None for at in search.tally[_PLAYED : _PLAYED + 2]]
+            facts = game.describe(search.arrays["rows"][search.tally[EXPLORED], 0], *played)
+        when = facts and f" when {facts}"
         player = game.players[self.program.seating.seat]
         return compiled.error(search.status, f"as `{player}`, `{self.program.source.name.text}` can reach this{when}")
 

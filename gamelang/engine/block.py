@@ -4,18 +4,15 @@ Dispatch is paid once for the whole block, and no pair of players needs a compil
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
 
-from gamelang.compiler.emitter import I64, VOID
 from gamelang.compiler.native import FAILED_ROW, FAILURE, STOP
 from gamelang.engine import rules
-from gamelang.engine.stage import PAUSE, TIME, Entrant, Participant, Stage
-from gamelang.errors import listing
-from gamelang.jit import I1, I2, Call, emitted, routine
-from gamelang.model.game import Game, show
+from gamelang.engine.intrinsics import call_native
+from gamelang.engine.stage import PAUSE, TIME, Entrant, Participant, Stage, prepared
+from gamelang.jit import I1, I2, Call, routine
+from gamelang.model.game import Game
 
 
 class Stopped(Exception):
@@ -24,8 +21,7 @@ class Stopped(Exception):
 
 class Block:
     def __init__(self, game: Game, entrants: Sequence[Entrant], runs: range, seed: int, noise: float = 0.0) -> None:
-        stage = self.stage = Stage(game, runs, seed)
-        stage.noise = noise
+        stage = self.stage = Stage(game, runs, seed, noise)
         rules.draw_start(stage)
         self.players = [entrant.bind(stage) for entrant in entrants]
         for seat, player in enumerate(self.players):
@@ -41,7 +37,7 @@ class Block:
         stage, everyone = self.stage, [*self.players, *self.observers]
         while stage.time < time:
             stage.clock[PAUSE] = 0
-            end = min([time, *filter(None, [participant.prepare() for participant in everyone])])
+            end = min(time, prepared(everyone) or time)
             before = [call for participant in everyone for call in participant.before]
             after = [call for participant in [*self.observers, *self.players] for call in participant.after]
             run_stages(stage, [*before, *self.choose, *self.resolve, *after, *self.move_on], end)
@@ -76,17 +72,9 @@ def run_once(stage: Stage, calls: Sequence[Call]) -> None:
 
 def explained(stage: Stage, call: Call) -> Exception:
     row = stage.status[FAILED_ROW]
-    state = [f"{name} = {show(value)}" for name, value in stage.game.assignment(int(stage.state[row])).items()]
+    state = stage.game.describe(int(stage.state[row]))
     where = f"in run {stage.runs[row] + 1}, at stage {stage.time + 1} (t = {stage.time})"
-    return call.owner.error(stage.status, where + (f", when {listing(state, 12)}" if state else ""))
-
-
-def _emit_call(builder: ir.IRBuilder, address: Any, words: Any) -> Any:
-    builder.call(builder.inttoptr(address, ir.FunctionType(VOID, [I64]).as_pointer()), [words])
-    return I64(0)
-
-
-call_native = emitted("int64", _emit_call)
+    return call.owner.error(stage.status, where + (f", when {state}" if state else ""))
 
 
 @routine

@@ -1,12 +1,14 @@
 """The game's own steps in a stage: from the two actions to the outcome, and on to the next state."""
 
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gamelang.engine.sampling import AliasTables, scalar, uniform
-from gamelang.engine.stage import Stage
-from gamelang.jit import I1, N1, U1, Call, routine
+from gamelang.engine.intrinsics import scalar, uniform
+from gamelang.engine.sampling import AliasTables
+from gamelang.engine.stage import TIME, Stage
+from gamelang.jit import I1, N1, U1, Call, kernel, routine
 from gamelang.model.game import Game
 
 _tables: WeakKeyDictionary[Game, tuple[AliasTables, AliasTables | None]] = WeakKeyDictionary()
@@ -29,6 +31,12 @@ def draw_start(stage: Stage) -> None:
     stage.state[:] = stage.successor[:] = first_states[stage.state]
 
 
+@kernel
+def executed(meant: Any, count: Any, noise: float) -> Any:
+    """The probability of an action after any tremble, from its probability before and the number of actions."""
+    return meant + noise * (1 - count * meant) / np.maximum(count - 1, 1)
+
+
 def tremble(stage: Stage, noise: float) -> list[Call]:
     """Replaces each action, with the probability `noise`, by another of those available."""
     counts = stage.game.dynamics.rows, stage.game.dynamics.columns
@@ -41,7 +49,7 @@ def tremble(stage: Stage, noise: float) -> list[Call]:
 
 @routine
 def _tremble(keys: U1, clock: I1, noise: float, state: U1, counts: I1, action: U1) -> None:
-    time, same_count = clock[0], counts[0]
+    time, same_count = clock[TIME], counts[0]
     for run in range(len(keys)):
         count = same_count if len(counts) == 1 else counts[state[run]]
         number = uniform(keys[run], time)
@@ -88,3 +96,11 @@ def move_on(stage: Stage) -> list[Call]:
 def _copy(source: U1, target: U1) -> None:
     for run in range(len(source)):
         target[run] = source[run]
+
+
+@routine
+def recall(recorded: I1, clock: I1, target: U1) -> None:
+    """In place of a draw, every run gets what was recorded for this stage."""
+    value = recorded[clock[TIME]]
+    for run in range(len(target)):
+        target[run] = value

@@ -6,28 +6,15 @@ import numpy as np
 from llvmlite import ir
 
 from gamelang import jit
-from gamelang.compiler import numerics
 from gamelang.compiler.emitter import F64, I32, I64, Code, Value
 from gamelang.compiler.program import CHUNK
+from gamelang.engine.intrinsics import scalar, uniform
 from gamelang.jit import F1, F2, I1, N1, U1, Call, aligned, emitted, kernel, routine
 
 _LANES = 8
 _FEWEST_FOR_LANES = 3
 _MOST_COMPARED = 16
 _MOST_INTERPRETED = 5000
-
-
-def _emit_uniform(builder: ir.IRBuilder, key: Any, counter: Any) -> Any:
-    code = Code(builder)
-    return numerics.unit_interval(numerics.random_word(code.value(key), code.value(counter))).ir
-
-
-uniform = emitted("float64", _emit_uniform)
-"""`uniform(key, counter)`: a stream's number in [0, 1) at any position."""
-
-
-scalar = emitted("uint64", lambda builder, index: Code(builder).value(index).opaque().ir)
-"""An index as it is, but hidden from LLVM, which would vectorise its loop with gathers that are slower than loads."""
 
 
 def _emit_count_below(

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,10 +20,10 @@ TIME, PAUSE = 0, 1  # the words of `Stage.clock`
 class Stage:
     """The current stage of a block of runs. Each array is over the runs; actions are numbered within a state."""
 
-    def __init__(self, game: Game, runs: range, seed: int) -> None:
+    def __init__(self, game: Game, runs: range, seed: int, noise: float = 0.0) -> None:
         self.game, self.runs, self.seed = game, runs, seed
-        self.noise = 0.0  # the chance that an action is replaced by another
-        self.draws_memory = False  # whether some program bound to it does: a player, an expert or a classifier
+        self.noise = noise  # the chance that an action is replaced by another
+        self.hides_chance = False  # whether a participant may make draws that no `probabilities` show
         self.status = np.zeros(native.STATUS_WORDS, np.int64)
         self.clock = np.zeros(2, np.int64)  # a routine that sets PAUSE has `prepare` called before the next stage
         self.state, self.cell, self.outcome, self.successor, *self.actions = aligned((6, len(runs)), np.uint64)
@@ -57,6 +58,31 @@ class Participant:
         It gives the time at which it must next be called, if there is one. Stretches also end for other reasons.
         """
         return None
+
+
+@dataclass
+class Calls(Participant):
+    """A participant whose calls never change."""
+
+    before: Sequence[Call] = ()
+    after: Sequence[Call] = ()
+
+
+class Composite(Participant):
+    """Makes the calls of its parts, in their order."""
+
+    parts: Sequence[Participant]
+
+    def prepare(self) -> int | None:
+        end = prepared(self.parts)
+        self.before = [call for part in self.parts for call in part.before]
+        self.after = [call for part in self.parts for call in part.after]
+        return end
+
+
+def prepared(participants: Sequence[Participant]) -> int | None:
+    """Prepares each, and gives the first time at which one of them must be prepared again."""
+    return min(filter(None, [each.prepare() for each in participants]), default=None)
 
 
 class Player(Participant):

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from gamelang.engine.block import Block
+from gamelang.engine.intrinsics import scalar
 from gamelang.engine.match import Observer, Recorder
-from gamelang.engine.sampling import scalar
 from gamelang.engine.stage import TIME, Stage
 from gamelang.jit import F1, I1, U1, routine
 from gamelang.model.game import Quantity

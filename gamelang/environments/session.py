@@ -16,7 +16,7 @@ from gamelang.errors import UsageError
 from gamelang.jit import Call
 from gamelang.matches.lineup import check_feedback, seated, steps_for
 from gamelang.matches.options import Options, whole
-from gamelang.model.game import Game, Quantity, show
+from gamelang.model.game import Game, show
 from gamelang.players.view import withheld
 
 
@@ -154,15 +154,11 @@ class Agent:
         stage, game = self.stage, self.game
         cell, outcome = stage.cell.item(), stage.outcome.item()
 
-        def amount(quantity: Quantity) -> float:
-            return quantity.mean.item(cell) if quantity.realised is None else quantity.realised.item(outcome)
-
-        self.reward = amount(game.reward_of(self.seat))
+        self.reward = float(game.reward_of(self.seat).at(cell, outcome))
         if game.duration:
-            self.info["duration"] = amount(game.duration)
+            self.info["duration"] = float(game.duration.at(cell, outcome))
         self._recalled = [
-            game.actions[seat].menus[game.actions[seat].menu_of[self.state], stage.actions[seat].item()]
-            for seat in self._watched
+            game.actions[seat].index(self.state, stage.actions[seat].item()) for seat in self._watched
         ] + ([self._signal.index[outcome]] if self._signal else [])
         self._arrive()
 

@@ -13,9 +13,8 @@ from gamelang.episodes.model import Model
 from gamelang.episodes.plans import TERMS_A_HISTORY, Plan, edges_of, joined, outcome_range
 from gamelang.jit import F1, F2, F3, I1, I2, Call, routine
 from gamelang.model.dynamics import owners, spans, starts
-from gamelang.model.minimise import hashed
+from gamelang.model.hashing import blurred, hashed
 
-_DROPPED_BITS = 10  # weights that differ only in these last bits are the same belief, reached by another path
 _LEAST_WEIGHT = 1e-200
 
 
@@ -82,8 +81,7 @@ def beliefs(model: Model, sight: Sight, plans: Sequence[Plan], what: str, way_fo
         sightings, begin, group = np.unique(sighting, True, True)
         weight = np.bincount(inverse, np.maximum(mass, _LEAST_WEIGHT))
         weight = weight / np.add.reduceat(weight, begin)[group]
-        rounded = (weight.view(np.int64) + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS
-        _, leader, number = np.unique(np.add.reduceat(hashed(position, rounded), begin), True, True)
+        _, leader, number = np.unique(np.add.reduceat(hashed(position, blurred(weight)), begin), True, True)
         child[sightings] = count + number
         child[:] = child[link.repeat(sizes) + sight.look[spans(first, sizes)]]
         kept = leader[number[group]] == group

@@ -4,31 +4,15 @@ The default rate is AdaHedge's (de Rooij, van Erven, Grünwald and Koolen, 2014)
 gaps. Each gap is replaced by Bennett's bound on it, which spares a second pass of exponentials and keeps the guarantee.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
 
-from gamelang.compiler import numerics
-from gamelang.compiler.emitter import F64, Code
-from gamelang.engine.sampling import uniform
-from gamelang.jit import F1, I1, U1, Call, aligned, emitted, routine
+from gamelang.engine.intrinsics import exp_of_nonpositive, greater, sum_in_any_order, uniform
+from gamelang.jit import F1, I1, U1, Call, aligned, routine
 
 _CHUNK = 256  # weights are summed in chunks, so that a draw need not go over them all
 _STEEPEST = 1e300
-
-
-def _emit_larger(builder: ir.IRBuilder, left: Any, right: Any) -> Any:
-    code = Code(builder)
-    result = code.call("llvm.maxnum.f64", F64, code.value(left), code.value(right)).ir
-    result.fastmath.update({"nsz", "nnan"})
-    return result
-
-
-# These may be reordered, so that loops over them are vectorised.
-_plus = emitted("float64", lambda builder, left, right: builder.fadd(left, right, flags=["reassoc", "nsz"]))
-_larger = emitted("float64", _emit_larger)
-_exp = emitted("float64", lambda builder, x: numerics.exp_of_nonpositive(Code(builder).value(x)).ir)
 
 
 class _Own(NamedTuple):
@@ -69,8 +53,9 @@ def _step(groups: I1, fixed_rate: float, scores: F1, sums: F1, own: _Own) -> Non
             at = np.uint64(first + member)
             gain, weight, total = scores[at] - centre, own.weights[at], own.totals[at] + scores[at]
             own.totals[at], scores[at] = total, 0.0
-            mass, mean, square = _plus(mass, weight), _plus(mean, weight * gain), _plus(square, weight * gain * gain)
-            highest, top = _larger(highest, gain), _larger(top, total)
+            mass, mean = sum_in_any_order(mass, weight), sum_in_any_order(mean, weight * gain)
+            square = sum_in_any_order(square, weight * gain * gain)
+            highest, top = greater(highest, gain), greater(top, total)
         rate = fixed_rate
         if rate < 0:
             entropy, lead = np.log(count), highest - mean / mass if mass else 0.0
@@ -84,8 +69,8 @@ def _step(groups: I1, fixed_rate: float, scores: F1, sums: F1, own: _Own) -> Non
             part = 0.0
             for member in range(min(_CHUNK, count - chunk * _CHUNK)):
                 at = np.uint64(first + chunk * _CHUNK + member)
-                own.weights[at] = weight = _exp(rate * (own.totals[at] - top))
-                part = _plus(part, weight)
+                own.weights[at] = weight = exp_of_nonpositive(rate * (own.totals[at] - top))
+                part = sum_in_any_order(part, weight)
             sums[chunk], mass = part, mass + part
         left, chunk = uniform(own.key[0], own.rounds[0] * len(groups) + group) * mass, 0
         while chunk < chunks - 1 and left >= sums[chunk]:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gamelang.compiler.native import FAILED_ROW, FAILURE, STOP
-from gamelang.engine.block import call_native, call_table
+from gamelang.engine.block import call_table
+from gamelang.engine.intrinsics import call_native, stir
 from gamelang.engine.stage import PAUSE, TIME, Entrant, Player
 from gamelang.episodes.beliefs import Beliefs, Sight, beliefs
 from gamelang.episodes.model import true_model
-from gamelang.episodes.native import owned, stir
 from gamelang.episodes.plans import Plan, copied, sign
 from gamelang.episodes.revealing import Unfolder
 from gamelang.episodes.unfolding import WHEN, WHERE
@@ -58,7 +58,7 @@ class Library:
         signing = sign(self._model, unfolder.plan, np.zeros(len(unfolder.plan.state), np.int64), signature)
         calls = call_table([*self._unfold, signing])
         given = stage.clock, stage.game.horizon, stage.status, self.snapshots, live, self._request, calls, signature
-        self.before, self.after = [take], [owned(_shelve(*given, pause_at, self.shelves), unfolder, signing)]
+        self.before, self.after = [take], [_shelve(*given, pause_at, self.shelves).owned_by(unfolder, signing)]
 
     def beliefs(self, run: int, sight: Sight, way_forward: str) -> Beliefs:
         """Over the run's entries, for the other seat. `sight` must be the same each time."""
@@ -80,7 +80,7 @@ class Library:
         """Unfolds each entry with a count, sets `weights` to `start` times that, calls `then`, and clears it."""
         shelves, calls = self.shelves, call_table([self._unfold[run], then])
         given = shelves.snapshots[run], shelves.counts[run], self._request, start, weights
-        return owned(_each_entry(*given, calls, self.unfolder.stage.status), self.unfolder, then)
+        return _each_entry(*given, calls, self.unfolder.stage.status).owned_by(self.unfolder, then)
 
     def clear(self, run: int) -> None:
         self.shelves.size[run] = self.shelves.recent[run] = 0

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gamelang.engine.intrinsics import stir
 from gamelang.episodes.model import Model
-from gamelang.episodes.native import stir
 from gamelang.jit import F1, F2, I1, I2, routine
 from gamelang.model.dynamics import spans, starts
 

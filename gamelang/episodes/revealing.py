@@ -10,11 +10,12 @@ from gamelang import jit, limits
 from gamelang.checker.programs import Program
 from gamelang.compiler import native
 from gamelang.engine.block import call_table
+from gamelang.engine.intrinsics import address_of
 from gamelang.engine.stage import TIME, Entrant, Participant, Player, Stage
 from gamelang.episodes import unfolding
 from gamelang.episodes.draws import UNSCRIPTED, Script, advance, scripted
 from gamelang.episodes.model import histories_of, layer_start, true_model
-from gamelang.episodes.native import TOO_LARGE, address_of, owned
+from gamelang.episodes.native import TOO_LARGE
 from gamelang.episodes.plans import Plan, copied
 from gamelang.episodes.traits import STATIONARY, Traits, program_traits
 from gamelang.episodes.unfolding import MEMORY, WHEN, WHERE
@@ -82,8 +83,8 @@ class Unfolder:
         self._script.drawn[0] = 0
 
     def _bind(self, run: int, state: int, drawn: int) -> Player:
-        stage = Stage(self.stage.game, range(run, run + 1), self.stage.seed)
-        stage.noise, stage.status = self.stage.noise, self.stage.status
+        stage = Stage(self.stage.game, range(run, run + 1), self.stage.seed, self.stage.noise)
+        stage.status = self.stage.status
         stage.state[0], self._script.drawn[0] = state, drawn
         entrant: Any = self._entrant
         player = entrant.bind_to(self._compiled, stage) if self._compiled else entrant.bind(stage)
@@ -95,18 +96,8 @@ class Unfolder:
         inputs = stage.state, *stage.actions, stage.cell, stage.outcome, stage.successor
         calls = call_table(player.before), call_table(player.after)
         outputs = player.probabilities[0], _parts(player.memory())
-        given = (
-            self._seat,
-            self._noise,
-            self.anchored,
-            stage.status,
-            stage.clock,
-            *inputs,
-            *outputs,
-            *calls,
-            self._failed,
-        )
-        return unfolding.Twin._make(given)
+        settings = self._seat, self._noise, self.anchored, stage.status, stage.clock
+        return unfolding.Twin._make([*settings, *inputs, *outputs, *calls, self._failed])
 
     def _workspace(self, width: int, is_sure: bool) -> Plan:
         """Room that is never written takes no memory."""
@@ -138,11 +129,11 @@ class Unfolder:
         twin, time_cell = self._twins[run % len(self._twins)], self.traits.time_cell
         if self.traits.markov:
             time_word = MEMORY + time_cell if time_cell >= 0 else 0
-            return owned(
-                unfolding.ask_each_state(self._game, twin, snapshot, time_word, self._reached, self.plan), self
+            return unfolding.ask_each_state(self._game, twin, snapshot, time_word, self._reached, self.plan).owned_by(
+                self
             )
-        return owned(
-            unfolding.follow_histories(self._game, twin, snapshot, self._script, self._frontier, self.plan), self
+        return unfolding.follow_histories(self._game, twin, snapshot, self._script, self._frontier, self.plan).owned_by(
+            self
         )
 
     def watch(self, player: Player) -> tuple[np.ndarray, Call]:

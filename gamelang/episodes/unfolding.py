@@ -6,11 +6,12 @@ A snapshot is a row of words: the time, the state, and then the player's memory.
 from typing import NamedTuple
 
 from gamelang.compiler.native import FAILURE, STOP
-from gamelang.engine.block import call_native
+from gamelang.engine.intrinsics import address_of, call_native, copy_bytes, stir
+from gamelang.engine.rules import executed
 from gamelang.engine.stage import TIME
 from gamelang.episodes.draws import Script, advance
 from gamelang.episodes.model import Model
-from gamelang.episodes.native import TOO_LARGE, address_of, copy_bytes, stir
+from gamelang.episodes.native import TOO_LARGE
 from gamelang.episodes.plans import Plan
 from gamelang.jit import F1, F2, I1, I2, U1, kernel, routine
 
@@ -59,10 +60,9 @@ def _fails(calls: I2, status: I1, failed: I1) -> bool:
 
 
 @kernel
-def _executed(probabilities: F1, count: int, noise: float, chance: F2, position: int) -> None:
+def _note_chances(probabilities: F1, count: int, noise: float, chance: F2, position: int) -> None:
     for action in range(count):
-        meant = probabilities[action]
-        chance[position, action] = meant + noise * (1 - count * meant) / (count - 1) if noise and count > 1 else meant
+        chance[position, action] = executed(probabilities[action], count, noise)
 
 
 @routine
@@ -85,7 +85,7 @@ def ask_each_state(game: Model, twin: Twin, snapshot: I1, time_word: int, reache
             copy_bytes(twin.parts[0, 0] + 8 * (time_word - MEMORY), address_of(reached) + 8 * state, 8)
         if _fails(twin.before, twin.status, twin.failed):
             return
-        _executed(twin.probabilities, count, twin.noise, plan.chance, state)
+        _note_chances(twin.probabilities, count, twin.noise, plan.chance, state)
         cell = game.cell_start[state]
         for row in range(game.own[state]):
             for column in range(game.other[state]):
@@ -142,7 +142,7 @@ def follow_histories(game: Model, twin: Twin, snapshot: I1, draws: Script, work:
         if _fails(twin.before, twin.status, twin.failed):
             return
         count = game.other[state] if twin.seat else game.own[state]
-        _executed(twin.probabilities, count, twin.noise, plan.chance, position)
+        _note_chances(twin.probabilities, count, twin.noise, plan.chance, position)
         plan.link[position] = links - game.first[cell]
         for row in range(game.own[state]):
             for column in range(game.other[state]):

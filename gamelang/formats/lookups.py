@@ -6,7 +6,7 @@ import numpy as np
 
 from gamelang import limits
 from gamelang.formats import cases, source
-from gamelang.model.dynamics import cell_slots, owners
+from gamelang.model.dynamics import cell_actions
 from gamelang.model.game import Game, Label, Quantity, Signal
 
 _BYTES_PER_ENTRY = 3
@@ -66,17 +66,13 @@ class Lookups:
     def subjects(self) -> Iterator[tuple[str, Sequence[Label], np.ndarray]]:
         """What a cell depends on: each name, its values, and its code in every cell."""
         game = self.game
-        state = owners(game.dynamics.cell_start)
+        state, *played = cell_actions(game.dynamics)
         if game.step is not None:
             yield "step", range(game.states), game.step[state]
         for name, variable, codes in zip(self.names[2:], game.variables, game.valuation.T, strict=True):
             yield name, variable.values, codes[state]
-        for seat, (actions, slots) in enumerate(zip(game.actions, cell_slots(game.dynamics), strict=True)):
-            yield (
-                self.names[seat],
-                actions.labels,
-                actions.menus[actions.menu_of[state], slots - game.slot_start(seat)[state]],
-            )
+        for seat, actions in enumerate(game.actions):
+            yield self.names[seat], actions.labels, actions.index(state, played[seat])
 
     def position(self, name: str, values: Sequence[Label], used: np.ndarray) -> str:
         """The position of a subject's code among those used."""

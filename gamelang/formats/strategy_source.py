@@ -14,7 +14,7 @@ from gamelang.errors import printable
 from gamelang.formats import cases, source
 from gamelang.formats.cases import Case
 from gamelang.formats.game_source import game_source
-from gamelang.model.dynamics import owners
+from gamelang.model.dynamics import cell_actions, owners
 from gamelang.model.game import Game, Label
 from gamelang.solvers.product import Policy
 from gamelang.syntax import tree
@@ -166,11 +166,8 @@ class StrategyWriter:
         """All that P1 sees of some outcomes, by the expression that reads it."""
         game, dynamics = self.game, self.game.dynamics
         cell = owners(dynamics.outcome_start)[outcomes]
-        state = owners(dynamics.cell_start)[cell]
-        answers = zip(
-            state.tolist(), ((cell - dynamics.cell_start[state]) % dynamics.columns[state]).tolist(), strict=True
-        )
-        seen = {"other": [self.label(game.actions[1].available(each)[action]) for each, action in answers]}
+        state, _, answer = (each[cell] for each in cell_actions(dynamics))
+        seen = {"other": [self.label(game.actions[1].labels[each]) for each in game.actions[1].index(state, answer)]}
         after = [self.key(each) for each in dynamics.successor[outcomes].tolist()]
         for index, name in enumerate(self.variables, len(self.subjects) - len(self.variables)):
             seen[f"next({name})"] = [key[index] for key in after]

@@ -1,7 +1,6 @@
 """Every stage of the first run. A run does not depend on the others, so it is played again on its own."""
 
-import ctypes
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -14,7 +13,7 @@ from gamelang import progress, tables
 from gamelang.engine.block import Block
 from gamelang.engine.stage import TIME, Participant, Player
 from gamelang.jit import I1, I2, U1, Call, routine
-from gamelang.model.game import Game, Quantity, show
+from gamelang.model.game import Game, show
 from gamelang.players.advised import Advised
 from gamelang.players.programs import ProgramEntrant, Running, decoded
 from gamelang.threads import in_background
@@ -46,7 +45,7 @@ def write_trace(path: str | Path, block: Block, stages: int) -> None:
 def is_certain(block: Block, stages: int, outcomes_recorded: bool = False) -> bool:
     """Whether nothing in the play of a run is left to chance, so that it tells all."""
     game = block.stage.game
-    if block.stage.draws_memory or block.stage.noise or game.start.max() < 1:
+    if block.stage.hides_chance or block.stage.noise or game.start.max() < 1:
         return False
     return all(
         (outcomes_recorded or game.dynamics.probability[stretch.outcome].min() == 1)
@@ -82,19 +81,16 @@ def _stretches(
 
 
 def _columns(game: Game, stretch: Stretch) -> Iterator[tuple[str, np.ndarray]]:
-    def realised(quantity: Quantity) -> np.ndarray:
-        return quantity.mean[stretch.cell] if quantity.realised is None else quantity.realised[stretch.outcome]
-
     yield "t", stretch.time
     if game.horizon:
         yield from zip(("episode", "step"), np.divmod(stretch.time, game.horizon), strict=True)
     for variable, codes in zip(game.variables, game.valuation[stretch.state].T, strict=True):
         yield variable.name, codes if isinstance(variable.values, range) else np.array(variable.values, object)[codes]
     for actions, played in zip(game.actions, stretch.actions, strict=True):
-        yield actions.player, np.array(actions.labels, object)[actions.menus[actions.menu_of[stretch.state], played]]
+        yield actions.player, np.array(actions.labels, object)[actions.index(stretch.state, played)]
     for name in ("reward", "opponent_reward", "duration"):
         if quantity := getattr(game, name):
-            yield name, realised(quantity)
+            yield name, quantity.at(stretch.cell, stretch.outcome)
     if game.signal:
         yield "signal", np.array(game.signal.labels, object)[game.signal.index[stretch.outcome]]
     for actions, mixed in zip(game.actions, stretch.mixed, strict=True):
@@ -152,14 +148,13 @@ class _AskedMemory(Participant):
 
     def __init__(self, player: Player) -> None:
         self._player, self._names = player, list(player.remembered(0))[:_MOST_MEMORY_CELLS]
-        self._callback: Callable[..., None] = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self._ask)
         self.width = len(self._names)
-        self.after = [Call(ctypes.cast(self._callback, ctypes.c_void_p).value or 0)] if self._names else []
+        self.after = [Call.to_python(self._ask)] if self._names else []
 
     def begin(self, length: int) -> None:
         self._answers: list[Mapping[str, object]] = []
 
-    def _ask(self, words: object) -> None:
+    def _ask(self) -> None:
         self._answers.append(dict(self._player.remembered(0)))
 
     def named(self) -> Mapping[str, np.ndarray]:

@@ -67,8 +67,14 @@ def spans(first: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return np.arange(offsets[-1]) + np.repeat(first - offsets[:-1], counts)
 
 
-def cell_slots(dynamics: Dynamics) -> tuple[np.ndarray, np.ndarray]:
-    """P1's slot and P2's slot, for each cell."""
+def cell_actions(dynamics: Dynamics) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The state, P1's action and P2's action, for each cell."""
     state = owners(dynamics.cell_start)
     row, column = np.divmod(np.arange(len(state)) - dynamics.cell_start[state], dynamics.columns[state])
+    return state, row, column
+
+
+def cell_slots(dynamics: Dynamics) -> tuple[np.ndarray, np.ndarray]:
+    """P1's slot and P2's slot, for each cell."""
+    state, row, column = cell_actions(dynamics)
     return dynamics.row_start[state] + row, dynamics.column_start[state] + column

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gamelang.errors import GamelangError, listing
 from gamelang.model.dynamics import Dynamics
 
 Label = str | int
@@ -46,6 +47,10 @@ class Actions:
         result[menu, self.menus[menu, position]] = position
         return result
 
+    def index(self, state: Any, position: Any) -> Any:
+        """Into `labels`, of the action with this number within the state. Either may be an array."""
+        return self.menus[self.menu_of[state], position]
+
     def available(self, state: int) -> tuple[Label, ...]:
         return tuple(self.labels[index] for index in self.menus[self.menu_of[state]] if index >= 0)
 
@@ -70,6 +75,10 @@ class Quantity:
         """The least and the greatest that a stage can yield."""
         values = self.mean if self.realised is None else self.realised
         return float(values.min()), float(values.max())
+
+    def at(self, cell: Any, outcome: Any) -> Any:
+        """What a stage with this outcome, of this cell, yields. Both may be arrays."""
+        return self.mean[cell] if self.realised is None else self.realised[outcome]
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,6 +196,18 @@ class Game:
     def state_name(self, state: int) -> str:
         """The values of the state variables, joined with `:`."""
         return ":".join(map(show, self.assignment(state).values()))
+
+    def describe(self, state: int, *played: int | None) -> str:
+        """For a message, as in `queue = 3, gate = admit`. The players' actions are numbered within the state."""
+        facts = [listing([f"{name} = {show(value)}" for name, value in self.assignment(state).items()], 12)]
+        for actions, position in zip(self.actions, played, strict=False):
+            facts += [] if position is None else [f"{actions.player} = {show(actions.available(state)[position])}"]
+        return ", ".join(filter(None, facts))
+
+    def require_long_run(self, reason: str) -> None:
+        if self.horizon or self.discount is not None:
+            setting = "horizon" if self.horizon else "discount"
+            raise GamelangError(f"{reason}, but this game has a {setting}; clear it with --set {setting}=none")
 
     def __repr__(self) -> str:
         sizes = "×".join(str(actions.width) for actions in self.actions)

@@ -4,6 +4,7 @@ import numpy as np
 
 from gamelang.model.controller import Controller
 from gamelang.model.dynamics import owners, spans, starts
+from gamelang.model.hashing import hashed
 
 _MOST_WORK = 3 * 10**7  # a long chain takes a round for each link, and is left as it is past this
 
@@ -67,12 +68,3 @@ def _merged(
         target[order][first],
         np.where(alone, 1.0, np.add.reduceat(probability[order], first)),
     )
-
-
-def hashed(*columns: np.ndarray) -> np.ndarray:
-    result = np.zeros(len(columns[0]), np.uint64)
-    for column in columns:
-        result += column.astype(np.uint64) + np.uint64(1)
-        for _ in range(2):
-            result = (result ^ (result >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-    return result

@@ -16,20 +16,22 @@ from typing import NamedTuple
 import numpy as np
 
 from gamelang import limits
-from gamelang.engine.block import call_native, call_table
-from gamelang.engine.sampling import uniform
+from gamelang.engine.block import call_table
+from gamelang.engine.intrinsics import call_native, uniform
 from gamelang.engine.stage import TIME, Entrant, Player, Stage
 from gamelang.episodes import hedge
 from gamelang.episodes.beliefs import Beliefs, Replies, Sight, reply
 from gamelang.episodes.library import Library
 from gamelang.episodes.model import Estimator
-from gamelang.episodes.native import at_episode_end, owned
+from gamelang.episodes.native import at_episode_end
 from gamelang.episodes.unfolding import WHEN, WHERE
 from gamelang.errors import UsageError
-from gamelang.jit import F1, F2, I1, I2, U1, Call, routine
+from gamelang.jit import F1, I1, I2, U1, Call, routine
 from gamelang.model.game import Game
 from gamelang.players.catalogue import Setup
 from gamelang.players.op_exp3 import DEFAULT_BONUS, Optimist
+from gamelang.players.stationary import following
+from gamelang.solvers import problem
 
 _TRACE = 1e-9  # of every policy in each mixture, so that a candidate has a sensible reply to all of them
 _LEADERS = 16
@@ -74,13 +76,12 @@ class _Adaptive(Player):
         super().__init__(stage, entrant.seat)
         self.entrant, outcomes = entrant, len(stage.game.dynamics.successor)
         self.known = Estimator(stage, self.seat, entrant.episodes, entrant.bonus, lazy=True)
-        self.sight, self.keys = (
-            Sight(np.arange(outcomes), np.ones(outcomes)),
-            np.array([stage.keys(f"{use} {self.seat}") for use in ("policy", "leader")]),
-        )
+        self.sight = Sight(np.arange(outcomes), np.ones(outcomes))
+        self.keys = np.array([stage.keys(f"{use} {self.seat}") for use in ("policy", "leader")])
+        stage.hides_chance = True
         self.planned_for = np.zeros(len(stage), np.int64)  # how many policies
         self.calls: dict[int, tuple[Call, Call, Call]] = {}  # of each run: to play, to move on, and to learn
-        self.counts = np.diff(stage.game.slot_start(self.seat))
+        self.at_random = following(self, problem.uniform(stage.game.dynamics, self.seat)[None], 0 * self.planned_for)
 
     def meet(self, opponent: Player, entrant: Entrant) -> None:
         self.library = Library(opponent, entrant, pause_at=1, capacity=limits.limit("revealed") + 1)
@@ -93,7 +94,7 @@ class _Adaptive(Player):
             self.calls[run] = self._plan(run)
         self.planned_for[:] = library.shelves.size
         play, move_on, learn = zip(*self.calls.values(), strict=True) if self.calls else ((), (), ())
-        self.before = [*library.before, _play_uniformly(stage.state, self.counts, self.probabilities), *play]
+        self.before = [*library.before, self.at_random, *play]
         self.after = [*move_on, self.known.count, *library.after]
         self.after += [at_episode_end(stage, [learn], None)] if learn else []
 
@@ -111,7 +112,9 @@ class _Adaptive(Player):
         revealed = self.library.snapshots[run], shelves.latest[own], shelves.counts[run], self.known.changed[own]
         candidates = _Candidates(fixed, leaders, turn, pick)
         hedging = hedges.totals[0], hedges.gaps[0], hedges.scores
-        learn = owned(_learn(*revealed, self.keys[1, own], graph, candidates, *hedging, call_table(inner)), None, inner)
+        learn = _learn(*revealed, self.keys[1, own], graph, candidates, *hedging, call_table(inner)).owned_by(
+            None, inner
+        )
         self.known.changed[run] = 1
         learn()
         where = stage.clock, stage.game.horizon, stage.state[own], graph, belief
@@ -123,13 +126,6 @@ class _Candidates(NamedTuple):
     leaders: Replies
     turn: I1  # one entry: which leader is this episode's
     pick: I1  # one entry: a point of the grid, or just past them for the leader
-
-
-@routine
-def _play_uniformly(state: U1, counts: I1, probabilities: F2) -> None:
-    for run in range(len(state)):
-        for action in range(probabilities.shape[1]):
-            probabilities[run, action] = (action < counts[state[run]]) / counts[state[run]]
 
 
 @routine
@@ -183,11 +179,10 @@ def _learn(
         episodes = 0
         for policy in range(policies):
             episodes += counts[policy]
+        spread = _SPREAD * np.sqrt(episodes / policies)
         for policy in range(policies):
             for each in range(_LEADERS):
                 noise = -np.log(1 - uniform(key[0], (snapshot[WHEN] * len(counts) + policy) * _LEADERS + each))
-                candidates.leaders.mixtures[policy, each] = counts[policy] + noise * _SPREAD * np.sqrt(
-                    episodes / policies
-                )
+                candidates.leaders.mixtures[policy, each] = counts[policy] + noise * spread
         call_native(calls[1, 0], calls[1, 1])
     call_native(calls[2, 0], calls[2, 1])

@@ -7,20 +7,18 @@ vanishing share of the stages, as the guarantee needs, if there is a bound on ho
 """
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
 
 from gamelang import limits
 from gamelang.checker.programs import Program
 from gamelang.compiler import numerics
-from gamelang.compiler.emitter import Code
 from gamelang.compiler.native import Native
 from gamelang.compiler.program import compile_program
 from gamelang.engine.advice import Categories, Classifier
+from gamelang.engine.intrinsics import random_word
 from gamelang.engine.stage import PAUSE, Stage
-from gamelang.jit import I1, I2, I3, U1, aligned, emitted, kernel, routine
+from gamelang.jit import I1, I2, I3, U1, aligned, kernel, routine
 from gamelang.players.programs import Running
 
 REFINEMENTS = ("time", "class")
@@ -124,14 +122,6 @@ class _Numbering(_Classes):
         return [*super().memory(), self.table, self.samples, self.opened, self.era]
 
 
-def _emit_scrambled(builder: ir.IRBuilder, key: Any, level: Any) -> Any:
-    code = Code(builder)
-    return numerics.random_word(code.value(key), code.value(level)).ir
-
-
-_scrambled = emitted("int64", _emit_scrambled)
-
-
 @kernel
 def _place(table: I3, run: int, key: int) -> np.uint64:
     """Where a key is, or belongs."""
@@ -150,7 +140,7 @@ def _number(classes: I2, era: I2, deepest: int, table: I3, samples: I2, opened: 
         last, key = first if era.shape[1] else deepest, classes[run, 0]
         for level in range(last + 1):
             if level:
-                key = _scrambled(key, -level) + classes[run, level]
+                key = random_word(key, -level) + classes[run, level]
             if level >= first:
                 place = _place(table, run, key)
                 if not table[run, place, _NUMBER]:

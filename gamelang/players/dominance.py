@@ -70,7 +70,7 @@ class _Peeking(Player):
         self.before = [_worst(opponent.probabilities, regrets, np.empty(len(regrets)), stage.clock, self.entrant.path)]
 
     def draw(self) -> list[Call]:
-        return [_follow(self.entrant.path, self.stage.clock, self.stage.actions[1])]
+        return [rules.recall(self.entrant.path, self.stage.clock, self.stage.actions[1])]
 
 
 @routine
@@ -86,12 +86,6 @@ def _worst(probabilities: F2, regrets: F2, mixed: F1, clock: I1, path: I1) -> No
             regret += mixed[a] * regrets[a, b]
         if regret > most:
             path[clock[TIME]], most = b, regret
-
-
-@routine
-def _follow(path: I1, clock: I1, action: U1) -> None:
-    for run in range(len(action)):
-        action[run] = path[clock[TIME]]
 
 
 def check_dominance(game: Game) -> None:

@@ -18,7 +18,7 @@ from gamelang.compiler.native import Native
 from gamelang.compiler.program import compile_program, row_width
 from gamelang.engine.advice import Experts, Panel
 from gamelang.engine.block import run_once
-from gamelang.engine.stage import Entrant, Participant, Player, Stage
+from gamelang.engine.stage import Calls, Composite, Entrant, Participant, Player, Stage
 from gamelang.jit import F3, I1, aligned, routine
 from gamelang.model.game import Game
 from gamelang.players.programs import Running
@@ -120,32 +120,27 @@ class _Members(Participant):
         return [as_strided(memory, (runs, *memory.shape[1:]), (0, *memory.strides[1:])) if shared else memory]
 
 
-class _Panel(Panel):
+class _Panel(Composite, Panel):
     def __init__(self, stage: Stage, experts: ExpertGroups) -> None:
-        self.parts: list[_Members | Player] = []
+        self.groups: list[_Members | Player] = []
         rows = []
         for index, group in enumerate(experts.groups):
             if isinstance(group.plays, Program):
-                self.parts.append(members := _Members(stage, group, f"experts {experts.seat} {index}"))
+                self.groups.append(members := _Members(stage, group, f"experts {experts.seat} {index}"))
                 rows.append(members.rows)
             else:
-                self.parts.append(player := group.plays.bind(stage))
+                self.groups.append(player := group.plays.bind(stage))
                 player.reveal()
                 rows.append(player.probabilities[:, None])
-        self.advice, self.gather = rows[0], []
+        self.advice, gather = rows[0], []
         if len(rows) > 1:
             self.advice = aligned((max(map(len, rows)), len(experts.names), rows[0].shape[2]))
-            self.gather = [_gather(*each, self.advice) for each in zip(rows, experts.positions, strict=True)]
+            gather = [_gather(*each, self.advice) for each in zip(rows, experts.positions, strict=True)]
+        self.parts = [*self.groups, Calls(before=gather)]
         self.prepare()
 
-    def prepare(self) -> int | None:
-        end = min(filter(None, [part.prepare() for part in self.parts]), default=None)
-        self.before = [*(call for part in self.parts for call in part.before), *self.gather]
-        self.after = [call for part in self.parts for call in part.after]
-        return end
-
     def memory(self) -> list[np.ndarray]:
-        return [array for part in self.parts for array in part.memory()]
+        return [array for group in self.groups for array in group.memory()]
 
 
 @routine

@@ -11,7 +11,7 @@ from numbers import Real
 import numpy as np
 
 from gamelang import limits
-from gamelang.engine.sampling import uniform
+from gamelang.engine.intrinsics import uniform
 from gamelang.engine.stage import TIME, Entrant, Player, Stage
 from gamelang.episodes import hedge
 from gamelang.episodes.classes import (
@@ -102,6 +102,7 @@ class _Hedging(Player):
         super().__init__(stage, entrant.seat)
         self.entrant, self.picks = entrant, np.zeros((len(stage), groups), np.int64)
         self.kept: list[np.ndarray] = [self.picks]
+        stage.hides_chance = True
 
     def learn(self, members: PolicyClass, opponent: Player, rival: Entrant) -> None:
         stage, entrant, runs = self.stage, self.entrant, len(self.stage)
@@ -123,10 +124,8 @@ class _Hedging(Player):
         ]
         for *_, draw in calls:
             draw()
-        self.before, self.after = (
-            [take, *self.before],
-            [*self.after, known.count, at_episode_end(stage, calls, unfolder)],
-        )
+        self.before = [take, *self.before]
+        self.after = [*self.after, known.count, at_episode_end(stage, calls, unfolder)]
         self.kept += [*weights.memory, *known.memory]
 
     def memory(self) -> list[np.ndarray]:

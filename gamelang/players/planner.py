@@ -17,6 +17,7 @@ from gamelang.model.dynamics import owners
 from gamelang.model.game import Game
 from gamelang.model.rearrange import from_seat
 from gamelang.players.catalogue import Setup
+from gamelang.players.stationary import following
 from gamelang.players.steering import Plans, by_outcome, steer, vectors_of
 
 _EPOCH = 1.5  # times √states and the cube root of t, which balances a stale direction against changes of strategy
@@ -28,11 +29,7 @@ def check_learner(name: str, game: Game, seat: int, setup: Setup) -> None:
     if seat in setup.advised_seats and (setup.experts or setup.classifier):
         flag = "--experts" if setup.experts else "--classifier"
         progress.notice(f"`{name}` plans in the game itself, so {flag} does not change its play")
-    if game.discount is not None or game.horizon is not None:
-        setting = "discount" if game.horizon is None else "horizon"
-        raise GamelangError(
-            f"`{name}` promises a long-run average, but this game has a {setting}; clear it with --set {setting}=none"
-        )
+    game.require_long_run(f"`{name}` promises a long-run average")
 
 
 class Planner(Entrant):
@@ -96,7 +93,7 @@ class InEpochs(Tallying, ABC):
     def __init__(self, stage: Stage, planner: Planner) -> None:
         super().__init__(stage, planner)
         self.plans = Plans(*(each.repeat(len(stage), axis=0) for each in planner.opening))
-        self.before = [_look_up(self.plans.f, stage.game.slot_start(self.seat), stage.state, self.probabilities)]
+        self.before = [following(self, self.plans.f, np.arange(len(stage)))]
         self.epoch_end = 0
         self._scale = _EPOCH * math.sqrt(stage.game.states)
 
@@ -118,11 +115,3 @@ def _tally(outcome: U1, reward: F1, duration: F1, counted: I1, sums: F2) -> None
         sums[run, REWARD] += reward[outcome[run]]
         sums[run, DURATION] += duration[outcome[run]]
         sums[run, counted[outcome[run]]] += 1
-
-
-@routine
-def _look_up(strategies: F2, slot_start: I1, state: U1, rows: F2) -> None:
-    for run in range(len(state)):
-        first, last = slot_start[state[run]], slot_start[state[run] + np.uint64(1)]
-        for action in range(rows.shape[1]):
-            rows[run, action] = strategies[run, first + action] if first + action < last else 0.0

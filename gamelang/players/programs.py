@@ -13,10 +13,8 @@ from gamelang.compiler.program import compile_program, row_width
 from gamelang.compiler.tabulation import tabulate
 from gamelang.engine.block import run_once
 from gamelang.engine.stage import Entrant, Player, Stage
-from gamelang.errors import listing
 from gamelang.jit import Call, aligned
 from gamelang.model.controller import Controller
-from gamelang.model.game import show
 from gamelang.players.stationary import Stationary
 from gamelang.threads import in_background
 
@@ -50,7 +48,7 @@ class Running:
             "played": played,
             **wiring,
         }
-        stage.draws_memory |= program.draws
+        stage.hides_chance |= program.draws
         self.slots = 0
         self.memory = np.zeros((int(self.arguments["runs"]), members, 0), np.int64)
         self.grow(stage.game.states if program.has_slots else 1)
@@ -147,10 +145,10 @@ class ProgramEntrant(Entrant):
         states, unused = np.arange(game.states), np.zeros(1, np.int64)
         given = {"state": states, "slot": states, "clock": unused, "memory": unused, "parameters": program.parameters}
         call = compiled.bind("policy", runs=game.states, status=status, played=played, **given)
-        in_background([call], lambda: None, lambda: None)
+        in_background([call])
         if status[native.FAILURE]:
-            facts = [f"{name} = {show(value)}" for name, value in game.assignment(status[native.FAILED_ROW]).items()]
-            raise compiled.error(status, f"when {listing(facts, 12)}" if facts else "")
+            state = game.describe(status[native.FAILED_ROW])
+            raise compiled.error(status, state and f"when {state}")
         return Stationary(self.name, game, self.seat, self._over_slots(played))
 
     def _over_slots(self, rows: np.ndarray) -> np.ndarray:

@@ -4,7 +4,6 @@ One form has `play(state)` and `update(outcome)`, and a copy for each run. The o
 `update_all(outcomes)`, and a copy for each block of runs. Either may have `start(seat)`.
 """
 
-import ctypes
 from abc import abstractmethod
 from collections.abc import Callable
 from copy import copy, deepcopy
@@ -21,7 +20,6 @@ from gamelang.model.arrays import PROBABILITY_TOLERANCE
 from gamelang.model.game import Game, show
 from gamelang.players.view import Outcome, Seat, Witness, withheld
 
-_CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 _GUESSED_BYTES = 1024
 
 
@@ -72,13 +70,12 @@ class _PythonPlayer(Player):
         self.witness = Witness(stage, self.seat, entrant.withheld)
         self.offered = np.zeros((len(stage), len(self.actions.labels)))
         self.raised: BaseException | None = None
-        self._callbacks: list[object] = []  # which must live as long as their calls
+        stage.hides_chance = True
         self.row = 0  # the run that is being asked
         self.begin([np.random.default_rng(key) for key in stage.keys(f"memory {self.seat}").tolist()])
         menus = self.actions.menus, self.actions.menu_of
         checked = _accept(self.offered, *menus, stage.state, self.probabilities, stage.status)
-        checked.owner = self
-        self.before = [self._calling(self.ask), checked]
+        self.before = [self._calling(self.ask), checked.owned_by(self)]
         self.after = [self._calling(self.tell)] if entrant.learns else []
 
     @abstractmethod
@@ -94,15 +91,14 @@ class _PythonPlayer(Player):
     def _calling(self, step: Callable[[], None]) -> Call:
         """An exception cannot cross native code, so it is kept until the engine asks for `error`."""
 
-        def guarded(words: object) -> None:
+        def guarded() -> None:
             try:
                 step()
             except BaseException as error:
                 self.raised = error
                 self.stage.status[[FAILURE, FAILED_ROW]] = 1, self.row
 
-        self._callbacks.append(callback := _CALLBACK(guarded))
-        return Call(ctypes.cast(callback, ctypes.c_void_p).value or 0, owner=self)
+        return Call.to_python(guarded, self)
 
     def error(self, status: np.ndarray, where: str) -> BaseException:
         if self.raised is None:

@@ -5,10 +5,10 @@ import numpy as np
 from gamelang import limits
 from gamelang.engine.stage import TIME, Entrant, Player, Stage
 from gamelang.episodes.traits import Traits
-from gamelang.jit import F2, I1, U1, routine
+from gamelang.jit import I1, routine
 from gamelang.model.dynamics import owners
 from gamelang.model.game import Game
-from gamelang.players.stationary import Stationary
+from gamelang.players.stationary import Stationary, following
 
 
 class Schedule(Entrant):
@@ -32,14 +32,12 @@ class Schedule(Entrant):
 class _InPhase(Player):
     def __init__(self, stage: Stage, schedule: Schedule) -> None:
         super().__init__(stage, 1)
-        self.phase, slots = np.zeros(len(stage), np.int64), stage.game.slot_start(1)
-        self.before = [
-            _look_up(schedule.strategies, schedule.order, self.phase, slots, stage.state, self.probabilities)
-        ]
-        self.after = [_advance(schedule.ends[:-1], stage.clock, self.phase)]
+        self.phase, self.playing = np.zeros(len(stage), np.int64), np.full(len(stage), schedule.order[0], np.int64)
+        self.before = [following(self, schedule.strategies, self.playing)]
+        self.after = [_advance(schedule.ends[:-1], schedule.order, stage.clock, self.phase, self.playing)]
 
     def memory(self) -> list[np.ndarray]:
-        return [self.phase]
+        return [self.phase, self.playing]
 
 
 def scheduled(
@@ -65,15 +63,8 @@ def pure_strategies(game: Game) -> np.ndarray:
 
 
 @routine
-def _look_up(strategies: F2, order: I1, phase: I1, slot_start: I1, state: U1, rows: F2) -> None:
-    for run in range(len(state)):
-        first, end = slot_start[state[run]], slot_start[state[run] + np.uint64(1)]
-        for action in range(rows.shape[1]):
-            rows[run, action] = strategies[order[phase[run]], first + action] if first + action < end else 0.0
-
-
-@routine
-def _advance(switches: I1, clock: I1, phase: I1) -> None:
+def _advance(switches: I1, order: I1, clock: I1, phase: I1, playing: I1) -> None:
     if phase[0] < len(switches) and switches[phase[0]] == clock[TIME] + 1:
         for run in range(len(phase)):
             phase[run] += 1
+            playing[run] = order[phase[run]]

@@ -7,11 +7,12 @@ import numpy as np
 from gamelang import progress
 from gamelang.engine.sampling import AliasTables
 from gamelang.engine.stage import Entrant, Player, Stage
-from gamelang.jit import F1, F2, I1, U1, Call, routine
+from gamelang.jit import F2, I1, U1, Call, routine
 from gamelang.model.controller import Controller
 from gamelang.model.dynamics import cell_slots, owners, starts
 from gamelang.model.game import Game
 from gamelang.progress import Deadline
+from gamelang.solvers import problem
 from gamelang.solvers.value import game_value
 
 _MINIMAX_SECONDS = 30
@@ -71,23 +72,26 @@ class _StationaryPlayer(Player):
         return [self.entrant.tables.draw(keys, stage.clock, stage.state, stage.actions[self.seat], within=True)]
 
     def reveal(self) -> None:
-        stage = self.stage
-        if stage.game.states > 1:
-            slot_start = stage.game.slot_start(self.seat)
-            self.before = [_copy_rows(self.entrant.strategy, slot_start, stage.state, self.probabilities)]
+        if self.stage.game.states > 1:
+            self.before = [following(self, self.entrant.strategy[None], np.zeros(len(self.stage), np.int64))]
+
+
+def following(player: Player, strategies: np.ndarray, chosen: np.ndarray) -> Call:
+    """Writes the player's probabilities. A run follows the row `chosen[run]` of `strategies`, each over slots."""
+    stage = player.stage
+    return _copy_rows(strategies, chosen, stage.game.slot_start(player.seat), stage.state, player.probabilities)
 
 
 @routine
-def _copy_rows(strategy: F1, slot_start: I1, state: U1, rows: F2) -> None:
+def _copy_rows(strategies: F2, chosen: I1, slot_start: I1, state: U1, rows: F2) -> None:
     for run in range(len(state)):
         first, last = slot_start[state[run]], slot_start[state[run] + np.uint64(1)]
         for action in range(rows.shape[1]):
-            rows[run, action] = strategy[first + action] if first + action < last else 0.0
+            rows[run, action] = strategies[np.uint64(chosen[run]), first + action] if first + action < last else 0.0
 
 
 def uniform(name: str, game: Game, seat: int, setup: object) -> Entrant:
-    counts = np.diff(game.slot_start(seat))
-    return Stationary(name, game, seat, np.repeat(1 / counts, counts))
+    return Stationary(name, game, seat, problem.uniform(game.dynamics, seat))
 
 
 def minimax(name: str, game: Game, seat: int, setup: object) -> Entrant:

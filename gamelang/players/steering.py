@@ -68,7 +68,7 @@ def by_outcome(game: Game, quantity: Quantity | None) -> np.ndarray:
     cell = owners(game.dynamics.outcome_start)
     if quantity is None:
         return np.zeros(len(cell))
-    return scaled(quantity, quantity.mean[cell] if quantity.realised is None else quantity.realised)
+    return scaled(quantity, quantity.at(cell, slice(None)))
 
 
 @kernel

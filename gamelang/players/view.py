@@ -10,7 +10,7 @@ from gamelang import limits
 from gamelang.engine.stage import Stage
 from gamelang.engine.totals import yielded
 from gamelang.errors import GamelangError
-from gamelang.model.dynamics import frozen, owners
+from gamelang.model.dynamics import cell_actions, frozen
 from gamelang.model.game import Game, Label, Quantity
 
 
@@ -55,9 +55,8 @@ class Seat:
         if quantity not in self._tables:
             game, (states, own, other) = self.game, self._shape
             limits.require("bytes", 8 * states * own * other, "a table over all states and actions needs {} bytes")
-            state = owners(game.dynamics.cell_start)
-            within = np.divmod(np.arange(game.cells) - game.dynamics.cell_start[state], game.dynamics.columns[state])
-            chosen = [each.menus[each.menu_of[state], at] for each, at in zip(game.actions, within, strict=True)]
+            state, *within = cell_actions(game.dynamics)
+            chosen = [each.index(state, at) for each, at in zip(game.actions, within, strict=True)]
             table = np.zeros(self._shape)
             table[state, chosen[self.index], chosen[1 - self.index]] = quantity.mean
             self._tables[quantity] = frozen(table, np.float64)

@@ -13,11 +13,11 @@ from itertools import pairwise
 import numpy as np
 
 from gamelang.model.dynamics import make_dynamics, owners, spans, starts
+from gamelang.model.hashing import blurred
 from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.problem import Problem, mixed
 from gamelang.solvers.product import Product, Tracker
 
-_DROPPED_BITS = 10  # weights that differ only in these last bits are the same belief, reached by another path
 _RESOLUTIONS = (2**30, 2**20, 2**14, 2**10, 2**7, 2**5, 2**3, 2, 0)
 _TERMS_PER_BATCH = 10**6
 
@@ -81,17 +81,16 @@ class Beliefs:
         first = np.flatnonzero(np.diff(kind[distinct], prepend=-1))
         sizes, total = np.diff(first, append=len(mass)), np.add.reduceat(mass, first)
         weight = mass / total.repeat(sizes)
-        rounded = (weight.view(np.int64) + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS
         known = self._numbers
-        number = np.array([known.setdefault(key, len(known)) for key in _keys(starts(sizes), position, rounded)])
+        number = np.array(
+            [known.setdefault(key, len(known)) for key in _keys(starts(sizes), position, blurred(weight))]
+        )
         numbers, example = np.unique(number, return_index=True)
         fresh = example[numbers >= self.count]
         entries = spans(first[fresh], sizes[fresh])
         self.start = np.append(self.start, self.start[-1] + np.cumsum(sizes[fresh]))
-        self.position, self.weight = (
-            np.append(self.position, position[entries]),
-            np.append(self.weight, weight[entries]),
-        )
+        self.position = np.append(self.position, position[entries])
+        self.weight = np.append(self.weight, weight[entries])
         kept = self.weight[spans(self.start[number], sizes)]
         self._blur = max(self._blur, float(np.abs(kept / weight - 1).max()))
         return number, total, distinct[first]

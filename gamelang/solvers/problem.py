@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gamelang.model.bracket import Bracket
-from gamelang.model.dynamics import Dynamics, cell_slots, make_dynamics, owners, starts
+from gamelang.model.dynamics import Dynamics, cell_actions, make_dynamics, starts
 from gamelang.model.game import Game
 from gamelang.model.rearrange import outcomes_of
 from gamelang.solvers.matrix import EPSILON
@@ -98,9 +98,8 @@ def hold(problem: Problem, seat: int, strategy: np.ndarray, where: np.ndarray | 
     if (counts[seat][held] == 1).all():
         return problem
     counts[seat] = np.where(held, 1, counts[seat])
-    state, slots = owners(old.cell_start), cell_slots(old)
-    weight = np.where(held[state], strategy[slots[seat]], 1.0)
-    actions = [slots[0] - old.row_start[state], slots[1] - old.column_start[state]]
+    state, *actions = cell_actions(old)
+    weight = np.where(held[state], strategy[(old.row_start, old.column_start)[seat][state] + actions[seat]], 1.0)
     actions[seat][held[state]] = 0
     merged = starts(counts[0] * counts[1])[state] + actions[0] * counts[1][state] + actions[1]
     cells = np.flatnonzero(weight > 0)

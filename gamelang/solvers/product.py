@@ -10,7 +10,7 @@ from gamelang import jit, limits
 from gamelang.errors import GamelangError
 from gamelang.model.bracket import Bracket
 from gamelang.model.controller import Controller
-from gamelang.model.dynamics import make_dynamics, owners, starts
+from gamelang.model.dynamics import cell_actions, make_dynamics, owners, starts
 from gamelang.model.game import Game
 from gamelang.model.rearrange import outcomes_of
 from gamelang.progress import Deadline
@@ -68,8 +68,7 @@ class Product:
         old, rows = game.dynamics, game.dynamics.rows[opponent.state]
         limits.require("transitions", len(opponent.edge_outcome), "against this program the game has {} transitions")
         position, cell = owners(opponent.edge_start), owners(old.outcome_start)[opponent.edge_outcome]
-        state = opponent.state[position]
-        action, answer = np.divmod(cell - old.cell_start[state], old.columns[state])
+        _, action, answer = (each[cell] for each in cell_actions(old))
         probability = opponent.policy[position, answer] * old.probability[opponent.edge_outcome]
         probability *= opponent.edge_probability
         kept = probability > 0

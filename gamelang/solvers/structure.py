@@ -13,7 +13,7 @@ import numpy as np
 from gamelang import jit
 from gamelang.errors import listing
 from gamelang.jit import kernel
-from gamelang.model.dynamics import Dynamics, cell_slots, owners
+from gamelang.model.dynamics import Dynamics, cell_actions, cell_slots, owners
 from gamelang.model.game import Game
 from gamelang.solvers.graphs import (
     Attractor,
@@ -195,10 +195,8 @@ def _p1_affects_durations(game: Game) -> bool:
     if game.duration is None:
         return False
     dynamics, duration = game.dynamics, game.duration.mean
-    state = owners(dynamics.cell_start)
-    base = dynamics.cell_start[state]
-    first_row = base + (np.arange(game.cells) - base) % dynamics.columns[state]
-    return not np.allclose(duration, duration[first_row], rtol=_SAME, atol=0)
+    state, _, column = cell_actions(dynamics)
+    return not np.allclose(duration, duration[dynamics.cell_start[state] + column], rtol=_SAME, atol=0)
 
 
 def _names(game: Game, states: np.ndarray, most: int = 6) -> str:

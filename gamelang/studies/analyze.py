@@ -145,11 +145,8 @@ def analyze(
     frequencies = Frequencies(game, counts)
     asked = [] if at is None else read_points(at, frequencies)
     names = _distinct(envelope) or (["cbe"] if asked else [])
-    if names and (game.horizon or game.discount is not None):
-        setting = "horizon" if game.horizon else "discount"
-        raise GamelangError(
-            f"envelopes bound the long-run reward, but this game has a {setting}; clear it with --set {setting}=none"
-        )
+    if names:
+        game.require_long_run("envelopes bound the long-run reward")
     inquiry = Inquiry(frequencies, names, ties, tol, deadline)
     plays, notes = _opponents(game, _distinct(against))
     files.check_outputs([None if out is None else Path(out)])

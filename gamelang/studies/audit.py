@@ -250,7 +250,7 @@ def _rules(log: Log, policy: Policy, columns: Mapping[str, np.ndarray]) -> list[
     game, actions, state = log.game, log.game.actions[0], log.state[policy.first_row]
     when = {name: values[policy.first_row].tolist() for name, values in columns.items()}
     states = {each: game.assignment(each) for each in set(state.tolist())}
-    label = actions.menus[actions.menu_of[state], policy.action]
+    label = actions.index(state, policy.action)
     lines = zip(
         state.tolist(), label.tolist(), policy.stages.tolist(), policy.regret.tolist(), *when.values(), strict=True
     )

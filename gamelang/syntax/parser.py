@@ -1,14 +1,14 @@
 """Parses source text, and explains where it cannot."""
 
+import functools
 import re
 import threading
-from functools import cache
 from importlib import resources
 from typing import Any
 
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 
-from gamelang import files
+from gamelang import cache
 from gamelang.errors import Diagnostic, Source, Span, SpecError, did_you_mean
 from gamelang.syntax import tree
 from gamelang.syntax.builder import TreeBuilder
@@ -44,9 +44,9 @@ def grammar() -> str:
     return resources.files("gamelang.grammar").joinpath("game.lark").read_text(encoding="utf-8")
 
 
-@cache
+@functools.cache
 def _parser() -> Lark:
-    folder = files.cache_folder("grammar")
+    folder = cache.folder("grammar")
     return Lark(grammar(), transformer=_builder, cache=str(folder / "tables") if folder else False, **OPTIONS)
 
 
