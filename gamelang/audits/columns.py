@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from gamelang.errors import GamelangError, UsageError, printable
-from gamelang.tables import Table, read_table
+from gamelang.tables.numerals import numbers
+from gamelang.tables.records import Table, read_table
 
 _NAME = "the log"
 _MISSING = ("None", "nan", "<NA>", "NaT")
@@ -22,8 +23,6 @@ def as_table(log: Any, expected: Iterable[str]) -> Table:
 
 
 class _InMemory(Table):
-    _columns: list[Any]
-
     def __init__(self, named: list[tuple[str, Any]]) -> None:
         for header, column in named:
             if isinstance(column, str | dict | set) or not hasattr(column, "__len__"):
@@ -33,17 +32,22 @@ class _InMemory(Table):
                 raise GamelangError(printable(f"{_NAME}: column {lengths}"))
         if not named or not len(named[0][1]):
             raise GamelangError(f"{_NAME} has no rows")
-        super().__init__(_NAME, tuple(header for header, _ in named), range(len(named[0][1])), [], ",", ())
-        object.__setattr__(self, "_columns", [column for _, column in named])
+        self.path, self.headers = _NAME, tuple(header for header, _ in named)
+        self._columns = [column for _, column in named]
 
-    def place(self, row: int, header: str = "") -> str:
-        return printable(f"{_NAME}, row {row} (from 0)" + (f": column `{header}`" if header else ""))
+    def __len__(self) -> int:
+        return len(self._columns[0])
+
+    def _row_name(self, row: int) -> str:
+        return f"{_NAME}, row {row} (from 0)"
 
     def numbers(self, header: str) -> np.ndarray:
         column = self._columns[self.column(header)]
         values = np.asarray(column)
         is_plain = values.ndim == 1 and values.dtype.kind in "biuf" and np.isfinite(values).all()
-        return values.astype(np.float64) if is_plain else super().numbers(header)
+        if is_plain:
+            return values.astype(np.float64)
+        return numbers(self._texts(header), ",", lambda row: self.place(row, header))
 
     def _texts(self, header: str) -> list[str]:
         column = self._columns[self.column(header)]

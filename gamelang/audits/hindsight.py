@@ -25,9 +25,9 @@ def best_policy(log: Log, context: np.ndarray) -> Policy:
     """With durations, regret is what the policy's rate of reward would earn in the log's time, less the log's."""
     game, dynamics = log.game, log.game.dynamics
     slot_state, slots = owners(dynamics.column_start), dynamics.column_start[log.state] + log.actions[1]
-    key, entry, count = np.unique(context * len(slot_state) + slots, return_inverse=True, return_counts=True)
+    key, entry, count = _distinct(context * len(slot_state) + slots)
     best = hindsight(game, slot_state, Counts(np.zeros_like(key), key, count), 1)
-    group = np.searchsorted(np.cumsum(best.stages), np.cumsum(count))[entry]
+    group = np.repeat(np.arange(len(best.stages)), best.stages)[np.cumsum(count) - 1][entry]
     cell = dynamics.cell_start[log.state] + best.action[group] * dynamics.columns[log.state] + log.actions[1]
     gain = game.reward.mean[cell] - log.reward
     if game.duration:
@@ -35,3 +35,12 @@ def best_policy(log: Log, context: np.ndarray) -> Policy:
     first_row = np.full(len(best.action), len(log))
     np.minimum.at(first_row, group, np.arange(len(log)))
     return Policy(first_row, best.stages, best.action, np.bincount(group, gain), np.cumsum(gain))
+
+
+def _distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The keys in order, the position of each row's among them, and their counts. Counting is quicker than sorting."""
+    if keys.max() > 4 * len(keys):
+        return np.unique(keys, return_inverse=True, return_counts=True)
+    counts = np.bincount(keys)
+    present = counts > 0
+    return np.flatnonzero(present), (np.cumsum(present) - 1)[keys], counts[present]

@@ -8,7 +8,7 @@ import numpy as np
 from gamelang.errors import GamelangError, UsageError, did_you_mean, listing
 from gamelang.model.game import Game
 from gamelang.model.hashing import hashed
-from gamelang.tables import Table
+from gamelang.tables.records import Table
 
 
 @dataclass(frozen=True, eq=False)

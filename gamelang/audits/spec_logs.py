@@ -9,7 +9,7 @@ from gamelang.audits.logs import Log
 from gamelang.errors import GamelangError, listing, printable
 from gamelang.jit import F1, F2, I1, N1, routine
 from gamelang.model.game import Game, Quantity, show
-from gamelang.tables import Table
+from gamelang.tables.records import Table
 from gamelang.threads import in_background
 
 _YIELDS = ("reward", "duration", "signal")  # a log need not have these

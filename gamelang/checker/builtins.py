@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import TYPE_CHECKING
 
-from gamelang import tables
 from gamelang.checker import build, conversion, distributions, operators, sequences, terms
 from gamelang.checker.sequences import Table, Value, single, sure
 from gamelang.checker.terms import Const, Loop, Term
 from gamelang.checker.types import INT, REAL, Labels
 from gamelang.errors import GamelangError, Span, SpecError
 from gamelang.syntax import tree
+from gamelang.tables.cells import label_finder, label_of
+from gamelang.tables.matrix import read_matrix
 
 if TYPE_CHECKING:
     from gamelang.checker.expressions import Scope
@@ -183,7 +184,7 @@ def _actions(arguments: Arguments) -> Value:
 def _table(arguments: Arguments) -> Value:
     name = arguments.text(*arguments.nodes(1))
     try:
-        matrix = tables.read_matrix(arguments.scope.module.folder / name)
+        matrix = read_matrix(arguments.scope.module.folder / name)
     except GamelangError as error:
         raise SpecError.at(arguments.span, str(error)) from None
 
@@ -191,8 +192,8 @@ def _table(arguments: Arguments) -> Value:
         """The headers, spelt as the game spells them."""
         if headers is None:
             return None
-        values = [tables.label_of(header) for header in headers]
-        find, domains = tables.label_finder(values.copy()), arguments.scope.world.domains
+        values = [label_of(header) for header in headers]
+        find, domains = label_finder(values.copy()), arguments.scope.world.domains
         for label in [label for domain in [*domains, *domains[seat : seat + 1]] for label in domain.values]:
             if (position := find(str(label))) is not None:
                 values[position] = label

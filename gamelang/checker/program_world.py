@@ -12,7 +12,6 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gamelang import tables
 from gamelang.checker import build, conversion, sequences, terms
 from gamelang.checker.builtins import Arguments
 from gamelang.checker.expressions import Scope
@@ -26,6 +25,7 @@ from gamelang.errors import GamelangError, Span, SpecError
 from gamelang.model.dynamics import cell_actions
 from gamelang.model.game import Game, Quantity
 from gamelang.syntax import tree
+from gamelang.tables.records import read_table
 
 OUTCOMES = ("me", "other", "reward", "duration", "signal", "next", "probability")
 _transposed: WeakKeyDictionary[Quantity, np.ndarray] = WeakKeyDictionary()
@@ -305,7 +305,7 @@ class ProgramWorld(World):
         name, column = map(arguments.text, arguments.nodes(2))
         labels, span = self.action_labels[self.seat], arguments.span
         try:
-            recorded = tables.read_table(arguments.scope.module.folder / name, [column]).indices(column, labels.values)
+            recorded = read_table(arguments.scope.module.folder / name, [column]).indices(column, labels.values)
         except GamelangError as error:
             raise SpecError.at(span, str(error)) from None
         self.recorded_stages = min(len(recorded), self.recorded_stages or len(recorded))

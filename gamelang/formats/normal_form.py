@@ -7,7 +7,7 @@ import numpy as np
 from gamelang import progress
 from gamelang.errors import GamelangError, listing, printable
 from gamelang.model.game import Game, Label, show
-from gamelang.tables import label_of
+from gamelang.tables.cells import label_of
 
 
 def payoffs(game: Game, seat: int) -> np.ndarray:

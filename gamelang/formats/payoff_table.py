@@ -4,16 +4,19 @@ from pathlib import Path
 
 import numpy as np
 
-from gamelang import progress, tables
+from gamelang import progress
 from gamelang.errors import GamelangError, printable
 from gamelang.formats import normal_form
 from gamelang.model.game import Game
+from gamelang.tables.cells import label_of
+from gamelang.tables.matrix import read_matrix
+from gamelang.tables.writing import write_table
 
 _BETWEEN_PLAYERS = " \\ "
 
 
 def read(path: str | Path) -> tuple[Game, list[str]]:
-    matrix = tables.read_matrix(path)
+    matrix = read_matrix(path)
     for side, headers, values in ("row", matrix.rows, matrix.values), ("column", matrix.columns, matrix.values.T):
         if headers and "total" in headers[-1].lower() and np.allclose(values[-1], values[:-1].sum(axis=0), 1e-3):
             raise GamelangError(printable(f"{path}: the {side} `{headers[-1]}` holds totals, not payoffs; remove it"))
@@ -37,10 +40,10 @@ def write(game: Game, path: str | Path) -> list[str]:
     players, (rows, columns), renamed = normal_form.names(game)
     corner = _BETWEEN_PLAYERS.join(players)
     lines = (
-        [tables.label_of(label), *(int(value) if value.is_integer() and abs(value) < 1e15 else value for value in row)]
+        [label_of(label), *(int(value) if value.is_integer() and abs(value) < 1e15 else value for value in row)]
         for label, row in zip(rows, normal_form.payoffs(game, 0).tolist(), strict=True)
     )
-    tables.write_table(path, [corner, *map(tables.label_of, columns)], lines)
+    write_table(path, [corner, *map(label_of, columns)], lines)
     return notes + renamed + normal_form.renamings(players, _players(corner))
 
 

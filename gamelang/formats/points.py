@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from gamelang import limits, tables
+from gamelang import limits
 from gamelang.envelopes.frequencies import Frequencies
 from gamelang.errors import GamelangError, UsageError, did_you_mean, listing, printable
-from gamelang.numerals import is_number, numbers
+from gamelang.tables.numerals import is_number, numbers
+from gamelang.tables.records import read_table
 
 _SUM_TOLERANCE = 1e-4  # frequencies copied from a printed table are this near to summing to 1
 
@@ -110,7 +111,7 @@ def _from_pairs(pairs: list[tuple[str, str]], coordinates: Coordinates, place: s
 
 def _from_table(path: Any, coordinates: Coordinates) -> list[np.ndarray]:
     """Either a column for each coordinate and a row for each point, or one point with a row for each coordinate."""
-    table = tables.read_table(path)
+    table = read_table(path)
     headers = [header for header in table.headers if header]
     if len(headers) > 1 and is_number(headers[-1]) and coordinates.find(headers[-1]) is None:
         raise GamelangError(f"{path}: the first row holds a frequency; put headers above it, such as `name,frequency`")

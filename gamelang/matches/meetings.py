@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gamelang import progress, tables
+from gamelang import progress
 from gamelang.baselines import catalogue
 from gamelang.baselines.baseline import Baseline
 from gamelang.engine.block import Block
@@ -15,12 +15,13 @@ from gamelang.engine.stage import Entrant
 from gamelang.errors import listing
 from gamelang.matches.lineup import Lineup, reactive
 from gamelang.matches.pairing import Arena, Curves, Tallies
-from gamelang.matches.summary import all_agree, bounded, flattened, loose_brackets
+from gamelang.matches.summary import all_agree, bounded, flattened, loose_brackets, rate_range
 from gamelang.matches.theorems import regret_bounds
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
 from gamelang.progress import Deadline
 from gamelang.solvers.value import game_value
+from gamelang.tables.writing import write_columns
 
 _VALUE_SECONDS = 2.0
 _BYTES_KEPT = 2**28  # for the curves of all pairings
@@ -135,7 +136,10 @@ class Meetings:
         """The columns of each pairing. A figure that is only bracketed is the middle, with its `…_error` beside it."""
         measured = [{name: bounded(each) for name, each in flattened(one.curves).items()} for one in self.courses]
         names = dict.fromkeys(name for each in measured for name in each)
-        inexact = {name for each in measured for name, (low, high) in each.items() if not np.allclose(low, high, 1e-9)}
+        exact = 1e-8 * np.ptp(rate_range(self.game))
+        inexact = {
+            name for each in measured for name, (low, high) in each.items() if not np.allclose(low, high, 1e-9, exact)
+        }
         for course, measures in zip(self.courses, measured, strict=True):
             run, step = (
                 each.ravel() for each in np.meshgrid(range(self.options.runs), course.curves.steps, indexing="ij")
@@ -151,7 +155,7 @@ class Meetings:
             yield columns
 
     def write_curves(self, path: str) -> None:
-        tables.write_columns(path, (list(part.items()) for part in self.tidy_curves()))
+        write_columns(path, (list(part.items()) for part in self.tidy_curves()))
 
     def write_trace(self, path: str) -> None:
         from gamelang.matches.trace import write_trace

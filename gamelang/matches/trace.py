@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from gamelang import progress, tables
+from gamelang import progress
 from gamelang.engine.block import Block
 from gamelang.engine.stage import TIME, Participant, Player
 from gamelang.jit import I1, I2, U1, Call, routine
 from gamelang.model.game import Game, show
 from gamelang.players.advised import Advised
 from gamelang.players.programs import ProgramEntrant, Running, decoded
+from gamelang.tables.writing import write_columns
 from gamelang.threads import in_background
 
 _WORDS_A_STRETCH = 2**17
@@ -39,7 +40,7 @@ def write_trace(path: str | Path, block: Block, stages: int) -> None:
     """`block` is the first run alone, at its start."""
     with progress.task(f"writing {path}") as report:
         stretches = _stretches(block, stages, memory=True, report=report)
-        tables.write_columns(path, (list(_columns(block.stage.game, stretch)) for stretch in stretches))
+        write_columns(path, (list(_columns(block.stage.game, stretch)) for stretch in stretches))
 
 
 def is_certain(block: Block, stages: int, outcomes_recorded: bool = False) -> bool:

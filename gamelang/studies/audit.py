@@ -25,7 +25,7 @@ from gamelang.progress import Deadline
 from gamelang.solvers.structure import structure
 from gamelang.studies.load import as_game
 from gamelang.studies.result import strict_json
-from gamelang.tables import Table
+from gamelang.tables.records import Table
 
 _CURVE_POINTS = 200
 _FEW_STAGES = 10

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gamelang import files, progress, tables
+from gamelang import files, progress
 from gamelang.engine.block import Block
 from gamelang.matches.estimate import Estimate, agree, columns
 from gamelang.matches.field import Field, field_of
@@ -20,6 +20,7 @@ from gamelang.model.game import Game
 from gamelang.progress import Deadline
 from gamelang.studies.load import GameLike, as_game
 from gamelang.studies.result import strict_json
+from gamelang.tables.writing import write_table
 
 _TIE = 1e-12  # of the reward range
 
@@ -109,7 +110,7 @@ def tournament(
     result = Tournament(game, options.seed, played.steps, options.runs, options.noise, ranking, played.matches, notes)
     if out:
         rows = result.match_table()
-        tables.write_table(os.fspath(out), list(dict.fromkeys(rows[0])), (row.values() for row in rows))
+        write_table(os.fspath(out), list(dict.fromkeys(rows[0])), (row.values() for row in rows))
     return result
 
 

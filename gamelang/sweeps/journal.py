@@ -11,8 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from gamelang import files, tables
+from gamelang import files
 from gamelang.errors import GamelangError
+from gamelang.tables.writing import write_table
 
 VERSION = 1
 _MARK = "gamelang-sweep"
@@ -37,7 +38,7 @@ class Journal:
     def write_csv(self, headers: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
         self._check_csv()
         with files.written(self.out) as temporary:
-            tables.write_table(temporary, headers, rows)
+            write_table(temporary, headers, rows)
             self._append({"csv": _hash(temporary)})  # first, so that the CSV is known whenever the process dies
 
     def _check_csv(self) -> None:

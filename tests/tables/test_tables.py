@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from gamelang import progress
 from gamelang.errors import GamelangError
 from gamelang.limits import LimitError, with_limits
-from gamelang.tables import read_matrix, read_table, write_table
+from gamelang.tables.matrix import read_matrix
+from gamelang.tables.records import read_table
+from gamelang.tables.writing import write_table
 
 
 @pytest.fixture
@@ -178,3 +180,13 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
         write_table(path, ["a"], ([1 / each] for each in (1, 0)))
     assert path.read_text() == "a,b,c,d\n0.1,-2,true,\n"
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("odd", "problem"), [("x,1,2", "3 cells"), ('"x"y,1', "not CSV"), ("x", "empty"), ("x,soon", "not a number")]
+)
+def test_a_fault_far_down_is_given_its_line(tmp_path, odd, problem):
+    path = tmp_path / "log.csv"
+    path.write_text('A title\n\nroute,wait\n"two\nlines",0\n , \n' + "x,1\n" * 1000 + f"{odd}\nx,1\n")
+    with pytest.raises(GamelangError, match=f"log.csv:1007:.*{problem}"):
+        read_table(path, ["wait"]).numbers("wait")

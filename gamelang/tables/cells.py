@@ -1,0 +1,75 @@
+"""The text of a cell, and the label that it stands for."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gamelang.errors import GamelangError, did_you_mean, listing, printable
+from gamelang.model.game import Label, show
+from gamelang.tables.numerals import Place
+
+
+def needs_guard(text: str) -> bool:
+    """Whether a spreadsheet would take the text for a formula, or the reader would trim it."""
+    text = text.lstrip("'")
+    return text.startswith(("=", "+", "-", "@")) or text != text.strip()
+
+
+def plain(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and needs_guard(cell) else cell.strip()
+
+
+def loose(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
+
+
+def label_of(text: str) -> Label:
+    """An integer where the text is exactly how one is written, else the text."""
+    return int(text) if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) else text
+
+
+def label_finder(labels: Sequence[Label]) -> Callable[[str], int | None]:
+    """Finds the one label that a text stands for: as written, in another letter case, or as an integer like `2.0`."""
+    exact: dict[object, list[int]] = {}
+    alike: dict[object, list[int]] = {}
+    for index, label in enumerate(() if isinstance(labels, range) else labels):
+        exact.setdefault(show(label), []).append(index)
+        alike.setdefault(loose(show(label)), []).append(index)
+        if isinstance(label, int):
+            alike.setdefault(int(label), []).append(index)
+
+    def find(text: str) -> int | None:
+        whole = re.fullmatch(r"([-+]?\d{1,19})(?:[.,]00?)?", text.replace("−", "-"))
+        integer = int(whole[1]) if whole else None
+        if isinstance(labels, range):
+            return labels.index(integer) if integer is not None and integer in labels else None
+        found = exact.get(text) or alike.get(loose(text)) or alike.get(integer, [])
+        return found[0] if len(found) == 1 else None
+
+    return find
+
+
+def coded(cells: list[str], code: Callable[[str], int | None], place: Place, known: Sequence[Label] = ()) -> np.ndarray:
+    """The code of each cell's text, worked out once for each different one."""
+    codes = {}
+    for cell in dict.fromkeys(cells):
+        text = plain(cell)
+        codes[cell] = code(text) if text else None
+        if codes[cell] is None:
+            problem = f"`{text}` is unknown; {hint(text, known)}" if text else "the cell is empty"
+            raise error_at(place(cells.index(cell)), problem)
+    return np.fromiter(map(codes.__getitem__, cells), np.int64, len(cells))
+
+
+def hint(name: str, known: Sequence[Label]) -> str:
+    if isinstance(known, range):
+        return f"the choices are {known.start}..{known.stop - 1}"
+    names = [show(each) for each in known if each != ""]
+    return did_you_mean(name, names[:1000]) or f"the choices are {listing(names)}"
+
+
+def error_at(place: str | Path, problem: str) -> GamelangError:
+    return GamelangError(printable(f"{place}: {problem}"))

@@ -1,0 +1,168 @@
+"""Records under a row of headers, such as a log."""
+
+import csv
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain, islice
+from operator import itemgetter
+from pathlib import Path
+from typing import NoReturn
+
+import numpy as np
+
+from gamelang import progress
+from gamelang.errors import listing, printable
+from gamelang.model.game import Label
+from gamelang.tables.cells import coded, error_at, hint, label_finder, label_of, loose, plain
+from gamelang.tables.numerals import numbers
+from gamelang.tables.rows import (
+    NO_DELIMITER,
+    delimiters,
+    doubtful_marks,
+    filled,
+    first_rows,
+    numbered_rows,
+    read_csv,
+    row_reader,
+)
+
+_BATCH = 256  # rows; more would outlive the youngest generation of the garbage collector
+
+
+class Table(ABC):
+    """Rows count from 0. A column is named by its header, in any letter case."""
+
+    path: str
+    headers: tuple[str, ...]
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def _row_name(self, row: int) -> str: ...
+
+    @abstractmethod
+    def _texts(self, header: str) -> list[str]: ...
+
+    @abstractmethod
+    def numbers(self, header: str) -> np.ndarray:
+        """A column as finite floats."""
+
+    def __contains__(self, header: str) -> bool:
+        return bool(self._candidates(header))
+
+    def place(self, row: int, header: str = "") -> str:
+        """The start of a message about a row, or about one of its cells."""
+        return printable(self._row_name(row) + (f": column `{header}`" if header else ""))
+
+    def column(self, header: str) -> int:
+        """The column's position among `headers`."""
+        found = self._candidates(header)
+        if len(found) > 1:
+            raise error_at(self.path, f"{len(found)} columns are named `{header}`; rename all but one")
+        if not found:
+            raise error_at(self.path, f"there is no column `{header}`; {hint(header, self.headers)}")
+        return found[0]
+
+    def indices(self, header: str, labels: Sequence[Label]) -> np.ndarray:
+        """For each row, the position of its cell among `labels`, which may be a long range."""
+        return coded(self._texts(header), label_finder(labels), lambda row: self.place(row, header), labels)
+
+    def distinct(self, header: str) -> tuple[tuple[Label, ...], np.ndarray]:
+        """A column's values, each as it first appears, and each row's position among them."""
+        found: dict[str, tuple[int, str]] = {}
+        respelt = []
+
+        def code(text: str) -> int:
+            position, first = found.setdefault(loose(text), (len(found), text))
+            if text != first:
+                respelt.append(f"`{text}` as `{first}`")
+            return position
+
+        index = coded(self._texts(header), code, lambda row: self.place(row, header))
+        if respelt:
+            progress.notice(printable(f"{self.path}: column `{header}`: read {listing(respelt, 3)}"))
+        return tuple(label_of(text) for _, text in found.values()), index
+
+    def _candidates(self, header: str) -> list[int]:
+        exact = [index for index, each in enumerate(self.headers) if each == header]
+        return exact or [index for index, each in enumerate(self.headers) if loose(each) == loose(header)]
+
+
+def read_table(path: str | Path, expected: Iterable[str] = (), only_expected: bool = False) -> Table:
+    """The header row is the first with the most of the `expected` headers, which need not all be there.
+
+    With `only_expected`, the other columns cannot be read, which saves much time and memory on a wide log.
+    """
+    return _CsvTable(str(path), set(map(loose, expected)), only_expected)
+
+
+class _CsvTable(Table):
+    def __init__(self, path: str, wanted: set[str], only_wanted: bool) -> None:
+        self.path, self._text = path, read_csv(path)
+        self._delimiter, self._above, header = _header(self._text, wanted)
+        self.headers = tuple(map(plain, header))
+        kept = [index for index, each in enumerate(self.headers) if not only_wanted or loose(each) in wanted]
+        self._kept = kept if len(kept) > 1 else list(range(len(header)))
+        self._cells: list[str] = []
+        for rows in self._batches() if header else ():
+            self._cells += chain.from_iterable(map(itemgetter(*kept), rows) if len(self._kept) < len(header) else rows)
+        if not self._cells:
+            raise error_at(path, "there are no rows under a header")
+
+    def _batches(self) -> Iterator[list[list[str]]]:
+        """The rows that are not empty, each as wide as the header. Python looks only at batches with an odd row."""
+        reader, width = row_reader(self._text, self._delimiter), len(self.headers)
+        try:
+            deque(islice(filter(filled, reader), self._above), maxlen=0)
+            while rows := list(islice(reader, _BATCH)):
+                if set(map(len, rows)) != {width} or not all(map(str.strip, map(itemgetter(0), rows))):
+                    if any(filled(row[width:]) for row in rows):
+                        self._refuse()
+                    rows = [(row + [""] * width)[:width] for row in rows if filled(row)]
+                yield rows
+        except csv.Error:
+            self._refuse()
+
+    def _numbered(self) -> Iterator[tuple[int, list[str]]]:
+        """Reads again, since counting lines is slow and only a message needs them."""
+        return islice(numbered_rows(self.path, self._text, self._delimiter), self._above, None)
+
+    def _refuse(self) -> NoReturn:
+        """For the first row that is too long, unless reading meets one that is not CSV."""
+        width = len(self.headers)
+        line, row = next((line, row) for line, row in self._numbered() if filled(row[width:]))
+        problem = f"the row has {len(row)} cells, but the header has {width}"
+        raise error_at(f"{self.path}:{line}", f"{problem}; put a cell that holds `{self._delimiter}` in double quotes")
+
+    @cached_property
+    def _lines(self) -> list[int]:
+        return [line for line, _ in self._numbered()]
+
+    def __len__(self) -> int:
+        return len(self._cells) // len(self._kept)
+
+    def _row_name(self, row: int) -> str:
+        return f"{self.path}:{self._lines[row]}"
+
+    def _texts(self, header: str) -> list[str]:
+        return self._cells[self._kept.index(self.column(header)) :: len(self._kept)]
+
+    def numbers(self, header: str) -> np.ndarray:
+        doubtful, neighbours = doubtful_marks(self._delimiter), self._cells[:10_000]
+        return numbers(self._texts(header), doubtful, lambda row: self.place(row, header), neighbours)
+
+
+def _header(text: str, wanted: set[str]) -> tuple[str, int, list[str]]:
+    """The delimiter, how many rows that are not empty lie above the records, and the last of those."""
+
+    def likeness(row: list[str]) -> tuple[int, bool]:
+        return len(wanted.intersection(loose(plain(cell)) for cell in row)), filled(row) > 1
+
+    samples = {delimiter: first_rows(text, delimiter) for delimiter in delimiters(text)}
+    delimiter = max(samples, key=lambda each: max((likeness(row)[0] for row in samples[each]), default=0))
+    sample = samples[delimiter] or [[]]
+    header = max(sample, key=likeness)
+    return NO_DELIMITER if len(header) == 1 else delimiter, sample.index(header) + 1, header

@@ -1,0 +1,61 @@
+"""Writes CSV that spreadsheets show as it is, and that reads back the same."""
+
+import csv
+import math
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gamelang import files
+from gamelang.model.game import Label, show
+from gamelang.tables.cells import needs_guard
+
+
+def write_table(path: str | Path, headers: Sequence[Label], rows: Iterable[Iterable[object]]) -> None:
+    """Streams the rows out. None and NaN are left empty; text that a spreadsheet would run gets a leading `'`."""
+    with files.written(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, quoting=_quoting(headers))
+        writer.writerow(map(_cell, headers))
+        writer.writerows(map(_cell, row) for row in rows)
+
+
+def write_columns(path: str | Path, parts: Iterable[Sequence[tuple[str, np.ndarray]]]) -> None:
+    """`write_table` for long tables: each part is some rows, as a header and an array for each column."""
+    with files.written(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        for index, part in enumerate(parts):
+            headers, columns = zip(*part, strict=True)
+            if index == 0:
+                csv.writer(file, quoting=_quoting(headers)).writerow(map(_cell, headers))
+            file.write("\r\n".join(map(",".join, zip(*map(_written, columns), strict=True))) + "\r\n")
+
+
+def _quoting(headers: Sequence[Label]) -> Any:
+    """The reader goes by the header to tell the delimiter, so it must show no other outside quotes."""
+    misleading = any(mark in str(header) for header in headers for mark in ";\t")
+    return csv.QUOTE_NONNUMERIC if misleading else csv.QUOTE_MINIMAL
+
+
+def _written(column: np.ndarray) -> list[str]:
+    """A column's cells. Each different value is formatted once."""
+    if column.dtype.kind in "iuf":
+        values, index = np.unique(column, return_inverse=True)
+        return np.array(list(map(repr, values.tolist())), object)[index].tolist()
+    cells, texts = column.tolist(), {}
+    for value in set(cells):
+        text = "" if value is None else str(_cell(value))
+        texts[value] = '"' + text.replace('"', '""') + '"' if re.search(r'[",\r\n]', text) else text
+    return list(map(texts.__getitem__, cells))
+
+
+def _cell(value: Any) -> object:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float):
+        return None if math.isnan(value) else value
+    if value is None or type(value) is int:
+        return value
+    text = show(value)
+    return f"'{text}" if needs_guard(text) else text
