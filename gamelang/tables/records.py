@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from operator import itemgetter
 from pathlib import Path
 from typing import NoReturn
@@ -28,6 +28,8 @@ from gamelang.tables.rows import (
     row_reader,
 )
 
+_BETWEEN = "\r"  # no cell holds one, since every line ending is read as `\n`
+_TELLING_CELLS = 10_000  # that may settle the decimal mark of another column
 _BATCH = 256  # rows; more would outlive the youngest generation of the garbage collector
 
 
@@ -105,11 +107,15 @@ class _CsvTable(Table):
         self._delimiter, self._above, header = _header(self._text, wanted)
         self.headers = tuple(map(plain, header))
         kept = [index for index, each in enumerate(self.headers) if not only_wanted or loose(each) in wanted]
-        self._kept = kept if len(kept) > 1 else list(range(len(header)))
-        self._cells: list[str] = []
-        for rows in self._batches() if header else ():
-            self._cells += chain.from_iterable(map(itemgetter(*kept), rows) if len(self._kept) < len(header) else rows)
-        if not self._cells:
+        self._pieces: dict[int, list[str]] = {index: [] for index in kept}  # a string for each cell takes far more room
+        self._length, self._first_cells = 0, list[str]()
+        for rows in filter(None, self._batches() if header else ()):
+            for index, pieces in self._pieces.items():
+                pieces.append(_BETWEEN.join(map(itemgetter(index), rows)))
+            if len(self._first_cells) < _TELLING_CELLS:
+                self._first_cells += [row[index] for row in rows for index in kept]
+            self._length += len(rows)
+        if not self._length:
             raise error_at(path, "there are no rows under a header")
 
     def _batches(self) -> Iterator[list[list[str]]]:
@@ -142,17 +148,17 @@ class _CsvTable(Table):
         return [line for line, _ in self._numbered()]
 
     def __len__(self) -> int:
-        return len(self._cells) // len(self._kept)
+        return self._length
 
     def _row_name(self, row: int) -> str:
         return f"{self.path}:{self._lines[row]}"
 
     def _texts(self, header: str) -> list[str]:
-        return self._cells[self._kept.index(self.column(header)) :: len(self._kept)]
+        return _BETWEEN.join(self._pieces[self.column(header)]).split(_BETWEEN)
 
     def numbers(self, header: str) -> np.ndarray:
-        doubtful, neighbours = doubtful_marks(self._delimiter), self._cells[:10_000]
-        return numbers(self._texts(header), doubtful, lambda row: self.place(row, header), neighbours)
+        doubtful = doubtful_marks(self._delimiter)
+        return numbers(self._texts(header), doubtful, lambda row: self.place(row, header), self._first_cells)
 
 
 def _header(text: str, wanted: set[str]) -> tuple[str, int, list[str]]:
