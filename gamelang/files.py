@@ -65,6 +65,15 @@ def read_source(path: str | Path) -> Source:
     return Source(str(path), read_text(path))
 
 
+def output_path(option: str, given: object, *suffixes: str) -> Path | None:
+    """The file that an option names, if any. Its name must not promise another format than it will have."""
+    if given is None:
+        return None
+    if not isinstance(given, str | os.PathLike) or Path(given).suffix.lower() not in suffixes:
+        raise UsageError(f"{option} takes the name of a file, which must end in {' or '.join(suffixes)}, not `{given}`")
+    return Path(given)
+
+
 def check_outputs(outputs: Iterable[str | Path | None]) -> None:
     """Refuses, before any work is done, outputs that cannot be written or that name one file twice."""
     seen = set()

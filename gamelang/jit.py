@@ -15,11 +15,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import Annotated, Any, Generic, ParamSpec, TypeVar
+from typing import Annotated, Any, Generic, NoReturn, ParamSpec, TypeVar
 
 import numpy as np
 
 from gamelang import cache, progress
+from gamelang.errors import GamelangError
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -145,6 +146,9 @@ class Call:
         self.owner, self._alive = owner, (self._alive, keep_alive)
         return self
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a native call holds addresses, so it cannot be copied or pickled")
+
     def __call__(self) -> None:
         _NATIVE(self.address)(self.words.ctypes.data)
 
@@ -251,6 +255,9 @@ def _numba() -> ModuleType:
     import numba.extending
     from numba.core import event
 
+    if numba.config.DISABLE_JIT:
+        raise GamelangError("gamelang's kernels work only when compiled; unset NUMBA_DISABLE_JIT")
+
     class Compiling(event.Listener):
         depth, began, told = 0, 0.0, False
 
@@ -265,7 +272,7 @@ def _numba() -> ModuleType:
         def on_end(self, happening: Any) -> None:
             self.depth -= 1
             if self.depth == 0:
-                progress.Deadline.excuse(time.monotonic() - self.began)
+                progress.excuse(time.monotonic() - self.began)
 
     event.register("numba:run_pass", Compiling())
     return numba

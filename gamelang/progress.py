@@ -42,25 +42,26 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener = before
 
 
+_compiling_seconds = 0.0
+
+
+def now() -> float:
+    """A clock, in seconds, that stands still while kernels compile, so that a first run does as well as later ones."""
+    return time.monotonic() - _compiling_seconds
+
+
+def excuse(seconds: float) -> None:
+    global _compiling_seconds
+    _compiling_seconds += seconds
+
+
 class Deadline:
-    """A time limit. Time spent compiling kernels does not count, so a first run answers as well as later ones."""
-
-    _excused = 0.0
-
     def __init__(self, seconds: float = math.inf) -> None:
-        self._end = self._now() + seconds
-
-    @classmethod
-    def _now(cls) -> float:
-        return time.monotonic() - cls._excused
-
-    @classmethod
-    def excuse(cls, seconds: float) -> None:
-        cls._excused += seconds
+        self._end = now() + seconds
 
     @property
     def remaining(self) -> float:
-        return max(0.0, self._end - self._now())
+        return max(0.0, self._end - now())
 
     @property
     def passed(self) -> bool:
@@ -72,3 +73,33 @@ class Deadline:
 
 
 NEVER = Deadline()
+
+
+class OutOfTime(Exception):
+    """A deadline passed in the middle of a task that has nothing to show until it ends."""
+
+
+def within(deadline: Deadline, tick: Callable[[], None] | None = None) -> AbstractContextManager[None]:
+    """Inside, a task that reports after the deadline raises `OutOfTime`. `tick` takes the place of the tasks' bars."""
+    return listening(_Timekeeper(_listener, deadline, tick))
+
+
+class _Timekeeper(Listener):
+    def __init__(self, outer: Listener, deadline: Deadline, tick: Callable[[], None] | None) -> None:
+        self._outer, self._deadline, self._tick = outer, deadline, tick
+
+    def notice(self, message: str) -> None:
+        self._outer.notice(message)
+
+    @contextmanager
+    def task(self, description: str) -> Iterator[Report]:
+        with (Listener() if self._tick else self._outer).task(description) as show:
+
+            def report(done: float) -> None:
+                show(done)
+                if self._tick:
+                    self._tick()
+                if self._deadline.passed:
+                    raise OutOfTime
+
+            yield report

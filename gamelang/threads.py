@@ -15,6 +15,17 @@ _STACK_BYTES = 16 * 2**20  # a program's recursion may take 4 MB, more than some
 Job = Callable[[], None]
 
 
+class _DeepThread(threading.Thread):
+    """One with a stack of `_STACK_BYTES`."""
+
+
+def with_deep_stack(job: Job) -> None:
+    if isinstance(threading.current_thread(), _DeepThread):
+        job()
+    else:
+        in_background([job])
+
+
 def in_background(jobs: Sequence[Job], watch: Job = lambda: None, stop: Job = lambda: None) -> None:
     """Runs each job on a thread of its own, calling `watch` now and then. After any failure, calls `stop`."""
     ended: SimpleQueue[BaseException | None] = SimpleQueue()
@@ -27,7 +38,7 @@ def in_background(jobs: Sequence[Job], watch: Job = lambda: None, stop: Job = la
         else:
             ended.put(None)
 
-    threads = [threading.Thread(target=run, args=(job,), daemon=True) for job in jobs]
+    threads = [_DeepThread(target=run, args=(job,), daemon=True) for job in jobs]
     try:
         before = threading.stack_size(_STACK_BYTES)
         try:

@@ -97,8 +97,7 @@ class Inquiry:
                 homes.append((levels, name))
                 questions.append(partial(getattr(envelope, method), vector, self._coarse))
         for (levels, name), level in zip(homes, answers(questions, deadline, "envelopes", self._cutoff), strict=True):
-            # All but `bayes` are means of best responses, so at least the value, however early a search stopped.
-            if level and level.bracket and name != "bayes" and level.bracket.lower < self._floor:
+            if level and level.bracket and catalogue.KINDS[name].above_value and level.bracket.lower < self._floor:
                 level = replace(level, bracket=replace(level.bracket, lower=min(self._floor, level.bracket.upper)))
             levels[name] = level or UNASKED
 

@@ -10,14 +10,14 @@ import numpy as np
 from gamelang import progress
 from gamelang.attacks.sequences import sequences
 from gamelang.attacks.switching import MOST_PHASES, switching
-from gamelang.attacks.trials import Inapplicable, OutOfTime, Trial, Trials
+from gamelang.attacks.trials import Inapplicable, Trial, Trials
 from gamelang.limits import LimitError
 from gamelang.model.game import Label
 from gamelang.players import catalogue
 from gamelang.players.dominance import greedy_path, why_no_path
 from gamelang.players.families import automata
 from gamelang.players.schedule import pure_strategies, scheduled
-from gamelang.progress import Deadline
+from gamelang.progress import Deadline, OutOfTime
 
 _AUTOMATA_PER_NODE = 1000
 _FINALISTS = 4
@@ -62,12 +62,17 @@ class Search:
 
     def run(self, deadline: Deadline) -> None:
         """What an earlier class leaves of its share goes to the later ones."""
-        shares = {self._sequences: 0.2, self._greedy: 0.25, self._automata: 0.3, self._switching: 1.0}
+        classes = [
+            ("sequences", self._sequences, 0.2),
+            ("greedy", self._greedy, 0.25),
+            ("automata", self._automata, 0.3),
+            ("switching", self._switching, 1.0),
+        ]
         seconds = min(max(deadline.remaining, 1e-9), 1e9)
         with progress.task(f"attacking {self.trials.learner.name}") as report:
             self.trials.tick = lambda: report(max(len(self.classes) / 8, 1 - deadline.remaining / seconds))
-            for members, share in shares.items():
-                self._search(members.__name__.lstrip("_"), members(), deadline.share(share))
+            for name, members, share in classes:
+                self._search(name, members(), deadline.share(share))
 
     def _search(self, name: str, members: Iterator[Trial], deadline: Deadline) -> None:
         trials, found, finished = self.trials, list[Trial](), False

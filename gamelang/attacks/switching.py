@@ -87,9 +87,8 @@ class _Search:
         first, last, cut, move = parts[0], parts[-1] + 1, random.choice(parts), random.random()
         if move < 0.25 and phase[-1]:
             reach = random.geometric(0.4)
-            plan[max(first - reach, 0) if move < 0.125 else first : first if move < 0.125 else last + reach] = plan[
-                first
-            ]
+            taken_over = slice(max(first - reach, 0), first) if move < 0.125 else slice(first, last + reach)
+            plan[taken_over] = plan[first]
             return plan
         if move > 0.7:
             first, last = (cut, last) if move > 0.85 else (first, cut + 1)

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,20 +11,16 @@ import numpy as np
 from gamelang import progress
 from gamelang.baselines.baseline import Baseline
 from gamelang.engine.stage import Entrant
-from gamelang.envelopes.catalogue import NAMES as ENVELOPES
+from gamelang.envelopes.catalogue import KINDS
 from gamelang.matches.options import Options
 from gamelang.matches.pairing import Arena, Tallies
 from gamelang.model.game import Game
+from gamelang.progress import OutOfTime
 
-_COSTLY = set(ENVELOPES) - {"bayes", "ebe-state"}  # these solve a program for each run and stop
 _FEW_STATES = 50
 _STAGES_A_TRIAL = 40_000
 _LEAST_RUNS, _MOST_RUNS = 4, 64
 _RETRIAL = 8  # times as many runs
-
-
-class OutOfTime(Exception):
-    """A deadline passed in the middle of a search."""
 
 
 class Inapplicable(Exception):
@@ -49,7 +45,8 @@ class Trials:
         self.first_step = math.ceil(self.steps / 3)
         self.arena = Arena(game, options)
         name = options.baseline[0].replace("_", "-")
-        self.costly = name in _COSTLY or (name == "ebe-state" and game.states > _FEW_STATES)
+        is_quick = name not in KINDS or name == "bayes" or (KINDS[name].in_bulk and game.states <= _FEW_STATES)
+        self.costly = not is_quick  # it solves a program for each run and stop
         self.runs = _LEAST_RUNS if self.costly else min(max(_STAGES_A_TRIAL // self.steps, _LEAST_RUNS), _MOST_RUNS)
         self.deadline, self.tried = progress.NEVER, 0
         self.tick: Callable[[], None] = lambda: None  # moves the progress bar
@@ -104,17 +101,5 @@ class Trials:
         """Inside, a task shows no bar of its own, and raises `OutOfTime` when it reports after the deadline."""
         self.check_time()
         self.tick()
-        with progress.listening(_Timekeeper(self)):
+        with progress.within(self.deadline, self.tick):
             yield
-
-
-class _Timekeeper(progress.Listener):
-    def __init__(self, trials: Trials) -> None:
-        self._trials = trials
-
-    def task(self, description: str) -> AbstractContextManager[progress.Report]:
-        return nullcontext(self._report)
-
-    def _report(self, done: float) -> None:
-        self._trials.tick()
-        self._trials.check_time()

@@ -24,9 +24,7 @@ class Counterfactual:
     """The intervals are over the learner's own draws and chance, for this one log."""
 
     learner: str
-    basis: (
-        str  # "replay" on the log's states and opposing actions, or "model" where the learner would have changed them
-    )
+    basis: str  # "replay" on the log's states and opposing actions, or "model" where the learner would change them
     reward: Estimate
     gain: Estimate  # over the log's reward
     total_gain: Estimate

@@ -60,6 +60,7 @@ class Baseline(Recorder):
     """Tallies play through an observer for each block, then turns the readings into regret."""
 
     bytes_per_reading: int = 0  # for one run at one stop; where that is large, curves get fewer stops
+    needs_strategy: bool = False  # the opponent's, and not only what it played
 
     def obstacle(self, opponent: Entrant) -> str | None:
         """Why it does not apply to this opponent, if it does not."""

@@ -12,18 +12,17 @@ from gamelang.baselines.tally import Counts, Tally, column_slots, looked_up, tal
 from gamelang.engine.block import Block
 from gamelang.engine.match import Observer
 from gamelang.engine.stage import Composite, Stage
-from gamelang.envelopes.catalogue import envelope
+from gamelang.envelopes.catalogue import KINDS, envelope
 from gamelang.envelopes.frequencies import Frequencies
 from gamelang.envelopes.units import Units
 
 _TOLERANCE = 1e-6
 _NUMBERS_A_BATCH = 2**21
 _MOST_SLOTS_TOGETHER = 2000  # past this, solving runs together saves nothing, and `bayes` need keep no counts
-_COUNT_SIGNALS = ("cbe", "cbe-feasible", "calibration")  # the others cannot do without P2's actions
 
 
 def against_envelope(name: str, context: Context) -> Baseline:
-    if name in ("bayes", "ebe-state") and context.game.dynamics.column_start[-1] <= _MOST_SLOTS_TOGETHER:
+    if KINDS[name].in_bulk and context.game.dynamics.column_start[-1] <= _MOST_SLOTS_TOGETHER:
         return AllAtOnce(name, context)
     return Conditional(name, context) if name == "bayes" else OneByOne(name, context)
 
@@ -33,7 +32,7 @@ class _Counted(Baseline):
 
     def __init__(self, name: str, context: Context) -> None:
         self.name, self.game = name, context.game
-        counts = "signals" if context.signals and name in _COUNT_SIGNALS else "actions"
+        counts = "signals" if context.signals and KINDS[name].counts_signals else "actions"
         self.envelope = envelope(name, self.game, counts=counts)
         self.frequencies: Frequencies = self.envelope.frequencies
         self.bytes_per_run = tally_bytes(self.frequencies.size, context.stages)
@@ -83,7 +82,7 @@ class OneByOne(_Counted):
         from gamelang.baselines.nearest import judge
 
         super().__init__(name, context)
-        self._judge = judge(name, self.envelope, self.game)
+        self._judge = judge(KINDS[name], self.envelope, self.game)
 
     def regrets(self, readings: Readings, played: Played) -> Mapping[str, Bounds]:
         levels, distances = self.widest(played), np.repeat([[0.0], [self._judge.farthest]], played.earned.size, axis=1)

@@ -32,6 +32,8 @@ _INSTEAD = "or measure against a few policies, as with --experts pure --baseline
 
 
 class _Hindsight(Baseline):
+    needs_strategy = True
+
     def __init__(self, name: str, context: Context) -> None:
         self.name, self.game = name, context.game
         horizon_of(context.game, f"the baseline `{name}`")

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gamelang.envelopes.catalogue import Kind
 from gamelang.envelopes.cbe import ConvexBayes
 from gamelang.envelopes.flows import Flows
 from gamelang.envelopes.master import FREQUENCIES
@@ -22,11 +23,9 @@ class Verdict(NamedTuple):
     distance: Bracket  # Euclidean, with the reward and the duration each scaled to unit range
 
 
-def judge(name: str, envelope: Any, game: Game) -> "Judge":
-    if isinstance(envelope, ConvexBayes):
-        return _Projecting(envelope, game, convex=True)
-    kind = _Replying if name == "ebe" else _Balancing if name.endswith("-feasible") else Judge
-    return kind(envelope, game, convex=name.startswith("cbe"))
+def judge(kind: Kind, envelope: Any, game: Game) -> "Judge":
+    by_domain = {"everywhere": Judge, "balanced": _Balancing, "best replies": _Replying}
+    return (_Projecting if isinstance(envelope, ConvexBayes) else by_domain[kind.domain])(envelope, game, kind.convex)
 
 
 class Judge:
@@ -62,7 +61,7 @@ class _Projecting(Judge):
 
 
 class _Replying(Judge):
-    """The domain of `ebe` is not convex. The stand-in is what a best reply to the same mixed actions produces."""
+    """This domain is not convex. The stand-in is what a best reply to the same mixed actions produces."""
 
     def stand_in(self, frequencies: np.ndarray, deadline: Deadline) -> np.ndarray | None:
         point = self.replies.against(self.replies.seen(frequencies)[0], deadline)

@@ -21,6 +21,8 @@ _TOLERANCE = 1e-8
 class BestResponse(Baseline):
     """The optimum is that of the long run, or of an episode; a short run can beat it."""
 
+    needs_strategy = True
+
     def __init__(self, name: str, context: Context) -> None:
         self.name, self.noise = name, context.noise
         self.game = context.game if context.game.discount is None else replace(context.game, discount=None)

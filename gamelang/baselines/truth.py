@@ -24,6 +24,8 @@ _LEAST_STAGES = 5  # a class that is met less often, like a program's opening mo
 
 
 class Truth(Baseline):
+    needs_strategy = True
+
     def __init__(self, name: str, context: Context) -> None:
         game = context.game
         if structure(game).p1_affects_durations:

@@ -31,6 +31,16 @@ class Module:
             found += [each for each in module.imports if each not in found]
         return found
 
+    def nodes(self) -> Iterator[tree.Node]:
+        return (node for declaration in self.declarations for node in declaration.descendants())
+
+    def programs_in_scope(self) -> dict[str, tree.Program]:
+        """Its own, then those that it imports and does not hide."""
+        found: dict[str, tree.Program] = {}
+        for module in self.with_imports():
+            found |= {name: source for name, source in module.programs.items() if name not in found}
+        return found
+
 
 class Problems:
     """Collects independent errors, so that they are reported together."""

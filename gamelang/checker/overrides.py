@@ -11,8 +11,7 @@ from gamelang.checker.modules import Module
 from gamelang.errors import Source, Span, SpecError, UsageError, did_you_mean, listing
 from gamelang.syntax import tree
 from gamelang.syntax.parser import parse_argument
-
-_OBJECTIVES = ("horizon", "discount")
+from gamelang.syntax.words import OBJECTIVES
 
 
 def apply_overrides(module: Module, settings: dict[str, tree.Definition], overrides: Mapping[str, object]) -> None:
@@ -22,7 +21,7 @@ def apply_overrides(module: Module, settings: dict[str, tree.Definition], overri
             if definition.kind == "param":
                 homes.setdefault(name, home)
     for name, given in overrides.items():
-        if name in _OBJECTIVES:
+        if name in OBJECTIVES:
             settings.pop(name, None)
             if given is not None and str(given).lower() != "none":
                 node = _value(name, given, None)
@@ -31,7 +30,7 @@ def apply_overrides(module: Module, settings: dict[str, tree.Definition], overri
             definition = homes[name].values[name]
             homes[name].values[name] = replace(definition, value=_value(name, given, definition.value))
         else:
-            hint = did_you_mean(name, [*homes, *_OBJECTIVES]) or f"it has {listing(homes) or 'none'}"
+            hint = did_you_mean(name, [*homes, *OBJECTIVES]) or f"it has {listing(homes) or 'none'}"
             raise UsageError(f"{module.source.name} has no param `{name}`; {hint}")
 
 

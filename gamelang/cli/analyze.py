@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Any
 
 import click
@@ -41,7 +42,7 @@ from gamelang.cli import options
 )
 @options.together(options.set_option, options.limit_option, options.json_option, options.plot_option)
 def command(
-    spec: str, params: dict[str, str], as_json: bool, plot: str | None, grid: int | None, **settings: Any
+    spec: str, params: dict[str, str], as_json: bool, plot: Path | None, grid: int | None, **settings: Any
 ) -> None:
     """The value, optimal strategies, best responses, and what can be guaranteed.
 
@@ -61,13 +62,10 @@ def command(
       gamelang analyze example-1 --envelope cbe --at s1.heads=1/4,s1.tails=1/4,s2=1/2
       gamelang analyze section-5 --envelope cbe-state --plot figure.png
     """
-    from gamelang import files
     from gamelang.progress import Deadline
     from gamelang.studies.analyze import analyze
-    from gamelang.studies.load import load
 
     deadline = Deadline(settings["time_limit"])
-    game = load(spec, **params)
+    game = options.loaded(spec, params, settings["out"], plot)
     settings["time_limit"] = min(settings["time_limit"], deadline.remaining or 1e-9)  # compiling the spec counts
-    files.check_outputs([settings["out"], plot])
     options.present(analyze(game, grid=bool(plot) if grid is None else grid, **settings), as_json, plot)

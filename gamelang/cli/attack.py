@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Any
 
 import click
@@ -23,7 +24,7 @@ from gamelang.cli import options, playing
 @click.option("--out", type=click.Path(), help="Write the game with the opponent, as a .game file that simulate runs.")
 @options.together(options.set_option, options.limit_option, options.json_option, options.plot_option)
 def command(
-    spec: str, learner: tuple[str, ...], params: dict[str, str], as_json: bool, plot: str | None, **given: Any
+    spec: str, learner: tuple[str, ...], params: dict[str, str], as_json: bool, plot: Path | None, **given: Any
 ) -> None:
     """Find the opponent that hurts a learner most.
 
@@ -36,12 +37,8 @@ def command(
       gamelang attack section-5 --learner approach --baseline ebe-state
       gamelang attack rock-paper-scissors --learner fictitious-play --dominate
     """
-    from gamelang import files
     from gamelang.studies.attack import attack
-    from gamelang.studies.load import load
 
-    game = load(spec, **params)
-    files.check_outputs([plot, given["out"]])
-    options.present(
-        attack(game, learner[0] if len(learner) == 1 else learner or "regret-matching", **given), as_json, plot
-    )
+    game = options.loaded(spec, params, plot, given["out"])
+    attacked = learner[0] if len(learner) == 1 else learner or "regret-matching"
+    options.present(attack(game, attacked, **given), as_json, plot)

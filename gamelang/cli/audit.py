@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Any
 
 import click
@@ -23,7 +24,7 @@ from gamelang.errors import UsageError
 @options.together(playing.runs_option, playing.seed_option, playing.jobs_option)
 @options.together(playing.learning_options, playing.baseline_options)
 @options.together(options.set_option, options.limit_option, options.json_option, options.plot_option)
-def command(paths: tuple[str, ...], params: dict[str, str], as_json: bool, plot: str | None, **given: Any) -> None:
+def command(paths: tuple[str, ...], params: dict[str, str], as_json: bool, plot: Path | None, **given: Any) -> None:
     """Report the regret of play that really happened, from a log with a row for each stage.
 
     With a SPEC, the log's columns are named after the players and the state variables. Baselines that need the

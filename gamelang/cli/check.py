@@ -13,6 +13,5 @@ def command(spec: str, params: dict[str, str], as_json: bool) -> None:
       gamelang check admission --set capacity=50
     """
     from gamelang.studies.check import check
-    from gamelang.studies.load import load
 
-    options.present(check(load(spec, **params)), as_json)
+    options.present(check(options.loaded(spec, params)), as_json)

@@ -3,13 +3,14 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from gamelang import limits
+from gamelang import files, limits
 
-PLOT_FORMATS = (".png", ".svg", ".pdf")
+if TYPE_CHECKING:
+    from gamelang.model.game import Game
 
 
 def pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -33,19 +34,15 @@ def _apply_limits(context: click.Context, option: click.Parameter, given: tuple[
     context.with_resource(limits.with_limits(**changes))
 
 
-def _plot_path(context: click.Context, option: click.Parameter, given: str | None) -> str | None:
-    if given is not None and Path(given).suffix.lower() not in PLOT_FORMATS:
-        raise click.BadParameter(f"the file's name must end in {', '.join(PLOT_FORMATS)}")
-    return given
+def _plot_path(context: click.Context, option: click.Parameter, given: str | None) -> Path | None:
+    return files.output_path("--plot", given, ".png", ".svg", ".pdf")
 
 
 def complete_spec(context: click.Context, argument: click.Parameter, typed: str) -> list[Any]:
     from click.shell_completion import CompletionItem
 
-    from gamelang.files import bundled_specs
-
     # The shells offer either names or files, not both, and a user's own files come first.
-    names = [name for name in bundled_specs() if name.startswith(typed)]
+    names = [name for name in files.bundled_specs() if name.startswith(typed)]
     if names and not any(each.name.startswith(typed) for each in Path().iterdir()):
         return [CompletionItem(name) for name in names]
     return [CompletionItem(typed, type="file")]
@@ -78,7 +75,16 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 plot_option = click.option("--plot", type=click.Path(), callback=_plot_path, help="Draw a PNG, SVG or PDF.")
 
 
-def present(result: Any, as_json: bool, plot: str | None = None) -> None:
+def loaded(spec: str, params: dict[str, str], *outputs: str | Path | None) -> "Game":
+    """The game, once it is known that the command's outputs can be written and are none of the game's files."""
+    from gamelang.studies.load import load
+
+    game = load(spec, **params)
+    files.check_outputs(outputs)
+    return game
+
+
+def present(result: Any, as_json: bool, plot: Path | None = None) -> None:
     """Prints a study's result, and draws it if asked."""
     from gamelang.display import results
 

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Any
 
 import click
@@ -15,7 +16,7 @@ from gamelang.cli import options, playing
 @click.option("--trace", type=click.Path(), help="Write every stage of the first run as a CSV, which audit reads.")
 @options.together(options.set_option, options.limit_option, options.json_option, options.plot_option)
 def command(
-    spec: str | None, learner: tuple[str, ...], params: dict[str, str], as_json: bool, plot: str | None, **given: Any
+    spec: str | None, learner: tuple[str, ...], params: dict[str, str], as_json: bool, plot: Path | None, **given: Any
 ) -> None:
     """Run learners against opponents; print reward and regret with 95% intervals.
 
@@ -27,10 +28,7 @@ def command(
       gamelang simulate rain --classifier yesterday
       gamelang simulate example-1 --learner approach --baseline cbe --steps 1e5
     """
-    from gamelang import files
-    from gamelang.studies.load import load
     from gamelang.studies.simulate import simulate
 
-    game = load(playing.chosen_spec(spec), **params)
-    files.check_outputs([plot, given["out"], given["trace"]])
+    game = options.loaded(playing.chosen_spec(spec), params, plot, given["out"], given["trace"])
     options.present(simulate(game, learner or "regret-matching", **given), as_json, plot)

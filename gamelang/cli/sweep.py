@@ -63,7 +63,7 @@ def _simulate(spec: str | None, **given: Any) -> None:
     _run("simulate", playing.chosen_spec(spec), **given)
 
 
-def _run(name: str, spec: str, out: str | None, as_json: bool, plot: str | None, **given: Any) -> None:
+def _run(name: str, spec: str, out: str | None, as_json: bool, plot: Path | None, **given: Any) -> None:
     from gamelang import files
     from gamelang.errors import GamelangError
     from gamelang.studies.sweep import sweep

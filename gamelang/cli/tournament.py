@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Any
 
 import click
@@ -19,7 +20,7 @@ from gamelang.cli import options, playing
 @playing.all_options
 @click.option("--out", type=click.Path(), help="Write each side of each match as a tidy CSV.")
 @options.together(options.set_option, options.limit_option, options.json_option, options.plot_option)
-def command(spec: str | None, params: dict[str, str], as_json: bool, plot: str | None, **given: Any) -> None:
+def command(spec: str | None, params: dict[str, str], as_json: bool, plot: Path | None, **given: Any) -> None:
     """Play everyone against everyone, and rank them by their own mean reward.
 
     Each entrant meets every other and itself, in both seats where it fits. Where the players have different actions,
@@ -31,10 +32,7 @@ def command(spec: str | None, params: dict[str, str], as_json: bool, plot: str |
       gamelang tournament prisoners-dilemma --declared --entrant q-learning
       gamelang tournament admission --entrant threshold --entrant outages
     """
-    from gamelang import files
-    from gamelang.studies.load import load
     from gamelang.studies.tournament import tournament
 
-    game = load(playing.chosen_spec(spec), **params)
-    files.check_outputs([plot, given["out"]])
+    game = options.loaded(playing.chosen_spec(spec), params, plot, given["out"])
     options.present(tournament(game, **given), as_json, plot)

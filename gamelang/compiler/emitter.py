@@ -7,14 +7,8 @@ from typing import Any
 
 from llvmlite import ir
 
-I1, I32, I64, F64, POINTER, VOID = (
-    ir.IntType(1),
-    ir.IntType(32),
-    ir.IntType(64),
-    ir.DoubleType(),
-    ir.PointerType(),
-    ir.VoidType(),
-)
+I1, I32, I64 = map(ir.IntType, (1, 32, 64))
+F64, POINTER, VOID = ir.DoubleType(), ir.PointerType(), ir.VoidType()
 Operand = Any  # a Value, or a Python number
 
 

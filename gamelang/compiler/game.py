@@ -149,13 +149,8 @@ def _variables(spec: Spec) -> tuple[Variable, ...]:
     variables = []
     for state in spec.states:
         kind, (low, high) = state.place.type, state.place.bounds
-        values = (
-            kind.values
-            if isinstance(kind, Labels)
-            else (False, True)
-            if kind is BOOL
-            else range(int(low), int(high) + 1)
-        )
+        numbers = (False, True) if kind is BOOL else range(int(low), int(high) + 1)
+        values = kind.values if isinstance(kind, Labels) else numbers
         variables += [Variable(name, values) for name in state.cell_names()]
     return tuple(variables)
 

@@ -32,6 +32,7 @@ class Native:
     engine: Any
     arguments: Sequence[str | np.ndarray]  # the name of one that the caller gives, or constant data
     failures: Sequence[Fail]
+    recurses: bool  # then it needs the stack of `threads.in_background`
 
     def bind(self, function: str, **given: np.ndarray | int) -> Call:
         """Arguments that the function does not use may be left out."""
@@ -62,7 +63,11 @@ def machine_code(source: str, effort: int) -> Any:
             options = binding.create_pipeline_tuning_options(speed_level=effort)
             options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = effort > 1
             passes = binding.create_pass_builder(machine, options)
-            passes.getModulePassManager().run(module, passes)
+            manager = passes.getModulePassManager()
+            manager.run(module, passes)
+            # llvmlite's own `close` frees nothing here, which would leak 50 KB a compilation.
+            binding.newpassmanagers.NewPassManager._dispose(manager)
+            manager.detach()
         engine = binding.create_mcjit_compiler(module, machine)
         engine.finalize_object()
         return engine

@@ -87,12 +87,7 @@ def floor_divide(left: Value, right: Value) -> tuple[Value, Value]:
 
 def integer_power(code: Code, base: Value, exponent: Value) -> tuple[Value, Value]:
     """By squaring, for an exponent that is not negative; and whether it overflowed."""
-    result, square, left, overflow = (
-        code.variable(1),
-        code.variable(base),
-        code.variable(exponent),
-        code.variable(False),
-    )
+    result, square, left, overflow = map(code.variable, (1, base, exponent, False))
     with code.while_(lambda: left.value > 0):
         with code.if_((left.value & 1).equals(1)):
             result.value, over = with_overflow("*", result.value, square.value)

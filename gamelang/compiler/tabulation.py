@@ -7,14 +7,14 @@ import numpy as np
 
 from gamelang import limits, progress
 from gamelang.checker.programs import Program
-from gamelang.checker.terms import Block, Term
+from gamelang.checker.terms import Block
 from gamelang.checker.world import deep_recursion
 from gamelang.compiler import native
 from gamelang.compiler.emitter import F64, I32, Value
 from gamelang.compiler.program import write_policy
+from gamelang.compiler.scripted import Scripted
 from gamelang.compiler.search import EXPLORED, FOUND, OWN, Search
-from gamelang.compiler.statements import Statements
-from gamelang.compiler.unit import Routine, Unit, machine_type
+from gamelang.compiler.unit import Routine, Unit
 from gamelang.errors import SpecError
 from gamelang.model.controller import Controller
 from gamelang.model.minimise import minimised
@@ -26,9 +26,7 @@ _MOST_STEPS = 10**8
 _WORDS_A_NODE = 30  # times the limit on nodes: the most cells, and the most edges
 
 
-class Scripted(Statements):
-    """Takes each draw's outcome from a script, so that every way for the draws to fall can be tried."""
-
+class _EveryScript(Scripted):
     search: Search
 
     def _next_in_script(self) -> tuple[Value, Value]:
@@ -42,29 +40,6 @@ class Scripted(Statements):
         code = self.code
         code.array("ways")[index] = ways
         code["chance"] = (code["chance"].from_bits(F64) * chance).bits()
-
-    def pick(self, count: Value) -> Value:
-        index, choice = self._next_in_script()
-        self._weigh(index, count, self.code.value(1.0) / count.to(F64))
-        return choice
-
-    def draw(self, term: Term) -> Value:
-        code = self.code
-        index, choice = self._next_in_script()
-        result, chance, ways = (
-            code.variable(code.value(0, machine_type(term.type))),
-            code.variable(0.0),
-            code.variable(0),
-        )
-
-        def consider(value: Value, share: Value) -> None:
-            with code.if_(ways.value.equals(choice)):
-                result.value, chance.value = value, share
-            ways.value += 1
-
-        self.outcomes(term, consider, code.value(1.0), sampling=True)
-        self._weigh(index, ways.value, chance.value)
-        return result.value
 
     @contextmanager
     def each_script(self) -> Iterator[None]:
@@ -107,7 +82,7 @@ class _Tabulation:
             self._explore(update)
 
     def _begin(self, code: Routine) -> None:
-        self.code, self.terms = code, Scripted(code, self.program.source.name.span)
+        self.code, self.terms = code, _EveryScript(code, self.program.source.name.span)
         self.terms.search = self.search
         self.search.catch_up(code)
         code.fill(code.array("script"), 0, _MOST_DRAWS)

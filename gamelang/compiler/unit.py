@@ -65,7 +65,8 @@ class Unit:
         if brief and not any(mark in source for mark in ("reassoc", "llvm.fmuladd", "llvm.pow")):
             effort = 0
         engine = native.machine_code(source, effort if len(source) < _LONGEST_OPTIMISED_SOURCE else 0)
-        return Native(engine, list(self.arguments.values()), list(self.failures))
+        recurses = any(function.recursive for function in self.functions)
+        return Native(engine, list(self.arguments.values()), list(self.failures), recurses)
 
 
 class Routine(Code):

@@ -38,10 +38,15 @@ def text(result: Audit) -> str:
 
 
 def draw(result: Audit, figure: "Figure") -> None:
+    from gamelang.display.figure import line_width
+
     axes, steps = figure.subplots(), [0, *result.steps]
     shown = [(title, result.running[name], "-") for name, title in _titles(result).items() if name in result.running]
     shown += [(each.learner, gains, "--") for each, gains in zip(result.learners, result.gains, strict=True)]
-    lines = [axes.plot(steps, [0, *values], style)[0] for _, values, style in shown]
+    lines = [
+        axes.plot(steps, [0, *values], style, linewidth=line_width(index, len(shown)))[0]
+        for index, (_, values, style) in enumerate(shown)
+    ]
     axes.axhline(0, color="0.35", linewidth=1)
     axes.set_title(printable(f"What other play would have {'saved' if result.costs else 'gained'}, over {result.log}"))
     axes.set(xlabel="stages", ylabel=f"running total of {'cost saved' if result.costs else 'reward gained'}")

@@ -20,3 +20,8 @@ def logarithmic(axis: Axis) -> None:
     """Plain tick labels for a log axis, since the default ones are math text, which is off."""
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}" if 1 <= value < 1e7 else f"{value:g}"))
     axis.set_minor_formatter(NullFormatter())
+
+
+def line_width(index: int, count: int) -> float:
+    """Later lines are thinner, so that curves that coincide all show."""
+    return 1.1 + 2.1 * (count - 1 - index) / max(count - 1, 1)

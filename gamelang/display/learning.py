@@ -1,7 +1,7 @@
 """Plots of learning: a row for each opponent, with the reward on the left and each regret beside it."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from gamelang.display.estimates import per
 from gamelang.display.figure import logarithmic
 from gamelang.errors import printable
+from gamelang.matches.estimate import Estimate
 from gamelang.matches.meetings import Course
 from gamelang.matches.summary import scores_at
 from gamelang.model.game import Game
@@ -32,11 +33,11 @@ def draw_courses(figure: Figure, game: Game, courses: Sequence[Course], value: f
         for course in shown:
             colour, steps = f"C{learners.index(course.learner)}", np.array(course.curves.steps)
             scores = [scores_at(game, course.curves, stop, course.certain) for stop in range(len(steps))]
-            reward = _band(first, steps, [each["reward"] for each in scores], colour)
+            reward = _band(first, steps, [each.reward for each in scores], colour)
             for name, axes in zip(regrets, others, strict=True):
                 if name not in course.curves.regret:
                     continue
-                regret = _band(axes, steps, [each["regret"][name] for each in scores], colour)
+                regret = _band(axes, steps, [each.regret[name] for each in scores], colour)
                 if name == regrets[0]:
                     guides[f"the {name} level"] = _guide(first, steps, reward + regret, "--", colour)
                 if name in course.bounds:
@@ -64,7 +65,7 @@ def draw_courses(figure: Figure, game: Game, courses: Sequence[Course], value: f
     figure.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), 5))
 
 
-def _band(axes: Axes, steps: np.ndarray, estimates: Sequence[Any], colour: str) -> np.ndarray:
+def _band(axes: Axes, steps: np.ndarray, estimates: Sequence[Estimate], colour: str) -> np.ndarray:
     mean, (low, high) = np.array([each.mean for each in estimates]), np.array([each.ci95 for each in estimates]).T
     axes.plot(steps, mean, color=colour, marker="." if len(steps) < 8 else "")
     axes.fill_between(steps, low, high, color=colour, alpha=0.18, linewidth=0)

@@ -40,7 +40,7 @@ def plot(result: Any) -> "Figure":
     return figure
 
 
-def save_plot(result: Any, path: str | Path) -> None:
+def save_plot(result: Any, path: Path) -> None:
     figure = plot(result)
     with files.written(path) as temporary:
         figure.savefig(temporary)

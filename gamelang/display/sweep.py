@@ -89,6 +89,8 @@ def _bracket(row: Row) -> str:
 
 def draw(result: Sweep, figure: "Figure") -> None:
     """A panel for each measure, against the axis that has the most values; a line for each choice of the rest."""
+    from gamelang.display.figure import line_width
+
     rows = [row for row in result.rows if not row.get("error")]
     rows = [{**row, **{role: result.series.get(row.get(role), row.get(role)) for role in _LABELS[:2]}} for row in rows]  # type: ignore[arg-type]
     counts = {name: len({row[name] for row in rows}) for name in _labels(result, rows)}
@@ -110,6 +112,7 @@ def draw(result: Sweep, figure: "Figure") -> None:
         for index, line in enumerate(lines[:_MOST_LINES]):
             if line in panels[title]:
                 handles[line] = _line(axes, panels[title][line], f"C{index % 10}", "-" if index < 10 else "--")
+                handles[line].set_linewidth(line_width(index, min(len(lines), _MOST_LINES)))
         axes.set_title(printable(title), loc="left")
         axes.set_xlabel(printable(across))
         _scale(axes, {row[across] for row in rows} - {None})

@@ -58,7 +58,7 @@ def bracket(interval: Bracket) -> str:
     lower, upper = interval.lower, interval.upper
     if number(lower) == number(upper):
         text = number(lower)
-    elif interval.converged and lower <= 0 <= upper and interval.gap < 1e-12:
+    elif interval.is_zero:
         text = "0"
     else:
         digits = 2 if interval.converged and lower <= 0 <= upper else _DIGITS  # around 0, the rest is noise

@@ -13,6 +13,7 @@ from gamelang.engine.intrinsics import call_native
 from gamelang.engine.stage import PAUSE, TIME, Entrant, Participant, Stage, prepared
 from gamelang.jit import I1, I2, Call, routine
 from gamelang.model.game import Game
+from gamelang.threads import with_deep_stack
 
 
 class Stopped(Exception):
@@ -50,7 +51,7 @@ class Block:
 def run_stages(stage: Stage, calls: Sequence[Call], end: int) -> None:
     """Makes the calls, in order, once for each stage until the clock shows `end` or one of them asks for a pause."""
     failed = np.zeros(1, np.int64)
-    _loop(call_table(calls), stage.clock, stage.status, end, failed)()
+    _make(_loop(call_table(calls), stage.clock, stage.status, end, failed), stage)
     if stage.status[FAILURE]:
         raise explained(stage, calls[failed[0]])
     if stage.status[STOP]:
@@ -65,9 +66,16 @@ def call_table(calls: Sequence[Call]) -> np.ndarray:
 def run_once(stage: Stage, calls: Sequence[Call]) -> None:
     """Makes the calls from Python, leaving the clock as it is."""
     for call in calls:
-        call()
+        _make(call, stage)
         if stage.status[FAILURE]:
             raise explained(stage, call)
+
+
+def _make(call: Call, stage: Stage) -> None:
+    if stage.recurses:
+        with_deep_stack(call)
+    else:
+        call()
 
 
 def explained(stage: Stage, call: Call) -> Exception:

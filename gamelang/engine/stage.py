@@ -24,6 +24,7 @@ class Stage:
         self.game, self.runs, self.seed = game, runs, seed
         self.noise = noise  # the chance that an action is replaced by another
         self.hides_chance = False  # whether a participant may make draws that no `probabilities` show
+        self.recurses = False  # whether a program may need more stack than the caller's thread has
         self.status = np.zeros(native.STATUS_WORDS, np.int64)
         self.clock = np.zeros(2, np.int64)  # a routine that sets PAUSE has `prepare` called before the next stage
         self.state, self.cell, self.outcome, self.successor, *self.actions = aligned((6, len(runs)), np.uint64)

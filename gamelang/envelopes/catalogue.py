@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from importlib import import_module
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from gamelang.envelopes.envelope import Envelope
 from gamelang.errors import UsageError, did_you_mean, listing
@@ -38,29 +38,42 @@ def _by_anchor(game: Game, counts: str) -> Promise:
     return Promise(True, f"each player can force play to reach state {game.state_name(anchor)} (Assumption 1)")
 
 
-# The module and the class, which takes (game, ties, counts); and why P1 can attain it.
-_ENVELOPES: dict[str, tuple[str, str, Callable[[Game, str], Promise]]] = {
-    "bayes": ("bayes", "Bayes", _by_state),
-    "ebe": ("ebe", "EmpiricalBayes", _by_state_with_anchor),
-    "cbe": ("cbe", "ConvexBayes", _by_anchor),
-    "ebe-state": ("ebe_state", "StateBased", _by_state_with_anchor),
-    "cbe-state": ("cbe_state", "ConvexStateBased", _by_anchor),
-    "ebe-feasible": ("ebe_feasible", "Feasible", _by_state_with_anchor),
-    "cbe-feasible": ("cbe_feasible", "ConvexFeasible", _by_anchor),
-    "calibration": ("calibration", "Calibration", _by_anchor),
-    "temporal": ("temporal", "Temporal", _by_anchor),
+class Kind(NamedTuple):
+    """All that the rest of gamelang knows of an envelope, beyond what `Envelope` offers."""
+
+    home: str  # the module and the class, which takes (game, ties, counts)
+    promise: Callable[[Game, str], Promise]
+    domain: Literal["everywhere", "balanced", "best replies"] = "everywhere"  # which frequencies have a level
+    convex: bool = False  # then a run's distance from it is reported
+    above_value: bool = False  # it is made of best responses, so the game's value is a floor for it
+    counts_signals: bool = False  # it can do without P2's actions
+    in_bulk: bool = False  # it has `at_many`, which is far quicker than `at` for each point
+
+
+KINDS = {
+    "bayes": Kind("bayes:Bayes", _by_state, in_bulk=True),
+    "ebe": Kind("ebe:EmpiricalBayes", _by_state_with_anchor, "best replies", above_value=True),
+    "cbe": Kind("cbe:ConvexBayes", _by_anchor, "best replies", convex=True, above_value=True, counts_signals=True),
+    "ebe-state": Kind("ebe_state:StateBased", _by_state_with_anchor, above_value=True, in_bulk=True),
+    "cbe-state": Kind("cbe_state:ConvexStateBased", _by_anchor, convex=True, above_value=True),
+    "ebe-feasible": Kind("ebe_feasible:Feasible", _by_state_with_anchor, "balanced", above_value=True),
+    "cbe-feasible": Kind(
+        "cbe_feasible:ConvexFeasible", _by_anchor, "balanced", convex=True, above_value=True, counts_signals=True
+    ),
+    "calibration": Kind("calibration:Calibration", _by_anchor, convex=True, above_value=True, counts_signals=True),
+    "temporal": Kind("temporal:Temporal", _by_anchor, above_value=True),
 }
-NAMES = tuple(_ENVELOPES)
+NAMES = tuple(KINDS)
 
 
 def envelope(name: str, game: Game, ties: str = "all", counts: str = "actions") -> Envelope:
     """`bayes` and `ebe-state` take any game, for its long-run reward; the others refuse what they cannot promise."""
-    if name not in NAMES:
+    if name not in KINDS:
         raise UsageError(f"there is no envelope `{name}`; {did_you_mean(name, NAMES) or f'use {listing(NAMES, 99)}'}")
-    module, kind, _ = _ENVELOPES[name]
+    module, _, kind = KINDS[name].home.partition(":")
     return getattr(import_module(f"gamelang.envelopes.{module}"), kind)(game, ties, counts)
 
 
 def promise(name: str, game: Game, counts: str = "actions") -> Promise:
     """For an envelope that accepts the game."""
-    return _ENVELOPES[name][2](game, counts)
+    return KINDS[name].promise(game, counts)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gamelang.envelopes.frequencies import Frequencies
 from gamelang.model.bracket import Bracket
 from gamelang.progress import Deadline
 
@@ -31,6 +32,8 @@ OUTSIDE = Level(False, None)
 
 class Envelope(ABC):
     """A function of frequencies, for one game. `tolerance` is a share of the reward range."""
+
+    frequencies: Frequencies  # what the coordinates of a point count
 
     @abstractmethod
     def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:

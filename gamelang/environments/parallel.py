@@ -5,7 +5,7 @@ from typing import Any
 
 from pettingzoo import ParallelEnv
 
-from gamelang.environments.session import Session
+from gamelang.environments.session import Agent, Session
 from gamelang.errors import UsageError, listing
 
 
@@ -16,10 +16,14 @@ class ParallelGame(ParallelEnv):
 
     def __init__(self, session: Session) -> None:
         self.game, self.metadata = session.game, {"name": session.game.title or "gamelang", "render_modes": []}
-        self._session, self._seated = session, {each.name: each for each in session.agents}
+        self._session = session
         self.possible_agents, self.agents = list(self._seated), list[str]()
         self.features = {name: each.features for name, each in self._seated.items()}
         self.actions = {name: each.actions.labels for name, each in self._seated.items()}
+
+    @property
+    def _seated(self) -> dict[str, Agent]:
+        return {each.name: each for each in self._session.agents}
 
     def observation_space(self, agent: str) -> Any:
         return self._seated[agent].spaces[0]

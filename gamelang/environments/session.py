@@ -3,6 +3,7 @@
 import operator
 import secrets
 import warnings
+from array import array
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -24,7 +25,7 @@ class Session:
     """Run i after seeding has the opponent's, the noise's and chance's streams of run i in `simulate`."""
 
     def __init__(self, game: Game, seats: Sequence[int], opponent: object, options: Options) -> None:
-        self.game, self.noise = game, options.noise
+        self.game, self.noise, self._recipe = game, options.noise, (game, seats, opponent, options)
         self.agents = [Agent(game, seat, options.feedback) for seat in seats]
         self.entrants: list[Entrant] = [_Outside(seat) for seat in (0, 1)]
         check_feedback(game, self.entrants[0], options.feedback)
@@ -41,6 +42,27 @@ class Session:
         self.seed, self.run = secrets.randbits(63), -1
         self.block: Block | None = None
         self.live = self.ended = False
+        self._chosen = array("q")  # each agent's action in each stage of this run
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """A block holds addresses, so a copy makes its own and plays the run again."""
+        return self._recipe, self.seed, self.run, self._chosen, self.live, self.ended
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        recipe, seed, run, chosen, live, ended = state
+        Session.__init__(self, *recipe)
+        self.seed, self.run = seed, run - (run >= 0)
+        if run >= 0:
+            self.reset(None)
+            for agent in self.agents:
+                agent.warned = True
+            for actions in np.reshape(chosen, (-1, len(self.agents))).tolist():
+                if self.ended:
+                    self.reset(None)
+                self.step(actions)
+            if self.ended and not ended:
+                self.reset(None)
+        self.live = live
 
     def reset(self, seed: int | None) -> None:
         """After an episode of an episodic game the run goes on, so that the opponent keeps what it has learnt."""
@@ -50,6 +72,7 @@ class Session:
         if seed is not None or not (horizon and self.ended and time < self.stages):
             self.run += 1
             self.block = Block(self.game, self.entrants, range(self.run, self.run + 1), self.seed, self.noise)
+            self._chosen = array("q")
         self.live, self.ended = True, False
         for agent in self.agents:
             agent.begin(self.stage)
@@ -69,6 +92,7 @@ class Session:
             agent.choose(action)
         self.live = False  # until the stage has ended well
         self.block.play_until(time := stage.time + 1)
+        self._chosen.extend(actions)
         for agent in self.agents:
             agent.learn()
         self.ended, cut_off = bool(horizon and time % horizon == 0), not horizon and time == self.stages
@@ -82,7 +106,7 @@ class Agent:
     def __init__(self, game: Game, seat: int, feedback: str | None) -> None:
         self.game, self.seat, self.actions = game, seat, game.actions[seat]
         self.name, self.guarded = self.actions.player, not self.actions.everywhere
-        hidden, self._warned = withheld(game, seat, feedback), False
+        hidden, self.warned = withheld(game, seat, feedback), False
         self._watched = [seat] + [1 - seat] * ("other" not in hidden and game.actions[1 - seat].width > 1)
         self._signal = game.signal if "other" in hidden and "signal" not in hidden else None
         self._masks = (self.actions.positions >= 0).astype(np.int8)
@@ -141,8 +165,8 @@ class Agent:
             raise UsageError(f"an action of {self.name} is an index from 0 to {len(labels) - 1}, not {action!r}")
         position = self.actions.positions[self._menu, index]
         self.info = {"replaced": bool(position < 0)} if self.guarded else {}
-        if position < 0 and not self._warned:
-            self._warned = True
+        if position < 0 and not self.warned:
+            self.warned = True
             warnings.warn(
                 f"`{show(labels[index])}` is not available to {self.name} here, so the first action that is takes its "
                 "place; see `action_mask`",

@@ -5,20 +5,27 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from gamelang.environments.session import Session
+from gamelang.environments.session import Agent, Session
 
 
 class SingleGame(gymnasium.Env):
     """`features` and `actions` say what the numbers stand for."""
 
     def __init__(self, session: Session) -> None:
-        self.game, self._session, (self._agent,) = session.game, session, session.agents
+        self.game, self._session = session.game, session
         self.observation_space, self.action_space = self._agent.spaces
         self.features, self.actions = self._agent.features, self._agent.actions.labels
 
+    @property
+    def _agent(self) -> Agent:
+        return self._session.agents[0]
+
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        unseeded = seed is None and self._session.block is None
+        if unseeded:  # Gymnasium has the seed, or else a generator that the user gave it
+            seed = self.np_random_seed if self.np_random_seed >= 0 else int(self.np_random.integers(2**63))
         self._session.reset(seed)
-        super().reset(seed=seed)
+        super().reset(seed=None if unseeded else seed)
         return self._agent.observation(), self._agent.info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:

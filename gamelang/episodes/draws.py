@@ -9,7 +9,7 @@ from gamelang.checker.programs import Program
 from gamelang.compiler.emitter import F64, Value
 from gamelang.compiler.native import Native
 from gamelang.compiler.program import compile_program
-from gamelang.compiler.tabulation import Scripted
+from gamelang.compiler.scripted import Scripted
 from gamelang.compiler.values import message
 from gamelang.jit import F1, I1, kernel
 

@@ -23,6 +23,7 @@ from gamelang.errors import GamelangError
 from gamelang.jit import I1, I2, U1, Call, routine
 from gamelang.model.dynamics import starts
 from gamelang.model.game import Game
+from gamelang.threads import with_deep_stack
 
 _WORDS_A_HISTORY = 16  # times the limit on histories: the most edges, probabilities, and words of memory
 
@@ -163,7 +164,7 @@ class Unfolder:
     def run(self, calls: Sequence[Call]) -> None:
         """Makes calls from Python."""
         for call in calls:
-            call()
+            with_deep_stack(call)
             if self.stage.status[native.FAILURE]:
                 raise self.error(self.stage.status, "")
 

@@ -58,7 +58,7 @@ def parse(source: Source) -> tuple[Game, list[str]]:
 def write(game: Game, path: str | Path, payoff_form: bool = False) -> list[str]:
     notes = normal_form.losses(game, ".nfg")
     players, actions, renamed = normal_form.names(game)
-    first, second = (numbers(normal_form.payoffs(game, seat).T.ravel()) for seat in (0, 1))
+    first, second = (_payoff_words(game, seat) for seat in (0, 1))
     pairs = zip(first, second, strict=True)
     lines = [f"NFG 1 R {_quoted(game.title)} {_list(players)}"]
     if payoff_form:
@@ -75,6 +75,11 @@ def write(game: Game, path: str | Path, payoff_form: bool = False) -> list[str]:
     lines += [" ".join(words[start : start + rows]) for start in range(0, len(words), rows)]
     files.write_text(path, "\n".join(lines) + "\n")
     return notes + renamed
+
+
+def _payoff_words(game: Game, seat: int) -> list[str]:
+    """Gambit's older readers take no `+` in an exponent."""
+    return [word.replace("e+", "e") for word in numbers(normal_form.payoffs(game, seat).T.ravel())]
 
 
 class _Reader:

@@ -7,6 +7,7 @@ from gamelang.formats import cases, source
 from gamelang.formats.member_source import member_source
 from gamelang.formats.strategy_source import StrategyWriter
 from gamelang.model.game import Game
+from gamelang.players.lookup import programs_of
 from gamelang.players.schedule import Schedule
 from gamelang.players.stationary import Stationary
 
@@ -15,7 +16,7 @@ _LONGEST_CYCLE = 200
 
 
 def free_name(game: Game, wanted: str) -> str:
-    return source.name(wanted, {name for module in StrategyWriter(game).modules for name in module.programs})
+    return source.name(wanted, programs_of(game))
 
 
 def opponent_source(game: Game, opponent: Entrant, name: str) -> str:

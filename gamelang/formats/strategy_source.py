@@ -1,25 +1,23 @@
 """Strategies as .game source, in one file with their game: it then serves both as a spec and as an import."""
 
-import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from gamelang.checker.modules import Module
 from gamelang.errors import printable
 from gamelang.formats import cases, source
 from gamelang.formats.cases import Case
 from gamelang.formats.game_source import game_source
+from gamelang.formats.spec_source import spec_source
 from gamelang.model.dynamics import cell_actions, owners
 from gamelang.model.game import Game, Label
+from gamelang.players.lookup import modules_of, programs_of
 from gamelang.solvers.product import Policy
 from gamelang.syntax import tree
-
-_OBJECTIVES = ("horizon", "discount")
 
 
 class Entry(NamedTuple):
@@ -31,85 +29,22 @@ class Entry(NamedTuple):
 
 def strategies_source(game: Game, entries: Sequence[Entry], folder: Path) -> tuple[str, list[str], list[str]]:
     """The text of a file in `folder`, the name that each entry got in it, and notes on what it leaves out."""
-    model, notes = game_source(game) if game.spec is None else _spec_source(game, folder)
+    model, notes = game_source(game) if game.spec is None else spec_source(game, folder)
     writer, names, blocks = StrategyWriter(game), list[str](), [model.rstrip()]
-    taken = {name for module in writer.modules for name in module.programs}
     for name, seat, plays, comment in entries:
-        names.append(source.name(name, {*taken, *names}))
+        names.append(source.name(name, {*programs_of(game), *names}))
         body = writer.policy(plays) if isinstance(plays, Policy) else f"= {writer.stationary(seat, plays)}"
         blocks.append(f"# {printable(comment)}\nstrategy {names[-1]} for {writer.players[seat]} {body}")
     return "\n\n".join(blocks) + "\n", names, notes
 
 
-def _spec_source(game: Game, folder: Path) -> tuple[str, list[str]]:
-    """The user's own text, with the values that were set from outside, and with paths that lead from `folder`."""
-    module: Module = game.spec.module
-    edits = [(node.span, _setting(module, node)) for node in module.declarations if _is_set(module, node)]
-    for node in _paths(module):
-        path = (module.folder / _text(node)).resolve()
-        if path.is_relative_to(folder.resolve().parent):  # files that lie together are likely to move together
-            path = Path(os.path.relpath(path, folder.resolve()))
-        if not any(span.start <= node.span.start < span.end for span, _ in edits):
-            edits.append((node.span, source.string(path.as_posix())))
-    text = module.source.text
-    for span, replacement in sorted(edits, key=lambda edit: -edit[0].start):
-        text = text[: span.start] + replacement + text[span.end :]
-    text = "\n\n".join([text.rstrip(), *source.objective(game)])
-    notes = [
-        f"`{node.name.text}` is a param of {each.source.name}, so give it with --set again when using the file"
-        for each in module.with_imports()[1:]
-        for node in each.declarations
-        if isinstance(node, tree.Definition) and node.kind == "param" and _is_set(each, node)
-    ]
-    return text, notes
-
-
-def _is_set(module: Module, node: tree.Declaration) -> bool:
-    if not isinstance(node, tree.Definition):
-        return False
-    return node.kind in _OBJECTIVES or (node.kind == "param" and module.values[node.name.text] is not node)
-
-
-def _setting(module: Module, node: tree.Declaration) -> str:
-    name = node.name.text
-    return "" if name in _OBJECTIVES else f"param {name} = {_expression(module.values[name].value)}"
-
-
-def _expression(node: tree.Node) -> str:
-    if isinstance(node, tree.List):
-        return f"[{', '.join(map(_expression, node.items))}]"
-    if isinstance(node, tree.Literal):
-        return source.string(node.value) if isinstance(node.value, str) else str(node.value).lower()
-    return node.span.text
-
-
-def _paths(module: Module) -> Iterator[tree.Node]:
-    pending: list[tree.Node] = list(module.declarations)
-    while pending:
-        node = pending.pop()
-        pending += node.children()
-        if isinstance(node, tree.Import) and not node.bundled:
-            yield node.name
-        elif isinstance(node, tree.Call) and node.function.text in ("table", "replay") and node.arguments:
-            path = node.arguments[0]
-            if isinstance(path, tree.Name) and path.text in module.values:
-                path = module.values[path.text].value
-            if isinstance(path, tree.Literal) and path.span.source is module.source:
-                yield path
-
-
-def _text(node: tree.Node) -> str:
-    return node.text if isinstance(node, tree.Name) else str(getattr(node, "value", ""))
-
-
 class StrategyWriter:
     def __init__(self, game: Game) -> None:
         self.game = game
-        self.modules: list[Module] = game.spec.module.with_imports() if game.spec else []
         names = [*game.players, *(each.name for each in game.variables)] if game.spec else source.declared_names(game)
         self.players, self.variables = names[:2], names[2:]
         self.subjects = ["step"] * (game.step is not None) + self.variables
-        declared = (node for module in self.modules for node in module.declarations)
+        declared = (node for module in modules_of(game) for node in module.declarations)
         self.taken = {
             *names,
             *(node.name.text for node in declared if isinstance(node, tree.Definition | tree.Variable)),

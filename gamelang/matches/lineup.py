@@ -73,12 +73,7 @@ def check_feedback(game: Game, learner: Entrant, feedback: str | None) -> None:
 
 
 def reactive(game: Game, entrant: Entrant, seat: int) -> bool:
-    steers = structure(game).steers(1 - seat)
-    telling = {
-        "other",
-        "reward",
-        "signal",
-        *(["duration"] if game.duration else []),
-        *(["state", "next"] if steers else []),
-    }
+    telling = {"other", "reward", "signal"}
+    telling |= {"duration"} if game.duration else set()
+    telling |= {"state", "next"} if structure(game).steers(1 - seat) else set()
     return not telling.isdisjoint(entrant.sees)

@@ -1,8 +1,9 @@
 """The play behind a simulation: every learner against every opponent, with curves that are worked out on demand."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ import numpy as np
 from gamelang import progress
 from gamelang.baselines import catalogue
 from gamelang.baselines.baseline import Baseline
-from gamelang.engine.block import Block
 from gamelang.engine.stage import Entrant
 from gamelang.errors import listing
 from gamelang.matches.lineup import Lineup, reactive
@@ -50,19 +50,20 @@ class Course:
 
 class Meetings:
     def __init__(self, game: Game, lineup: Lineup, reported: list[int]) -> None:
-        self.game, self.options, self._lineup = game, lineup.options, lineup
+        self.game, self.options = game, lineup.options
         self._arena = arena = Arena(game, lineup.options, lineup.opponents)
         self._stages = arena.context.stages
-        more = {opponent: self._against_reactions(opponent) for opponent in lineup.opponents}
+        self._reacting = [each for each in lineup.opponents if self._may_react(each)]
+        more = {} if self.options.baseline else self._best_responses()
         pairs = [(learner, opponent) for learner in lineup.learners for opponent in lineup.opponents]
         stops = sorted({*reported, *self._curve_stops(reported[-1], len(pairs))})
         self.held: list[Meeting] = []
         seconds = self.options.time_limit
         for index, pair in enumerate(pairs):
-            tallies = arena.play(*pair, stops, more[pair[1]])
+            tallies = arena.play(*pair, stops, more.get(pair[1], ()))
             curves = tallies.curves(Deadline(seconds / (len(pairs) - index)), reported)
             seconds -= curves.seconds - tallies.record.seconds
-            self.held.append(Meeting(*pair, tallies, curves, self._is_certain(pair, curves)))
+            self.held.append(Meeting(*pair, tallies, curves, arena.is_certain(pair, curves)))
 
     def _curve_stops(self, steps: int, pairs: int) -> list[int]:
         """Evenly spaced on a log axis, then in tenths. There are fewer where reading would cost more than playing."""
@@ -74,30 +75,29 @@ class Meetings:
         most = min(worthwhile, _BYTES_KEPT // (pairs * self._arena.bytes_per_stop))
         return ordered[:: -((len(ordered) - 1) // most + 1)] if most else []
 
-    def _against_reactions(self, opponent: Entrant) -> list[Baseline]:
-        if self.options.baseline or not self._reacts(opponent):
-            return []
-        baseline = catalogue.baseline("best-response", self._arena.context)
-        return [] if baseline.obstacle(opponent) else [baseline]
+    def _best_responses(self) -> dict[Entrant, list[Baseline]]:
+        """The extra baseline of each opponent that reacts and is finite. Tabulating may show that one never reacts."""
+        found, deadline = {}, Deadline(self.options.time_limit / 2)
+        for opponent in list(self._reacting):
+            baseline = catalogue.baseline("best-response", self._arena.context)
+            try:
+                with progress.within(deadline):
+                    if opponent.stationary() is not None:
+                        self._reacting.remove(opponent)
+                    elif not baseline.obstacle(opponent):
+                        found[opponent] = [baseline]
+            except progress.OutOfTime:
+                self._arena.notes.append(f"time ran out before the best response to {opponent.name} was found")
+        return found
 
-    def _reacts(self, opponent: Entrant) -> bool:
+    def _may_react(self, opponent: Entrant) -> bool:
         """A strategy that goes by the state alone is part of the game, which the envelopes allow for."""
         remembers = opponent.bytes_per_run > 0 or "clock" in opponent.sees
         return remembers and reactive(self.game, opponent, 1)
 
-    def _is_certain(self, pair: Sequence[Entrant], curves: Curves) -> bool:
-        if self.options.runs == 1 or not all_agree(curves):
-            return False
-        from gamelang.matches.trace import is_certain
-
-        return is_certain(self._first_run(pair), self._stages)
-
-    def _first_run(self, pair: Sequence[Entrant]) -> Block:
-        return Block(self.game, pair, range(1), self.options.seed, self.options.noise)
-
     def notes(self) -> list[str]:
         notes, game = list(self._arena.notes), self.game
-        if reacting := [each.name for each in self._lineup.opponents if self._reacts(each)]:
+        if reacting := [each.name for each in self._reacting]:
             shown = any("best-response" in each.reported.regret for each in self.held)
             notes.append(
                 f"{listing(reacting)} can react to {game.players[0]}, so low regret does not mean high reward"
@@ -154,16 +154,16 @@ class Meetings:
                     columns[f"{name}_error"] = missing if lower is None or upper is None else upper / 2 - lower / 2
             yield columns
 
-    def write_curves(self, path: str) -> None:
+    def write_curves(self, path: Path) -> None:
         write_columns(path, (list(part.items()) for part in self.tidy_curves()))
 
-    def write_trace(self, path: str) -> None:
+    def write_trace(self, path: Path) -> None:
         from gamelang.matches.trace import write_trace
 
         first = self.held[0]
         if len(self.held) > 1:
             progress.notice(f"{path} has the first pairing: {first.learner.name} against {first.opponent.name}")
-        write_trace(path, self._first_run((first.learner, first.opponent)), self._stages)
+        write_trace(path, self._arena.first_run((first.learner, first.opponent)), self._stages)
 
     def __getstate__(self) -> dict[str, Any]:
         """Compiled code cannot be pickled, so a copy has the answers in place of the players."""

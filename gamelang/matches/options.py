@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any
 
@@ -54,13 +54,16 @@ class Options:
             "baseline": _names("baseline", self.baseline),
         }
         vars(self).update(checked)
-        _choice("feedback", self.feedback, tuple(HIDDEN_BY_FEEDBACK))
-        _choice("refine", self.refine, ("time", "class"))
+        if self.feedback not in (None, *HIDDEN_BY_FEEDBACK):
+            raise UsageError(f"feedback must be one of {listing(HIDDEN_BY_FEEDBACK)}, not {self.feedback!r}")
         if not isinstance(self.classifier, str | Classifier | None):
             raise UsageError(f"the classifier must be a name, not {self.classifier!r}")
-        if self.refine and not self.classifier:
-            raise UsageError("--refine needs a family of rules from --classifier")
         limits.require("bytes", 256 * self.runs, "the results of that many runs need {} bytes")
+
+    @classmethod
+    def among(cls, keywords: Mapping[str, Any]) -> "Options":
+        """From those of a study's keywords that are options."""
+        return cls(**{each.name: keywords[each.name] for each in fields(cls) if each.name in keywords})
 
     @property
     def conditions(self) -> Conditions:
@@ -87,11 +90,6 @@ def _between(name: str, value: Any, most: float, meaning: str) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= most:
         raise UsageError(f"the {name} must be {meaning}, not {value!r}")
     return float(value)
-
-
-def _choice(name: str, value: object, choices: tuple[str, ...]) -> None:
-    if value is not None and value not in choices:
-        raise UsageError(f"{name} must be one of {listing(choices)}, not {value!r}")
 
 
 def _names(option: str, given: object) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from gamelang.engine.match import Observer, Record, Recorder, play
 from gamelang.engine.stage import Entrant, Player
 from gamelang.engine.totals import Totals
 from gamelang.errors import GamelangError, UsageError
+from gamelang.matches.estimate import agree
 from gamelang.matches.options import Options
 from gamelang.model.game import Game
 from gamelang.players import catalogue as players
@@ -21,7 +22,6 @@ from gamelang.progress import Deadline
 
 NONE = "none"
 _MEASURES = ("reward", "regret", "opponent_reward", "discounted_return", "distance", "figures")
-_LONG = 1e6  # seconds
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Tallies:
 
     def curves(self, deadline: Deadline, steps: Sequence[int] | None = None) -> Curves:
         """At some of the stops, or at all. Each baseline has a share of the time, and says what it cannot finish."""
-        stopwatch, steps = Deadline(_LONG), list(steps or self.steps)  # a deadline leaves out compilation
+        began, steps = progress.now(), list(steps or self.steps)
         stops = [self.steps.index(step) for step in steps]
         totals, figures, *tallies = (
             {name: each[stops] for name, each in read.items()} for read in self.record.readings
@@ -65,11 +65,11 @@ class Tallies:
             played = Played(self.opponent, stages, time, reward, deadline.share(1 / (len(tallies) - index)), notes)
             for name, bounds in baseline.regrets(readings, played).items():
                 found.setdefault(name, bounds)
-                if played.deadline.passed and not np.allclose(*bounds):
+                if played.deadline.passed and not np.allclose(*bounds, atol=0):
                     notes.append(
                         "time ran out while working out a baseline; raise --time-limit, or use --baseline bayes"
                     )
-        distance, seconds = found.pop(DISTANCE, None), self.record.seconds + _LONG - stopwatch.remaining
+        distance, seconds = found.pop(DISTANCE, None), self.record.seconds + progress.now() - began
         other = totals["opponent_reward"] / time if "opponent_reward" in totals else None
         return Curves(steps, reward, found, other, totals.get("discounted"), distance, figures, seconds, notes)
 
@@ -122,15 +122,21 @@ class Arena:
         baselines, stops = [*self.baselines, *more], [step * (self.game.horizon or 1) for step in steps]
         limits.require("bytes", len(stops) * self.bytes_per_stop, "the results of the runs need {} bytes")
         with progress.task(f"{learner.name} against {opponent.name}") as report:
-            record = play(
-                self.game,
-                (learner, opponent),
-                [Totals(), _Figures(), *baselines],
-                stops,
-                self.options.conditions,
-                report,
-            )
+            recorders = [Totals(), _Figures(), *baselines]
+            record = play(self.game, (learner, opponent), recorders, stops, self.options.conditions, report)
         return Tallies(self.game, opponent, baselines, list(steps), record)
+
+    def first_run(self, pair: Sequence[Entrant]) -> Block:
+        return Block(self.game, pair, range(1), self.options.seed, self.options.noise)
+
+    def is_certain(self, pair: Sequence[Entrant], curves: Curves) -> bool:
+        """Whether nothing in their play is left to chance. Runs that differ settle that without playing again."""
+        rewards = [curves.reward] if curves.opponent_reward is None else [curves.reward, curves.opponent_reward]
+        if self.options.runs == 1 or not all(agree(runs) for each in rewards for runs in each):
+            return False
+        from gamelang.matches.trace import is_certain
+
+        return is_certain(self.first_run(pair), self.context.stages)
 
     @property
     def bytes_per_stop(self) -> int:

@@ -44,26 +44,27 @@ def bounded(values: np.ndarray | Bounds) -> Bounds:
     return values if isinstance(values, Bounds) else Bounds.exact(values)
 
 
-def scores_at(game: Game, curves: Curves, stop: int, certain: bool) -> dict[str, Any]:
-    """The fields of `Scores`. `certain` says that nothing in the play was left to chance."""
+def scores_at(game: Game, curves: Curves, stop: int, certain: bool) -> Scores:
+    """`certain` says that nothing in the play was left to chance."""
     least, most = rate_range(game)
     stages = curves.steps[stop]
     weight = 0.0 if game.discount is None else (1 - game.discount**stages) / (1 - game.discount)
 
-    def estimate(values: np.ndarray | Bounds | None, least: float, most: float) -> Estimate | None:
-        if values is None:
-            return None
+    def estimate(values: np.ndarray | Bounds, least: float, most: float) -> Estimate:
         lower, upper = bounded(values)
         return _estimate(lower[stop], upper[stop], least, most, certain)
 
-    return {
-        "reward": estimate(curves.reward, least, most),
-        "regret": {name: estimate(each, least - most, most - least) for name, each in curves.regret.items()},
-        "opponent_reward": estimate(curves.opponent_reward, *rate_range(game, 1)),
-        "discounted_return": estimate(curves.discounted_return, least * weight, most * weight),
-        "distance": estimate(curves.distance, 0, 2),
-        "figures": {name: estimate(each, -np.inf, np.inf) for name, each in curves.figures.items()} or None,
-    }
+    def optional(values: np.ndarray | Bounds | None, least: float, most: float) -> Estimate | None:
+        return None if values is None else estimate(values, least, most)
+
+    return Scores(
+        reward=estimate(curves.reward, least, most),
+        regret={name: estimate(each, least - most, most - least) for name, each in curves.regret.items()},
+        opponent_reward=optional(curves.opponent_reward, *rate_range(game, 1)),
+        discounted_return=optional(curves.discounted_return, least * weight, most * weight),
+        distance=optional(curves.distance, 0, 2),
+        figures={name: estimate(each, -np.inf, np.inf) for name, each in curves.figures.items()} or None,
+    )
 
 
 def paired(game: Game, first: Curves, second: Curves, certain: bool) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from gamelang.baselines.baseline import Context
 from gamelang.engine.stage import Entrant
-from gamelang.players.lookup import modules_of
+from gamelang.players.lookup import programs_of
 
 # c² for rewards in [0, 1], from the number of choices K. Under regret matching, the squared length of the positive
 # regrets grows by at most K a stage. Hedge at rates η(t) = 2√(ln K / t) loses at most ln K / η(T) + Σ η(t) / 8.
@@ -23,9 +23,8 @@ def regret_bounds(learner: Entrant, context: Context) -> dict[str, float]:
     A learner has a memory for each state, and by Cauchy–Schwarz the squares of their constants add up.
     """
     game, name, experts = context.game, learner.name.replace("-", "_"), context.experts
-    shadowed = any(name in module.programs for module in modules_of(game))
     changed = context.noise or context.classifier or game.duration or game.horizon or (experts and experts.countable)
-    if name not in _SQUARED or shadowed or changed:
+    if name not in _SQUARED or name in programs_of(game) or changed:
         return {}
     choices = np.full(game.states, len(experts.names)) if experts else game.dynamics.rows
     constant = np.ptp(game.reward.bounds) * np.sqrt(_SQUARED[name](choices).sum())

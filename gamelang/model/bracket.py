@@ -19,5 +19,10 @@ class Bracket:
     def gap(self) -> float:
         return 0.0 if self.lower == self.upper else self.upper - self.lower
 
+    @property
+    def is_zero(self) -> bool:
+        """Whether it is 0 but for rounding."""
+        return self.converged and 0 in self and self.gap < 1e-12
+
     def __contains__(self, value: float) -> bool:
         return self.lower <= value <= self.upper

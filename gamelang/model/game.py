@@ -209,6 +209,9 @@ class Game:
             setting = "horizon" if self.horizon else "discount"
             raise GamelangError(f"{reason}, but this game has a {setting}; clear it with --set {setting}=none")
 
+    def __deepcopy__(self, memo: object) -> "Game":
+        return self  # nothing in it changes
+
     def __repr__(self) -> str:
         sizes = "×".join(str(actions.width) for actions in self.actions)
         return f"Game({self.title!r}, states={self.states}, actions={sizes})"

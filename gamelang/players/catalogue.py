@@ -15,11 +15,10 @@ from gamelang.players.advised import Advised
 from gamelang.players.categories import REFINEMENTS, Rules, level_at
 from gamelang.players.experts import ExpertGroups, Group, block_at
 from gamelang.players.families import FAMILIES
-from gamelang.players.lookup import Request, Selection, called, library, modules_of, parse_request, selected
+from gamelang.players.lookup import Request, Selection, called, library, parse_request, programs_of, selected
 from gamelang.players.programs import ProgramEntrant
 from gamelang.players.python import PythonLearner
 from gamelang.players.siblings import siblings
-from gamelang.syntax import tree
 
 # Each names a function here, `make(name, game, seat, setup, **arguments) -> Entrant`, that is imported only if used.
 BUILT_IN = {
@@ -96,10 +95,8 @@ def classifier(game: Game, seat: int, setup: Setup) -> Classifier | None:
     levels = 1 + level_at((setup.stages or _STAGES_IF_UNKNOWN) - 1, refine)
     found = selected(game, seat, parse_request(setup.classifier), levels)
     if isinstance(found, Request) or found.source.kind != "classifier":
-        modules = [*modules_of(game), library()]
-        known = {
-            name: None for each in modules for name, source in each.programs.items() if source.kind == "classifier"
-        }
+        programs = [*programs_of(game).items(), *library().programs.items()]
+        known = dict.fromkeys(name for name, each in programs if each.kind == "classifier")
         hint = did_you_mean(setup.classifier, known) or f"the classifiers are {listing(known, 40)}"
         raise UsageError(f"there is no classifier `{setup.classifier}`; {hint}")
     if setup.refine and not found.is_family:
@@ -117,12 +114,8 @@ def entrant(game: Game, text: str, seat: int, setup: Setup | None = None) -> Ent
 
 def declared(game: Game, seat: int, setup: Setup | None = None, kinds: Sequence[str] = STRATEGIES) -> list[Entrant]:
     """The strategies of the spec and its imports that need no arguments and fit the seat."""
-    sources: dict[str, tree.Program] = {}
-    for module in modules_of(game):
-        for name, source in module.programs.items():
-            sources.setdefault(name, source)
     result = []
-    for name, source in sources.items():
+    for name, source in programs_of(game).items():
         if source.kind in kinds and all(parameter.default for parameter in source.parameters):
             fitting = _fitting(game, name, seat, setup)
             # One whose labels exist in both seats, but that only one seat can play, is for that seat.
@@ -167,8 +160,7 @@ def _built_in(game: Game, seat: int, request: Request, setup: Setup) -> Entrant:
     if request.name not in BUILT_IN:
         learners = [name for name, source in library().programs.items() if source.kind == "learner"]
         built_in = [name.replace("_", "-") for name in [*learners, *BUILT_IN, *FAMILIES]]
-        own = [source for module in modules_of(game) for source in module.programs.values()]
-        known = [source.name.text for source in own if source.kind != "classifier"] + built_in
+        known = [name for name, source in programs_of(game).items() if source.kind != "classifier"] + built_in
         hint = did_you_mean(request.text.partition("(")[0], known) or f"the choices are {listing(known, 40)}"
         raise UsageError(f"there is no strategy or learner `{request.text}`; {hint}")
     module, _, function = BUILT_IN[request.name].partition(":")

@@ -120,12 +120,12 @@ class _Shadowing(Player):
         super().__init__(stage, 0)
         shadow = self.shadow = copy.copy(stage)
         own, shadow.cell, outcome = aligned((3, len(stage)), np.uint64)
-        shadow.actions, shadow.outcome = (
-            [own, stage.actions[1]],
-            shadow.cell if stage.outcome is stage.cell else outcome,
-        )
+        shadow.actions = [own, stage.actions[1]]
+        shadow.outcome = shadow.cell if stage.outcome is stage.cell else outcome
         self.learner, self.strayed = entrant.learner.bind(shadow), np.zeros(len(stage), np.int64)
         self.learner.reveal()
+        stage.hides_chance |= shadow.hides_chance
+        stage.recurses |= shadow.recurses
         self.known = entrant.path, entrant.replies, stage.clock, self.strayed
         self.offer = _offer(*self.known, self.learner.probabilities, self.probabilities)
         own_tremble = rules.tremble(shadow, stage.noise)[: stage.game.actions[0].width > 1]

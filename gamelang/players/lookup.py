@@ -98,6 +98,10 @@ def modules_of(game: Game) -> list[Module]:
     return game.spec.module.with_imports() if game.spec else []
 
 
+def programs_of(game: Game) -> dict[str, tree.Program]:
+    return game.spec.module.programs_in_scope() if game.spec else {}
+
+
 def resolved(game: Game, seat: int, request: Request) -> Found | Request:
     """A program of the spec or the library; else the request, followed through any aliases, for a built-in."""
     for module in [*modules_of(game), library()]:

@@ -49,6 +49,7 @@ class Running:
             **wiring,
         }
         stage.hides_chance |= program.draws
+        stage.recurses |= compiled.recurses
         self.slots = 0
         self.memory = np.zeros((int(self.arguments["runs"]), members, 0), np.int64)
         self.grow(stage.game.states if program.has_slots else 1)

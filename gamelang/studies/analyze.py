@@ -4,12 +4,11 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gamelang import files, limits
+from gamelang import files, progress
 from gamelang.analysis import slices
 from gamelang.analysis.findings import Opponent, Point
 from gamelang.analysis.inquiry import Inquiry
@@ -24,7 +23,7 @@ from gamelang.model.bracket import Bracket
 from gamelang.model.controller import Controller
 from gamelang.model.game import Game
 from gamelang.players import catalogue as players
-from gamelang.players.lookup import modules_of
+from gamelang.players.lookup import programs_of
 from gamelang.progress import Deadline
 from gamelang.solvers.problem import Strategies, uniform
 from gamelang.solvers.structure import Structure, structure
@@ -140,7 +139,8 @@ def analyze(
     opponents. `grid` is the number of points along each axis of a slice (True for the usual number), and `vary` chooses
     its axes. `tol` is a share of the reward range. `out` is a .game file for the strategies.
     """
-    _check_options(grid, ties, tol, time_limit, out)
+    _check_options(grid, ties, tol, time_limit)
+    out = files.output_path("--out", out, ".game")
     deadline, game = Deadline(time_limit), as_game(game)
     frequencies = Frequencies(game, counts)
     asked = [] if at is None else read_points(at, frequencies)
@@ -148,14 +148,14 @@ def analyze(
     if names:
         game.require_long_run("envelopes bound the long-run reward")
     inquiry = Inquiry(frequencies, names, ties, tol, deadline)
-    plays, notes = _opponents(game, _distinct(against))
-    files.check_outputs([None if out is None else Path(out)])
+    plays, notes = _opponents(game, _distinct(against), deadline.share(0.5))
+    files.check_outputs([out])
     has_choice, size = game.actions[1].width > 1, None if isinstance(grid, bool) else grid
     section = None
     if spanning := bool(size and len(asked) in (2, 3) and not vary):
         section = slices.between(asked)
     elif grid or vary:
-        section = slices.of_strategies(game, _distinct(vary), next(iter(plays.values())) if against else None)
+        section = slices.of_strategies(game, _distinct(vary), next(iter(plays.values()), None) if against else None)
     elif names and has_choice and not (asked or plays):
         section, size = slices.extremes(game), _LINE_POINTS
     positions = section.positions(size) if section else np.empty((0, 0))
@@ -178,14 +178,19 @@ def analyze(
         game, value.bracket, value.strategies, structure(game), promises, counts, opponents, points, axes, notes
     )
     notes += _caveats(result, hurried=deadline.remaining < 0.9 * time_limit)
-    return result if out is None else _written(result, Path(out))
+    if out is None:
+        return result
+    from gamelang.analysis.writing import write_strategies
+
+    written, left_out = write_strategies(game, value, opponents, out)
+    return replace(result, out=str(out), written=tuple(written), notes=notes + left_out)
 
 
 def _distinct(given: str | Sequence[str] | None) -> list[str]:
     return [given] if isinstance(given, str) else list(dict.fromkeys(given or ()))
 
 
-def _check_options(grid: object, ties: str, tol: object, time_limit: object, out: Any) -> None:
+def _check_options(grid: object, ties: str, tol: object, time_limit: object) -> None:
     if not (grid is None or isinstance(grid, bool) or (isinstance(grid, Integral) and int(grid) >= 2)):
         raise UsageError(f"--grid is the number of points along an axis, at least 2, not {grid}")
     if ties not in TIES:
@@ -194,30 +199,34 @@ def _check_options(grid: object, ties: str, tol: object, time_limit: object, out
         raise UsageError(f"--tol is a share of the reward range, above 0 and below 1, not {tol}")
     if not (isinstance(time_limit, Real) and float(time_limit) > 0):
         raise UsageError(f"--time-limit is a positive number of seconds, not {time_limit}")
-    if out is not None and Path(out).suffix.lower() != ".game":
-        raise UsageError(f"--out writes .game source, so its name must end in .game, unlike {out}")
 
 
-def _opponents(game: Game, against: list[str]) -> tuple[dict[str, Plays], list[str]]:
+def _opponents(game: Game, against: list[str], deadline: Deadline) -> tuple[dict[str, Plays], list[str]]:
     """Those that were named, or else those declared that can be analysed; and a note on the rest."""
-    declared = {name for module in modules_of(game) for name in module.programs}
     plays: dict[str, Plays] = {}
-    general = []
+    general, late = [], []
     texts: Sequence[str | None] = against or (None,)
     for text in texts:
-        if text == "minimax" and text not in declared:
+        if text == "minimax" and text not in programs_of(game):
             plays[text] = None
             continue
         for entrant in players.declared(game, 1) if text is None else players.entrants(game, text, 1):
-            found = entrant.stationary()
-            if (table := entrant.controller() if found is None else found) is None:
+            try:
+                with progress.within(deadline):
+                    found = entrant.stationary()
+                    table = entrant.controller() if found is None else found
+            except progress.OutOfTime:
+                late.append(entrant.name)
+                continue
+            if table is None:
                 general.append(entrant.name)
             else:
                 plays[entrant.name] = table
     fault = f"an exact best response needs a stationary strategy or a finite automaton, unlike {listing(general)}"
     if general and against:
         raise GamelangError(f"{fault}; `gamelang simulate` can play against any program")
-    return plays, [fault] if general else []
+    unfinished = f"time ran out before all the memories of {listing(late)} were found; raise --time-limit"
+    return plays, [note for note, names in ((fault, general), (unfinished, late)) if names]
 
 
 def _caveats(result: Analysis, hurried: bool) -> list[str]:
@@ -235,38 +244,3 @@ def _caveats(result: Analysis, hurried: bool) -> list[str]:
         way_forward = "raise --time-limit or --tol" if hurried else "more time is unlikely to help"
         notes.append(f"a bracket that has not converged still holds the true number; {way_forward}")
     return notes
-
-
-def _written(result: Analysis, path: Path) -> Analysis:
-    from gamelang.formats.strategy_source import Entry, strategies_source
-
-    game, (first, second) = result.game, result.game.players
-    comments = (
-        f"Earns at least {_figure(result.value, 'lower')}, whatever {second} does.",
-        f"Holds {first} to at most {_figure(result.value, 'upper')}.",
-    )
-    entries = [
-        Entry(f"optimal_{player}", seat, result.strategies[seat], comments[seat])
-        for seat, player in enumerate(game.players)
-        if game.actions[seat].width > 1
-    ]
-    for each in result.opponents if game.actions[0].width > 1 else ():
-        comment = f"Earns at least {_figure(each.best_response, 'lower')} against {each.name}."
-        entries.append(
-            Entry(f"best_against_{each.name}", 0, each.response.policy or np.asarray(each.response.strategy), comment)
-        )
-    text, names, notes = strategies_source(game, entries, path.parent)
-    limits.require("source", len(text.encode()), "as source the strategies take {} bytes")
-    files.write_text(path, text)
-    return replace(result, out=str(path), written=tuple(names), notes=result.notes + notes)
-
-
-def _figure(bracket: Bracket, end: str) -> str:
-    """Six digits where the bracket settles them, and otherwise the very end."""
-    if bracket.converged and 0 in bracket and bracket.gap < 1e-12:
-        return "0"
-    return (
-        f"{bracket.lower:.6g}"
-        if f"{bracket.lower:.6g}" == f"{bracket.upper:.6g}"
-        else repr(float(getattr(bracket, end)))
-    )

@@ -11,7 +11,7 @@ import numpy as np
 
 from gamelang import files
 from gamelang.attacks.search import Exact, Search, Searched
-from gamelang.attacks.trials import OutOfTime, Trials
+from gamelang.attacks.trials import Trials
 from gamelang.baselines import catalogue as baselines
 from gamelang.engine.stage import Entrant
 from gamelang.errors import GamelangError, UsageError, printable
@@ -24,7 +24,7 @@ from gamelang.matches.pairing import NONE
 from gamelang.model.game import Game
 from gamelang.players.dominance import Dominating, check_dominance, greedy_path, least_gain
 from gamelang.players.schedule import Schedule, pure_strategies, scheduled
-from gamelang.progress import Deadline
+from gamelang.progress import Deadline, OutOfTime
 from gamelang.studies.load import GameLike, as_game
 from gamelang.studies.result import strict_json
 from gamelang.studies.simulate import Simulation, simulate
@@ -109,11 +109,10 @@ def attack(
     The keywords are the flags of `gamelang attack`. `runs` and `seed` are those of the confirmation; the search has
     other streams. Unless time runs out, the result depends on nothing else.
     """
-    options = Options(steps, runs, seed, jobs, noise, experts, classifier, refine, feedback, baseline or (), time_limit)
+    options = Options.among(locals())
+    out = files.output_path("--out", out, ".game")
     deadline, game = Deadline(options.time_limit), as_game(game)
-    if out is not None and Path(out).suffix.lower() != ".game":
-        raise UsageError(f"the opponent is written as source, so the name must end in .game, unlike {out}")
-    files.check_outputs([None if out is None else Path(out)])
+    files.check_outputs([out])
     if dominate:
         check_dominance(game)
         if noise:
@@ -157,7 +156,7 @@ def attack(
         regret=regret,
         lower_bound=worst.regret if kind == "sequences" else regret.ci95[0],
         opponent=opponent,
-        command=None if out is None else _command(Path(out), entrant.name, opponent.name, confirming),
+        command=None if out is None else _command(out, entrant.name, opponent.name, confirming),
         classes=search.classes,
         exact=search.exact,
         dominance=dominance,
@@ -166,7 +165,7 @@ def attack(
         simulation=simulation,
     )
     if out is not None:
-        _write(game, result, Path(out))
+        _write(game, result, out)
     return result
 
 

@@ -18,7 +18,7 @@ from gamelang.engine.match import Conditions
 from gamelang.errors import GamelangError, UsageError
 from gamelang.matches.lineup import seated, steps_for
 from gamelang.matches.options import Options, several
-from gamelang.matches.pairing import context_of
+from gamelang.matches.pairing import NONE, context_of
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Label
 from gamelang.progress import Deadline
@@ -29,7 +29,6 @@ from gamelang.tables.records import Table
 
 _CURVE_POINTS = 200
 _FEW_STAGES = 10
-_NEED_THE_OPPONENT = ("truth", "best-response", "-policies")
 
 
 @dataclass(frozen=True)
@@ -109,17 +108,7 @@ def audit(
     """
     if refused:
         raise UsageError(f"audit has no option `{min(refused)}`")
-    settings = Options(
-        runs=runs,
-        seed=seed,
-        jobs=jobs,
-        experts=experts,
-        classifier=classifier,
-        refine=refine,
-        feedback=feedback,
-        baseline=baseline,
-        time_limit=time_limit,
-    )
+    settings = Options.among(locals())
     by = several(by)
     if by and settings.classifier:
         raise UsageError("give either --by or --classifier")
@@ -145,9 +134,8 @@ def audit(
     totals = {name: float(each.regret.sum()) for name, each in policies.items()}
     regret = {name: Amount(total / time, total) for name, total in totals.items()}
     asked = settings.baseline or ["ebe-state"] * steers + ["experts"] * bool(settings.experts)
-    for name, each in _regrets(
-        found, [name for name in asked if name not in (*regret, "none")], settings, notes
-    ).items():
+    others = [name for name in asked if name not in (*regret, NONE)]
+    for name, each in _regrets(found, others, settings, notes).items():
         regret[name] = Amount(each.middle, each.middle * time, each.gap / 2)
 
     steps = np.unique(np.linspace(0, len(found), _CURVE_POINTS + 1).round().astype(int))[1:]
@@ -173,11 +161,9 @@ def audit(
 
 def _headers(given: str | Sequence[str]) -> list[str]:
     """One text is split at its commas; in a list, a header may hold one."""
-    return (
-        [each.strip() for each in given.split(",")]
-        if isinstance(given, str) and given
-        else [*map(str, () if given is None else given)]
-    )
+    if isinstance(given, str) and given:
+        return [each.strip() for each in given.split(",")]
+    return [*map(str, () if given is None else given)]
 
 
 def _read(
@@ -230,11 +216,11 @@ def _regrets(log: Log, asked: list[str], settings: Options, notes: list[str]) ->
     """Against the baselines of `simulate`."""
     if not asked:
         return {}
-    for name in asked:
-        if name.replace("_", "-").endswith(_NEED_THE_OPPONENT):
-            raise GamelangError(f"`{name}` needs the opponent's strategy, which a log does not show")
     context = context_of(log.game, settings)
     baselines = [catalogue.baseline(name, context) for name in asked]
+    for name, baseline in zip(asked, baselines, strict=True):
+        if baseline.needs_strategy:
+            raise GamelangError(f"`{name}` needs the opponent's strategy, which a log does not show")
     record, deadline = replay(log, None, baselines, [len(log)], Conditions(runs=1)), Deadline(settings.time_limit)
     time = np.full((1, 1), log.duration.sum() / (log.game.horizon or 1))
     played = Played(Recorded(log, 1), np.full((1, 1), len(log)), time, log.reward.sum() / time, deadline, notes)

@@ -44,8 +44,7 @@ def convert(game: GameLike, out: str | Path, *, payoff_form: bool = False) -> Co
 def _lost_with_the_spec(game: Game) -> list[str]:
     if game.spec is None:
         return []
-    modules = game.spec.module.with_imports()
-    programs = dict.fromkeys(name for module in modules for name in module.programs)
+    programs = list(game.spec.module.programs_in_scope())
     params = [name for name, each in game.spec.module.values.items() if each.kind == "param"]
     notes = {"left out the programs": programs, "fixed the values of the params": params}
     return [f"{note}: {listing(names)}" for note, names in notes.items() if names]

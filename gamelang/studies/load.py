@@ -11,6 +11,7 @@ from gamelang.checker.modules import load_module
 from gamelang.compiler.game import compile_game
 from gamelang.errors import GamelangError, Source, UsageError, did_you_mean
 from gamelang.model.game import Game
+from gamelang.syntax.words import OBJECTIVES
 
 GameLike = Game | str | os.PathLike[str]
 _inputs: WeakKeyDictionary[Game, set[Path]] = WeakKeyDictionary()  # the files that each game came from
@@ -80,7 +81,7 @@ def _compiled(source: Source, folder: Path, params: dict[str, object]) -> Game:
 def _with_objective(game: Game, name: str, params: dict[str, object]) -> Game:
     if not params:
         return game
-    if unknown := params.keys() - {"horizon", "discount"}:
+    if unknown := params.keys() - OBJECTIVES:
         raise UsageError(f"{name} has no param `{min(unknown)}`; only `horizon` and `discount` can be set")
     # A one-cell spec reads the values, so that they mean just what they do for any spec.
     objective = parse("actions p: a reward p = 0", **{"discount": game.discount, **params})

@@ -7,7 +7,6 @@ from itertools import cycle
 from typing import Any
 
 from gamelang import files
-from gamelang.errors import UsageError
 from gamelang.matches.estimate import Estimate, columns
 from gamelang.matches.lineup import line_up
 from gamelang.matches.meetings import Meeting, Meetings
@@ -115,13 +114,13 @@ def simulate(
     `learner` and `opponent` are names such as "hedge(rate=0.1)", or lists of them. With no opponent, every declared
     strategy that fits is run. `time_limit` is for working out the baselines; play itself is never cut short.
     """
-    options = Options(steps, runs, seed, jobs, noise, experts, classifier, refine, feedback, baseline, time_limit)
+    options = Options.among(locals())
+    out, trace = files.output_path("--out", out, ".csv"), files.output_path("--trace", trace, ".csv")
     game = as_game(game)
     lineup = line_up(game, learner, opponent, options)
     last = lineup.options.steps
     assert last is not None
     wanted = sorted({whole("a checkpoint", step, 1, last) for step in several(checkpoints)})
-    out, trace = _path("out", out), _path("trace", trace)
     files.check_outputs([out, trace])
 
     meetings = Meetings(game, lineup, sorted({*wanted, last}))
@@ -131,7 +130,7 @@ def simulate(
         meetings.write_curves(out)
 
     def scores(meeting: Meeting, step: int) -> dict[str, Any]:
-        return scores_at(game, meeting.reported, meeting.reported.steps.index(step), meeting.certain)
+        return vars(scores_at(game, meeting.reported, meeting.reported.steps.index(step), meeting.certain))
 
     results = [
         Pairing(
@@ -154,9 +153,3 @@ def simulate(
         for each, first in zip(meetings.held[count:], cycle(meetings.held[:count]))
     ]
     return Simulation(options.seed, last, options.runs, results, differences, meetings.notes(), meetings)
-
-
-def _path(name: str, given: object) -> str | None:
-    if given is not None and not (isinstance(given, str | os.PathLike) and os.fspath(given)):
-        raise UsageError(f"{name} must be the name of a file, not {given!r}")
-    return None if given is None else os.fspath(given)

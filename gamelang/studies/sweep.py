@@ -5,7 +5,7 @@ import inspect
 import json
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -74,7 +74,7 @@ def sweep(
     `learner="hedge(rate=0.1,0.2)"`. With `out`, a CSV file, finished cells are kept and not run again. `cluster` is the
     address of a Dask scheduler; without one, `jobs` processes work here. It raises only if no cell succeeds.
     """
-    options = _settings(command, options)
+    options, out = _settings(command, options), files.output_path("--out", out, ".csv")
     jobs = cores() if jobs is None else whole("jobs", jobs, 1, 1024)
     if not isinstance(spec, str | os.PathLike):
         raise UsageError(f"a sweep compiles its spec for each cell, so it takes a path, not a {type(spec).__name__}")
@@ -82,7 +82,7 @@ def sweep(
     grid, path = Grid.of(params or {}, options.pop("noise", None), *players), find(spec)
     path = Path(os.path.relpath(path)) if path.is_absolute() else path  # workers find it from their own folder
     inputs = Inputs.of([*_spec_files(path, grid), *_point_files(options)])
-    journal = None if out is None else Journal(Path(out), command, path.name)
+    journal = None if out is None else Journal(out, command, path.name)
     written = str(journal.out) if journal else None
     basis = json.dumps([command, inputs.digest(), options], sort_keys=True)
     cells = {_key(basis, cell): cell for cell in grid}
@@ -115,9 +115,7 @@ def _settings(command: str, options: dict[str, Any]) -> dict[str, Any]:
         hint = did_you_mean(name, known) or f"its options are {listing(known, 99)}"
         raise UsageError(f"a sweep of {command} has no option `{name}`; {hint}")
     if command == "simulate":
-        Options(
-            **{each.name: options[each.name] for each in fields(Options) if each.name in options.keys() - {"noise"}}
-        )
+        Options.among({**options, "noise": 0})  # only to check them; the noise may be a range
     swept = {name: options[name] for name in options.keys() & {"learner", "opponent", "noise"}}
     fixed = {name: _as_json(value) for name, value in options.items() if name not in swept}
     return swept | {name: value for name, value in fixed.items() if value not in (_as_json(known[name]), None, [])}

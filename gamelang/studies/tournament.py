@@ -9,13 +9,11 @@ from typing import Any
 import numpy as np
 
 from gamelang import files, progress
-from gamelang.engine.block import Block
-from gamelang.matches.estimate import Estimate, agree, columns
+from gamelang.matches.estimate import Estimate, columns
 from gamelang.matches.field import Field, field_of
 from gamelang.matches.options import Options, several
 from gamelang.matches.pairing import NONE, Arena
 from gamelang.matches.summary import rate_range, scores_at
-from gamelang.matches.trace import is_certain
 from gamelang.model.game import Game
 from gamelang.progress import Deadline
 from gamelang.studies.load import GameLike, as_game
@@ -100,17 +98,18 @@ def tournament(
     `entrant` is a name, a Python learner or a list of those. With none, or with `declared`, the spec's own programs
     take part. The other keywords are those of `simulate`, and a match has the numbers that `simulate` would give.
     """
-    options = Options(steps, runs, seed, jobs, noise, experts, classifier, refine, feedback, baseline, time_limit)
+    options = Options.among(locals())
+    path = files.output_path("--out", out, ".csv")
     game = as_game(game)
     entered = field_of(game, several(entrant), declared, options)
-    files.check_outputs([os.fspath(out)] if out else [])
+    files.check_outputs([path])
     played = _RoundRobin(game, entered)
     ranking = [standing for seats in entered.ranked for standing in played.standings(seats)]
     notes = list(dict.fromkeys(entered.notes + played.notes + ["one run gives no interval"] * (options.runs == 1)))
     result = Tournament(game, options.seed, played.steps, options.runs, options.noise, ranking, played.matches, notes)
-    if out:
+    if path:
         rows = result.match_table()
-        write_table(os.fspath(out), list(dict.fromkeys(rows[0])), (row.values() for row in rows))
+        write_table(path, list(dict.fromkeys(rows[0])), (row.values() for row in rows))
     return result
 
 
@@ -133,24 +132,17 @@ class _RoundRobin:
                 report(len(self.matches) / self.certain.size)
 
     def _play(self, entered: Field, row: int, column: int) -> None:
-        game, options, names = self.game, entered.options, (self.names[0][row], self.names[1][column])
+        game, names = self.game, (self.names[0][row], self.names[1][column])
         pair = entered.seats[0][names[0]], entered.seats[1][names[1]]
         tallies = self.arena.play(*pair, [self.steps])
         curves = tallies.curves(Deadline(self._seconds / (self.certain.size - len(self.matches))))
         self._seconds -= curves.seconds - tallies.record.seconds
-        rewards = self.rewards[:, row, column]
-        rewards[:] = (
-            curves.reward[0],
-            0 - curves.reward[0] if curves.opponent_reward is None else curves.opponent_reward[0],
-        )
-        certain = self.certain[row, column] = (
-            options.runs > 1
-            and all(map(agree, rewards))
-            and is_certain(Block(game, pair, range(1), options.seed, options.noise), self.arena.context.stages)
-        )
+        theirs = 0 - curves.reward if curves.opponent_reward is None else curves.opponent_reward
+        self.rewards[:, row, column] = curves.reward[0], theirs[0]
+        certain = self.certain[row, column] = self.arena.is_certain(pair, curves)
         scores = scores_at(game, curves, 0, certain)
-        other = scores["opponent_reward"] or scores["reward"].moved(0, -1)
-        self.matches.append(Match(*names, scores["reward"], other, scores["regret"]))
+        other = scores.opponent_reward or scores.reward.moved(0, -1)
+        self.matches.append(Match(*names, scores.reward, other, scores.regret))
         self.notes += curves.notes
 
     def standings(self, seats: tuple[int, ...]) -> list[Standing]:

@@ -10,8 +10,7 @@ from typing import NamedTuple
 from gamelang import files, limits
 from gamelang.checker.modules import Module
 from gamelang.syntax import tree
-
-_READERS = ("table", "replay")
+from gamelang.syntax.words import FILE_READERS
 
 
 class Inputs(NamedTuple):
@@ -47,12 +46,11 @@ class Inputs(NamedTuple):
 
 def read_by(module: Module, settings: Iterable[str]) -> Iterator[Path]:
     """The spec, its imports and their tables. Where a table's name is computed, any text that names a file counts."""
-    modules = module.with_imports()
-    nodes = {each: [node for declared in each.declarations for node in declared.descendants()] for each in modules}
+    nodes = {each: list(each.nodes()) for each in module.with_imports()}
     texts = [*(text for found in nodes.values() for text in _texts(found)), *(each.strip('"') for each in settings)]
     for each, found in nodes.items():
         yield Path(each.source.name)
-        calls = [node for node in found if isinstance(node, tree.Call) and node.function.text in _READERS]
+        calls = [node for node in found if isinstance(node, tree.Call) and node.function.text in FILE_READERS]
         for call in calls:
             given = call.arguments[:1]
             for name in _texts(given) if all(isinstance(node, tree.Literal) for node in given) else texts:

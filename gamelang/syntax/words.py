@@ -1,4 +1,4 @@
-"""The words that cannot be names, and that are quoted when they are labels."""
+"""The words that mean something to the language. `RESERVED` ones cannot be names, and are quoted as labels."""
 
 DECLARATION_KEYWORDS = frozenset(
     {"game", "param", "actions", "state", "chance", "let", "transition", "reward", "duration", "signal", "horizon"}
@@ -11,3 +11,5 @@ KEYWORDS = (
 )
 BUILT_IN_NAMES = frozenset({"t", "me", "other", "step", "episode", "bool", "_"})
 RESERVED = KEYWORDS | BUILT_IN_NAMES
+OBJECTIVES = ("horizon", "discount")  # the settings that `--set` can give or clear
+FILE_READERS = ("table", "replay")  # the functions whose first argument is a path

@@ -1,3 +1,4 @@
+from gamelang import progress
 from gamelang.analysis.sharing import answers
 from gamelang.model.bracket import Bracket
 from gamelang.progress import Deadline
@@ -9,7 +10,7 @@ def test_time_is_shared_fairly(monkeypatch):
             self.bracket = Bracket(0, 1, converged)
 
     clock, spent = [0.0], [0.0] * 4
-    monkeypatch.setattr(Deadline, "_now", classmethod(lambda _: clock[0]))
+    monkeypatch.setattr(progress, "now", lambda: clock[0])
 
     def question(index, needs):
         def ask(deadline):

@@ -1,5 +1,9 @@
+import copy
+import pickle
+import subprocess
 import sys
 
+import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 from pettingzoo.test import parallel_api_test, parallel_seed_test
@@ -111,3 +115,48 @@ def test_refusals(games, monkeypatch):
     monkeypatch.setitem(sys.modules, "pettingzoo", None)
     with pytest.raises(GamelangError, match=r"gamelang\[environments\]"):
         gamelang.parallel_env(game)
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+@pytest.mark.parametrize("settings", [{}, {"horizon": 3}])
+@pytest.mark.parametrize("played", [0, 3, 7])
+def test_a_copy_goes_on_as_the_original_does(duplicate, settings, played):
+    def play(env, actions):
+        for action in actions:
+            seen, reward, ended, _, _ = env.step(action)
+            yield seen.tolist(), reward
+            if ended:
+                env.reset()
+
+    env = gamelang.gym_env(gamelang.load("prisoners-dilemma", **settings), "hedge", noise=0.2)
+    env.reset(seed=4)
+    env.reset()
+    list(play(env, [0, 1, 1, 0, 1, 0, 0][:played]))
+    twin, later = duplicate(env), [1, 0, 0, 1] * 5
+    assert list(play(twin, later)) == list(play(env, later))
+
+
+def test_gymnasiums_own_seed_decides_an_unseeded_run():
+    def rewards(env, **seed):
+        env.reset(**seed)
+        return [env.step(0)[1] for _ in range(40)]
+
+    first, second, third = (gamelang.gym_env("rock-paper-scissors", "uniform") for _ in range(3))
+    assert rewards(first) == rewards(first, seed=first.np_random_seed)
+    second.np_random, third.np_random = np.random.default_rng(1), np.random.default_rng(1)
+    assert rewards(second) == rewards(third)
+
+
+def test_an_opponent_may_recurse_deeper_than_the_callers_stack():
+    terms = "".join(f"sin(z + {k}.5) * (" for k in range(30))
+    spec = f"""actions a: x, y actions b: x, y reward a = 1
+        let f(k, z) = if k <= 0 then z else {terms} f(k - 1, z + 1.0) {")" * 30}
+        strategy deep = if f(5000 + t, 1.0 * t) > 0 then x else y"""
+    script = f"""if True:
+        import gamelang, threading
+        env = gamelang.gym_env(gamelang.parse({spec!r}), "deep")
+        env.reset(seed=0)
+        env.step(0)
+        threading.stack_size(2**18)
+        threading.Thread(target=lambda: print(env.step(0)[1])).start()"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "1.0\n"

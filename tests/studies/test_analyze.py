@@ -192,3 +192,15 @@ def test_the_spec_is_never_overwritten(tmp_path):
 def test_a_large_game_prints_little():
     result = analyze(Game.from_arrays(np.random.default_rng(0).random((40, 40))))
     assert len(text(result)) < 1000 and "--out" in text(result)
+
+
+def test_the_time_limit_covers_the_search_of_an_opponents_memories():
+    game = gamelang.parse("""actions a: x, y actions b: x, y reward a = a == b
+        strategy large {
+          memory n: 0..899999
+          play if sum((n + k) % 7 for k in 1..80) % 2 == 0 then x else y
+          update { n = (n + 1) % 900000 }
+        }""")
+    found = gamelang.analyze(game, against="large", time_limit=1e-3)
+    assert "large" not in [each.name for each in found.opponents]
+    assert any("time ran out before all the memories of large" in note for note in found.notes)

@@ -196,3 +196,27 @@ def test_an_experts_rare_draw_is_not_taken_for_certainty():
         for each in ("fickle", "steady")
     )
     assert fickle.ci95[0] < fickle.mean == steady.ci95[0] == 1
+
+
+@pytest.mark.parametrize("option", ["out", "trace"])
+def test_a_table_is_not_written_under_another_formats_name(tmp_path, option):
+    with pytest.raises(gamelang.UsageError, match=r"must end in \.csv"):
+        gamelang.simulate(steps=10, **{option: tmp_path / "results.json"})
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_automaton_that_never_reacts_gets_no_note():
+    notes = gamelang.simulate("prisoners-dilemma", "uniform", ["automata[0]", "grim"], steps=10).notes
+    assert [note.partition(" can react")[0] for note in notes if "can react" in note] == ["grim"]
+
+
+def test_a_python_learners_rare_draw_is_not_taken_for_certainty():
+    class Rarely:
+        def start(self, seat):
+            self.rng = seat.rng
+
+        def play(self, state):
+            return int(self.rng.random() < 1e-9)
+
+    (found,) = gamelang.simulate("prisoners-dilemma", Rarely, "grim", steps=5, runs=8).results
+    assert found.reward.ci95[0] < found.reward.mean < found.reward.ci95[1]

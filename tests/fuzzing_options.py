@@ -1,0 +1,121 @@
+"""Runs the studies with random options on random games. `python -m tests.fuzzing_options FIRST LAST` runs those seeds.
+
+Run so, the kernels check every index, which takes a cache of their own.
+"""
+
+import faulthandler
+import os
+import random
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+
+import gamelang
+from gamelang import cache
+from gamelang.baselines.catalogue import BASELINES
+from gamelang.display.results import text
+from gamelang.envelopes.catalogue import NAMES
+from gamelang.players.catalogue import BUILT_IN
+from gamelang.players.lookup import library
+
+LIMITS = {"members": 300, "policies": 5000, "histories": 20_000, "nodes": 2000}
+PROGRAMS = """
+strategy first = actions(me)[0]
+strategy cycle = actions(me)[t % len(actions(me))]
+strategy echo = actions(me)[if t < 3 then 0 else index(last(other, 3)) % len(actions(me))]
+strategy deep = actions(me)[if t < 1 then 0 else index(last(other, t)) % len(actions(me))]
+strategy secret { memory k = uniform(0..2) each episode  play actions(me)[k % len(actions(me))] }
+strategy moody {
+  memory k: 0..2
+  play {actions(me)[k % len(actions(me))]: 0.8, actions(me)[0]: 0.2}
+  update { if reward > 0 { k = uniform(0..2) } }
+}
+family every(k in 1..) = actions(me)[if t % k == 0 then len(actions(me)) - 1 else 0]
+classifier far = 600 + t % 3
+classifier below = -1 - t % 2
+classifier each_stage = t
+classifier pair = (t % 2, state)
+"""
+STRATEGIES = ["first", "cycle", "echo", "deep", "secret", "moody", "every(2)", "automata[5]", "machines[7]", "uniform"]
+EXPERTS = ["pure", "every", "every[:5]", "markov", "lookup(1)", "automata[:9]", "echo, secret, minimax", "hedge, deep"]
+CLASSIFIERS = ["far", "below", "each_stage", "pair", "order", "order(1)", "order(6)"]
+
+
+def random_spec(chance):
+    states, rows, columns = (chance.choice(sizes) for sizes in ([1, 1, 2, 3], [1, 2, 2, 3, 5], [1, 2, 2, 3, 9]))
+
+    def formula():
+        return " + ".join(f"{chance.randrange(4)} * {name}" for name in chance.sample(["a", "b", "s", "luck"], 3))
+
+    def menu(count):
+        return f"0..{count - 1}" if chance.random() < 0.7 else f"min(s, {count - 1})..{count - 1}"
+
+    lines = [
+        f"state s: 0..{states - 1} = {chance.choice(['0', f'uniform(0..{states - 1})'])}",
+        f"actions a: {menu(rows)} actions b: {menu(columns)}",
+        f"chance luck = {chance.choice(['0', 'bernoulli(0.3)', f'uniform(0..{states})'])}",
+        f"transition s = ({chance.choice([formula(), 'luck', 'luck + b', 'luck + a * b'])}) % {states}",
+        f"reward a = (({formula()} + a * b) % 5 - 2) * {chance.choice([1, 1, 1, 0, 1e-9, 1e9])}",
+        chance.choice(["", "", f"reward b = ({formula()}) % 3"]),
+        chance.choice(["", "", f"signal = ({formula()}) % 2"]),
+        chance.choice(
+            ["", "", "", "discount = 0.9", "horizon = 1", "horizon = 3", f"duration = 1 + ({formula()}) % 3"]
+        ),
+    ]
+    return "\n".join([*lines, PROGRAMS])
+
+
+def survives(seed, folder):
+    """Whether the study ran, rather than refused. Any failure but a GamelangError is raised."""
+    chance = random.Random(seed)
+
+    def sometimes(**choices):
+        return {name: chance.choice(values) for name, values in choices.items() if chance.random() < 0.3}
+
+    learners = [name for name, each in library().programs.items() if each.kind == "learner"]
+    learners += [name.replace("dominate", 'dominate("hedge")') for name in BUILT_IN]
+    learner, opponent = chance.choice(learners * 3 + STRATEGIES), chance.choice(STRATEGIES * 4 + learners)
+    baselines = [name.replace("(k)", f"({chance.choice([0, 1, 4, 12])})") for name in BASELINES]
+    shared = {"runs": chance.choice([1, 2, 3, 9, 65]), "seed": seed, "time_limit": 0.3}
+    shared |= sometimes(experts=EXPERTS, classifier=CLASSIFIERS) | sometimes(baseline=baselines)
+    shared |= sometimes(baseline=baselines) | ({"refine": "time"} if shared.get("classifier") == "order" else {})
+    playing = {"steps": chance.choice([1, 2, 7, 40, 300]), **sometimes(noise=[0.1, 1])}
+    playing |= sometimes(feedback=["actions", "reward", "signal", "policy", None, None])
+    game, log = gamelang.parse(random_spec(chance)), Path(folder, "log.csv")
+    with gamelang.with_limits(**LIMITS):
+        try:
+            match chance.choice(["simulate"] * 5 + ["audit", "audit", "tournament", "attack", "analyze"]):
+                case "simulate":
+                    files = sometimes(out=[Path(folder, "curves.csv")], trace=[log])
+                    result = gamelang.simulate(game, learner, opponent, **shared, **playing, **files)
+                case "audit":
+                    gamelang.simulate(game, "uniform", opponent, steps=playing["steps"], baseline="none", trace=log)
+                    result = gamelang.audit(game, log, learner=learner, **shared)
+                case "tournament":
+                    result = gamelang.tournament(game, [learner, opponent], **shared, **playing)
+                case "attack":
+                    result = gamelang.attack(game, learner, **shared, **playing, **sometimes(dominate=[True]))
+                case _:
+                    choices = sometimes(grid=[3], ties=["first"], counts=["signals", "joint"], envelope=NAMES)
+                    result = gamelang.analyze(game, against=opponent, time_limit=0.3, **choices)
+        except gamelang.GamelangError as error:
+            assert error.render()
+            return False
+    return bool(text(result) and result.to_json())
+
+
+if __name__ == "__main__":
+    faults, ran = [], 0
+    sys.unraisablehook = faults.append  # a routine cannot raise, so Numba hands over its IndexError here
+    os.environ.update(NUMBA_BOUNDSCHECK="1", GAMELANG_CACHE=str(cache.folder("checked")))
+    for number in range(int(sys.argv[1]), int(sys.argv[2])):
+        faulthandler.dump_traceback_later(300, exit=True)  # a hang is a fault too
+        try:
+            with tempfile.TemporaryDirectory() as scratch:
+                ran += survives(number, scratch)
+            assert not faults, f"{faults[0].exc_value!r} in {faults[0].object}"
+        except Exception:
+            print(f"seed {number}: {traceback.format_exc(-3)}", flush=True)
+        faults.clear()
+    print(f"{ran} ran")
