@@ -20,6 +20,11 @@ _FAR = 1e3
 _MOST_ORDERED = 5
 
 
+class Box(NamedTuple):
+    lower: np.ndarray
+    upper: np.ndarray
+
+
 class Chart(NamedTuple):
     """A box of coordinates u, in which the advantages of the cells are `reward + slope @ u`."""
 
@@ -29,16 +34,22 @@ class Chart(NamedTuple):
     magnification: float  # of rounding errors in `slope`
 
 
-def charts(equation: Equation, forcing: np.ndarray) -> Iterator[Chart]:
-    """Together they cover every solution of the equation. `forcing` is P1's way to the anchor, over options."""
+def first_box(equation: Equation) -> Box:
+    """Holds (ρ, h(1), h(2), …) of every solution of the equation."""
     below = above = longest_times(equation.transition, equation.duration, equation.cell_state)
-    if trap(equation.transition, equation.cell_state, 0).any():  # then state 0 is the anchor
-        mixing = (equation.cell_slot == np.arange(len(equation.slots))[:, None]) * forcing[equation.cell_option]
-        transition, duration = mixing @ equation.transition, mixing @ equation.duration
-        below = longest_times(transition, duration, equation.slot_state)
-    lower, upper = np.append(1 - _SPARE, -below[1:]), np.append(_SPARE, above[1:])
+    if equation.forcing is not None:
+        slots = np.arange(len(equation.slots))[:, None]
+        mixing = (equation.cell_slot == slots) * equation.forcing[equation.cell_option]
+        forced = longest_times(mixing @ equation.transition, mixing @ equation.duration, equation.slot_state)
+        below = np.minimum(above, forced)
+    return Box(np.append(1 - _SPARE, -below[1:]), np.append(_SPARE, above[1:]))
+
+
+def charts(equation: Equation, box: Box) -> Iterator[Chart]:
+    """Together they cover the box."""
+    lower, upper = box
     far = np.flatnonzero(upper > _FAR).tolist()
-    mean = -np.add.reduceat(equation.slope, equation.option_start[equation.row_start[:-1]])
+    mean = -np.add.reduceat(equation.slope, equation.cell_start[:-1])
     mean /= (equation.rows * equation.columns)[:, None]
     if 0 < len(far) <= _MOST_ORDERED:
         yield from (_ordered(equation, list(order), lower, upper) for order in permutations(far))
@@ -49,7 +60,7 @@ def charts(equation: Equation, forcing: np.ndarray) -> Iterator[Chart]:
         # happens in the other states.
         basis, centre = np.linalg.inv(mean), mean @ (upper + lower) / 2
         radius = _SPARE * np.abs(mean) @ (upper - lower) / 2 + 1e-9 * (upper - lower).max()
-        yield Chart(equation.slope @ basis, centre - radius, centre + radius, np.abs(basis).sum(axis=0).max())
+        yield Chart(equation.slope @ basis, centre - radius, centre + radius, float(np.abs(basis).sum(axis=0).max()))
 
 
 def _ordered(equation: Equation, order: list[int], lower: np.ndarray, upper: np.ndarray) -> Chart:

@@ -42,7 +42,10 @@ class Tree(NamedTuple):
         cells, states = equation.transition.shape
         boxes, floors = np.zeros((100 * states, 3, states)), np.zeros((100 * states, cells))
         boxes[0, LOWER], boxes[0, UPPER] = chart.lower, chart.upper
-        advantages, blur = np.column_stack([chart.slope, equation.reward]), 4e-15 * states * float(chart.magnification)
+        advantages, blur = (
+            np.column_stack([chart.slope, equation.reward]),
+            4e-15 * states * chart.magnification + equation.blur,
+        )
         search = boxes, floors, np.ones(1, np.int64), np.zeros(cells), np.full(2, np.inf)
         return cls(np.column_stack([equation.rows, equation.columns]), equation.transition, advantages, blur, *search)
 

@@ -16,7 +16,7 @@ from gamelang.envelopes.flows import Flows
 from gamelang.envelopes.hull import Hull
 from gamelang.envelopes.master import FREQUENCIES
 from gamelang.envelopes.passive import Passive, is_passive
-from gamelang.envelopes.pricing import pricing_for, searchable
+from gamelang.envelopes.pricing import NoSearch, ReplyPricing, pricing_for, searchable
 from gamelang.envelopes.projection import HullProjector, Metric, Projection
 from gamelang.envelopes.replies import Replies
 from gamelang.errors import GamelangError
@@ -26,7 +26,6 @@ from gamelang.progress import NEVER, Deadline
 from gamelang.solvers.value import game_value
 
 _FEW_STATES = 5  # up to here, the search tells quickly enough that a point breaks flow balance
-_PROVABLE_STATES = 12  # past this, the search seldom gives the lower end
 _FEW_COORDINATES = 12  # up to here, least squares on known points is quicker than a quadratic program
 
 
@@ -44,7 +43,6 @@ class ConvexBayes(Envelope):
         self._replies = replies = Replies(game, ties, counts)
         self.frequencies = replies.frequencies
         self._exact = Passive(replies) if is_passive(replies) else None
-        self._search_share = 0.9 if game.states <= _PROVABLE_STATES else 0.6
 
     def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
         if self._exact:
@@ -57,7 +55,9 @@ class ConvexBayes(Envelope):
             return OUTSIDE
         if searchable(game):
             self._hull.add([point] if point else [])
-            level = self._hull.at(frequencies, tolerance, deadline.share(self._search_share))
+            level = self._hull.at(
+                frequencies, tolerance, deadline.share(self._search_share), replies.value(deadline.share(0.2))
+            )
         elif point and matches:
             level = replies.level(point, 0.0, tolerance, frequencies)
         else:
@@ -74,7 +74,9 @@ class ConvexBayes(Envelope):
             level = Level(True, replies.units.bracket(0.0, 1.0, tolerance))
         elif searchable(replies.game):
             target = Flows.of(self.frequencies, opponent).reachable(replies.game.start).target()
-            level = self._hull.over(target, point, tolerance, deadline.share(self._search_share))
+            level = self._hull.over(
+                target, point, tolerance, deadline.share(self._search_share), replies.value(deadline.share(0.2))
+            )
         else:
             level = replies.level(point, 0.0, tolerance)
         return self._floored(level, lambda floor: floor.guarantee(opponent, tolerance, deadline), tolerance, deadline)
@@ -122,8 +124,16 @@ class ConvexBayes(Envelope):
         return ConvexStateBased(self._replies.game)
 
     @cached_property
+    def _pricing(self) -> ReplyPricing | NoSearch:
+        return pricing_for(self._replies)
+
+    @property
+    def _search_share(self) -> float:
+        return 0.9 if self._pricing.likely_to_prove else 0.6
+
+    @cached_property
     def _hull(self) -> Hull:
-        return Hull(pricing_for(self._replies), self._replies.units, self.frequencies.size)
+        return Hull(self._pricing, self._replies.units, self.frequencies.size)
 
     @cached_property
     def _projector(self) -> HullProjector:

@@ -47,7 +47,11 @@ class Equation:
 
         self.reward, self.duration = replies.problem.reward[self.cells], replies.units.duration[self.cells]
         self.slope = np.column_stack([-self.duration, self.drift(np.eye(len(self.states), dtype=bool)[:, 1:])])
-        self.tie = max(TIE * replies.units.shortest, 1e-14)  # an advantage this small is none
+        self.blur = replies.units.blur  # in a reward
+        self.tie = max(TIE * replies.units.shortest, 1e-14, self.blur)  # an advantage this small is none
+        # Over options: P1's way to force state 0, if that is the anchor.
+        assert replies.structure.reaching is not None
+        self.forcing = replies.structure.reaching[0][self.options] if self.states[0] == replies.anchor else None
 
     def drift(self, sets: np.ndarray) -> np.ndarray:
         """[cell, set]: the probability of entering the set, or minus that of leaving it; exactly 0 where it is 0."""
@@ -68,7 +72,8 @@ class Equation:
         dynamics = self._dynamics
         self.states, self.cells = states, cells_of(dynamics, states)
         self.rows, self.columns = dynamics.rows[states], dynamics.columns[states]
-        self.cell_state = owners(starts(self.rows * self.columns))
+        self.cell_start = starts(self.rows * self.columns)
+        self.cell_state = owners(self.cell_start)
         position, outcomes = np.zeros(len(dynamics.rows), np.int64), outcomes_of(dynamics, self.cells)
         position[states] = np.arange(len(states))
         cell = owners(starts(np.diff(dynamics.outcome_start)[self.cells]))

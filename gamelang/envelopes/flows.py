@@ -32,11 +32,10 @@ class Flows:
         game, dynamics = frequencies.game, frequencies.game.dynamics
         (row, column), cell, state = cell_slots(dynamics), np.arange(game.cells), owners(dynamics.cell_start)
         cells = csc_array((np.ones(game.cells), (cell, cell)) if g is None else (g[column], (cell, row)))
-        counted = csc_array((frequencies.share, (frequencies.coordinate, frequencies.cell)))
         outcome, shape = owners(dynamics.outcome_start), (game.states, game.cells)
         arriving = csc_array((dynamics.probability, (dynamics.successor, outcome)), shape)
         balance = (arriving - csc_array((np.ones(game.cells), (state, cell)))) @ cells
-        return cls(cells, counted @ cells, balance, state if g is None else owners(dynamics.row_start))
+        return cls(cells, frequencies.matrix @ cells, balance, state if g is None else owners(dynamics.row_start))
 
     def using(self, ways: np.ndarray) -> "Flows":
         return Flows(self.cells[:, ways], self.counted[:, ways], self.balance[:, ways], self.state[ways])

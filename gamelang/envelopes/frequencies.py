@@ -6,6 +6,7 @@ Remark 3; `joint` counts (state, both actions), their Remark 4.
 
 from functools import cached_property
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -60,6 +61,13 @@ class Frequencies:
             parts = [(game.state_name(state),), *choices] if game.states > 1 else choices or menus
             names += [".".join(map(show, labels)) for labels in product(*parts)]
         return names
+
+    @cached_property
+    def matrix(self) -> Any:
+        """Sparse [coordinate, cell]: the probability that a stage in the cell is counted there."""
+        from scipy.sparse import csc_array
+
+        return csc_array((self.share, (self.coordinate, self.cell)))
 
     def of(self, occupation: np.ndarray) -> np.ndarray:
         """The frequencies of play that spends these shares of its stages in the cells."""

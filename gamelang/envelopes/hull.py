@@ -5,7 +5,7 @@ bracket. The master's duals suggest a linear function that is nowhere negative o
 prove about its minimum is a *cut*, and gives the lower end. Points and cuts are kept for later questions.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -18,6 +18,7 @@ from gamelang.progress import Deadline
 
 _GREATEST_PENALTY = 1e9
 _ROUNDING_ERROR = 1e-14
+_GUESSING = 0.1  # the share of the time for local search, after each cut from `enclose`
 _GRACE = 0.2  # seconds past the deadline, for one more mixture of points that are already known
 
 
@@ -37,17 +38,25 @@ class Mixture(NamedTuple):
     origins: list[Any]
 
 
+class Cut(NamedTuple):
+    """`weights @ vector >= bound` all over the hull. The points were met on the way to proving that."""
+
+    weights: np.ndarray
+    bound: float
+    points: Iterable[Point]
+
+
 class Pricing(Protocol):
     """Finds the points of a hull at which `weights @ vector` is negative."""
 
     def propose(self, weights: np.ndarray, near: Sequence[Point], deadline: Deadline) -> Iterable[Point]:
         """Quick guesses, perhaps none. `near` are the points of the best mixture so far."""
 
-    def prove(self, weights: np.ndarray, slack: float, deadline: Deadline) -> tuple[float, Iterable[Point]]:
-        """A true lower bound on `weights @ vector`, or -inf, and any negative points met on the way.
+    def prove(self, weights: np.ndarray, slack: float, deadline: Deadline) -> Cut:
+        """It is enough for the bound to reach 0 or, where some point is negative, to be within `slack` of the least."""
 
-        It is enough to reach 0 or, where some point is negative, to come within `slack` of the least.
-        """
+    def enclose(self, target: Target, rated: bool, deadline: Deadline) -> Iterator[Cut]:
+        """Ever better cuts, perhaps none, with the weights of masters that are solved over supersets of the hull."""
 
 
 class Hull:
@@ -75,83 +84,107 @@ class Hull:
     def guess(self, weights: np.ndarray, shares: np.ndarray, by: float, deadline: Deadline) -> bool:
         """Look quickly for new points with `weights @ vector < -by`, starting from those that have a share."""
         near = [self.points[index] for index in np.flatnonzero(shares)]
-        return self.add(p for p in self._pricing.propose(weights, near, deadline) if weights @ p.vector < -by)
+        return self.add(self._pricing.propose(less(weights, -by), near, deadline))
 
     def cut(self, weights: np.ndarray, slack: float, deadline: Deadline, keep: bool = True) -> tuple[float, bool]:
         """A true lower bound on `weights @ vector`, and whether looking for it turned up new points."""
-        bound, points = self._pricing.prove(weights, slack, deadline)
-        bound -= _ROUNDING_ERROR * np.abs(weights).sum()
-        if keep and bound > -np.inf:
-            self.cuts = np.vstack([self.cuts, less(weights, bound)])
-        return bound, self.add(points)
+        return self._learn(self._pricing.prove(weights, slack, deadline), keep)
 
-    def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
-        """The least rate at these frequencies."""
+    def _learn(self, cut: Cut, keep: bool = True) -> tuple[float, bool]:
+        bound = cut.bound - _ROUNDING_ERROR * np.abs(cut.weights).sum()
+        if keep and bound > -np.inf:
+            self.cuts = np.vstack([self.cuts, less(cut.weights, bound)])
+        return bound, self.add(cut.points)
+
+    def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline, floor: float = 0.0) -> Level:
+        """The least rate at these frequencies. It is at least `floor`."""
         mix, outside = self._approach(frequencies, deadline)
         if mix is not None and mix.miss <= EXACT:
-            return self._descend(Target.point(frequencies), mix, tolerance, deadline)
+            return self._descend(Target.point(frequencies), mix, tolerance, deadline, floor)
         if mix is not None and mix.miss <= ROUNDING:
             moved = mix.vector[FREQUENCIES]
-            level = self._descend(Target.point(moved), mix, tolerance, deadline)
+            level = self._descend(Target.point(moved), mix, tolerance, deadline, floor)
             return Level(True, level.bracket, level.witness, moved)
         if outside:
             return OUTSIDE
-        lower = self._proved(Target.point(frequencies))
+        lower = max(floor, self._proved(Target.point(frequencies)))
         return Level(None, self._units.bracket(lower, np.inf, tolerance))
 
     def over(self, target: Target, known: Point, tolerance: float, deadline: Deadline, floor: float = 0.0) -> Level:
         """The least rate over a set of frequencies, to which those of `known` belong. It is at least `floor`."""
         self.add([known])
         index = np.abs(self.vectors - known.vector).sum(axis=1).argmin()
-        mix = Mix(np.eye(1, len(self.points), index)[0], known.vector, 0.0, np.nan, np.empty(0), np.nan)
+        mix = Mix(np.eye(1, len(self.points), index)[0], known.vector, 0.0, np.empty(0), np.empty(0))
         return self._descend(target, mix, tolerance, deadline, floor)
+
+    def _phases(self, target: Target, rated: bool, deadline: Deadline) -> Iterator[tuple[Cut | None, Deadline]]:
+        """Spells of mixing points. Those that follow a cut from `enclose` only guess; the last also proves."""
+        yield None, Deadline(0)  # what is known may be enough
+        for cut in self._pricing.enclose(target, rated, deadline):
+            yield cut, deadline.share(_GUESSING)
+        yield None, deadline
 
     def _approach(self, frequencies: np.ndarray, deadline: Deadline) -> tuple[Mix | None, bool]:
         """The mixture nearest to the frequencies, and whether they are proved to be outside the domain."""
         walls = self.cuts[~self.cuts[:, :2].any(axis=1), FREQUENCIES]
         if (-walls @ frequencies > ROUNDING * np.ptp(walls, axis=1) / 2).any():
             return None, True
-        master, best = Master(Target.point(frequencies), rated=False), None
-        while mix := master.solve(self.vectors, 1.0, deadline if best else Deadline(deadline.remaining + _GRACE)):
-            best = mix
-            if mix.miss <= EXACT or deadline.passed:
+        target = Target.point(frequencies)
+        master, best, outside = Master(target, rated=False), None, False
+        for enclosing, phase in self._phases(target, False, deadline):
+            distance = self._learn(enclosing)[0] if enclosing else 0.0
+            mixing = deadline if best else Deadline(deadline.remaining + _GRACE)
+            while distance <= ROUNDING and (mix := master.solve(self.vectors, 1.0, mixing)):
+                best = mix
+                if mix.miss <= EXACT or phase.passed:
+                    break
+                # No price exceeds 1, so on the hull `weights @ vector` is at most the distance from the frequencies.
+                if self.guess(less(mix.weights, mix.miss), mix.shares, mix.miss / 100, phase):
+                    continue
+                if mix.miss < ROUNDING / 1000:
+                    return mix, False
+                if enclosing:
+                    break
+                rounded = mix.miss <= ROUNDING
+                aim = mix.miss / 2 if rounded else min(1.01 * ROUNDING, mix.miss - ROUNDING / 10)
+                bound, grown = self.cut(less(mix.weights, aim), aim / 10, phase.share(0.25) if rounded else phase)
+                if bound > -aim / 100 or not grown:
+                    distance = bound + aim
+                    break
+            outside = outside or distance > 0
+            if best is None or best.miss <= EXACT or distance > min(ROUNDING, best.miss / 3) or deadline.passed:
                 break
-            # On the hull, this is at most the distance from the frequencies, since no price exceeds 1.
-            distance = np.concatenate([[0, 0], mix.least_price - mix.prices])
-            if self.guess(less(distance, mix.miss), mix.shares, mix.miss / 100, deadline):
-                continue
-            rounded = mix.miss <= ROUNDING
-            if mix.miss < ROUNDING / 1000:
-                break
-            aim = mix.miss / 2 if rounded else min(1.01 * ROUNDING, mix.miss - ROUNDING / 10)
-            bound, grown = self.cut(less(distance, aim), aim / 10, deadline.share(0.25) if rounded else deadline)
-            if bound > -aim / 100 or not grown:
-                return mix, bound + aim > 0
-        return best, False
+        return best, outside
 
-    def _descend(self, target: Target, best: Mix, tolerance: float, deadline: Deadline, floor: float = 0.0) -> Level:
+    def _descend(self, target: Target, best: Mix, tolerance: float, deadline: Deadline, floor: float) -> Level:
         master, penalty = Master(target, rated=True), 1.0
         lower, goal = max(floor, self._proved(target)), tolerance - 2 * self._units.margin
         aim = max(0.9 * goal - 2 * EXACT, EXACT)
         with progress.task("narrowing the envelope") as report:
-            while _upper(best) - lower > goal and (mix := master.solve(self.vectors, penalty, deadline)):
-                if mix.miss <= EXACT:
-                    best = min(mix, best, key=_upper)
-                gap = _upper(best) - lower
-                if gap <= goal or deadline.passed:
-                    break
-                report(float(np.clip(np.log(gap) / np.log(min(tolerance, 0.5) + 1e-300), 0, 1)))
-                excess = np.concatenate([[1, -mix.objective], mix.least_price - mix.prices])
-                slack = aim * mix.vector[DURATION]
-                if self.guess(excess, mix.shares, slack / 8, deadline):
-                    continue
-                if mix.miss > EXACT and _upper(best) - mix.objective > aim / 16 and penalty < _GREATEST_PENALTY:
-                    penalty *= 4
-                    continue
-                excess[DURATION] += aim
-                bound, grown = self.cut(excess, slack, deadline)
-                before, lower = lower, max(lower, mix.objective - aim + self._per_time(bound))
-                if not grown and lower < before + aim / 100:
+            for enclosing, phase in self._phases(target, True, deadline):
+                if enclosing:
+                    lower = max(lower, self._per_time(self._learn(enclosing)[0]) - enclosing.weights[DURATION])
+                while _upper(best) - lower > goal and (mix := master.solve(self.vectors, penalty, deadline)):
+                    if mix.miss <= EXACT:
+                        best = min(mix, best, key=_upper)
+                    gap = _upper(best) - lower
+                    if gap <= goal or phase.passed:
+                        break
+                    report(float(np.clip(np.log(gap) / np.log(min(tolerance, 0.5) + 1e-300), 0, 1)))
+                    excess, slack = mix.weights.copy(), aim * mix.vector[DURATION]
+                    if self.guess(excess, mix.shares, slack / 8, phase):
+                        continue
+                    if mix.miss > EXACT and _upper(best) - mix.objective > aim / 16 and penalty < _GREATEST_PENALTY:
+                        penalty *= 4
+                        continue
+                    if enclosing:
+                        break
+                    excess[DURATION] += aim
+                    bound, grown = self.cut(excess, slack, phase)
+                    before, lower = lower, max(lower, mix.objective - aim + self._per_time(bound))
+                    if not grown and lower < before + aim / 100:
+                        break
+                if _upper(best) - lower <= goal or deadline.passed:
                     break
         if _upper(best) - lower > goal:  # the newest points may not have been mixed in yet
             mix = master.solve(self.vectors, 1e4, Deadline(_GRACE))

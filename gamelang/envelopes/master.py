@@ -1,7 +1,7 @@
 """The linear program that mixes known points of a hull so that their frequencies meet a target."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from gamelang.solvers.lp import LinearProgram
 
 REWARD, DURATION, FREQUENCIES = 0, 1, slice(2, None)
 """The parts of a point's vector."""
+_ROUNDING = 1e-14
 
 
 class Target(NamedTuple):
@@ -23,16 +24,28 @@ class Target(NamedTuple):
         return cls(frequencies[:, None], np.zeros((0, 1)))
 
 
+class Side(NamedTuple):
+    """Further rows on the shares, which make the points the columns of a polytope."""
+
+    matrix: Any  # sparse [row, point]
+    equations: int  # so many rows must be 0, and the rest at most 0
+
+
 @dataclass(frozen=True)
 class Mix:
     """A solution of the master, and its duals."""
 
-    shares: np.ndarray  # [point], summing to 1
+    shares: np.ndarray  # [point]
     vector: np.ndarray  # of the mixture
     miss: float  # its distance from the target, as the sum of absolute differences
-    objective: float
-    prices: np.ndarray  # [coordinate]
-    least_price: float  # `prices @ y` is at least this all over the target, however inexact the duals are
+    # On the target, `weights @ vector` is at most r − objective × τ, or at most 0 if the master is not rated, however
+    # inexact the duals are. A point that would improve the mixture makes it less than it is at the mixture.
+    weights: np.ndarray
+    side_prices: np.ndarray
+
+    @property
+    def objective(self) -> float:
+        return -float(self.weights[DURATION])
 
 
 class Master:
@@ -41,14 +54,15 @@ class Master:
     A rate is a ratio, so the shares are scaled to a total duration of 1, which makes it linear.
     """
 
-    def __init__(self, target: Target, rated: bool) -> None:
-        self._target, self._rated = target, rated
+    def __init__(self, target: Target, rated: bool, side: Side | None = None) -> None:
+        self._target, self._rated, self._side = target, rated, side
         size, ways = target.counted.shape
         self._size, self._known = size, 0
-        # Rows: the scale, equal mass on both sides, the frequencies, and the balance of the target.
+        # Rows: the scale, equal mass on both sides, the frequencies, and the balance of the target; then the side's.
         self._rows = 2 + size + len(target.balance)
-        right = np.eye(1, self._rows)[0]
-        self._program = LinearProgram(right, right)
+        upper = np.eye(1, self._rows + (side.matrix.shape[0] if side else 0))[0]
+        lower = np.where(np.arange(len(upper)) < self._rows + (side.equations if side else 0), upper, -np.inf)
+        self._program = LinearProgram(lower, upper, interior=side is not None)
         misses = np.eye(self._rows, size, -2)
         self._program.add_columns(1.0, np.hstack([misses, -misses]))
         self._program.add_columns(0.0, np.vstack([np.zeros(ways), -np.ones(ways), -target.counted, target.balance]))
@@ -57,18 +71,23 @@ class Master:
         """`vectors` are those of the last call, and then any new ones."""
         size, (counted, balance) = self._size, self._target
         new, self._known = vectors[self._known :], len(vectors)
-        columns = np.zeros((self._rows, len(new)))
-        columns[0], columns[1] = new[:, DURATION] if self._rated else 1.0, 1.0
+        columns, mass = np.zeros((self._rows, len(new))), new[:, FREQUENCIES].any(axis=1)
+        columns[0], columns[1] = new[:, DURATION] if self._rated else mass, mass
         columns[2 : 2 + size] = new[:, FREQUENCIES].T
+        if self._side:
+            from scipy.sparse import csr_array, vstack
+
+            columns = vstack([csr_array(columns), self._side.matrix])
         self._program.add_columns(new[:, REWARD] * self._rated, columns)
         self._program.set_costs(np.arange(2 * size), penalty)
         solution = self._program.solve(deadline)
         if not solution.optimal:
             return None
         ways, shares = np.split(np.maximum(solution.x[2 * size :], 0), [counted.shape[1]])
-        ways, shares = ways / ways.sum(), shares / shares.sum()
+        ways, shares = ways / ways.sum(), shares / (shares @ vectors[:, FREQUENCIES]).sum()
         vector = shares @ vectors
         miss = np.abs(vector[FREQUENCIES] - counted @ ways).sum() + np.abs(balance @ ways).sum()
-        prices, potentials = solution.duals[2 : 2 + size], solution.duals[2 + size :]
-        least_price = (prices @ counted - potentials @ balance).min()
-        return Mix(shares, vector, float(miss), solution.value, prices, float(least_price))
+        prices, potentials, side_prices = np.split(solution.duals[2:], [size, self._rows - 2])
+        least = (prices @ counted - potentials @ balance - _ROUNDING * np.abs(potentials) @ np.abs(balance)).min()
+        weights = np.concatenate([[1, -solution.value] if self._rated else [0, 0], least - prices])
+        return Mix(shares, vector, float(miss), weights, side_prices)

@@ -1,14 +1,17 @@
-"""Prices the hull of best-reply pairs: local search finds its points, and branch and bound proves its cuts."""
+"""Prices the hull of best-reply pairs: local search finds its points, and branching or enclosing proves its cuts."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from gamelang import progress
-from gamelang.envelopes.box import charts
+from gamelang.envelopes.box import charts, first_box
 from gamelang.envelopes.branch import DONE, TINY, Tree
+from gamelang.envelopes.cover import Cover
+from gamelang.envelopes.enclosure import enclosures, starts
 from gamelang.envelopes.equation import Equation
-from gamelang.envelopes.hull import Point, Pricing
+from gamelang.envelopes.hull import Cut, Point
+from gamelang.envelopes.master import Target
 from gamelang.envelopes.polish import polish
 from gamelang.envelopes.replies import Pair, Replies
 from gamelang.model.game import Game
@@ -17,6 +20,7 @@ from gamelang.solvers.problem import uniform
 
 _WORK_PER_CALL = 3 * 10**7
 _PATIENCE = 0.6  # the share of its time for which a proof holds out for the bound that was asked for
+_PROVABLE_STATES = 12  # past this, branch and bound seldom gives a lower end
 
 
 def searchable(game: Game) -> bool:
@@ -29,12 +33,14 @@ def _work(game: Game) -> int:
     return options * slots * max(options, slots)
 
 
-def pricing_for(replies: Replies) -> Pricing:
+def pricing_for(replies: Replies) -> "ReplyPricing | NoSearch":
     return ReplyPricing(replies) if searchable(replies.game) else NoSearch(replies)
 
 
 class NoSearch:
     """For a game too large to search: no pair costs less than the cheapest cell."""
+
+    likely_to_prove = False
 
     def __init__(self, replies: Replies) -> None:
         self._replies = replies
@@ -42,41 +48,62 @@ class NoSearch:
     def propose(self, weights: np.ndarray, near: Sequence[Point], deadline: Deadline) -> list[Point]:
         return []
 
-    def prove(self, weights: np.ndarray, slack: float, deadline: Deadline) -> tuple[float, list[Point]]:
-        return float(self._replies.per_cell(weights).min()), []
+    def prove(self, weights: np.ndarray, slack: float, deadline: Deadline) -> Cut:
+        return Cut(weights, float(self._replies.per_cell(weights).min()), [])
+
+    def enclose(self, target: Target, rated: bool, deadline: Deadline) -> Iterator[Cut]:
+        return iter(())
 
 
 class ReplyPricing:
     def __init__(self, replies: Replies) -> None:
-        assert replies.structure.reaching is not None
         self._replies, self._random = replies, np.random.default_rng(0)
         self._equation = equation = Equation(replies)
-        self._charts = list(charts(equation, replies.structure.reaching[0][equation.options]))
-        self._batch = _WORK_PER_CALL // _work(replies.game)
+        self._box = first_box(equation)
+        self._charts = list(charts(equation, self._box))
+        self._batch = 1 + _WORK_PER_CALL // 10 // _work(replies.game)
         box = 8 * int((equation.rows**2 * equation.columns) @ (equation.rows + len(equation.states)))
         self._most_boxes = min(1 + _WORK_PER_CALL // box, 4000)
         self._provable = box < 30 * _WORK_PER_CALL and all(np.isfinite(chart.lower).all() for chart in self._charts)
+        self._cover, few = Cover.of(equation), len(equation.states) <= _PROVABLE_STATES
+        if self._cover and few and not self._cover.is_long:  # branch and bound then does better
+            self._cover = None
+        self.likely_to_prove = few or self._cover is not None
 
-    def propose(self, weights: np.ndarray, near: Sequence[Point], deadline: Deadline) -> Iterator[Point]:
+    def propose(self, weights: np.ndarray, near: Sequence[Point], deadline: Deadline) -> list[Point]:
         equation = self._equation
         f = np.array([np.flatnonzero(point.origin.f[equation.options]) for point in near]) - equation.row_start[:-1]
         g = np.array([point.origin.g[equation.slots] for point in near])
         f, g = self._varied(f, g, 8 * len(equation.slots))
         cost = self._replies.per_cell(weights)[equation.cells]
+        found: list[Point] = []
         for first in range(0, len(f), self._batch):
             batch = slice(first, first + self._batch)
-            yield from self._polished(cost, f[batch], g[batch], deadline)
-            if deadline.passed:
+            found += self._polished(cost, f[batch], g[batch], deadline)
+            if deadline.passed or (found and batch.stop >= len(near)):
                 break
+        return found
 
-    def prove(self, weights: np.ndarray, slack: float, deadline: Deadline) -> tuple[float, list[Point]]:
+    def prove(self, weights: np.ndarray, slack: float, deadline: Deadline) -> Cut:
         cost = self._replies.per_cell(weights)[self._equation.cells]
         trivial = float(cost.min())
         if trivial >= 0 or not self._provable:
-            return trivial, []
+            return Cut(weights, trivial, [])
         with progress.task("proving a bound on the envelope") as report:
             bound, points = self._search(weights, cost, slack, deadline, report)
-        return max(bound, trivial), points
+        return Cut(weights, max(bound, trivial), points)
+
+    def enclose(self, target: Target, rated: bool, deadline: Deadline) -> Iterator[Cut]:
+        replies, equation, cover = self._replies, self._equation, self._cover
+        if cover is None:
+            return
+        box = self._box._replace(lower=np.append(replies.value(deadline.share(0.3)), self._box.lower[1:]))
+        for found in enclosures(replies, equation, cover, box, target, rated, deadline):
+            f, g = starts(equation, cover, found, min(4 + self._batch, 32), self._random)
+            cost = replies.per_cell(found.weights)[equation.cells]
+            # With no cost, a start moves only as far as makes f a best reply.
+            points = [p for each in (0 * cost, cost) for p in self._polished(each, f, g, deadline.share(0.1), np.inf)]
+            yield Cut(found.weights, found.bound, points)
 
     def _search(
         self, weights: np.ndarray, cost: np.ndarray, slack: float, deadline: Deadline, report: progress.Report
@@ -121,14 +148,16 @@ class ReplyPricing:
         played = np.flatnonzero(np.bincount(equation.cell_option, policy))
         return (played - equation.row_start[:-1])[None], np.bincount(equation.cell_slot, policy)[None]
 
-    def _polished(self, cost: np.ndarray, f: np.ndarray, g: np.ndarray, deadline: Deadline) -> Iterator[Point]:
-        """The different points, of negative cost, that local search reaches from these starts."""
+    def _polished(
+        self, cost: np.ndarray, f: np.ndarray, g: np.ndarray, deadline: Deadline, most: float = 0.0
+    ) -> Iterator[Point]:
+        """The different points, of cost below `most`, that local search reaches from these starts."""
         replies, equation = self._replies, self._equation
         f, g, visits = polish(equation, cost, f, g, deadline)
         visits[visits < 1e-15 * visits.max(axis=1, keepdims=True)] = 0
         cells, shares = equation.played(f), g * (visits / visits.sum(axis=1, keepdims=True))[:, equation.slot_state]
         different = np.unique((shares * np.sqrt(2 + cells)).sum(axis=1).round(10), return_index=True)[1]
-        for index in different[(shares * cost[cells]).sum(axis=1)[different] < 0]:
+        for index in different[(shares * cost[cells]).sum(axis=1)[different] < most]:
             first, second = (uniform(replies.game.dynamics, seat) for seat in (0, 1))
             first[equation.options], second[equation.slots] = 0, g[index]
             first[equation.options[equation.row_start[:-1] + f[index]]] = 1

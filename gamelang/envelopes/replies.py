@@ -11,6 +11,7 @@ from gamelang.envelopes.hull import Mixture, Point
 from gamelang.envelopes.master import DURATION, FREQUENCIES, REWARD
 from gamelang.envelopes.units import Units
 from gamelang.errors import GamelangError, UsageError, listing
+from gamelang.model.bracket import Bracket
 from gamelang.model.dynamics import cell_slots, owners
 from gamelang.model.game import Game
 from gamelang.progress import Deadline
@@ -62,6 +63,7 @@ class Replies:
         duration = None if game.duration is None else self.units.duration
         # The game in which P1 chooses its replies: in `Units`, with the bonus, and from the anchor.
         self.problem = Problem(dynamics, self.units.reward + bonus * self.units.duration, start, duration)
+        self._value: Bracket | None = None
 
     def point(self, pair: Pair, cells: np.ndarray) -> Point:
         """The point of a pair that spends these shares of its stages in the cells."""
@@ -78,6 +80,18 @@ class Replies:
         with jit.interpreted(is_small(self.game.dynamics)):
             pair = Pair(f, g, self.problem.start)
             return self.point(pair, occupation(self.game.dynamics, *pair))
+
+    def vectors(self, cells: np.ndarray) -> np.ndarray:
+        """[cell, part]: the vector of a stage in each of these cells."""
+        counted = self.frequencies.matrix[:, cells].toarray().T
+        return np.column_stack([self.units.reward[cells], self.units.duration[cells], counted])
+
+    def value(self, deadline: Deadline) -> float:
+        """A lower bound on the game's value, and so on the gain of every best reply."""
+        if self._value is None or not self._value.converged:
+            with jit.interpreted(is_small(self.game.dynamics)):
+                self._value = solve(self.problem, 1e-8, deadline).bracket
+        return self._value.lower - self.units.blur
 
     def per_cell(self, weights: np.ndarray) -> np.ndarray:
         """What a stage in each cell adds to `weights @ vector`."""

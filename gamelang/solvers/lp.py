@@ -34,9 +34,10 @@ class LinearProgram:
     """Minimise `cost @ x` subject to `row_lower <= matrix @ x <= row_upper` and `lower <= x <= upper`.
 
     It starts with its rows and no columns. Matrices are dense or SciPy sparse, and a number stands for a whole vector.
+    The `interior` method suits a large program that is solved once: it is less exact, and its answer is no vertex.
     """
 
-    def __init__(self, row_lower: ArrayLike, row_upper: ArrayLike) -> None:
+    def __init__(self, row_lower: ArrayLike, row_upper: ArrayLike, interior: bool = False) -> None:
         import highspy
 
         self._highs: Any = highspy.Highs()
@@ -44,8 +45,10 @@ class LinearProgram:
             "output_flag": False,
             "threads": 1,
             "small_matrix_value": 1e-12,
+            **({"solver": "ipm", "run_crossover": "off", "presolve": "off"} if interior else {}),
         }.items():
             self._highs.setOptionValue(option, value)
+        self._tolerances = (1e-6,) if interior else (_TIGHT, _TIGHT, _LOOSE)
         rows = np.broadcast(row_lower, row_upper).size
         self._highs.addRows(rows, _vector(row_lower, rows), _vector(row_upper, rows), *_packed(np.zeros((0, rows))))
 
@@ -59,11 +62,11 @@ class LinearProgram:
         self._checked(self._highs.changeColsCost(len(chosen), chosen, _vector(cost, len(chosen))))
 
     def solve(self, deadline: Deadline = NEVER) -> Solution:
-        status = self._run(_TIGHT, deadline)
-        for tolerance in (_TIGHT, _LOOSE):
-            if status == "unknown" and not deadline.passed:  # an old basis is the usual cause of numerical trouble
-                self._highs.clearSolver()
-                status = self._run(tolerance, deadline)
+        for tolerance in self._tolerances:
+            status = self._run(tolerance, deadline)
+            if status != "unknown" or deadline.passed:
+                break
+            self._highs.clearSolver()  # an old basis is the usual cause of numerical trouble
         if status != "optimal":
             return Solution(status, np.nan, np.empty(0), np.empty(0))
         found = self._highs.getSolution()

@@ -21,21 +21,24 @@ def passive_game(seed, states, actions, durations):
     return Game.from_arrays(random.random((states, actions, actions)), transition.repeat(actions, 1), duration=duration)
 
 
-def awkward_game(seed):
-    """It satisfies Assumption 1, and has a signal."""
+def awkward_game(seed, line=False):
+    """It satisfies Assumption 1, and has a signal. In a `line` there are more states, and moves are short."""
     random = np.random.default_rng(seed)
     while True:
-        game = _any_game(random)
+        game = _any_game(random, line)
         if structure(game).reachable:
             return game
 
 
-def _any_game(random):
-    states = random.choice([1, 2, 2, 3, 3])
+def _any_game(random, line):
+    states = random.choice([6, 7] if line else [1, 2, 2, 3, 3])
     rows, columns = random.choice([1, 2, 2, 2, 3], (2, states))
     cells = rows @ columns
     transition = random.random((cells, states)) ** random.choice([1, 1, 4])
-    transition *= random.random((cells, states)) < random.choice([1, 0.7, 0.3, 0])
+    transition *= random.random((cells, states)) < random.choice([1, 0.9, 0.7] if line else [1, 0.7, 0.3, 0])
+    if line:
+        step = np.arange(states) - np.arange(states).repeat(rows * columns)[:, None]
+        transition *= (step >= -1) & (step <= random.choice([1, 1, 2]))
     empty = ~transition.any(axis=1)
     transition[empty, random.integers(states, size=empty.sum())] = 1
     cell, successor = np.nonzero(transition)

@@ -10,9 +10,9 @@ from tests.envelopes.awkward import awkward_game
 from tests.envelopes.enumeration import Enumeration
 
 
-def trial(seed, samples, seconds, tolerance=1e-4):
+def trial(seed, samples, seconds, tolerance=1e-4, line=False):
     """Upper ends are checked by their witnesses, and lower ends by brute force. Returns the levels of `cbe`."""
-    game, random = awkward_game(seed), np.random.default_rng([seed, 1])
+    game, random = awkward_game(seed, line), np.random.default_rng([seed, 1])
     counts = random.choice(["actions", "actions", "actions", "signals", "joint"])
     brute, start = Enumeration(game, counts), np.eye(game.states)[structure(game).anchor]
     points, envelope, levels = brute.points(random, samples, start), ConvexBayes(game, counts=counts), []
