@@ -200,8 +200,7 @@ def _categories(table: Table, log: Log, by: list[str], settings: Options) -> tup
     """Each row's category, and the columns that name it."""
     if rule := context_of(log.game, settings).classifier:
         record = replay(log, None, [CategoryOfRows(rule, len(log))], [len(log)], Conditions(runs=1))
-        category = record.readings[0]["category"][0, 0]
-        _, first = np.unique(category, return_index=True)
+        _, first, category = np.unique(record.readings[0]["category"][0, 0], return_index=True, return_inverse=True)
         return category, {rule.name: np.array([f"as in stage {row + 1:,}" for row in first], object)[category]}
     category = np.zeros(len(log), np.int64)
     columns: dict[str, np.ndarray] = {}

@@ -130,3 +130,12 @@ def test_the_audit_of_a_trace_is_the_simulation(tmp_path, spec, opponent, option
 def test_bad_options_are_refused(options):
     with pytest.raises(UsageError):
         gamelang.audit({"route": ["A"], "A": [1], "B": [2]}, **options)
+
+
+def test_a_rule_need_not_use_all_of_its_classes():
+    game = gamelang.parse("actions a: h, k actions b: h, k reward a = a == b classifier far = 7 + 2 * (t % 2)")
+    found = gamelang.audit(game, {"a": ["h"] * 4, "b": ["h", "k"] * 2}, classifier="far")
+    assert [(rule.when["far"], rule.action) for rule in found.policy] == [
+        ("as in stage 1", "h"),
+        ("as in stage 2", "k"),
+    ]
