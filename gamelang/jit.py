@@ -264,7 +264,7 @@ def _numba() -> ModuleType:
         def on_start(self, happening: Any) -> None:
             if not self.told:
                 self.told = True
-                progress.notice("compiling kernels; later runs start faster")
+                progress.delay("compiling kernels; later runs start faster")
             if self.depth == 0:
                 self.began = time.monotonic()
             self.depth += 1

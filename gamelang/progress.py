@@ -1,5 +1,6 @@
-"""How long jobs tell of their progress and keep to a time limit. Nothing is shown unless a listener is set."""
+"""How long jobs tell of their progress and keep to a time limit. Bars are shown only if a listener is set."""
 
+import logging
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -12,13 +13,17 @@ Report = Callable[[float], None]
 
 
 class Listener:
-    """Ignores everything; the command line sets one that draws on stderr."""
+    """Logs notices, and ignores progress. The command line sets one that draws on stderr."""
 
     def task(self, description: str) -> AbstractContextManager[Report]:
         return nullcontext(lambda done: None)
 
     def notice(self, message: str) -> None:
-        pass
+        """Of something that bears on the results."""
+        logging.getLogger("gamelang").warning("%s", message)
+
+    def delay(self, message: str) -> None:
+        """Says why the user is waiting."""
 
 
 _listener = Listener()
@@ -30,6 +35,10 @@ def task(description: str) -> AbstractContextManager[Report]:
 
 def notice(message: str) -> None:
     _listener.notice(printable_lines(message))
+
+
+def delay(message: str) -> None:
+    _listener.delay(message)
 
 
 @contextmanager
@@ -90,6 +99,9 @@ class _Timekeeper(Listener):
 
     def notice(self, message: str) -> None:
         self._outer.notice(message)
+
+    def delay(self, message: str) -> None:
+        self._outer.delay(message)
 
     @contextmanager
     def task(self, description: str) -> Iterator[Report]:

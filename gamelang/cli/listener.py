@@ -26,6 +26,8 @@ class TerminalListener(Listener):
         else:
             click.echo(message, err=True)
 
+    delay = notice
+
     @contextmanager
     def task(self, description: str) -> Iterator[Report]:
         began = time.monotonic()

@@ -23,6 +23,10 @@ def read(path: str | Path) -> tuple[Game, list[str]]:
     if (matrix.rows is None) != (matrix.columns is None):
         side = "first row" if matrix.columns is None else "first column"
         advice = "if it holds actions, leave the top left cell empty"
+        steps = np.diff(matrix.values[0] if matrix.columns is None else matrix.values[:, 0])
+        if len(steps) > 1 and steps[0] > 0 and np.allclose(steps, steps[0], atol=0):
+            problem = f"the {side} counts up evenly, so it may hold actions or payoffs; {advice}"
+            raise GamelangError(printable(f"{path}: {problem}, and otherwise give both sides headers"))
         progress.notice(printable(f"{path}: the {side} is read as payoffs; {advice}"))
     actions = [
         headers or [str(position + 1) for position in range(count)]

@@ -12,7 +12,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
-from gamelang import limits
+from gamelang import limits, progress
 from gamelang.errors import GamelangError, UsageError
 from gamelang.studies.analyze import analyze
 from gamelang.studies.load import load
@@ -23,12 +23,20 @@ from gamelang.sweeps.inputs import Inputs
 COMMANDS: dict[str, Callable[..., Any]] = {"analyze": analyze, "simulate": simulate}
 
 
+class _Notes(progress.Listener):
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+
+    def notice(self, message: str) -> None:
+        self.notes.append(" ".join(line.strip() for line in message.splitlines()[:2]))  # a diagnostic and its place
+
+
 def answer(plan: dict[str, Any], cell: dict[str, Any]) -> dict[str, Any]:
     try:
-        with limits.with_limits(**plan["limits"]):
+        with limits.with_limits(**plan["limits"]), progress.listening(heard := _Notes()):
             game = load(plan["spec"], **cell["params"])
             result = COMMANDS[plan["command"]](game, **plan["options"], **cell["options"])
-            return strict_json({"rows": result.table(), "notes": result.notes})
+            return strict_json({"rows": result.table(), "notes": [*heard.notes, *result.notes]})
     except GamelangError as error:
         return {"error": error.render().removeprefix("error: "), "usage": isinstance(error, UsageError)}
     except MemoryError:

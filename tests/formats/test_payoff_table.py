@@ -29,3 +29,10 @@ def test_totals_are_not_taken_for_an_action(tmp_path):
 def test_what_a_table_cannot_hold_is_noted(tmp_path):
     _, notes = through(Game.from_arrays([[1]], opponent_reward=[[1]], title="T"), tmp_path / "g.csv")
     assert notes[0] == "left out the title" and "rewards of p2" in notes[1]
+
+
+@pytest.mark.parametrize("text", ["stock,10,20,30\nlow,1,5,2\nhigh,4,0,3\n", "bid,low,high\n1,0,2\n2,5,1\n3,4,4\n"])
+def test_numbers_that_may_be_headers_are_not_taken_for_payoffs(tmp_path, text):
+    (path := tmp_path / "payoffs.csv").write_text(text)
+    with pytest.raises(GamelangError, match="counts up evenly"):
+        read_game(path)

@@ -204,3 +204,11 @@ def test_a_cluster_gives_the_same_file_without_the_users_disk_and_despite_deaths
         result = gamelang.sweep("simulate", "spec.game", grid, out="out.csv", cluster=address, **PLAY)
     assert not result.failures
     assert Path("out.csv").read_bytes() == Path("local.csv").read_bytes()
+
+
+def test_a_specs_warnings_reach_the_log_and_a_sweeps_notes(tmp_path, caplog):
+    spec = tmp_path / "idle.game"
+    spec.write_text("actions a: x, y param p = 1 reward a = p automaton m { node on plays x node off plays y }")
+    gamelang.load(spec)
+    (note,) = gamelang.sweep("analyze", spec, {"p": [1, 2]}, jobs=1).notes
+    assert "`off` can never be reached" in note and "`off` can never be reached" in caplog.text
