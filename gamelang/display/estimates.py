@@ -1,6 +1,7 @@
 """Means with their intervals, as text."""
 
 import math
+import sys
 
 from gamelang.display.terminal import number
 from gamelang.matches.estimate import Estimate
@@ -17,7 +18,7 @@ def estimate(value: Estimate) -> str:
         return f"{number(value.mean)} ± ?"
     if margin <= 1e-9 * abs(value.mean):
         return number(value.mean)
-    place = math.floor(math.log10(margin)) - 1
+    place = max(math.floor(math.log10(margin)) - 1, sys.float_info.min_10_exp)
     mean = 0.0 if place < _FINEST and low <= 0 <= high else round(value.mean, -place) + 0.0
     margin = math.ceil(max(mean - low, high - mean) / 10**place) * 10**place
     if not _FINEST <= place <= 9:

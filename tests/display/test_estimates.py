@@ -19,3 +19,7 @@ from gamelang.matches.estimate import Estimate
 )
 def test_what_is_shown_holds_the_interval(value, shown):
     assert estimate(value) == shown
+
+
+def test_a_margin_may_be_the_least_double():
+    assert estimate(Estimate(0.0, (-5e-324, 5e-324))) == "0 ± 1e-307"
