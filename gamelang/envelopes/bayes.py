@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gamelang.envelopes.envelope import Envelope, Level
-from gamelang.envelopes.frequencies import Frequencies
+from gamelang.envelopes.frequencies import opponent_actions
 from gamelang.envelopes.units import Units
 from gamelang.envelopes.visits import Produced, Visits
-from gamelang.errors import GamelangError
 from gamelang.model.dynamics import owners
 from gamelang.model.game import Game
 from gamelang.progress import NEVER, Deadline
@@ -23,17 +22,6 @@ class Fixed(NamedTuple):
     """P1's best action in each state, as a strategy over its slots."""
 
     f: np.ndarray
-
-
-def opponent_actions(game: Game, counts: str, name: str) -> Frequencies:
-    """The coordinates of an envelope that reads P2's mixed actions from y."""
-    frequencies = Frequencies(game, counts)
-    if counts != "actions":
-        raise GamelangError(
-            f"`{name}` is a function of how often {game.players[1]} plays each action; "
-            f"with --counts {counts}, use `cbe` or `cbe-feasible`"
-        )
-    return frequencies
 
 
 class Bayes(Envelope):
@@ -57,7 +45,7 @@ class Bayes(Envelope):
         self, frequencies: np.ndarray, tolerance: float = 1e-6, deadline: Deadline = NEVER
     ) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper ends at each row of [point, slot]."""
-        return in_own_units(self._units, *self._best(frequencies)[:2])
+        return self._units.ends(*self._best(frequencies)[:2])
 
     def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
         """The envelope is below ρ exactly where the states' best values of r − ρτ have a negative mean."""
@@ -67,8 +55,9 @@ class Bayes(Envelope):
         while upper - lower > tolerance / 100 and not (witness and deadline.passed):
             rate = min(upper, 1.0)
             surplus = np.maximum.reduceat(reward - rate * duration, dynamics.row_start[:-1])
-            least, shares = visits.cheapest(surplus, min(tolerance / 1000, 1e-10) * units.shortest, deadline)
-            lower = max(lower, rate + min(least, least / units.shortest) - self._rounding / units.shortest)
+            least, play = visits.cheapest(surplus, min(tolerance / 1000, 1e-10) * units.shortest, deadline.share(0.8))
+            lower = max(lower, rate + units.per_time(least) - self._rounding / units.shortest)
+            shares = visits.shares(play)
             _, found, chosen = self._best((shares.repeat(dynamics.columns) * opponent)[None])
             if found[0] >= upper:
                 break
@@ -104,8 +93,3 @@ class Bayes(Envelope):
         for columns, rows, cells in self._groups:
             result[rows] = per_cell[cells].swapaxes(1, 2) @ frequencies.T[columns]
         return result
-
-
-def in_own_units(units: Units, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    brackets = [units.bracket(*ends, 0.0) for ends in zip(lower.tolist(), upper.tolist(), strict=True)]
-    return np.array([each.lower for each in brackets]), np.array([each.upper for each in brackets])

@@ -4,14 +4,13 @@ Let C be the closed convex hull of the long-run (reward, duration, y) of the pai
 is a best reply to it. The envelope at y is the least reward/duration in C at y. Under Assumption 1, P1 can attain it.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from gamelang.envelopes.cbe_state import ConvexStateBased
 from gamelang.envelopes.envelope import OUTSIDE, ROUNDING, Envelope, Level
+from gamelang.envelopes.floor import Floor
 from gamelang.envelopes.flows import Flows
 from gamelang.envelopes.hull import Hull
 from gamelang.envelopes.master import FREQUENCIES
@@ -20,10 +19,8 @@ from gamelang.envelopes.pricing import NoSearch, ReplyPricing, pricing_for, sear
 from gamelang.envelopes.projection import HullProjector, Metric, Projection
 from gamelang.envelopes.replies import Replies
 from gamelang.errors import GamelangError
-from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
 from gamelang.progress import NEVER, Deadline
-from gamelang.solvers.value import game_value
 
 _FEW_STATES = 5  # up to here, the search tells quickly enough that a point breaks flow balance
 _FEW_COORDINATES = 12  # up to here, least squares on known points is quicker than a quadratic program
@@ -43,43 +40,46 @@ class ConvexBayes(Envelope):
         self._replies = replies = Replies(game, ties, counts)
         self.frequencies = replies.frequencies
         self._exact = Passive(replies) if is_passive(replies) else None
+        self._floor = Floor(replies)
 
     def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+        level = self.search_at(frequencies, tolerance, deadline.share(self._search_share))
+        where = frequencies if level.moved_to is None else level.moved_to
+        return self._floor.under(level, lambda other: other.at(where, tolerance, deadline), tolerance, deadline)
+
+    def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+        level = self.search_guarantee(opponent, tolerance, deadline.share(self._search_share))
+        return self._floor.under(
+            level, lambda other: other.guarantee(opponent, tolerance, deadline), tolerance, deadline
+        )
+
+    def search_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+        """`at`, with no help from `cbe-state`."""
         if self._exact:
             return self._exact.at(frequencies, tolerance, deadline)
         replies, game = self._replies, self._replies.game
-        point = replies.against(replies.seen(frequencies)[0], deadline.share(0.5))
+        point = replies.against(replies.seen(frequencies)[0], deadline.share(0.8))
         matches = point and np.abs(point.vector[FREQUENCIES] - frequencies).sum() <= ROUNDING
-        doubtful = game.states > _FEW_STATES and not matches
-        if doubtful and Flows.of(self.frequencies).nearest(frequencies, deadline.share(0.4))[1]:
+        doubtful = game.states > _FEW_STATES and not matches and not deadline.passed
+        if doubtful and Flows.of(self.frequencies).nearest(frequencies, deadline.share(0.6))[1]:
             return OUTSIDE
         if searchable(game):
             self._hull.add([point] if point else [])
-            level = self._hull.at(
-                frequencies, tolerance, deadline.share(self._search_share), replies.value(deadline.share(0.2))
-            )
-        elif point and matches:
-            level = replies.level(point, 0.0, tolerance, frequencies)
-        else:
-            level = Level(None, replies.units.bracket(0.0, np.inf, tolerance))
-        where = frequencies if level.moved_to is None else level.moved_to
-        return self._floored(level, lambda floor: floor.at(where, tolerance, deadline), tolerance, deadline)
+            return self._hull.at(frequencies, replies.value(deadline.share(0.2)), tolerance, deadline)
+        return replies.level(point, 0.0, tolerance, frequencies) if point and matches else replies.units.undecided()
 
-    def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def search_guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+        """`guarantee`, likewise."""
         if self._exact:
             return self._exact.guarantee(opponent, tolerance, deadline)
         replies = self._replies
-        point = replies.against(opponent, deadline.share(0.5))
+        point = replies.against(opponent, deadline)
         if point is None:
-            level = Level(True, replies.units.bracket(0.0, 1.0, tolerance))
-        elif searchable(replies.game):
-            target = Flows.of(self.frequencies, opponent).reachable(replies.game.start).target()
-            level = self._hull.over(
-                target, point, tolerance, deadline.share(self._search_share), replies.value(deadline.share(0.2))
-            )
-        else:
-            level = replies.level(point, 0.0, tolerance)
-        return self._floored(level, lambda floor: floor.guarantee(opponent, tolerance, deadline), tolerance, deadline)
+            return Level(True, replies.units.bracket(0.0, 1.0, tolerance))
+        if not searchable(replies.game):
+            return replies.level(point, 0.0, tolerance)
+        target = Flows.of(self.frequencies, opponent).reachable(replies.game.start).target()
+        return self._hull.over(target, point, replies.value(deadline.share(0.2)), tolerance, deadline)
 
     def project(
         self, reward: float, duration: float, frequencies: np.ndarray, tolerance: float, deadline: Deadline
@@ -108,28 +108,14 @@ class ConvexBayes(Envelope):
             raise GamelangError("this game mixes too slowly for a best reply to be certified, so `cbe` has no distance")
         return self._projector.project(metric, origin, tolerance, deadline)
 
-    def _floored(self, level: Level, ask: Callable[[Envelope], Level], tolerance: float, deadline: Deadline) -> Level:
-        """Where the search fell short, the state-based hull may give a higher lower end; or else the game's value."""
-        if level.bracket is None or level.bracket.converged:
-            return level
-        by_state = self.frequencies.counts == "actions"
-        floor = ask(self._by_state).bracket if by_state else game_value(self._replies.game, 1e-6, deadline).bracket
-        assert floor is not None
-        units, upper = self._replies.units, level.bracket.upper
-        lower = min(max(level.bracket.lower, floor.lower - units.margin * units.range), upper)
-        return replace(level, bracket=Bracket(lower, upper, upper - lower <= tolerance * units.range))
-
-    @cached_property
-    def _by_state(self) -> Envelope:
-        return ConvexStateBased(self._replies.game)
-
     @cached_property
     def _pricing(self) -> ReplyPricing | NoSearch:
         return pricing_for(self._replies)
 
     @property
     def _search_share(self) -> float:
-        return 0.9 if self._pricing.likely_to_prove else 0.6
+        """Of the time; the rest is for the floor."""
+        return 1.0 if self._exact else 0.9 if self._pricing.likely_to_prove else 0.6
 
     @cached_property
     def _hull(self) -> Hull:

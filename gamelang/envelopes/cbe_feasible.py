@@ -12,9 +12,9 @@ import numpy as np
 
 from gamelang.envelopes.box import longest_times
 from gamelang.envelopes.cbe import ConvexBayes
-from gamelang.envelopes.cbe_state import ConvexStateBased
 from gamelang.envelopes.ebe_feasible import Feasible
 from gamelang.envelopes.envelope import OUTSIDE, Envelope, Level
+from gamelang.envelopes.floor import Floor
 from gamelang.envelopes.flows import Flows
 from gamelang.envelopes.hull import Mixture
 from gamelang.envelopes.passive import is_passive
@@ -25,7 +25,6 @@ from gamelang.model.dynamics import cell_slots, make_dynamics, owners, spans, st
 from gamelang.model.game import Game, Quantity, Signal
 from gamelang.model.rearrange import cells_of, outcomes_of
 from gamelang.progress import Deadline
-from gamelang.solvers.value import game_value
 
 _GREATEST_PAYMENT = 1e4  # as a share of the range of rates; more would leave too few digits for the game's own rewards
 _MODEST_PAYMENT = 10.0
@@ -45,37 +44,40 @@ class ConvexFeasible(Envelope):
             payments = _disadvantages(replies)
             self._complete = bool(payments.max() <= _GREATEST_PAYMENT)
             payments = payments if self._complete else np.minimum(payments, _MODEST_PAYMENT)
-        paying, self._columns = _with_payments(replies, payments)
-        self._paying = ConvexBayes(paying, counts="signals") if payments.any() else ConvexBayes(game, counts=counts)
-        self._scale, self._by_actions = 1 + float(payments.max()), counts == "actions"
+        paying, self._columns = (
+            _with_payments(replies, payments) if payments.any() else (game, np.arange(game.dynamics.column_start[-1]))
+        )
+        self._paying = ConvexBayes(paying, counts="signals" if payments.any() else counts)
+        self._scale, self._floor = 1 + float(payments.max()), Floor(replies)
         self._share = 0.8 if self._complete else 0.3  # of the time, for the search
 
     def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
-        if not self._complete:
+        level = self._unpaid(self._paying.search_at(frequencies, tolerance / self._scale, deadline.share(self._share)))
+        if level.in_domain is None and not self._complete and not deadline.passed:
             flows = Flows.of(self.frequencies)
-            core = flows.using(self._replies.structure.class_of[flows.state] == 0)
-            if core.nearest(frequencies, deadline.share(0.3))[1]:
+            if flows.using(self._replies.recurrent[flows.state]).nearest(frequencies, deadline.share(0.3))[1]:
                 return OUTSIDE
-        level = self._unpaid(self._paying.at(frequencies, tolerance / self._scale, deadline.share(self._share)))
         if level.bracket is None or level.bracket.converged:
             return level
         where = frequencies if level.moved_to is None else level.moved_to
-        single = self._single(where, tolerance, deadline.share(0.4))
-        floor = self._state_based.at(where, tolerance / 2, deadline) if self._by_actions else None
-        return self._between(level, floor, single, tolerance, deadline)
+        level = self._capped(level, where, tolerance, deadline.share(0.4))
+        return self._floor.under(level, lambda other: other.at(where, tolerance / 2, deadline), tolerance, deadline)
 
     def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
         g = np.zeros(len(self._columns))
         g[np.unique(self._columns, return_index=True)[1]] = opponent
-        level = self._unpaid(self._paying.guarantee(g, tolerance / self._scale, deadline.share(self._share)))
-        if level.bracket is None or level.bracket.converged:
-            return level
-        if not self._by_actions:
-            return self._between(level, None, None, tolerance, deadline)
-        visits = self._feasible.guarantee(opponent, tolerance, deadline.share(0.3)).witness.visits
-        single = self._single(visits.repeat(self._game.dynamics.columns) * opponent, tolerance, deadline.share(0.3))
-        return self._between(
-            level, self._state_based.guarantee(opponent, tolerance / 2, deadline), single, tolerance, deadline
+        level = self._unpaid(self._paying.search_guarantee(g, tolerance / self._scale, deadline.share(self._share)))
+        if (
+            level.bracket
+            and not level.bracket.converged
+            and self.frequencies.counts == "actions"
+            and not deadline.passed
+        ):
+            visits = self._feasible.guarantee(opponent, tolerance, deadline.share(0.3)).witness.visits
+            produced = visits.repeat(self._game.dynamics.columns) * opponent
+            level = self._capped(level, produced, tolerance, deadline.share(0.3))
+        return self._floor.under(
+            level, lambda other: other.guarantee(opponent, tolerance / 2, deadline), tolerance, deadline
         )
 
     def _unpaid(self, level: Level) -> Level:
@@ -88,28 +90,19 @@ class ConvexFeasible(Envelope):
         pairs = [pair._replace(g=np.bincount(self._columns, pair.g)) for pair in level.witness.origins]
         return replace(level, witness=Mixture(level.witness.shares, pairs))
 
-    def _single(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level | None:
-        """The level of one pair that has just these frequencies, if they show one."""
-        level = None if self.frequencies.counts == "signals" else self._feasible.at(frequencies, tolerance, deadline)
-        if level is None or not level.in_domain or level.moved_to is not None:
-            return None
-        f, (_, g, start) = level.witness
-        return replace(level, witness=Mixture(np.ones(1), [Pair(f, g, start)]))
-
-    def _between(
-        self, level: Level, floor: Level | None, single: Level | None, tolerance: float, deadline: Deadline
-    ) -> Level:
-        """Where the search fell short, this envelope still lies between `cbe-state` and `ebe-feasible`."""
-        assert level.bracket is not None
-        least = (floor and floor.bracket) or game_value(self._game, tolerance, deadline).bracket
-        lower, upper = max(level.bracket.lower, least.lower), level.bracket.upper
-        if single and single.bracket and single.bracket.upper < upper:
-            level, upper = replace(single, moved_to=level.moved_to), single.bracket.upper
-        return replace(level, bracket=Bracket(lower, upper, upper - lower <= tolerance * self._replies.units.range))
-
-    @cached_property
-    def _state_based(self) -> Envelope:
-        return ConvexStateBased(self._game)
+    def _capped(self, level: Level, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+        """Lowers the upper end to `ebe-feasible`: the level of one pair that has just these frequencies, if any."""
+        if self.frequencies.counts == "signals" or deadline.passed:
+            return level
+        single = self._feasible.at(frequencies, tolerance, deadline)
+        if (
+            not (single.bracket and level.bracket and single.bracket.upper < level.bracket.upper)
+            or single.moved_to is not None
+        ):
+            return level
+        f, start, (_, g, _) = single.witness
+        bracket = replace(level.bracket, upper=single.bracket.upper)
+        return Level(True, bracket, Mixture(np.ones(1), [Pair(f, g, start)]), level.moved_to)
 
     @cached_property
     def _feasible(self) -> Envelope:
@@ -119,7 +112,7 @@ class ConvexFeasible(Envelope):
 def _disadvantages(replies: Replies) -> np.ndarray:
     """For each state, the most by which an action can trail the best, per unit of time, whatever P2's strategy."""
     game, units, dynamics = replies.game, replies.units, replies.game.dynamics
-    recurrent, column = replies.structure.class_of == 0, cell_slots(dynamics)[1]
+    recurrent, column = replies.recurrent, cell_slots(dynamics)[1]
 
     def extreme(choose: np.ufunc, values: np.ndarray) -> np.ndarray:
         """Over P1's actions, for each of P2's slots."""
@@ -131,8 +124,8 @@ def _disadvantages(replies: Replies) -> np.ndarray:
 
     gap = np.maximum(spread(units.reward), spread(units.reward - units.duration))
     if replies.structure.p1_affects_transitions:
-        owner = owners(dynamics.cell_start)
-        transition = Flows.of(replies.frequencies).balance.toarray().T + np.eye(game.states)[owner]
+        transition = np.zeros((game.cells, game.states))
+        np.add.at(transition, (owners(dynamics.outcome_start), dynamics.successor), dynamics.probability)
         # The bias varies by no more than the longest time that it can take to reach any one state.
         span, core = np.inf, np.flatnonzero(recurrent)
         for home in range(len(core)):

@@ -7,16 +7,16 @@ With durations, each q counts for as long as any action of P1 can make it last, 
 extension is ours. It keeps the envelope between the value and `cbe-feasible`, as the plain hull would not.
 """
 
-from collections.abc import Callable
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gamelang import progress
-from gamelang.envelopes.bayes import opponent_actions
 from gamelang.envelopes.ebe_state import StateBased
 from gamelang.envelopes.envelope import Envelope, Level
+from gamelang.envelopes.frequencies import opponent_actions
+from gamelang.envelopes.holding import Holding, Solved
 from gamelang.envelopes.hull import Mixture
 from gamelang.envelopes.ladder import Ladder
 from gamelang.envelopes.replies import Replies
@@ -24,10 +24,8 @@ from gamelang.envelopes.visits import Visits
 from gamelang.model.dynamics import cell_slots
 from gamelang.model.game import Game
 from gamelang.progress import Deadline
-from gamelang.solvers.problem import Solution
 
 _ROUNDING = 1e-13
-Cheapest = Callable[[np.ndarray, float, Deadline], tuple[float, np.ndarray]]
 
 
 class Held(NamedTuple):
@@ -49,30 +47,40 @@ class _Split(NamedTuple):
         return self.reward - rate * self.duration
 
 
+class _Given(NamedTuple):
+    """Stands in for `Visits` where the frequencies leave P1 no choice."""
+
+    visits: np.ndarray
+
+    def cheapest(self, costs: np.ndarray, tolerance: float, deadline: Deadline) -> tuple[float, None]:
+        return float(costs @ self.visits), None
+
+    def shares(self, play: None) -> np.ndarray:
+        return self.visits
+
+
 class ConvexStateBased(Envelope):
     """Keeps what it learns of each state, so later questions are quicker. A witness is a `Mixture` of `Held`."""
 
     def __init__(self, game: Game, ties: str = "all", counts: str = "actions") -> None:
         self.frequencies = opponent_actions(game, counts, "cbe-state")
         self._units, self._envelope = Replies(game, "all", counts).units, StateBased(game)
-        self._value: Solution | None = None
+        self._value: Solved | None = None
         self._hulls: dict[int, _StateHull] = {}
 
     def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
         g, shares = self._envelope.conditional(frequencies)
-        return self._narrow(g, shares, lambda costs, *_: (float(costs @ shares), shares), tolerance, deadline)
+        return self._narrow(g, shares, _Given(shares), tolerance, deadline)
 
     def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
         visits = Visits(self._envelope.game, opponent)
-        return self._narrow(opponent, visits.reachable * 1.0, visits.cheapest, tolerance, deadline)
+        return self._narrow(opponent, visits.reachable * 1.0, visits, tolerance, deadline)
 
-    def _narrow(
-        self, g: np.ndarray, weights: np.ndarray, cheapest: Cheapest, tolerance: float, deadline: Deadline
-    ) -> Level:
+    def _narrow(self, g: np.ndarray, weights: np.ndarray, visits: Any, tolerance: float, deadline: Deadline) -> Level:
         """Dinkelbach's iteration: at a rate ρ, each state has its own least mean of (φ − ρ) τ, between two bounds."""
         units, dynamics, precision = self._units, self._envelope.game.dynamics, tolerance / 64
         value = self._game_value(precision, deadline.share(0.3))
-        whole = self._envelope.solve(g, weights, precision, deadline.share(0.3), value.bias)
+        whole = self._envelope.holding.solve(g, weights > 0, precision, deadline.share(0.3), bias=value.bias)
         row, column = cell_slots(dynamics)
         times = np.bincount(row, g[column] * units.duration)
         shortest, longest = (each.reduceat(times, dynamics.row_start[:-1]) for each in (np.minimum, np.maximum))
@@ -81,9 +89,11 @@ class ConvexStateBased(Envelope):
         # To begin with, every φ lies between the value and the level with P2 held in all those states at once.
         duration, floors, parts = times[dynamics.row_start[:-1]], np.zeros(len(weights)), {}
         reward, lower, upper = whole.bracket.upper * duration, value.bracket.lower, whole.bracket.upper
-        accuracy, working = precision * units.shortest, deadline.share(0.9)
+        accuracy = precision * units.shortest
         finest = tolerance * (0.95 if units.shortest == 1 else 0.5)  # a ratio needs room for the error in its rate
-        rate, slack, before, shares = lower, np.inf, np.inf, cheapest(floors, accuracy, deadline)[1]
+        rate, slack, before = lower, np.inf, np.inf
+        shares = visits.shares(visits.cheapest(floors, accuracy, deadline)[1])
+        working = deadline.share(0.9)
         with progress.task("narrowing cbe-state") as report:
             while (gap := upper - lower) > tolerance and not working.passed:
                 if slack <= finest and gap > before - precision:
@@ -93,41 +103,41 @@ class ConvexStateBased(Envelope):
                 floors -= change * (longest if change > 0 else shortest)
                 for done, state in enumerate(takewhile(lambda _: not working.passed, states)):
                     if state not in self._hulls:
-                        self._hulls[state] = _StateHull(self._envelope, state, value)
+                        self._hulls[state] = _StateHull(self._envelope.holding, state, value)
                     q, hull = g[dynamics.column_start[state] : dynamics.column_start[state + 1]], self._hulls[state]
                     known = _Split([], reward[state], duration[state])
                     floors[state], split = hull.narrow(q, rate, floors[state], known, slack, tolerance, working)
                     if split is not known:
                         parts[state], reward[state], duration[state] = split
                     report(np.log(min(gap * (slack / gap) ** (done / len(states)), 1)) / np.log(finest))
-                least = cheapest(floors, accuracy, deadline)[0]
-                lower = max(lower, rate + min(least, least / units.shortest))
-                rival = cheapest(reward - upper * duration, accuracy, deadline)[1]
-                shares = min(shares, rival, key=lambda each: each @ reward / (each @ duration))
+                lower = max(lower, rate + units.per_time(visits.cheapest(floors, accuracy, deadline)[0]))
+                play = visits.cheapest(reward - upper * duration, accuracy, deadline)[1]
+                if not deadline.passed:
+                    shares = min(shares, visits.shares(play), key=lambda each: each @ reward / (each @ duration))
                 upper = float(shares @ reward / (shares @ duration))
         mixed = [
             (shares[state] * share, held)
             for state in np.flatnonzero(shares).tolist()
-            for share, held in parts.get(state, [(1.0, Held(state, 0, whole.strategies[1]))])
+            for share, held in parts.get(state, [(1.0, Held(state, 0, whole.saddle.g))])
         ]
         witness = Mixture(np.array([share for share, _ in mixed]), [held for _, held in mixed])
         return Level(True, units.bracket(lower - _ROUNDING, upper + _ROUNDING, tolerance), witness)
 
-    def _game_value(self, precision: float, deadline: Deadline) -> Solution:
+    def _game_value(self, precision: float, deadline: Deadline) -> Solved:
         if self._value is None or self._value.bracket.gap > precision:
             game, bias = self._envelope.game, self._value.bias if self._value else None
-            free = np.zeros(game.dynamics.column_start[-1]), np.zeros(game.states)
-            self._value, self._hulls = self._envelope.solve(*free, precision / 64, deadline, bias), {}
+            free = np.zeros(game.dynamics.column_start[-1]), np.zeros(game.states, bool)
+            self._value, self._hulls = self._envelope.holding.solve(*free, precision / 64, deadline, bias=bias), {}
         return self._value
 
 
 class _StateHull:
     """The ladder's linear program suggests how to split q; solving the game at each part gives the upper end."""
 
-    def __init__(self, envelope: StateBased, state: int, value: Solution) -> None:
-        self._envelope, self._state, self._value = envelope, state, value
-        self._ladder = Ladder(envelope.problem, state, value.bracket.lower, value.bias)
-        self._solved: dict[bytes, Solution] = {}
+    def __init__(self, holding: Holding, state: int, value: Solved) -> None:
+        self._holding, self._state, self._value = holding, state, value
+        self._ladder = Ladder(holding.problem, state, value.bracket.lower, value.bias)
+        self._solved: dict[bytes, Solved] = {}
 
     def narrow(
         self, q: np.ndarray, rate: float, floor: float, best: _Split, slack: float, tolerance: float, deadline: Deadline
@@ -164,7 +174,7 @@ class _StateHull:
                 break
             if top > rungs[-1] + 3 * precision:
                 rates |= {top - precision} if ladder.rungs else {rungs[0] + precision, top - precision}
-            with self._envelope.kernels():
+            with self._holding.kernels():
                 if not sum(ladder.add(each, precision / 2, deadline) for each in rates):
                     break
         return floor, best
@@ -174,16 +184,16 @@ class _StateHull:
         parts, reward, duration = [], 0.0, 0.0
         for action, mass in pieces:
             found, time = self._solve(mass, precision, deadline), float(self._ladder.durations[action] @ mass)
-            parts.append((float(mass.sum()), Held(self._state, int(self._ladder.actions[action]), found.strategies[1])))
+            parts.append((float(mass.sum()), Held(self._state, int(self._ladder.actions[action]), found.saddle.g)))
             reward, duration = reward + found.bracket.upper * time, duration + time
         return _Split(parts, reward, duration)
 
-    def _solve(self, mass: np.ndarray, precision: float, deadline: Deadline) -> Solution:
-        q, game = mass / mass.sum(), self._envelope.game
+    def _solve(self, mass: np.ndarray, precision: float, deadline: Deadline) -> Solved:
+        q, dynamics = mass / mass.sum(), self._holding.problem.dynamics
         found = self._value if len(q) == 1 else self._solved.get(q.tobytes())
         if found is None or found.bracket.gap > precision:
-            g, first = self._value.strategies[1].copy(), game.dynamics.column_start[self._state]
+            g, first = self._value.saddle.g.copy(), dynamics.column_start[self._state]
             g[first : first + len(q)] = q
-            shares = np.eye(1, game.states, self._state)[0]
-            found = self._solved[q.tobytes()] = self._envelope.solve(g, shares, precision, deadline, self._value.bias)
+            held = np.arange(len(dynamics.rows)) == self._state
+            found = self._solved[q.tobytes()] = self._holding.solve(g, held, precision, deadline, bias=self._value.bias)
         return found

@@ -29,7 +29,7 @@ class Equation:
 
     def __init__(self, replies: Replies) -> None:
         self._dynamics = dynamics = replies.game.dynamics
-        recurrent = np.flatnonzero(replies.structure.class_of == 0)
+        recurrent = np.flatnonzero(replies.recurrent)
         self._arrange(np.roll(recurrent, -np.searchsorted(recurrent, replies.anchor)))
         unavoidable = (
             state for state in range(len(recurrent)) if not trap(self.transition, self.cell_state, state).any()

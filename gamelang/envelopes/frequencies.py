@@ -76,3 +76,14 @@ class Frequencies:
     def per_cell(self, weights: np.ndarray) -> np.ndarray:
         """What a stage in each cell adds to `weights @ y`."""
         return np.bincount(self.cell, weights[self.coordinate] * self.share, self.game.cells)
+
+
+def opponent_actions(game: Game, counts: str, name: str) -> Frequencies:
+    """The coordinates of an envelope that reads P2's mixed actions from y."""
+    frequencies = Frequencies(game, counts)
+    if counts != "actions":
+        raise GamelangError(
+            f"`{name}` is a function of how often {game.players[1]} plays each action; "
+            f"with --counts {counts}, use `cbe` or `cbe-feasible`"
+        )
+    return frequencies

@@ -96,7 +96,7 @@ class Hull:
             self.cuts = np.vstack([self.cuts, less(cut.weights, bound)])
         return bound, self.add(cut.points)
 
-    def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline, floor: float = 0.0) -> Level:
+    def at(self, frequencies: np.ndarray, floor: float, tolerance: float, deadline: Deadline) -> Level:
         """The least rate at these frequencies. It is at least `floor`."""
         mix, outside = self._approach(frequencies, deadline)
         if mix is not None and mix.miss <= EXACT:
@@ -107,10 +107,9 @@ class Hull:
             return Level(True, level.bracket, level.witness, moved)
         if outside:
             return OUTSIDE
-        lower = max(floor, self._proved(Target.point(frequencies)))
-        return Level(None, self._units.bracket(lower, np.inf, tolerance))
+        return self._units.undecided(max(floor, self._proved(Target.point(frequencies))))
 
-    def over(self, target: Target, known: Point, tolerance: float, deadline: Deadline, floor: float = 0.0) -> Level:
+    def over(self, target: Target, known: Point, floor: float, tolerance: float, deadline: Deadline) -> Level:
         """The least rate over a set of frequencies, to which those of `known` belong. It is at least `floor`."""
         self.add([known])
         index = np.abs(self.vectors - known.vector).sum(axis=1).argmin()
@@ -163,7 +162,7 @@ class Hull:
         with progress.task("narrowing the envelope") as report:
             for enclosing, phase in self._phases(target, True, deadline):
                 if enclosing:
-                    lower = max(lower, self._per_time(self._learn(enclosing)[0]) - enclosing.weights[DURATION])
+                    lower = max(lower, self._units.per_time(self._learn(enclosing)[0]) - enclosing.weights[DURATION])
                 while _upper(best) - lower > goal and (mix := master.solve(self.vectors, penalty, deadline)):
                     if mix.miss <= EXACT:
                         best = min(mix, best, key=_upper)
@@ -181,7 +180,7 @@ class Hull:
                         break
                     excess[DURATION] += aim
                     bound, grown = self.cut(excess, slack, phase)
-                    before, lower = lower, max(lower, mix.objective - aim + self._per_time(bound))
+                    before, lower = lower, max(lower, mix.objective - aim + self._units.per_time(bound))
                     if not grown and lower < before + aim / 100:
                         break
                 if _upper(best) - lower <= goal or deadline.passed:
@@ -197,11 +196,7 @@ class Hull:
         """The greatest rate that the cuts so far guarantee over the target."""
         cuts = self.cuts[self.cuts[:, REWARD] == 1]
         spare = -(cuts[:, FREQUENCIES] @ target.counted).max(axis=1)
-        return float((self._per_time(spare) - cuts[:, DURATION]).max(initial=0.0))
-
-    def _per_time(self, per_stage: Any) -> Any:
-        """The least rate that an amount per stage can come to."""
-        return np.minimum(per_stage, per_stage / self._units.shortest)
+        return float((self._units.per_time(spare) - cuts[:, DURATION]).max(initial=0.0))
 
 
 def less(weights: np.ndarray, constant: float) -> np.ndarray:

@@ -15,7 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang.model.dynamics import cell_slots, frozen, owners
+from gamelang.envelopes.holding import ending_in
+from gamelang.model.dynamics import cell_slots, owners
 from gamelang.progress import Deadline
 from gamelang.solvers.lp import LinearProgram
 from gamelang.solvers.matrix import EPSILON
@@ -62,10 +63,9 @@ class Ladder:
         if (len(self.rungs) + 2) * len(self.actions) * 4 * np.prod(self._shape) > _MOST_NONZEROS:
             return False
         problem, dynamics, cells = self._problem, self._problem.dynamics, self._cells
-        successor, reward = dynamics.successor.copy(), problem.reward.copy()
-        successor[dynamics.outcome_start[cells.start] : dynamics.outcome_start[cells.stop]] = self._state
+        reward = problem.reward.copy()
         reward[cells] = rate * self._duration[cells]
-        ending = replace(problem, dynamics=dynamics._replace(successor=frozen(successor, np.int32)), reward=reward)
+        ending = replace(ending_in(problem, np.arange(len(dynamics.rows)) == self._state), reward=reward)
         nearest = min(self.rungs, key=lambda rung: abs(rung.rate - rate), default=None)
         bias, f = _equalised(ending, self._bias if nearest is None else nearest.bias, rate, tolerance / 2, deadline)
         terms = dynamics.probability * (

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from gamelang.envelopes.envelope import EXACT, OUTSIDE, Envelope, Level
+from gamelang.envelopes.envelope import EXACT, OUTSIDE, ROUNDING, Envelope, Level
 from gamelang.envelopes.flows import Flows
 from gamelang.envelopes.hull import Point
 from gamelang.envelopes.master import FREQUENCIES, REWARD
 from gamelang.envelopes.projection import Metric, Projection
 from gamelang.envelopes.replies import Replies
+from gamelang.envelopes.visits import greedy
 from gamelang.model.dynamics import cell_slots, owners
 from gamelang.progress import Deadline
 from gamelang.solvers.convex import solve_convex
@@ -37,9 +38,11 @@ class Passive(Envelope):
         point = self._point(self._replies.seen(frequencies)[0])
         if np.abs(point.vector[FREQUENCIES] - frequencies).sum() > EXACT:
             flow, outside = self._flows.nearest(frequencies, deadline)
-            if flow is None:
-                return OUTSIDE if outside else Level(None, self._replies.units.bracket(0.0, np.inf, tolerance))
-            point = self._point(self._replies.seen(flow)[0])
+            if outside:
+                return OUTSIDE
+            point = point if flow is None else self._point(self._replies.seen(flow)[0])
+            if np.abs(point.vector[FREQUENCIES] - frequencies).sum() > ROUNDING:  # the flow was only nearly balanced
+                return self._replies.units.undecided()
         return self._replies.level(point, None, tolerance, frequencies)
 
     def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
@@ -68,9 +71,7 @@ class Passive(Envelope):
     def _point(self, g: np.ndarray) -> Point:
         dynamics = self._replies.game.dynamics
         earned = np.bincount(self._row, g[self._column] * self._replies.problem.reward)
-        f = np.zeros(len(earned))
-        f[np.lexsort((-earned, owners(dynamics.row_start)))[dynamics.row_start[:-1]]] = 1
-        return self._replies.pair(f, g)
+        return self._replies.pair(greedy(earned, dynamics.row_start), g)
 
     @cached_property
     def _flows(self) -> Flows:

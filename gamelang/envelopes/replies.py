@@ -54,6 +54,7 @@ class Replies:
                 f"this envelope guarantees nothing without Assumption 1, and {self.structure.unreachable.sentence}"
             )
         self.game, self.ties, self.anchor = game, ties, self.structure.anchor
+        self.recurrent = self.structure.class_of == 0  # the states that the anchor leads to
         self.units, self.frequencies = Units(game, 0.0 if ties == "all" else 10 * BONUS), Frequencies(game, counts)
         dynamics = game.dynamics
         state = owners(dynamics.cell_start)
@@ -76,9 +77,9 @@ class Replies:
             found = solve(hold(self.problem, 1, g), TIE / 10, deadline)
         return self.pair(found.strategies[0], g) if found.bracket.gap <= TIE else None
 
-    def pair(self, f: np.ndarray, g: np.ndarray) -> Point:
+    def pair(self, f: np.ndarray, g: np.ndarray, start: np.ndarray | None = None) -> Point:
         with jit.interpreted(is_small(self.game.dynamics)):
-            pair = Pair(f, g, self.problem.start)
+            pair = Pair(f, g, self.problem.start if start is None else start)
             return self.point(pair, occupation(self.game.dynamics, *pair))
 
     def vectors(self, cells: np.ndarray) -> np.ndarray:

@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from gamelang.envelopes.bayes import opponent_actions
 from gamelang.envelopes.cbe import ConvexBayes
 from gamelang.envelopes.envelope import Envelope, Level
+from gamelang.envelopes.frequencies import opponent_actions
 from gamelang.envelopes.hull import Hull
 from gamelang.envelopes.master import Target
 from gamelang.envelopes.pricing import pricing_for
@@ -20,7 +20,6 @@ from gamelang.errors import GamelangError
 from gamelang.model.dynamics import make_dynamics
 from gamelang.model.game import Game, Quantity, Signal
 from gamelang.progress import Deadline
-from gamelang.solvers.value import game_value
 
 
 class Temporal(Envelope):
@@ -35,17 +34,17 @@ class Temporal(Envelope):
         # Where P1 does not affect the durations, y fixes z, and the hull adds nothing.
         self._exact = None if plain.structure.p1_affects_durations else ConvexBayes(game, ties)
         self._clock = plain.units.duration.reshape(-1, self.frequencies.size) / 2
-        self._game, self._replies = game, Replies(_clocked(game, self._clock), ties, "signals")
+        self._replies = Replies(_clocked(game, self._clock), ties, "signals")
         self._hull = Hull(pricing_for(self._replies), self._replies.units, self.frequencies.size + 1)
 
     def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
         if self._exact:
             return self._exact.at(frequencies, tolerance, deadline)
         units, known = self._replies.units, self._replies.against(frequencies, deadline.share(0.3))
-        floor = float(units.rate(game_value(self._game, tolerance / 100, deadline.share(0.3)).bracket.lower))
+        floor = self._replies.value(deadline.share(0.3))
         if known is None:
             return Level(True, units.bracket(floor, 1.0, tolerance))
-        return self._hull.over(self._target(frequencies), known, tolerance, deadline, floor)
+        return self._hull.over(self._target(frequencies), known, floor, tolerance, deadline)
 
     def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
         return self.at(opponent, tolerance, deadline)

@@ -1,7 +1,10 @@
 """The units in which envelopes are computed, so that no tolerance depends on the user's."""
 
+from typing import Any
+
 import numpy as np
 
+from gamelang.envelopes.envelope import Level
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
 
@@ -26,10 +29,22 @@ class Units:
     def rate(self, original: np.ndarray | float) -> np.ndarray:
         return (np.asarray(original) - self.least) / self.range
 
+    def per_time(self, per_stage: Any) -> Any:
+        """The least rate that an amount per stage can come to."""
+        return np.minimum(per_stage, per_stage / self.shortest)
+
+    def undecided(self, lower: float = 0.0) -> Level:
+        """For a point that may or may not be in the domain."""
+        return Level(None, self.bracket(lower, np.inf, 0.0))
+
     def bracket(self, lower: float, upper: float, tolerance: float) -> Bracket:
         """A bracket on a rate, back in the user's units and widened for rounding. An infinite `upper` stays so."""
-        lower, upper = lower - self.margin, upper + self.margin
+        low, high = self.ends(np.array(lower), np.array(upper))
+        return Bracket(float(low), float(high), bool(upper - lower + 2 * self.margin <= tolerance))
+
+    def ends(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Those of many brackets."""
         spread = self.greatest - self.least
-        low = self.least + spread * max(float(lower), 0.0) - self._rounding
-        high = self.least + spread * min(float(upper), 1.0) + self._rounding if upper < np.inf else np.inf
-        return Bracket(low, high, bool(upper - lower <= tolerance))
+        low = self.least + spread * np.maximum(lower - self.margin, 0.0) - self._rounding
+        high = self.least + spread * np.minimum(upper + self.margin, 1.0) + self._rounding
+        return low, np.where(upper < np.inf, high, np.inf)

@@ -107,7 +107,9 @@ def trial(game, seed, samples, seconds, tolerance=1e-4):
     level = at("ebe-feasible", feasible)
     assert level.in_domain and level.bracket.upper >= found["ebe-state"][0].lower
     check.witnessed_saddle(level.bracket, level.witness.witness, feasible)
-    assert np.abs(brute.vectors(level.witness.f, *level.witness.witness[1:])[2:] - feasible).sum() < 1e-6
+    assert (
+        np.abs(brute.vectors(level.witness.f, level.witness.witness.g, level.witness.start)[2:] - feasible).sum() < 1e-6
+    )
 
     mixed = np.vstack([produced, random.dirichlet(np.full(len(produced), 0.3), 20) @ produced])
     level = guarantee("bayes")
