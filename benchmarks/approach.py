@@ -8,8 +8,8 @@ from scipy.optimize import linprog
 
 import gamelang
 from benchmarks.timing import Comparison, timed
-from benchmarks.values_games import random_game
 from gamelang import Game
+from tests.solvers.games import scattered
 
 STAGES = 2000
 
@@ -42,7 +42,7 @@ def approach_with_linprog(payoff: np.ndarray) -> float:
 def comparisons() -> Iterator[Comparison]:
     random = np.random.default_rng(0)
     dense = Game.from_arrays(random.random((50, 3, 3)), random.dirichlet(np.ones(50), (50, 3, 3)))
-    for name, game in ("3 successors a cell", random_game(50, 3)), ("dense", dense):
+    for name, game in ("3 successors a cell", scattered(50, 3)), ("dense", dense):
         played(game, "approach", "regret-matching", 10)
         seconds, certificate = timed(partial(played, game, "approach", "regret-matching", 10**6))
         assert certificate < 0.005

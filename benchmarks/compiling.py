@@ -7,8 +7,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import gamelang
+from benchmarks.prism import two_queues_in_prism
 from benchmarks.timing import Comparison, timed
-from benchmarks.values_games import two_queues_in_prism
 
 TWO_QUEUES = """
 param size = 1000

@@ -9,20 +9,21 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import linprog
 
+from benchmarks.prism import two_queues_in_prism
 from benchmarks.timing import Comparison, timed
-from benchmarks.values_games import random_game, two_queues, two_queues_in_prism
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
 from gamelang.solvers.matrix import solve_matrix
 from gamelang.solvers.value import game_value
+from tests.solvers.games import scattered, two_queues
 
 
 def comparisons() -> Iterator[Comparison]:
     """The work, the peer, our seconds and the peer's. Building the model is timed for neither."""
-    for game in (two_queues(100), random_game(400, 4)):
+    for game in (two_queues(100), scattered(400, 4)):
         game_value(game)  # loads the kernels
     yield from _matrices()
-    large = random_game(100_000, 4)
+    large = scattered(100_000, 4)
     seconds, bracket = timed(lambda: _value(large))
     assert bracket.converged
     yield "average reward, 4×4 game, 100,000 states", "target", seconds, 10.0
@@ -87,7 +88,7 @@ def _discounted(by_spread: bool, states: int = 1000, discount: float = 0.95) -> 
             if (np.ptp(change) if by_spread else np.abs(change).max()) <= 1e-8:
                 return values[0] + change.mean()
 
-    game = random_game(states, 4, discount, seed=1)
+    game = scattered(states, 4, discount, seed=1)
     arrays = game.reward.mean, game.dynamics.successor, game.dynamics.probability
     shapley_iteration(*arrays)
     work, peer = f"discounted 4×4 game, {states:,} states", "Shapley iteration on QuantEcon"

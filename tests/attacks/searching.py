@@ -13,13 +13,6 @@ from gamelang.players import catalogue
 IDENTITY = Game.from_arrays(np.eye(2))
 
 
-PENNIES = """
-    actions caller: heads, tails
-    actions coin: heads, tails
-    reward caller = caller == coin
-"""
-
-
 @pytest.fixture(autouse=True)
 def brief_search(monkeypatch):
     """A small part of the real search."""

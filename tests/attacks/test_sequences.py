@@ -6,8 +6,9 @@ import pytest
 import gamelang
 from gamelang.attacks.sequences import sequences
 from gamelang.attacks.trials import Inapplicable
-from tests.attacks.searching import IDENTITY, PENNIES, attack, trials_of
+from tests.attacks.searching import IDENTITY, attack, trials_of
 from tests.attacks.searching import brief_search as brief_search  # the fixture applies to every test here
+from tests.games import CALLING
 
 
 def test_the_exact_search_gives_the_worst_regret_of_regret_matching():
@@ -43,6 +44,6 @@ def test_the_exact_search_weighs_chance_and_leaves_out_what_cannot_happen():
 
 @pytest.mark.parametrize("learner, more", [("secretive", {}), ("regret-matching", {"experts": "uniform, pure"})])
 def test_a_learner_with_random_memory_gets_no_exact_figure(learner, more):
-    game = gamelang.parse(PENNIES + "strategy secretive { memory side = uniform([heads, tails])  play side }")
+    game = gamelang.parse(CALLING + "strategy secretive { memory side = uniform([heads, tails])  play side }")
     with pytest.raises(Inapplicable, match=r"random|draws"):
         list(sequences(trials_of(game, learner, 4, **more)))

@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import gamelang
-from gamelang.cli.main import group
 from gamelang.errors import GamelangError
-from tests.baselines.games import MARKET, game
+from tests.games import MARKET
+from tests.playing import parse
 
 
 @pytest.mark.parametrize(
@@ -18,16 +17,15 @@ from tests.baselines.games import MARKET, game
         ("clam,hold,low,1", "log.csv:2: column `mood`: `clam` is unknown"),
     ],
 )
-def test_an_impossible_row_is_named(tmp_path, monkeypatch, rows, message):
-    monkeypatch.chdir(tmp_path)
+def test_an_impossible_row_is_named(cli, tmp_path, rows, message):
     (tmp_path / "market.game").write_text(MARKET)
     (tmp_path / "log.csv").write_text(f"mood,buyer,seller,reward\n{rows}\n")
-    result = CliRunner().invoke(group, ["audit", "market.game", "log.csv"], catch_exceptions=False)
+    result = cli("audit", "market.game", "log.csv")
     assert (result.exit_code, message in result.stderr) == (1, True), result.stderr
 
 
 def test_a_state_that_is_never_reached_is_named():
-    stuck = game(
+    stuck = parse(
         "actions p: a  state x: 0..5 = 0  state y: 0..5 = 0  transition x = 1 - x  transition y = 1 - y  reward p = x"
     )
     assert gamelang.audit(stuck, {"x": [1, 0, 1], "y": [1, 0, 1]}).reward.total == 2

@@ -8,7 +8,8 @@ import pytest
 
 import gamelang
 from gamelang.baselines import envelopes
-from tests.baselines.games import DILEMMA, MARKET, MARKET_MENU, MARKET_PAYOFF, bundled, game, rows_of
+from tests.games import DILEMMA, MARKET, MARKET_MENU, MARKET_PAYOFF
+from tests.playing import levels_of, load, parse, rows_of
 
 STEPS = 2000
 BASELINES = ["bayes", "order(0)", "order(2)", "order(11)", "swap", "clairvoyant", "categories", "experts", "truth"]
@@ -19,10 +20,10 @@ ADVICE = {"experts": ["follower", "coin"], "classifier": "phase"}
 def market(tmp_path_factory):
     path = tmp_path_factory.mktemp("trace") / "market.csv"
     options = {"steps": STEPS, "runs": 1, "baseline": [*BASELINES, "ebe-state"], "trace": path, **ADVICE}
-    (result,) = gamelang.simulate(game(MARKET), "uniform", "moody", **options).results
+    (result,) = gamelang.simulate(parse(MARKET), "uniform", "moody", **options).results
     rows = rows_of(path)
     assert result.reward.mean == pytest.approx(np.mean([float(row["reward"]) for row in rows]))
-    return rows, {name: result.reward.mean + each.mean for name, each in result.regret.items()}
+    return rows, levels_of(result)
 
 
 def best_given(rows, context):
@@ -90,16 +91,15 @@ def test_the_state_based_envelope_is_the_best_long_run_reward_against_the_condit
 def test_large_games_take_another_way_to_the_same_levels(market, monkeypatch):
     monkeypatch.setattr(envelopes, "_MOST_SLOTS_TOGETHER", 0)
     (result,) = gamelang.simulate(
-        game(MARKET), "uniform", "moody", steps=STEPS, runs=1, baseline="bayes,ebe-state"
+        parse(MARKET), "uniform", "moody", steps=STEPS, runs=1, baseline="bayes,ebe-state"
     ).results
-    for name, regret in result.regret.items():
-        assert result.reward.mean + regret.mean == pytest.approx(market[1][name], abs=1e-5)
+    assert levels_of(result) == pytest.approx({name: market[1][name] for name in ("bayes", "ebe-state")}, abs=1e-5)
 
 
 def test_threads_and_blocks_change_nothing(monkeypatch):
     def figures(jobs, runs=7):
         options = {"steps": 300, "runs": runs, "jobs": jobs, "baseline": [*BASELINES, "ebe-state"], **ADVICE}
-        return gamelang.simulate(game(MARKET), "coin", "moody", noise=0.1, **options).curves()
+        return gamelang.simulate(parse(MARKET), "coin", "moody", noise=0.1, **options).curves()
 
     monkeypatch.setattr("gamelang.engine.match._LEAST_STAGES_A_THREAD", 1)
     alone = figures(jobs=1)
@@ -109,7 +109,7 @@ def test_threads_and_blocks_change_nothing(monkeypatch):
 
 def test_with_durations_the_best_is_a_ratio_of_totals(tmp_path):
     options = {"steps": 500, "runs": 1, "baseline": "bayes,order(1)", "trace": tmp_path / "t.csv"}
-    (result,) = gamelang.simulate(bundled("duration"), "uniform", "uniform", **options).results
+    (result,) = gamelang.simulate(load("duration"), "uniform", "uniform", **options).results
     rows = rows_of(tmp_path / "t.csv")
     plays = [row["col"] for row in rows]
     stage = {("quick", "left"): (0, 1), ("quick", "right"): (5, 1), ("slow", "left"): (1, 3), ("slow", "right"): (0, 3)}
@@ -120,7 +120,7 @@ def test_with_durations_the_best_is_a_ratio_of_totals(tmp_path):
 
     policies = [dict(zip((None, "left", "right"), each, strict=True)) for each in product(("quick", "slow"), repeat=3)]
     left = plays.count("left") / len(plays)
-    levels = {name: result.reward.mean + each.mean for name, each in result.regret.items()}
+    levels = levels_of(result)
     assert result.reward.mean == pytest.approx(
         np.divide(*(sum(float(row[x]) for row in rows) for x in ("reward", "duration")))
     )
@@ -135,12 +135,12 @@ def test_hull_regret_is_taken_at_the_nearest_point_of_the_domain(tmp_path):
         "baseline": "cbe,cbe-state,ebe,ebe-feasible,cbe-feasible",
         "trace": tmp_path / "t.csv",
     }
-    example = bundled("example-1")
+    example = load("example-1")
     (result,) = gamelang.simulate(example, "uniform", "uniform", **options).results
     rows, (variable,), other = rows_of(tmp_path / "t.csv"), example.variables, example.players[1]
     counts = Counter((row[variable.name], row[other]) for row in rows)
     y11, y12, y2 = (counts[key] / 400 for key in [("s1", "heads"), ("s1", "tails"), ("s2", "pass")])
-    levels = {name: result.reward.mean + each.mean for name, each in result.regret.items()}
+    levels = levels_of(result)
 
     # The domain is y11 + y12 = 1/2 and y2 ≥ max(y11, y12), where the envelope is y2; and reward equals y2 too.
     a, b = np.meshgrid(np.linspace(0, 0.5, 2001), np.linspace(0, 0.5, 2001))
@@ -156,13 +156,13 @@ def test_hull_regret_is_taken_at_the_nearest_point_of_the_domain(tmp_path):
 
 
 def test_signals_hide_what_the_hull_could_otherwise_promise():
-    blind = game("actions p: a, b  actions q: a, b  reward p = if p == q then 1 else 0  signal = 0  strategy s = a")
+    blind = parse("actions p: a, b  actions q: a, b  reward p = if p == q then 1 else 0  signal = 0  strategy s = a")
 
     def level(feedback):
         (result,) = gamelang.simulate(
             blind, "uniform", "s", steps=50, runs=2, baseline="cbe", feedback=feedback
         ).results
-        return result.reward.mean + result.regret["cbe"].mean
+        return levels_of(result)["cbe"]
 
     assert (level("actions"), level("signal")) == pytest.approx((1, 0.5), abs=1e-3)
 
@@ -170,9 +170,9 @@ def test_signals_hide_what_the_hull_could_otherwise_promise():
 def test_best_response_allows_for_reactions_and_noise():
     def level(opponent, **options):
         (result,) = gamelang.simulate(
-            game(DILEMMA), "mean", opponent, steps=100, baseline="best-response", **options
+            parse(DILEMMA), "mean", opponent, steps=100, baseline="best-response", **options
         ).results
-        return result.reward.mean + result.regret["best-response"].mean
+        return levels_of(result)["best-response"]
 
     assert level("grim") == pytest.approx(3)
     assert level("kind", noise=0.25) == pytest.approx(4)
@@ -183,14 +183,14 @@ def test_best_response_allows_for_reactions_and_noise():
 
 
 def test_an_opponent_with_too_many_classes_has_no_worst():
-    result = gamelang.simulate(bundled("rock-paper-scissors"), "uniform", "regret-matching", runs=2, baseline="truth")
+    result = gamelang.simulate(load("rock-paper-scissors"), "uniform", "regret-matching", runs=2, baseline="truth")
     assert list(result.results[0].regret) == ["truth"]
     assert any("more than 1,024 classes" in note for note in result.notes)
 
 
 def test_running_out_of_time_widens_the_interval_and_is_said():
     def regret(**options):
-        result = gamelang.simulate(game(MARKET), "coin", "steady", steps=200, runs=4, baseline="ebe-state", **options)
+        result = gamelang.simulate(parse(MARKET), "coin", "steady", steps=200, runs=4, baseline="ebe-state", **options)
         return result.results[0].regret["ebe-state"], " ".join(result.notes)
 
     (full, quiet), (hurried, notes) = regret(), regret(time_limit=0)

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import gamelang
-from gamelang import parse, progress
+from gamelang import parse
 from gamelang.errors import SpecError, UsageError
 from gamelang.limits import LimitError
 
@@ -195,16 +195,12 @@ def test_files_are_found_beside_the_spec(tmp_path):
     assert (game.reward.mean.tolist(), game.opponent_reward.mean[0]) == ([4, 3, 2, 1.5], 20)
 
 
-def test_warnings():
-    class Notices(progress.Listener, list):
-        notice = list.append
-
-    with progress.listening(notices := Notices()):
-        parse(
-            """state s: a, b  transition s = b  actions p: x, y when s == a  actions q: x, y when s == a  reward p = p == q
-            automaton m { node one plays x  node two plays y { true -> one } }"""
-        )
-        gamelang.load("example-1")
+def test_warnings(notices):
+    parse(
+        """state s: a, b  transition s = b  actions p: x, y when s == a  actions q: x, y when s == a  reward p = p == q
+        automaton m { node one plays x  node two plays y { true -> one } }"""
+    )
+    gamelang.load("example-1")
     assert [each.splitlines()[0] for each in notices] == [
         "warning: this holds only because both players `pass`",
         "warning: the node `two` can never be reached",

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import gamelang
-from gamelang.engine.block import Block
 from gamelang.errors import SpecError, UsageError
-from gamelang.players.catalogue import Setup, declared, entrant, entrants
+from gamelang.players.catalogue import declared, entrant, entrants
 from gamelang.players.lookup import parse_request, resolved
+from tests.playing import block, recorded
 
 DIGITS = "actions p1: 0..9  actions p2: 0..9  reward p1 = p1 - p2  strategy count = t % 10  "
 DILEMMA = "actions p1: cooperate, defect  actions p2: cooperate, defect  reward p1 = [[3, 0], [5, 1]]  "
@@ -17,14 +17,8 @@ DILEMMA = "actions p1: cooperate, defect  actions p2: cooperate, defect  reward 
 
 def played(source, stages, runs=1, against="count"):
     """[run, stage]: the actions of the strategy `s`, as P2."""
-    game = gamelang.parse(source)
-    setup = Setup(stages=stages)
-    block = Block(game, [entrant(game, against, 0, setup), entrant(game, "s", 1, setup)], range(runs), seed=0)
-    actions = []
-    for stage in range(stages):
-        block.play_until(stage + 1)
-        actions.append(block.stage.actions[1].astype(int))
-    return np.array(actions).T
+    playing = block(gamelang.parse(source), against, "s", range(runs), stages=stages)
+    return recorded(playing, stages, lambda: playing.stage.actions[1])[0].T.astype(int)
 
 
 @pytest.mark.parametrize(

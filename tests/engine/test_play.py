@@ -7,9 +7,7 @@ from scipy import stats
 import gamelang
 from gamelang.compiler.program import row_width
 from gamelang.engine import sampling
-from gamelang.engine.match import Conditions, play
-from gamelang.engine.totals import Totals
-from gamelang.players.catalogue import entrant
+from tests.playing import seated, totals
 
 DRAWS = 20_003
 
@@ -49,8 +47,7 @@ def test_a_short_row_never_lands_outside_or_on_zero(make, zeros):
 
 
 def rewards(game, first, second, stops=(3000,), **conditions):
-    entrants = entrant(game, first, 0), entrant(game, second, 1)
-    return play(game, entrants, [Totals()], stops, Conditions(**conditions)).readings[0]["reward"]
+    return totals(game, seated(game, first, second), stops, **conditions)
 
 
 def test_a_run_depends_only_on_the_seed_and_its_number():

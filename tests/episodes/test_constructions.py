@@ -7,15 +7,7 @@ import pytest
 
 import gamelang
 from gamelang.files import bundled_specs
-from tests.episodes.test_hindsight import best
-
-
-def total_regret(game, learner, steps, runs, **options):
-    """For each checkpoint, the total and its standard error."""
-    options.setdefault("baseline", "markov-policies")
-    (result,) = gamelang.simulate(game, learner, steps=max(steps), checkpoints=steps, runs=runs, **options).results
-    means = [(at.step, *at.regret.values()) for at in result.checkpoints]
-    return [(step * each.mean, step * (each.ci95[1] - each.ci95[0]) / 4) for step, each in means]
+from tests.episodes.regret import best, total_regret
 
 
 def test_lower_bound_1_is_met_by_the_best_search():

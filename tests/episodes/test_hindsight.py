@@ -10,12 +10,7 @@ from gamelang.episodes.revealing import traits_of
 from gamelang.players.catalogue import entrant
 from tests.episodes import brute_force
 from tests.episodes.brute_force import random_game
-
-
-def best(game, opponent, baseline, steps, learner="uniform", runs=2, **options):
-    """What the best policy expects in an episode, on average over the runs."""
-    (result,) = gamelang.simulate(game, learner, opponent, baseline=baseline, steps=steps, runs=runs, **options).results
-    return {name: each.mean + result.reward.mean for name, each in result.regret.items()}
+from tests.episodes.regret import best
 
 
 def mixture(game, name, episodes):

@@ -1,6 +1,5 @@
 import pytest
 
-from gamelang import progress
 from gamelang.errors import GamelangError, Source, SpecError
 from gamelang.formats import nfg
 from gamelang.formats.normal_form import payoffs
@@ -37,11 +36,8 @@ def test_opposite_payoffs_make_a_zero_sum_game():
     assert parse(HEAD + "{ 1 2 } 1 -1 -1/3 1/3").opponent_reward is None
 
 
-def test_empty_and_repeated_names_are_replaced_with_a_notice():
-    notices, listener = [], progress.Listener()
-    listener.notice = notices.append
-    with progress.listening(listener):
-        game = parse(r'NFG 1 R "" { "" "" } { { "a" "a" "" "a_2" } { "say \"x\"" } } 1 2 3 4 5 6 7 8')
+def test_empty_and_repeated_names_are_replaced_with_a_notice(notices):
+    game = parse(r'NFG 1 R "" { "" "" } { { "a" "a" "" "a_2" } { "say \"x\"" } } 1 2 3 4 5 6 7 8')
     assert game.players == ("p1", "p2")
     assert [each.labels for each in game.actions] == [("a", "a_2_", 3, "a_2"), ('say "x"',)]
     assert "'a' to 'a_2_'" in notices[0]

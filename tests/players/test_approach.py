@@ -5,13 +5,11 @@ import pytest
 
 import gamelang
 from gamelang import Game, GamelangError
-from gamelang.engine.block import Block
-from gamelang.engine.match import Conditions, play
 from gamelang.engine.totals import Totals
 from gamelang.envelopes.cbe import ConvexBayes
 from gamelang.model.rearrange import from_seat
-from gamelang.players import catalogue
 from gamelang.progress import Deadline
+from tests.playing import block, seated, totals
 
 BOTH = ["approach", "blackwell"]
 
@@ -134,11 +132,10 @@ def test_under_signals_play_does_not_depend_on_what_they_hide():
 @pytest.mark.parametrize("seat", [0, 1])
 def test_the_certificate_bounds_the_distance_in_either_seat(learner, seat):
     game = random_game(3, states=2, durations=True)
-    names = [learner, "q-learning"][:: 1 - 2 * seat]
-    block = Block(game, [catalogue.entrant(game, name, side) for side, name in enumerate(names)], range(1), seed=0)
-    block.observers.append(totals := Totals().bind(block))
-    block.play_until(steps := 50_000)
-    player, sums = block.players[seat], totals.read()
+    played = block(game, *[learner, "q-learning"][:: 1 - 2 * seat], range(1))
+    played.observers.append(observer := Totals().bind(played))
+    played.play_until(steps := 50_000)
+    player, sums = played.players[seat], observer.read()
     means = (1 - 2 * seat) * sums["reward"][0] / steps, sums["duration"][0] / steps, player.realised[0, 2:] / steps
     distance = ConvexBayes(from_seat(game, seat)[0]).project(*means, 1e-3, Deadline(5)).distance
     assert distance.lower <= player.figures()["certificate"][0] < 0.03
@@ -168,10 +165,10 @@ def test_fifty_states_are_approached_against_a_learner():
 )
 def test_a_run_does_not_depend_on_the_others_or_on_the_stops(spec, learner):
     game = gamelang.load(spec)
-    pair = catalogue.entrant(game, learner, 0), catalogue.entrant(game, "regret-matching", 1)
+    pair = seated(game, learner, "regret-matching")
 
     def earned(stops, **conditions):
-        return play(game, pair, [Totals()], stops, Conditions(**conditions)).readings[0]["reward"][-1]
+        return totals(game, pair, stops, **conditions)[-1]
 
     many = earned([3000], runs=70, jobs=2)
     assert len(set(many)) > 10

@@ -5,13 +5,11 @@ import numpy as np
 import pytest
 
 import gamelang
-from gamelang.engine.block import Block
-from gamelang.engine.match import Conditions, play
-from gamelang.engine.totals import Totals
 from gamelang.errors import UsageError
 from gamelang.limits import LimitError, with_limits
 from gamelang.players import catalogue
-from tests.players.playing import CALLING, block, dictated, load, parse, recorded, result
+from tests.games import CALLING
+from tests.playing import block, dictated, levels_of, load, parse, recorded, result, seated, totals
 
 LEARNER = "conditional-fictitious-play"
 GAME = (
@@ -37,11 +35,8 @@ def categories(game, stages, **setup):
     return [each.T.tolist() for each in recorded(played, stages, *looks)]
 
 
-def totals(game, learner, opponent, stops, runs, **setup):
-    """[stop, run]"""
-    setup = catalogue.Setup(max(stops), **setup)
-    entrants = [catalogue.entrant(game, text, seat, setup) for seat, text in enumerate((learner, opponent))]
-    return play(game, entrants, [Totals()], stops, Conditions(runs, 0, 1)).readings[0]["reward"]
+def earnings(game, learner, opponent, stops, runs, **setup):
+    return totals(game, seated(game, learner, opponent, stages=max(stops), **setup), stops, runs=runs, jobs=1)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +80,7 @@ def test_a_finite_family_stops_at_its_finest_rule():
 def test_refinement_stays_safe_when_rules_branch_widely(refine):
     """With 8 actions, order k has more classes than 4^(k+2) stages could fill."""
     game = parse("actions a: x, y actions b: 1..8 reward a = if (a == x) == (b <= 6) then 1 else 0")
-    earned = totals(game, LEARNER, "uniform", [100_000], 2, classifier="order", refine=refine)
+    earned = earnings(game, LEARNER, "uniform", [100_000], 2, classifier="order", refine=refine)
     assert earned.mean() / 100_000 > 0.73
 
 
@@ -107,7 +102,7 @@ def test_categories_and_states_do_not_share_memory():
 
 
 def test_runs_do_not_depend_on_when_their_neighbours_grow():
-    few, many = (totals(load("third-order"), LEARNER, "remembering", [3000], n, classifier="order") for n in (1, 9))
+    few, many = (earnings(load("third-order"), LEARNER, "remembering", [3000], n, classifier="order") for n in (1, 9))
     assert few[0, 0] == many[0, 0]
 
 
@@ -141,17 +136,15 @@ def test_order_one_misses_the_third_order_opponent():
 @pytest.mark.parametrize("refine", ["time", "class"])
 def test_refinement_finds_the_order(refine):
     game, stops = load("third-order"), [10**5, 10**6]
-    best = totals(game, "informed", "remembering", stops, 2)
-    earned = totals(game, LEARNER, "remembering", stops, 2, classifier="order", refine=refine)
+    best = earnings(game, "informed", "remembering", stops, 2)
+    earned = earnings(game, LEARNER, "remembering", stops, 2, classifier="order", refine=refine)
     assert best[1].mean() / 10**6 == pytest.approx(0.7149, abs=0.002)
     assert ((best - earned).mean(axis=1) / stops < [0.008, 0.0015]).all()
 
 
-def at_stages(opponent, stages, runs, **setup):
+def at_stages(opponent, stages, **setup):
     """The mean reward in each of some stages, counted from 1."""
-    game, setup = load("rare-tails"), catalogue.Setup(stages[-1], **setup)
-    entrants = [catalogue.entrant(game, text, seat, setup) for seat, text in enumerate((LEARNER, opponent))]
-    played, rewards = Block(game, entrants, range(runs), 0), []
+    played, rewards = block(load("rare-tails"), LEARNER, opponent, range(1), stages=stages[-1], **setup), []
     for stage in stages:
         played.play_until(stage)
         assert played.stage.actions[1].all()
@@ -162,13 +155,13 @@ def at_stages(opponent, stages, runs, **setup):
 def test_rare_tails_are_called_only_with_their_own_rule():
     tails = [n * (n + 3) // 2 for n in range(1, 1413)]
     assert all(isqrt(8 * t + 9) ** 2 == 8 * t + 9 for t in tails) and tails[-1] <= 10**6 < tails[-1] + 1414
-    assert at_stages("spreading", tails, 1, classifier="squares").mean() >= 0.98
-    assert at_stages("spreading", tails, 1, classifier="order").mean() < -0.98
+    assert at_stages("spreading", tails, classifier="squares").mean() >= 0.98
+    assert at_stages("spreading", tails, classifier="order").mean() < -0.98
 
 
 @pytest.mark.parametrize(("refine", "reward"), [("time", 0), ("class", 1)])
 def test_only_refinement_by_class_is_optimal_in_each_class(refine, reward):
-    rewards = at_stages("quadrupling", [4**k for k in range(6, 11)], 1, classifier="powers", refine=refine)
+    rewards = at_stages("quadrupling", [4**k for k in range(6, 11)], classifier="powers", refine=refine)
     assert rewards == pytest.approx(reward, abs=0.01)
 
 
@@ -182,7 +175,7 @@ def test_yesterday_predicts_the_rain():
 @pytest.mark.parametrize(("limit", "unit"), [({"memory": 1000}, "memory cells"), ({"bytes": 100_000}, "bytes")])
 def test_endless_categories_meet_a_limit(limit, unit):
     with with_limits(**limit), pytest.raises(LimitError, match=rf"`moment` needs room for 256 categories.* {unit}"):
-        totals(parse(GAME), "hedge", "uniform", [1000], 16, classifier="moment")
+        earnings(parse(GAME), "hedge", "uniform", [1000], 16, classifier="moment")
 
 
 @pytest.mark.parametrize(
@@ -202,4 +195,4 @@ def test_a_rule_may_number_its_classes_past_the_length_of_the_run():
     spec = "actions a: h, k actions b: h, k reward a = a == b strategy turns = if t % 2 == 0 then h else k"
     game = gamelang.parse(f"{spec} classifier far = 4000 + t % 2")
     (found,) = gamelang.simulate(game, "uniform", "turns", classifier="far", steps=10).results
-    assert found.reward.mean + found.regret["categories"].mean == pytest.approx(1)
+    assert levels_of(found)["categories"] == pytest.approx(1)

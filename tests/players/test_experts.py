@@ -8,7 +8,8 @@ from gamelang.errors import UsageError
 from gamelang.limits import LimitError, with_limits
 from gamelang.players import catalogue
 from gamelang.players.experts import block_at, block_end
-from tests.players.playing import CALLING, GUARDED, block, dictated, parse, recorded, result
+from tests.games import CALLING, GUARDED
+from tests.playing import block, dictated, parse, recorded, result
 
 GAME = (
     CALLING

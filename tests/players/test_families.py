@@ -10,7 +10,8 @@ from gamelang.limits import LimitError
 from gamelang.players import catalogue
 from gamelang.players.automata import candidates, minimal_machines
 from gamelang.players.lookup import parse_request, selected
-from tests.players.playing import CALLING, GUARDED, block, dictated, parse, recorded, result
+from tests.games import CALLING, GUARDED
+from tests.playing import block, dictated, parse, recorded, result
 
 NUMBERED = 'actions a: 5, 3, 4 actions b: "go-left", n0 reward a = if b == n0 then a else 0'
 

@@ -6,12 +6,11 @@ import pytest
 from scipy.special import softmax
 
 import gamelang
-from gamelang.engine.match import Conditions, play
-from gamelang.engine.totals import Totals
 from gamelang.errors import SpecError
 from gamelang.players import catalogue
 from gamelang.players.lookup import library
-from tests.players.playing import CALLING, GUARDED, block, dictated, load, parse, recorded, result
+from tests.games import CALLING, GUARDED
+from tests.playing import block, dictated, load, parse, recorded, result, seated, totals
 
 LEARNERS = [name for name, source in library().programs.items() if source.kind == "learner"]
 CONSISTENT = [name for name in LEARNERS if name not in ("fictitious_play", "q_learning")]
@@ -38,11 +37,6 @@ reward walker = if walker == back then 0.2 else if x == 5 then 1 else 0
 """
 
 
-def totals(game, first, second, stops, jobs=1, runs=8):
-    entrants = [catalogue.entrant(game, text, seat) for seat, text in enumerate((first, second))]
-    return play(game, entrants, [Totals()], stops, Conditions(runs, 0, jobs)).readings[0]
-
-
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_contract(learner):
     """In both seats of a game with guarded actions: distributions, any units, and the same runs however split."""
@@ -60,7 +54,7 @@ def test_contract(learner):
     ):
         assert np.allclose(ours, theirs[:, 4:], atol=1e-9)
 
-    alone, shared = (totals(game, learner, learner, [30_000], jobs)["reward"] for jobs in (1, 2))
+    alone, shared = (totals(game, seated(game, learner, learner), [30_000], runs=8, jobs=jobs) for jobs in (1, 2))
     assert (alone == shared).all() and np.ptp(alone) > 0
 
 
@@ -187,7 +181,8 @@ def test_a_learner_for_each_state_misses_the_cbe_when_it_steers():
     ],
 )
 def test_q_learning_follows_the_objective(objective, low, high):
-    early, late = totals(parse(CORRIDOR, **objective), "q-learning", "uniform", [30_000, 60_000])["reward"]
+    game = parse(CORRIDOR, **objective)
+    early, late = totals(game, seated(game, "q-learning", "uniform"), [30_000, 60_000], runs=8, jobs=1)
     assert low < (late - early).mean() / 30_000 <= high
 
 

@@ -61,6 +61,23 @@ def wandering(side, rows, columns, seed=0, **options):
     return sparse(reward, x * side + y, rng.dirichlet(np.ones(3), cells), **options)
 
 
+def scattered(states, actions, discount=None, seed=0):
+    """Rewards are uniform in [0, 1], and each cell has three random successors: quick to mix."""
+    rng, cells = np.random.default_rng(seed), states * actions**2
+    successor, probability = rng.integers(states, size=(cells, 3)), rng.dirichlet(np.ones(3), cells)
+    return sparse(rng.random((states, actions, actions)), successor, probability, discount=discount)
+
+
+def two_queues(side, arrival=0.15):
+    """Each step is an arrival at one of two queues, or a service of the chosen one. The cost is x + 2y."""
+    x, y = np.divmod(np.arange(side * side, dtype=np.int32), side)
+    arrivals = [np.minimum(x + 1, side - 1) * side + y, x * side + np.minimum(y + 1, side - 1)]
+    services = [np.maximum(x - 1, 0) * side + y, x * side + np.maximum(y - 1, 0)]
+    successor = np.column_stack([*arrivals, services[0], *arrivals, services[1]])
+    reward = -(x + 2.0 * y).repeat(2).reshape(-1, 2, 1)
+    return sparse(reward, successor.reshape(-1, 3), [arrival, arrival, 1 - 2 * arrival])
+
+
 def program(game, play, move, first=None):
     """P2's automaton: `play(node, state)` is a mixed action, and `move(node, a, b, next state)` a law of nodes."""
     dynamics = game.dynamics

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from benchmarks.values_games import random_game
 from gamelang.solvers.chain import VANISHING_LEAK, Equations, Experience, occupation, state_occupation
 from gamelang.solvers.elimination import induced_chain
 from gamelang.solvers.problem import uniform
@@ -50,7 +49,7 @@ def test_random_chains_against_fractions(seed):
 
 
 def test_a_wide_chain_that_mixes_fast():
-    game = random_game(2500, 2)
+    game = games.scattered(2500, 2)
     dynamics, f = game.dynamics, uniform(game.dynamics, 0)
     mass, source = game.start, np.arange(2500).repeat(12)
     for _ in range(100):

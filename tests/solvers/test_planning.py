@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from benchmarks.values_games import random_game
 from gamelang.model.game import Game
 from gamelang.solvers.chain import state_occupation
 from gamelang.solvers.planning import plan, settle
@@ -16,8 +15,8 @@ GAMES = [
     games.section_5(),
     Game.from_arrays([[0, 5], [1, 0]], duration=[[1, 1], [3, 3]]),
     games.wandering(6, 3, 3),
-    random_game(50, 3),
-    random_game(400, 2),
+    games.scattered(50, 3),
+    games.scattered(400, 2),
 ]
 
 
@@ -45,7 +44,7 @@ def test_best_replies(game):
 
 
 def test_a_solved_bias_needs_one_round_and_a_cold_one_gives_true_bounds():
-    game = random_game(50, 3)
+    game = games.scattered(50, 3)
     f, g, bias = uniform(game.dynamics, 0), uniform(game.dynamics, 1), np.zeros(50)
     lower, upper = planned(game, False, f, g, bias, rounds=1)
     assert lower + 0.01 < game_value(game).bracket.middle < upper - 0.01

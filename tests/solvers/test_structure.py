@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.values_games import two_queues
 from gamelang.model.game import Game
 from gamelang.solvers.problem import Problem, hold
 from gamelang.solvers.structure import structure
@@ -78,7 +77,7 @@ def leads_to(game, seat, strategy, anchor):
 
 
 def test_large_games():
-    found = structure(two_queues(150))
+    found = structure(games.two_queues(150))
     assert (found.anchor, found.irreducible, found.controller) == (150 * 150 - 1, False, "p1")
     length = np.arange(20_000).repeat(2)[:, None]
     queue = games.sparse(

@@ -4,7 +4,6 @@ import sys
 import numpy as np
 import pytest
 
-from benchmarks.values_games import random_game, two_queues
 from gamelang.model.game import Game
 from gamelang.progress import Deadline
 from gamelang.solvers.response import evaluate
@@ -94,7 +93,7 @@ def test_second_seat_secures_its_own_reward():
 
 @pytest.mark.parametrize(("side", "arrival", "expected"), [(90, 0.15, -45 / 44), (90, 0.2, -5 / 2)])
 def test_two_queues(side, arrival, expected):
-    bracket = game_value(two_queues(side, arrival)).bracket
+    bracket = game_value(games.two_queues(side, arrival)).bracket
     assert bracket.converged and bracket.middle == pytest.approx(expected, abs=1e-5)
 
 
@@ -108,8 +107,8 @@ def test_a_long_overloaded_queue():
 @pytest.mark.parametrize(
     "game",
     [
-        random_game(600, 3),
-        random_game(600, 3, discount=0.95),
+        games.scattered(600, 3),
+        games.scattered(600, 3, discount=0.95),
         games.wandering(20, 3, 3),
         games.wandering(20, 3, 3, discount=0.999),
         games.wandering(70, 3, 1),
@@ -131,7 +130,9 @@ def test_discounted_value_agrees_with_plain_value_iteration():
     assert values[0] in game_value(game).bracket
 
 
-@pytest.mark.parametrize("game", [two_queues(30), games.wandering(12, 3, 3), games.wandering(12, 3, 1, discount=0.99)])
+@pytest.mark.parametrize(
+    "game", [games.two_queues(30), games.wandering(12, 3, 3), games.wandering(12, 3, 1, discount=0.99)]
+)
 def test_out_of_time_the_bracket_is_wide_and_says_so(game):
     value = game_value(game, deadline=Deadline(0))
     assert game_value(game).bracket.middle in value.bracket

@@ -1,4 +1,3 @@
-import csv
 import json
 from pathlib import Path
 
@@ -7,6 +6,7 @@ import pytest
 import gamelang
 from gamelang.engine.block import Block
 from gamelang.players import catalogue
+from tests.playing import rows_of, seated
 from tests.specs import axelrod_scores
 
 RECORDED = json.loads(Path(axelrod_scores.__file__).with_suffix(".json").read_text())
@@ -44,8 +44,7 @@ class Scripted:
 
 def trace(game, name, folder):
     gamelang.simulate(game, name, Scripted, steps=len(OTHER), runs=1, baseline="none", trace=folder / "trace.csv")
-    with open(folder / "trace.csv", newline="") as file:
-        return list(csv.DictReader(file))
+    return rows_of(folder / "trace.csv")
 
 
 def test_every_strategy_is_tested_here(game):
@@ -63,7 +62,7 @@ def test_random_is_a_fair_coin(game, tmp_path):
 
 @pytest.mark.parametrize("name", RECORDED["memory_one"])
 def test_memory_one_strategies_have_axelrods_probabilities(game, name):
-    block = Block(game, [catalogue.entrant(game, name, 0), catalogue.entrant(game, "random", 1)], range(64), 0, 0.3)
+    block = Block(game, seated(game, name, "random"), range(64), seed=0, noise=0.3)
     block.play_until(1)
     assert set(block.players[0].probabilities[:, 0]) == {1}
     last = block.stage.cell.tolist()

@@ -2,19 +2,14 @@ import json
 import shlex
 
 import pytest
-from click.testing import CliRunner
 
 import gamelang
 from gamelang import GamelangError
-from gamelang.cli.main import group
 from gamelang.display.results import text
 from gamelang.errors import UsageError
-from tests.attacks.searching import IDENTITY, PENNIES, attack
+from tests.attacks.searching import IDENTITY, attack
 from tests.attacks.searching import brief_search as brief_search  # the fixture applies to every test here
-
-
-def run(*words):
-    return CliRunner().invoke(group, words, catch_exceptions=False)
+from tests.games import CALLING
 
 
 def test_the_greedy_path_beats_exact_fictitious_play_and_not_the_smooth_one():
@@ -30,7 +25,7 @@ def test_an_automaton_is_found_where_reactions_matter():
 
 
 def test_it_attacks_a_learner_of_the_spec_and_one_over_experts():
-    game = gamelang.parse(PENNIES + "learner echo { play if t == 0 then heads else last(other) }")
+    game = gamelang.parse(CALLING + "learner echo { play if t == 0 then heads else last(other) }")
     assert attack(game, "echo").lower_bound == pytest.approx(0.5, abs=0.01)
     advised = attack(game, "regret-matching", experts="pure")
     assert advised.baseline == "experts"
@@ -45,10 +40,10 @@ def test_it_attacks_a_learner_of_the_spec_and_one_over_experts():
         ["rock-paper-scissors", "--learner", "hedge", "--experts", "pure", "--dominate"],
     ],
 )
-def test_the_file_reproduces_the_regret(words, tmp_path):
+def test_the_file_reproduces_the_regret(cli, words, tmp_path):
     out = str(tmp_path / "the worst.game")
-    found = json.loads(run("attack", *words, "--steps", "300", "--nodes", "1", "--out", out, "--json").stdout)
-    (again,) = json.loads(run(*shlex.split(found["command"])[1:], "--json").stdout)["results"]
+    found = json.loads(cli("attack", *words, "--steps", "300", "--nodes", "1", "--out", out, "--json").stdout)
+    (again,) = json.loads(cli(*shlex.split(found["command"])[1:], "--json").stdout)["results"]
     assert again["regret"][found["baseline"]] == found["regret"]
     if dominance := found["dominance"]:
         played = gamelang.simulate(out, ["hedge", dominance["strategy"]], "greedy", steps=300, experts="pure")
@@ -73,10 +68,10 @@ def test_play_that_cannot_end_in_time_is_stopped(monkeypatch):
         attack("duration", steps=10**13, time_limit=0)
 
 
-def test_the_report_and_the_plot(tmp_path):
+def test_the_report_and_the_plot(cli, tmp_path):
     plot = tmp_path / "worst.svg"
     words = ["--learner", "fictitious-play", "--steps", "300", "--nodes", "1", "--dominate", "--plot", str(plot)]
-    shown = run("attack", "rock-paper-scissors", *words).stdout
+    shown = cli("attack", "rock-paper-scissors", *words).stdout
     assert "worst case     at least 1" in shown and "2 (at least 1 in theory)" in shown
     assert "<svg" in plot.read_text()
 

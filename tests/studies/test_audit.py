@@ -3,12 +3,11 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 
 import gamelang
-from gamelang.cli.main import group
 from gamelang.errors import UsageError
-from tests.baselines.games import MARKET, bundled, game
+from tests.games import MARKET
+from tests.playing import load, parse
 
 COMMUTE = "weather,route,A,B\nsun,B,20,26.5\nrain,A,35,27\nsun,A,21,25\nrain,A,33,28\nsun,B,19,26\n"
 EPISODIC = """
@@ -19,12 +18,10 @@ BARE = {"chose": "route", "costs": ["A", "B"]}
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
+def run(cli, tmp_path):
     def run(text, *words):
         (tmp_path / "log.csv").write_bytes(text.encode())
-        return CliRunner().invoke(group, ["audit", *words], catch_exceptions=False)
+        return cli("audit", *words)
 
     return run
 
@@ -104,7 +101,7 @@ def test_a_learner_sees_the_past_of_its_own_category_only(run):
     ids=["market", "duration", "admission", "episodic"],
 )
 def test_the_audit_of_a_trace_is_the_simulation(tmp_path, spec, opponent, options):
-    played = game(spec) if " " in spec else bundled(spec)
+    played = parse(spec) if " " in spec else load(spec)
     (simulated,) = gamelang.simulate(
         played, "uniform", opponent, steps=400, runs=1, trace=tmp_path / "t.csv", **options
     ).results

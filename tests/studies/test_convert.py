@@ -1,10 +1,8 @@
 import json
 
 import pytest
-from click.testing import CliRunner
 
 import gamelang
-from gamelang.cli.main import group
 from gamelang.formats.game_source import game_source
 from gamelang.studies.load import load
 from tests.formats.games import assert_same, random_matrix_game
@@ -19,10 +17,9 @@ strategy stubborn = heads
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def run(cli, tmp_path):
     (tmp_path / "coin.game").write_text(SPEC)
-    return lambda *words: CliRunner().invoke(group, ["convert", *words])
+    return lambda *words: cli("convert", *words)
 
 
 @pytest.mark.parametrize("suffix", ["nfg", "npz", "csv"])

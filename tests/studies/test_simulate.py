@@ -4,28 +4,21 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import gamelang
-from gamelang.cli.main import group
 from gamelang.errors import GamelangError, SpecError, UsageError
 from gamelang.players.stationary import Stationary
-from tests.baselines.games import DILEMMA, MARKET, bundled, game, rows_of
+from tests.games import DILEMMA, MARKET
+from tests.playing import levels_of, load, parse, rows_of
 
 
 @pytest.fixture
 def rps():
-    return bundled("rock-paper-scissors")
+    return load("rock-paper-scissors")
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return lambda *words: CliRunner().invoke(group, ["simulate", *words], catch_exceptions=False)
-
-
-def test_with_no_spec_it_takes_the_one_here_or_the_bundled_one(run, tmp_path):
-    result = run("--json")
+def test_with_no_spec_it_takes_the_one_here_or_the_bundled_one(cli, tmp_path):
+    result = cli("simulate", "--json")
     document = json.loads(result.stdout)
     (first,) = document["results"]
     assert "bundled rock-paper-scissors" in result.stderr
@@ -34,10 +27,10 @@ def test_with_no_spec_it_takes_the_one_here_or_the_bundled_one(run, tmp_path):
     assert (first["learner"], first["opponent"]) == ("regret-matching", "biased")
     assert 0 < first["regret"]["bayes"]["ci95"][0] < first["regret"]["bayes"]["ci95"][1] < 2 * np.sqrt(3 / 10_000)
     (tmp_path / "a.game").write_text("actions p: a, b  actions q: a, b  reward p = [[1, 0], [0, 3]]")
-    shown = run("--learner", "uniform", "--steps", "1e2").stdout
+    shown = cli("simulate", "--learner", "uniform", "--steps", "1e2").stdout
     assert "100 stages" in shown and "value is 0.75" in shown and "minimax" in shown
     (tmp_path / "b.game").write_text("")
-    assert (run().exit_code, "a.game, b.game" in run().stderr) == (2, True)
+    assert (cli("simulate").exit_code, "a.game, b.game" in cli("simulate").stderr) == (2, True)
 
 
 @pytest.mark.parametrize(
@@ -65,25 +58,25 @@ def test_a_read_that_the_feedback_hides_is_marked_in_the_source():
     with pytest.raises(
         SpecError, match=r"`follower` reads the opponent's action, which --feedback signal hides"
     ) as error:
-        gamelang.simulate(game(MARKET), "follower", "steady", feedback="signal")
+        gamelang.simulate(parse(MARKET), "follower", "steady", feedback="signal")
     assert "other" in error.value.diagnostics[0].span.text
-    peeking = Stationary("peeking", game(DILEMMA), 0, np.array([1.0, 0.0]))
+    peeking = Stationary("peeking", parse(DILEMMA), 0, np.array([1.0, 0.0]))
     peeking.sees = {"policy": None}
     with pytest.raises(GamelangError, match="it needs --feedback policy"):
-        gamelang.simulate(game(DILEMMA), peeking, "kind", feedback="actions")
-    assert gamelang.simulate(game(DILEMMA), peeking, "grim", feedback="policy", steps=9).results[0].reward.mean == 3
+        gamelang.simulate(parse(DILEMMA), peeking, "kind", feedback="actions")
+    assert gamelang.simulate(parse(DILEMMA), peeking, "grim", feedback="policy", steps=9).results[0].reward.mean == 3
 
 
 def test_a_replay_sets_the_steps_and_never_wraps():
-    result = gamelang.simulate(bundled("rain"), runs=4)
+    result = gamelang.simulate(load("rain"), runs=4)
     assert result.steps == 1461
-    assert result.results[0].reward.mean + result.results[0].regret["bayes"].mean == pytest.approx(838 / 1461)
+    assert levels_of(result.results[0])["bayes"] == pytest.approx(838 / 1461)
     with pytest.raises(GamelangError, match="only 1,461 stages to replay, not 1,462"):
-        gamelang.simulate(bundled("rain"), steps=1462)
+        gamelang.simulate(load("rain"), steps=1462)
 
 
 def test_certain_play_is_exact_and_a_reactive_opponent_gets_a_note():
-    result = gamelang.simulate(game(DILEMMA, discount=0.5), ["kind", "mean"], "grim", steps=100)
+    result = gamelang.simulate(parse(DILEMMA, discount=0.5), ["kind", "mean"], "grim", steps=100)
     kind, mean = result.results
     assert (kind.reward.ci95, kind.opponent_reward.ci95) == ((3, 3), (3, 3))
     assert (mean.reward.mean, mean.opponent_reward.mean, mean.discounted_return.mean) == pytest.approx((1.04, 0.99, 6))
@@ -94,7 +87,7 @@ def test_certain_play_is_exact_and_a_reactive_opponent_gets_a_note():
 
 
 def test_runs_that_agree_by_luck_are_not_exact():
-    lottery = game("actions p: a  chance win = bernoulli(1e-7)  reward p = win")
+    lottery = parse("actions p: a  chance win = bernoulli(1e-7)  reward p = win")
     result = gamelang.simulate(lottery, "uniform", "uniform", steps=10)
     assert result.results[0].reward.mean == 0
     assert result.results[0].reward.ci95[1] > 1e-7
@@ -116,7 +109,7 @@ def test_intervals_cover_the_true_reward_and_paired_ones_are_narrower(rps):
 
 def test_checkpoints_curves_and_the_trace_agree_with_the_result(tmp_path):
     def simulated(**options):
-        return gamelang.simulate(game(MARKET), "regret-matching", "moody", runs=3, noise=0.1, **options)
+        return gamelang.simulate(parse(MARKET), "regret-matching", "moody", runs=3, noise=0.1, **options)
 
     result = simulated(steps=700, checkpoints=[333], out=tmp_path / "out.csv", trace=tmp_path / "trace.csv")
     early, last = result.table()
@@ -133,7 +126,7 @@ def test_checkpoints_curves_and_the_trace_agree_with_the_result(tmp_path):
 
 @pytest.mark.parametrize("options", [{}, {"classifier": "phase"}], ids=str)
 def test_the_trace_shows_the_memory_behind_each_mixed_action(tmp_path, options):
-    gamelang.simulate(game(MARKET), "regret-matching", "moody", steps=300, runs=2, trace=tmp_path / "t.csv", **options)
+    gamelang.simulate(parse(MARKET), "regret-matching", "moody", steps=300, runs=2, trace=tmp_path / "t.csv", **options)
     rows, actions = rows_of(tmp_path / "t.csv"), ("hold", "buy", "hedge")
     regrets = np.array([[max(0, float(row[f"buyer.regret[{a}]"])) for a in actions] for row in rows])
     mixed = np.array([[float(row[f"P(buyer={a})"]) for a in actions] for row in rows])
@@ -163,7 +156,7 @@ def test_memory_does_not_grow_with_the_steps(rps):
 
 
 def test_where_markov_policies_are_too_many_the_default_is_an_envelope():
-    queue = bundled("admission", horizon=12)
+    queue = load("admission", horizon=12)
     result = gamelang.simulate(queue, "uniform", "outages", steps=5, runs=2)
     assert list(result.results[0].regret) == ["ebe-state"]
     assert "not `markov-policies`" in result.notes[0]
@@ -172,7 +165,7 @@ def test_where_markov_policies_are_too_many_the_default_is_an_envelope():
 
 
 def test_a_family_is_several_opponents():
-    result = gamelang.simulate(bundled("duration"), "uniform", "left_then_right[:2]", steps=10, runs=2)
+    result = gamelang.simulate(load("duration"), "uniform", "left_then_right[:2]", steps=10, runs=2)
     assert [each.opponent for each in result.results] == ["left_then_right(1)", "left_then_right(2)"]
 
 

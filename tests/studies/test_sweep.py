@@ -1,4 +1,3 @@
-import csv
 import json
 import os
 import shutil
@@ -19,6 +18,7 @@ from gamelang import progress
 from gamelang.cli.main import group
 from gamelang.errors import GamelangError, UsageError
 from gamelang.sweeps import dispatch
+from tests.playing import rows_of
 
 FIXTURE = Path(__file__).parent / "sweep-version-1"
 SPEC = """
@@ -101,8 +101,7 @@ def test_only_what_is_new_or_changed_is_run(here):
     Path("parts/prizes.csv").write_text("4,0\n0,4\n")
     changed = analysed("0.1")
     assert (game_values(changed), changed.reused) == ({0.1: 0.2}, 0)
-    with open("out.csv", newline="") as file:
-        assert [float(row["lower"]) for row in csv.DictReader(file)] == [row["lower"] for row in changed.table()]
+    assert [float(row["lower"]) for row in rows_of("out.csv")] == [row["lower"] for row in changed.table()]
 
 
 def test_the_first_format_still_opens_and_others_files_are_safe(tmp_path, monkeypatch):
@@ -153,12 +152,14 @@ def test_refusals(here, monkeypatch):
         gamelang.sweep("simulate", "spec.game", learner="hedg", out="out.csv")
     assert not list(Path().glob("out*"))
     monkeypatch.setattr(dispatch, "_CONNECT_SECONDS", 0.1)
-    with socket.socket() as deaf, pytest.raises(GamelangError, match="cannot reach a Dask scheduler"):
+    with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        analysed("0.5", cluster=f"tcp://127.0.0.1:{deaf.getsockname()[1]}")
-    monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(GamelangError, match=r"gamelang\[cluster\]"):
-        analysed("0.5", cluster="tcp://127.0.0.1:1")
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(GamelangError, match="cannot reach a Dask scheduler"):
+            analysed("0.5", cluster=address)
+        monkeypatch.setitem(sys.modules, "distributed", None)
+        with pytest.raises(GamelangError, match=r"gamelang\[cluster\]"):
+            analysed("0.5", cluster=address)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])

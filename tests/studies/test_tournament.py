@@ -1,15 +1,13 @@
-import csv
 import json
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import gamelang
-from gamelang.cli.main import group
 from gamelang.errors import GamelangError, UsageError
 from gamelang.limits import LimitError
+from tests.playing import rows_of
 
 PENNIES = """
 actions a: heads, tails
@@ -115,15 +113,13 @@ def test_refusals():
         gamelang.tournament(gamelang.parse(PENNIES))
 
 
-def test_the_command(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_the_command(cli, tmp_path):
     (tmp_path / "pennies.game").write_text(PENNIES)
-    result = CliRunner().invoke(group, "tournament --steps 50 --runs 1 --json --out all.csv --plot heat.svg")
+    result = cli("tournament", "--steps=50", "--runs=1", "--json", "--out=all.csv", "--plot=heat.svg")
     ranking = json.loads(result.stdout)["ranking"]
-    with open("all.csv", newline="") as file:
-        rows = list(csv.DictReader(file))
+    rows = rows_of("all.csv")
     for each in ranking:
         own = [float(row["reward"]) for row in rows if row["entrant"] == each["entrant"]]
         assert (len(own), np.mean(own)) == (4, pytest.approx(each["reward"]["mean"]))
     assert (tmp_path / "heat.svg").stat().st_size
-    assert "is an input" in CliRunner().invoke(group, "tournament --out pennies.game").stderr
+    assert "is an input" in cli("tournament", "--out=pennies.game").stderr

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gamelang import progress
 from gamelang.errors import GamelangError
 from gamelang.limits import LimitError, with_limits
 from gamelang.tables.matrix import read_matrix
@@ -95,11 +94,8 @@ def test_cells_match_labels_of_every_kind(saved):
         table.numbers("flags")
 
 
-def test_distinct_values_join_other_spellings_and_say_so(saved):
-    notices, listener = [], progress.Listener()
-    listener.notice = notices.append
-    with progress.listening(listener):
-        values, index = read_table(saved("sky\nwet\n7\n\n Wet\n"), ["sky"]).distinct("sky")
+def test_distinct_values_join_other_spellings_and_say_so(saved, notices):
+    values, index = read_table(saved("sky\nwet\n7\n\n Wet\n"), ["sky"]).distinct("sky")
     assert (values, index.tolist()) == (("wet", 7), [0, 1, 0])
     assert "read `Wet` as `wet`" in notices[0]
 

@@ -1,9 +1,4 @@
-"""Small games whose rules the tests also know in plain Python, and their traces."""
-
-import csv
-from functools import cache
-
-import gamelang
+"""The source of small games that several files of tests play."""
 
 # P1 does not steer. Its menu, and P2's, depend on the state; chance decides part of the reward.
 MARKET = """
@@ -42,10 +37,24 @@ strategy mean = d
 automaton grim { node calm plays c { other == d -> angry } node angry plays d }
 """
 
-game = cache(gamelang.parse)
-bundled = cache(gamelang.load)
 
+CALLING = """
+actions caller: heads, tails
+actions coin: heads, tails
+reward caller = if caller == coin then 1 else 0
+family every(k in 1..) = if t % k == 0 then tails else heads
+"""
 
-def rows_of(path):
-    with open(path, newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
+# Each player has one, two or three actions, and not always the first few.
+GUARDED = """
+param scale = 1
+param shift = 0
+state room: 0..2 = 0
+actions a: x when room > 0
+actions a: y
+actions a: z when room == 2
+actions b: u when room != 1
+actions b: v, w when room < 2
+transition room = if a == y and b == v then room else uniform(0..2)
+reward a = shift + scale * ([[5, 0, 2], [1, 4, 8], [3, 7, 6]][a][b] + room)
+"""

@@ -8,12 +8,11 @@ import pytest
 import gamelang
 from gamelang import limits
 from gamelang.engine.block import Block
-from gamelang.episodes.hedge import Hedges
 from gamelang.model.dynamics import frozen
 from gamelang.players.adaptive_op_exp3 import grid
 from gamelang.players.catalogue import Setup, entrant
 from tests.episodes import brute_force, games
-from tests.episodes.test_constructions import total_regret
+from tests.episodes.regret import total_regret
 
 LEARNERS = {"op-exp3": "markov-policies", "adaptive-op-exp3": "general-policies"}
 
@@ -203,28 +202,3 @@ def test_bad_requests(game, learner, message):
 def test_the_grid_is_the_finest_that_fits():
     assert grid(1, 32).tolist() == [[1]] and grid(40, 32).shape == (40, 40)
     assert grid(3, 32).shape == (3, 28) and np.allclose(grid(3, 32).sum(axis=0), 1) and grid(3, 32).min() == 0
-
-
-def hedge_of(size, rate):
-    pick = np.zeros((1, 1), np.int64)
-    hedges = Hedges(np.ones(1, np.uint64), np.array([0, size]), rate, pick)
-    return hedges, hedges.step(0), pick
-
-
-def test_hedge_draws_in_proportion_to_the_exponentials():
-    (hedges, step, pick), drawn = hedge_of(700, 2.0), []
-    hedges.scores[[3, 300, 699]] = 1000 + np.log([1, 2, 5]) / 2
-    for _ in range(4000):
-        step()
-        drawn.append(pick.item())
-    assert np.bincount(drawn)[[3, 300, 699]] / 4000 == pytest.approx([1 / 8, 2 / 8, 5 / 8], abs=0.03)
-
-
-def test_the_adaptive_rate_keeps_its_bound_where_following_the_leader_fails():
-    (hedges, step, _), earned = hedge_of(2, -1.0), 0.0
-    step()
-    for _ in range(2500):
-        weights = hedges.weights[0] / hedges.weights[0].sum()
-        hedges.scores[weights.argmin()], earned = 1.0, earned + weights.min()
-        step()
-    assert 5 < hedges.totals.max() - earned < (2500 * np.log(2)) ** 0.5 + 3

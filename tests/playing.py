@@ -1,5 +1,6 @@
-"""Small games, and two ways to look inside play: with the actions dictated, or with every stage recorded."""
+"""Ways to play a game and look inside the play, from a whole simulation down to single stages."""
 
+import csv
 from functools import cache
 
 import numpy as np
@@ -7,38 +8,29 @@ import numpy as np
 import gamelang
 from gamelang.engine import rules
 from gamelang.engine.block import Block, run_once
+from gamelang.engine.match import Conditions, play
 from gamelang.engine.stage import TIME, Stage
+from gamelang.engine.totals import Totals
 from gamelang.players import catalogue
 
 load = cache(gamelang.load)
 parse = cache(gamelang.parse)
-
-CALLING = """
-actions caller: heads, tails
-actions coin: heads, tails
-reward caller = if caller == coin then 1 else 0
-family every(k in 1..) = if t % k == 0 then tails else heads
-"""
-
-# Each player has one, two or three actions, and not always the first few.
-GUARDED = """
-param scale = 1
-param shift = 0
-state room: 0..2 = 0
-actions a: x when room > 0
-actions a: y
-actions a: z when room == 2
-actions b: u when room != 1
-actions b: v, w when room < 2
-transition room = if a == y and b == v then room else uniform(0..2)
-reward a = shift + scale * ([[5, 0, 2], [1, 4, 8], [3, 7, 6]][a][b] + room)
-"""
 
 
 def result(game, learner, opponent, **options):
     game = load(game) if isinstance(game, str) else game
     (pairing,) = gamelang.simulate(game, learner, opponent, **{"runs": 16, "jobs": 1, **options}).results
     return pairing
+
+
+def levels_of(pairing):
+    """What each baseline earns."""
+    return {name: pairing.reward.mean + each.mean for name, each in pairing.regret.items()}
+
+
+def rows_of(path):
+    with open(path, newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
 
 
 def dictated(game, entrant, other, own=None):
@@ -58,11 +50,17 @@ def dictated(game, entrant, other, own=None):
     return np.stack(mixed, axis=1)
 
 
+def seated(game, first, second, **setup):
+    return [catalogue.entrant(game, text, seat, catalogue.Setup(**setup)) for seat, text in enumerate((first, second))]
+
+
+def totals(game, entrants, stops, **conditions):
+    """[stop, run]: P1's reward so far."""
+    return play(game, entrants, [Totals()], stops, Conditions(**conditions)).readings[0]["reward"]
+
+
 def block(game, first, second, runs=range(4), **setup):
-    setup = catalogue.Setup(**setup)
-    return Block(
-        game, [catalogue.entrant(game, text, seat, setup) for seat, text in enumerate((first, second))], runs, 0
-    )
+    return Block(game, seated(game, first, second, **setup), runs, seed=0)
 
 
 def recorded(block, stages, *looks):

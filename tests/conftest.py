@@ -1,0 +1,20 @@
+import pytest
+from click.testing import CliRunner
+
+from gamelang import progress
+from gamelang.cli.main import group
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs `gamelang` with some words, in `tmp_path`."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *words: CliRunner().invoke(group, words, catch_exceptions=False)
+
+
+@pytest.fixture
+def notices():
+    heard, listener = [], progress.Listener()
+    listener.notice = heard.append
+    with progress.listening(listener):
+        yield heard
