@@ -51,15 +51,16 @@ class Bayes(Envelope):
         """The envelope is below ρ exactly where the states' best values of r − ρτ have a negative mean."""
         units, dynamics, visits = self._units, self._game.dynamics, Visits(self._game, opponent)
         reward, duration = (self._earned(opponent[None], each)[:, 0] for each in (units.reward, units.duration))
-        lower, upper, witness = 0.0, np.inf, None
-        while upper - lower > tolerance / 100 and not (witness and deadline.passed):
+        lower, upper, witness = 0.0, 1.0, None
+        while not witness or (upper - lower > tolerance / 100 and not deadline.passed):
             rate = min(upper, 1.0)
             surplus = np.maximum.reduceat(reward - rate * duration, dynamics.row_start[:-1])
-            least, play = visits.cheapest(surplus, min(tolerance / 1000, 1e-10) * units.shortest, deadline.share(0.8))
+            least, play = visits.cheapest(surplus, min(tolerance / 1000, 1e-10) * units.shortest, deadline.share(0.7))
             lower = max(lower, rate + units.per_time(least) - self._rounding / units.shortest)
-            shares = visits.shares(play)
+            if (shares := visits.shares(play, deadline)) is None:
+                break
             _, found, chosen = self._best((shares.repeat(dynamics.columns) * opponent)[None])
-            if found[0] >= upper:
+            if witness and found[0] >= upper:
                 break
             upper, witness = found[0], Produced(shares, self._fixed(chosen))
         return Level(True, units.bracket(lower, upper, tolerance), witness)

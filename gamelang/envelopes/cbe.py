@@ -16,9 +16,8 @@ from gamelang.envelopes.hull import Hull
 from gamelang.envelopes.master import FREQUENCIES
 from gamelang.envelopes.passive import Passive, is_passive
 from gamelang.envelopes.pricing import NoSearch, ReplyPricing, pricing_for, searchable
-from gamelang.envelopes.projection import HullProjector, Metric, Projection
+from gamelang.envelopes.projection import HullProjector, Metric, Projection, needed
 from gamelang.envelopes.replies import Replies
-from gamelang.errors import GamelangError
 from gamelang.model.game import Game
 from gamelang.progress import NEVER, Deadline
 
@@ -59,7 +58,7 @@ class ConvexBayes(Envelope):
             return self._exact.at(frequencies, tolerance, deadline)
         replies, game = self._replies, self._replies.game
         point = replies.against(replies.seen(frequencies)[0], deadline.share(0.8))
-        matches = point and np.abs(point.vector[FREQUENCIES] - frequencies).sum() <= ROUNDING
+        matches = point and point.distance(frequencies) <= ROUNDING
         doubtful = game.states > _FEW_STATES and not matches and not deadline.passed
         if doubtful and Flows.of(self.frequencies).nearest(frequencies, deadline.share(0.6))[1]:
             return OUTSIDE
@@ -75,7 +74,7 @@ class ConvexBayes(Envelope):
         replies = self._replies
         point = replies.against(opponent, deadline)
         if point is None:
-            return Level(True, replies.units.bracket(0.0, 1.0, tolerance))
+            return replies.units.unknown()
         if not searchable(replies.game):
             return replies.level(point, 0.0, tolerance)
         target = Flows.of(self.frequencies, opponent).reachable(replies.game.start).target()
@@ -101,11 +100,11 @@ class ConvexBayes(Envelope):
         if self._exact and (self.frequencies.size > _FEW_COORDINATES or not searchable(self._replies.game)):
             return self._exact.project(metric, origin, tolerance, deadline)
         hull, replies = self._hull, self._replies
-        if not hull.points or self.frequencies.size > _FEW_COORDINATES:  # the known points are likely to be far off
-            point = replies.against(replies.seen(origin[FREQUENCIES])[0], deadline.share(0.5) if hull.points else NEVER)
-            hull.add([point] if point else [])
+        g = replies.seen(origin[FREQUENCIES])[0]
         if not hull.points:
-            raise GamelangError("this game mixes too slowly for a best reply to be certified, so `cbe` has no distance")
+            hull.add([needed(replies.against(g, NEVER))])
+        elif self.frequencies.size > _FEW_COORDINATES:  # the known points are likely to be far off
+            hull.add(filter(None, [replies.against(g, deadline.share(0.5))]))
         return self._projector.project(metric, origin, tolerance, deadline)
 
     @cached_property

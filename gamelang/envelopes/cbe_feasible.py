@@ -67,14 +67,9 @@ class ConvexFeasible(Envelope):
         g = np.zeros(len(self._columns))
         g[np.unique(self._columns, return_index=True)[1]] = opponent
         level = self._unpaid(self._paying.search_guarantee(g, tolerance / self._scale, deadline.share(self._share)))
-        if (
-            level.bracket
-            and not level.bracket.converged
-            and self.frequencies.counts == "actions"
-            and not deadline.passed
-        ):
-            visits = self._feasible.guarantee(opponent, tolerance, deadline.share(0.3)).witness.visits
-            produced = visits.repeat(self._game.dynamics.columns) * opponent
+        short = level.bracket and not level.bracket.converged and self.frequencies.counts == "actions"
+        if short and (least := self._feasible.guarantee(opponent, tolerance, deadline.share(0.3)).witness):
+            produced = least.visits.repeat(self._game.dynamics.columns) * opponent
             level = self._capped(level, produced, tolerance, deadline.share(0.3))
         return self._floor.under(
             level, lambda other: other.guarantee(opponent, tolerance / 2, deadline), tolerance, deadline

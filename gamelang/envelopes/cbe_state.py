@@ -55,7 +55,7 @@ class _Given(NamedTuple):
     def cheapest(self, costs: np.ndarray, tolerance: float, deadline: Deadline) -> tuple[float, None]:
         return float(costs @ self.visits), None
 
-    def shares(self, play: None) -> np.ndarray:
+    def shares(self, play: None, deadline: Deadline) -> np.ndarray:
         return self.visits
 
 
@@ -92,8 +92,8 @@ class ConvexStateBased(Envelope):
         accuracy = precision * units.shortest
         finest = tolerance * (0.95 if units.shortest == 1 else 0.5)  # a ratio needs room for the error in its rate
         rate, slack, before = lower, np.inf, np.inf
-        shares = visits.shares(visits.cheapest(floors, accuracy, deadline)[1])
-        working = deadline.share(0.9)
+        shares = visits.shares(visits.cheapest(floors, accuracy, deadline)[1], deadline.share(0.5))
+        working = deadline.share(0.85)
         with progress.task("narrowing cbe-state") as report:
             while (gap := upper - lower) > tolerance and not working.passed:
                 if slack <= finest and gap > before - precision:
@@ -111,17 +111,25 @@ class ConvexStateBased(Envelope):
                         parts[state], reward[state], duration[state] = split
                     report(np.log(min(gap * (slack / gap) ** (done / len(states)), 1)) / np.log(finest))
                 lower = max(lower, rate + units.per_time(visits.cheapest(floors, accuracy, deadline)[0]))
-                play = visits.cheapest(reward - upper * duration, accuracy, deadline)[1]
+                if shares is None:
+                    continue
                 if not deadline.passed:
-                    shares = min(shares, visits.shares(play), key=lambda each: each @ reward / (each @ duration))
+                    rival = visits.shares(visits.cheapest(reward - upper * duration, accuracy, deadline)[1], deadline)
+                    if rival is not None and rival @ reward / (rival @ duration) < shares @ reward / (
+                        shares @ duration
+                    ):
+                        shares = rival
                 upper = float(shares @ reward / (shares @ duration))
+        bracket = units.bracket(lower - _ROUNDING, upper + _ROUNDING, tolerance)
+        if shares is None:
+            return Level(True, bracket)
         mixed = [
             (shares[state] * share, held)
             for state in np.flatnonzero(shares).tolist()
             for share, held in parts.get(state, [(1.0, Held(state, 0, whole.saddle.g))])
         ]
         witness = Mixture(np.array([share for share, _ in mixed]), [held for _, held in mixed])
-        return Level(True, units.bracket(lower - _ROUNDING, upper + _ROUNDING, tolerance), witness)
+        return Level(True, bracket, witness)
 
     def _game_value(self, precision: float, deadline: Deadline) -> Solved:
         if self._value is None or self._value.bracket.gap > precision:

@@ -13,6 +13,7 @@ import numpy as np
 from gamelang.envelopes.envelope import OUTSIDE, Envelope, Level
 from gamelang.envelopes.holding import Holding
 from gamelang.envelopes.replies import TIE, Replies
+from gamelang.envelopes.settling import cell_shares
 from gamelang.envelopes.shown import Shown, refuse_signals
 from gamelang.envelopes.visits import Visits
 from gamelang.model.game import Game
@@ -30,8 +31,10 @@ class EmpiricalBayes(Envelope):
         replies = self._replies
         shown = Shown(replies, self._holding, frequencies, TIE / 100, deadline.share(0.7))
         value, _, bias = shown.solved
-        if value.gap <= TIE and (point := shown.optimal_point(deadline)):
+        if value.gap <= TIE and (point := shown.optimal_point(deadline.share(0.5))):
             return replies.level(point, None, tolerance)
+        if deadline.passed:
+            return replies.units.undecided(value.lower)
         flows = shown.flows
         earned = (replies.problem.reward - value.middle * replies.units.duration) @ flows.cells
         advantage = earned + bias @ flows.balance
@@ -47,9 +50,9 @@ class EmpiricalBayes(Envelope):
         replies, dynamics = self._replies, self._replies.game.dynamics
         point = replies.against(opponent, deadline)
         if point is None:
-            return Level(True, replies.units.bracket(0.0, 1.0, tolerance))
-        if replies.structure.irreducible:
-            return replies.level(point, None, tolerance)
+            return replies.units.unknown()
+        if replies.structure.irreducible or deadline.passed:
+            return replies.level(point, None if replies.structure.irreducible else 0.0, tolerance)
         visits, against = Visits(replies.game, opponent), hold(replies.problem, 1, opponent)
         order, none = count(), np.zeros(replies.game.states, bool)
         nodes, settled = [(replies.value(deadline.share(0.3)), next(order), none, ~replies.recurrent)], np.inf
@@ -58,10 +61,13 @@ class EmpiricalBayes(Envelope):
             best = visits.best(against.reward, against.duration, avoided, TIE, deadline.share(0.5))
             if best is None:
                 continue
-            cells = visits.cells(best.play)
+            shares = visits.shares(best.play, deadline)
+            if shares is None:
+                settled = min(settled, lower)
+                break
+            cells = cell_shares(dynamics, shares, best.play.f, opponent)
             # The value from any visited state is a lower bound, and so is that from the anchor, which P1 can force.
-            start = visited * np.add.reduceat(cells, dynamics.cell_start[:-1])
-            value = self._holding.solve(opponent, visited, TIE / 100, deadline, start=start).bracket
+            value = self._holding.solve(opponent, visited, TIE / 100, deadline, start=visited * shares).bracket
             lower = max(lower, value.lower)
             if best.upper < lower - TIE - replies.units.blur:
                 continue

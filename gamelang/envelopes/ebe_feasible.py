@@ -35,13 +35,13 @@ class Feasible(Envelope):
     def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
         replies, holding, precision = self._replies, self._state_based.holding, precision_for(tolerance)
         shown = Shown(replies, holding, frequencies, precision, deadline.share(0.5))
-        point, outside = shown.optimal_point(deadline), False
-        if point is None:
+        point, outside = shown.optimal_point(deadline.share(0.5)), False
+        if point is None and not deadline.passed:
             point, outside = shown.nearest(shown.flows, deadline)
         if point is None:
             return OUTSIDE if outside else replies.units.undecided(shown.solved.bracket.lower)
         nearest = point.vector[FREQUENCIES]
-        moved = np.abs(nearest - frequencies).sum() > EXACT
+        moved = point.distance(frequencies) > EXACT
         value, saddle, _ = (Shown(replies, holding, nearest, precision, deadline) if moved else shown).solved
         witness = Balanced(point.origin.f, point.origin.start, saddle)
         return Level(

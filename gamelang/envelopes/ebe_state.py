@@ -96,7 +96,9 @@ class StateBased(Envelope):
             play = visits.avoiding(avoided)
             if play is None:
                 continue
-            shares = visits.shares(play)
+            if (shares := visits.shares(play, deadline)) is None:
+                settled = min(settled, lower)
+                break
             found = solve(shares)
             if found.bracket.upper < upper:
                 upper, witness = found.bracket.upper, Produced(shares, found.saddle)
@@ -104,14 +106,16 @@ class StateBased(Envelope):
             for state in undecided[np.argsort(~choices[undecided], kind="stable")]:
                 single = np.arange(len(none)) == state
                 if deadline.passed or visits.avoiding(avoided | single) is not None:
-                    lower = max(lower, solve(visited * 1.0).bracket.lower)
+                    lower = lower if deadline.passed else max(lower, solve(visited * 1.0).bracket.lower)
                     heapq.heappush(nodes, (lower, next(order), visited, avoided | single))
                     heapq.heappush(nodes, (lower, next(order), visited | single, avoided))
                     break
                 visited = visited | single
             else:
                 settled = min(settled, found.bracket.lower)
-        return Level(True, self.units.bracket(min([settled, *(node[0] for node in nodes)]), upper, tolerance), witness)
+        return Level(
+            True, self.units.bracket(min([settled, *(node[0] for node in nodes)]), min(upper, 1.0), tolerance), witness
+        )
 
     def conditional(self, frequencies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """P2's mixed actions, 0 in a state that is not visited, and the states' shares; along the last axis."""

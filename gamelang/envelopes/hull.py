@@ -30,6 +30,9 @@ class Point(NamedTuple):
     def rate(self) -> float:
         return float(self.vector[REWARD] / self.vector[DURATION])
 
+    def distance(self, frequencies: np.ndarray) -> float:
+        return float(np.abs(self.vector[FREQUENCIES] - frequencies).sum())
+
 
 class Mixture(NamedTuple):
     """The witness of an upper end."""

@@ -13,11 +13,11 @@ from gamelang.envelopes.envelope import EXACT, OUTSIDE, ROUNDING, Envelope, Leve
 from gamelang.envelopes.flows import Flows
 from gamelang.envelopes.hull import Point
 from gamelang.envelopes.master import FREQUENCIES, REWARD
-from gamelang.envelopes.projection import Metric, Projection
-from gamelang.envelopes.replies import Replies
+from gamelang.envelopes.projection import Metric, Projection, needed
+from gamelang.envelopes.replies import Pair, Replies
 from gamelang.envelopes.visits import greedy
 from gamelang.model.dynamics import cell_slots, owners
-from gamelang.progress import Deadline
+from gamelang.progress import NEVER, Deadline
 from gamelang.solvers.convex import solve_convex
 
 
@@ -35,18 +35,20 @@ class Passive(Envelope):
         self._first_row = self._row == dynamics.row_start[owners(dynamics.cell_start)]
 
     def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
-        point = self._point(self._replies.seen(frequencies)[0])
-        if np.abs(point.vector[FREQUENCIES] - frequencies).sum() > EXACT:
+        replies = self._replies
+        point = self._point(replies.seen(frequencies)[0], deadline)
+        if point and point.distance(frequencies) > EXACT:
             flow, outside = self._flows.nearest(frequencies, deadline)
             if outside:
                 return OUTSIDE
-            point = point if flow is None else self._point(self._replies.seen(flow)[0])
-            if np.abs(point.vector[FREQUENCIES] - frequencies).sum() > ROUNDING:  # the flow was only nearly balanced
-                return self._replies.units.undecided()
-        return self._replies.level(point, None, tolerance, frequencies)
+            point = point if flow is None else self._point(replies.seen(flow)[0], deadline)
+        if point is None or point.distance(frequencies) > ROUNDING:  # a nearly balanced flow can be far from any other
+            return replies.units.undecided()
+        return replies.level(point, None, tolerance, frequencies)
 
     def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
-        return self._replies.level(self._point(opponent), None, tolerance)
+        point = self._point(opponent, deadline)
+        return self._replies.level(point, None, tolerance) if point else self._replies.units.unknown()
 
     def project(self, metric: Metric, origin: np.ndarray, tolerance: float, deadline: Deadline) -> Projection:
         """One quadratic program. Its solution is only a guide: both ends of the bracket are worked out afresh."""
@@ -55,7 +57,8 @@ class Passive(Envelope):
         problem.param_dict["origin"].value = metric.offsets(origin, np.zeros_like(origin))
         solve_convex(problem, deadline)
         solved = y.value is not None
-        point = self._point(replies.seen(np.maximum(y.value, 0) if solved else origin[FREQUENCIES])[0])
+        point = self._point(replies.seen(np.maximum(y.value, 0) if solved else origin[FREQUENCIES])[0], NEVER)
+        point = needed(point)
         offset = metric.offsets(point.vector, origin)
         offset[REWARD] = max(offset[REWARD], 0.0)
         size = float(np.linalg.norm(offset))
@@ -68,10 +71,10 @@ class Passive(Envelope):
         lower = (cost + balanced.dual_value / size @ self._flows.balance).min() - weights @ origin
         return metric.projection(origin, offset, lower - 1e-12, tolerance)
 
-    def _point(self, g: np.ndarray) -> Point:
+    def _point(self, g: np.ndarray, deadline: Deadline) -> Point | None:
         dynamics = self._replies.game.dynamics
         earned = np.bincount(self._row, g[self._column] * self._replies.problem.reward)
-        return self._replies.pair(greedy(earned, dynamics.row_start), g)
+        return self._replies.played(Pair(greedy(earned, dynamics.row_start), g, self._replies.problem.start), deadline)
 
     @cached_property
     def _flows(self) -> Flows:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gamelang.envelopes.hull import Hull, less
+from gamelang.envelopes.hull import Hull, Point, less
 from gamelang.envelopes.master import FREQUENCIES, REWARD
 from gamelang.envelopes.replies import Replies
+from gamelang.errors import GamelangError
 from gamelang.model.bracket import Bracket
 from gamelang.progress import Deadline
 
@@ -54,6 +55,13 @@ class Metric:
         distance = Bracket(min(max(float(lower), 0.0), upper), upper + 1e-9, bool(upper - max(lower, 0) <= tolerance))
         reached = np.maximum(origin[FREQUENCIES] + offset[FREQUENCIES], 0)
         return Projection(distance, direction, self._replies.per_cell(self.weights(direction)), reached / reached.sum())
+
+
+def needed(point: Point | None) -> Point:
+    """No distance can be bracketed without one point of the set."""
+    if point is None:
+        raise GamelangError("this game mixes too slowly for a best reply to be certified, so `cbe` has no distance")
+    return point
 
 
 class HullProjector:

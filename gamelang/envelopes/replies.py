@@ -9,13 +9,13 @@ from gamelang.envelopes.envelope import EXACT, Level
 from gamelang.envelopes.frequencies import Frequencies
 from gamelang.envelopes.hull import Mixture, Point
 from gamelang.envelopes.master import DURATION, FREQUENCIES, REWARD
+from gamelang.envelopes.settling import cell_shares, settled
 from gamelang.envelopes.units import Units
 from gamelang.errors import GamelangError, UsageError, listing
 from gamelang.model.bracket import Bracket
 from gamelang.model.dynamics import cell_slots, owners
 from gamelang.model.game import Game
 from gamelang.progress import Deadline
-from gamelang.solvers.chain import occupation
 from gamelang.solvers.problem import Problem, hold, is_small
 from gamelang.solvers.solve import solve
 from gamelang.solvers.structure import structure
@@ -74,13 +74,17 @@ class Replies:
     def against(self, g: np.ndarray, deadline: Deadline) -> Point | None:
         """The point of some best reply to g, unless time runs out."""
         with jit.interpreted(is_small(self.game.dynamics)):
-            found = solve(hold(self.problem, 1, g), TIE / 10, deadline)
-        return self.pair(found.strategies[0], g) if found.bracket.gap <= TIE else None
+            found = solve(hold(self.problem, 1, g), TIE / 10, deadline.share(0.9))
+        return (
+            self.played(Pair(found.strategies[0], g, self.problem.start), deadline)
+            if found.bracket.gap <= TIE
+            else None
+        )
 
-    def pair(self, f: np.ndarray, g: np.ndarray, start: np.ndarray | None = None) -> Point:
-        with jit.interpreted(is_small(self.game.dynamics)):
-            pair = Pair(f, g, self.problem.start if start is None else start)
-            return self.point(pair, occupation(self.game.dynamics, *pair))
+    def played(self, pair: Pair, deadline: Deadline) -> Point | None:
+        """The point of a pair, unless time runs out."""
+        shares = settled(self.game.dynamics, *pair, deadline)
+        return None if shares is None else self.point(pair, cell_shares(self.game.dynamics, shares, pair.f, pair.g))
 
     def vectors(self, cells: np.ndarray) -> np.ndarray:
         """[cell, part]: the vector of a stage in each of these cells."""
@@ -103,7 +107,7 @@ class Replies:
         """The level that one point witnesses, in place of the frequencies `asked`. With no `lower`, it is exact."""
         rate, found = point.rate, point.vector[FREQUENCIES]
         bracket = self.units.bracket(min(rate - TIE, np.inf if lower is None else lower), rate + TIE, tolerance)
-        moved = asked is not None and np.abs(found - asked).sum() > EXACT
+        moved = asked is not None and point.distance(asked) > EXACT
         return Level(True, bracket, Mixture(np.ones(1), [point.origin]), found if moved else None)
 
     def seen(self, frequencies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

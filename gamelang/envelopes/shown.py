@@ -8,7 +8,6 @@ from gamelang.envelopes.envelope import EXACT
 from gamelang.envelopes.flows import Flows
 from gamelang.envelopes.holding import Holding
 from gamelang.envelopes.hull import Point
-from gamelang.envelopes.master import FREQUENCIES
 from gamelang.envelopes.replies import Pair, Replies
 from gamelang.errors import GamelangError
 from gamelang.progress import Deadline
@@ -33,8 +32,8 @@ class Shown:
 
     def optimal_point(self, deadline: Deadline) -> Point | None:
         """That of the optimal strategies, if it has the frequencies. This spares a large game its linear program."""
-        point = None if deadline.passed else self._replies.pair(*self.solved.saddle)
-        return point if point and np.abs(point.vector[FREQUENCIES] - self._frequencies).sum() <= EXACT else None
+        point = self._replies.played(Pair(*self.solved.saddle), deadline)
+        return point if point and point.distance(self._frequencies) <= EXACT else None
 
     @cached_property
     def flows(self) -> Flows:

@@ -37,6 +37,10 @@ class Units:
         """For a point that may or may not be in the domain."""
         return Level(None, self.bracket(lower, np.inf, 0.0))
 
+    def unknown(self) -> Level:
+        """For a guarantee that there was no time for."""
+        return Level(True, self.bracket(0.0, 1.0, 0.0))
+
     def bracket(self, lower: float, upper: float, tolerance: float) -> Bracket:
         """A bracket on a rate, back in the user's units and widened for rounding. An infinite `upper` stays so."""
         low, high = self.ends(np.array(lower), np.array(upper))

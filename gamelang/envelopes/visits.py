@@ -8,11 +8,11 @@ from gamelang import jit
 from gamelang.envelopes.flows import Flows
 from gamelang.envelopes.frequencies import Frequencies
 from gamelang.envelopes.holding import with_entrance
-from gamelang.model.dynamics import cell_slots, owners
+from gamelang.envelopes.settling import settled
+from gamelang.model.dynamics import owners
 from gamelang.model.game import Game
 from gamelang.model.rearrange import outcomes_of
 from gamelang.progress import Deadline
-from gamelang.solvers.chain import state_occupation
 from gamelang.solvers.graphs import attract, components, empty_attractor, incoming
 from gamelang.solvers.problem import Problem, hold, is_small, restricted
 from gamelang.solvers.solve import solve
@@ -39,7 +39,7 @@ class Visits:
     """A run may settle in any set of states that it can reach and need not leave, however unlikely that is."""
 
     def __init__(self, game: Game, g: np.ndarray) -> None:
-        self._game, self._g = game, g
+        self._game = game
         self._dynamics = hold(Problem.of(game), 1, g).dynamics
         self.reachable = np.arange(game.states) == 0
         if game.states > 1:
@@ -86,19 +86,12 @@ class Visits:
             component = components(dynamics, (f > 0).repeat(np.diff(dynamics.outcome_start)))
             return Play(f, int(np.flatnonzero(safe)[component[safe].argmin()]))
 
-    def shares(self, play: Play) -> np.ndarray:
-        """Of the states, in the long run."""
+    def shares(self, play: Play, deadline: Deadline) -> np.ndarray | None:
+        """Of the states in the long run, unless time runs out."""
         states = self._game.states
         if states == 1:
             return np.ones(1)
-        with jit.interpreted(is_small(self._dynamics)):
-            return state_occupation(self._dynamics, play.f, np.ones(states), np.eye(1, states, play.first)[0])
-
-    def cells(self, play: Play) -> np.ndarray:
-        """The same, of the cells."""
-        dynamics = self._game.dynamics
-        row, column = cell_slots(dynamics)
-        return self.shares(play)[owners(dynamics.cell_start)] * play.f[row] * self._g[column]
+        return settled(self._dynamics, play.f, np.ones(states), np.eye(1, states, play.first)[0], deadline)
 
     def _safe(self, avoided: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Masks of the states from which P1 can keep out, and of the slots that do; elsewhere, of every slot."""

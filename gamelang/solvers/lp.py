@@ -44,8 +44,9 @@ class LinearProgram:
         for option, value in {
             "output_flag": False,
             "threads": 1,
+            "presolve": "off",  # it overruns the time limit, and saves these programs nothing
             "small_matrix_value": 1e-12,
-            **({"solver": "ipm", "run_crossover": "off", "presolve": "off"} if interior else {}),
+            **({"solver": "ipm", "run_crossover": "off"} if interior else {}),
         }.items():
             self._highs.setOptionValue(option, value)
         self._tolerances = (1e-6,) if interior else (_TIGHT, _TIGHT, _LOOSE)

@@ -1,0 +1,31 @@
+"""Games whose chains are solved by iteration, which a time limit can cut short."""
+
+import numpy as np
+import pytest
+
+from gamelang.envelopes import settling
+from gamelang.envelopes.catalogue import envelope
+from gamelang.progress import NEVER, Deadline
+from tests.envelopes.awkward import dense_game, passive_game
+from tests.envelopes.enumeration import Enumeration
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_eliminated(monkeypatch):
+    monkeypatch.setattr(settling, "fits", lambda *_: False)
+    monkeypatch.setattr(settling, "_GRACE", 0.0)
+
+
+def test_iteration_finds_the_shares():
+    game = dense_game(0, 4, 1, 1)
+    truth = Enumeration(game).vectors(np.ones(4), np.ones(4), game.start)[2:]
+    assert settling.settled(game.dynamics, np.ones(4), np.ones(4), game.start, NEVER) == pytest.approx(truth, abs=1e-12)
+
+
+@pytest.mark.parametrize("name", ["bayes", "ebe-state", "ebe-feasible", "ebe", "cbe-state", "cbe-feasible", "cbe"])
+@pytest.mark.parametrize("game", [dense_game(0, 2, 2, 2), passive_game(0, 2, 2, False)])
+def test_with_no_time_for_a_chain_a_guarantee_has_no_witness_and_is_still_true(name, game):
+    g = np.array([0.3, 0.7, 0.6, 0.4])
+    hurried, careful = (envelope(name, game).guarantee(g, 1e-2, Deadline(seconds)) for seconds in (0, 30))
+    assert hurried.witness is None and careful.witness and careful.bracket.converged
+    assert hurried.bracket.lower <= careful.bracket.upper and careful.bracket.lower <= hurried.bracket.upper
