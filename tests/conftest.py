@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from click.testing import CliRunner
 
@@ -18,3 +20,11 @@ def notices():
     listener.notice = heard.append
     with progress.listening(listener):
         yield heard
+
+
+@pytest.fixture
+def hears_ctrl_c():
+    """A shell has its background jobs ignore the signal, and their children inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)

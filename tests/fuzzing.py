@@ -5,7 +5,6 @@ import random
 import re
 import sys
 import traceback
-from contextlib import suppress
 from functools import cache
 
 import gamelang
@@ -67,21 +66,26 @@ def mutated(seed):
 
 
 def survives(seed):
-    """Whether the spec still compiles. Any failure but a GamelangError is raised."""
+    """Whether the spec still compiles and its programs play. Any failure but a GamelangError is raised."""
     with gamelang.with_limits(**LIMITS):
         try:
             game = gamelang.parse(mutated(seed))
-            facts = gamelang.check(game).programs
+            for program in gamelang.check(game).programs:
+                play(game, program, seed)
         except gamelang.GamelangError as error:
             assert error.render()
             return False
-        for each in facts:
-            seat = game.players.index(each.players[-1])
-            with suppress(gamelang.GamelangError):
-                name = f"{each.name}[:1]" if each.members else each.name
-                pair = entrant(game, name, seat, Setup(stages=20)), entrant(game, "uniform", 1 - seat)
-                Block(game, pair[::-1] if seat else pair, range(3), seed, noise=0.2).play_until(20)
     return True
+
+
+def play(game, program, seed):
+    seat, setup = game.players.index(program.players[-1]), Setup(stages=20)
+    if program.kind == "classifier":
+        name, setup = "regret-matching", Setup(stages=20, classifier=program.name, advised_seats=(seat,))
+    else:
+        name = f"{program.name}[:1]" if program.members else program.name
+    pair = entrant(game, name, seat, setup), entrant(game, "uniform", 1 - seat)
+    Block(game, pair[::-1] if seat else pair, range(3), seed, noise=0.2).play_until(20)
 
 
 if __name__ == "__main__":

@@ -24,8 +24,10 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {"__name__": "docs"}
-    for kind, option, text in re.findall(r"(?ms)^```(\w+) ?([^\n]*)\n(.*?)^```$", page.read_text(encoding="utf-8")):
+    names, source = {"__name__": "docs"}, page.read_text(encoding="utf-8")
+    blocks = re.findall(r"(?ms)^```(\w+) ?([^\n]*)\n(.*?)^```$", source)
+    assert 2 * len(blocks) == source.count("```"), "a block is indented or has no kind, so it would not be run"
+    for kind, option, text in blocks:
         if kind == "game":
             compile_block(text, option)
         elif kind == "csv" and option:
@@ -33,6 +35,7 @@ def test_examples(page, tmp_path, monkeypatch):
         elif kind == "python":
             exec(text, names)
         elif kind == "console":
+            assert text.startswith("$ ")
             for command, shown in re.findall(r"(?ms)^\$ (.*?(?<!\\))\n(.*?)(?=^\$ |\Z)", text):
                 run(command.replace("\\\n", " "), shown)
 
@@ -65,5 +68,9 @@ def run(command, shown):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")):
-        assert (page.parent / target).exists(), target
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8").lower())
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]

@@ -76,6 +76,7 @@ def test_masks_and_feedback(games):
     env = gamelang.gym_env(games["guarded"], "uniform", feedback="signal")
     assert list(env.features) == ["queue", "last(gate)", "last(signal)"]
     seen, _ = env.reset(seed=0)
+    assert env.features["queue"][seen["observation"][0]] < 5
     while (queue := env.features["queue"][seen["observation"][0]]) < 5:
         assert seen["action_mask"].tolist() == [1, 1]
         seen, reward, *_ = env.step(1)

@@ -105,7 +105,7 @@ def test_a_run_does_not_depend_on_the_others():
         found = gamelang.simulate("rock-paper-scissors", "calibrated", "hedge", steps=2000, runs=runs)
         return [row for row in found.curves() if row["run"] == 1]
 
-    assert first_run(1) == first_run(9)
+    assert first_run(1) == first_run(9) != []
 
 
 def test_it_refuses_a_game_that_it_steers():

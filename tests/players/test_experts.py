@@ -126,9 +126,10 @@ def test_learner_and_baseline_draw_the_same_secrets():
 
 
 def test_ten_thousand_members_compile_once():
+    game = parse(GAME)
     before = native.machine_code.cache_info()
     learner = over("fictitious-play", "every[:10000]")
-    assert dictated(parse(GAME), learner, np.arange(120) % 37 == 0)[0, 38:, 1].nonzero()[0].tolist() == [36, 73]
+    assert dictated(game, learner, np.arange(120) % 37 == 0)[0, 38:, 1].nonzero()[0].tolist() == [36, 73]
     after = native.machine_code.cache_info()
     assert after.hits + after.misses - before.hits - before.misses == 2  # the learner, and the family
 

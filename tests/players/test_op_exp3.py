@@ -11,6 +11,7 @@ from gamelang.engine.block import Block
 from gamelang.model.dynamics import frozen
 from gamelang.players.adaptive_op_exp3 import grid
 from gamelang.players.catalogue import Setup, entrant
+from gamelang.solvers.value import game_value
 from tests.episodes import brute_force, games
 from tests.episodes.regret import total_regret
 
@@ -44,7 +45,7 @@ def test_without_a_bonus_the_scores_are_the_values_in_the_estimated_game():
     assert 0 < np.abs(model.probability - game.dynamics.probability)[tried].max() < 0.45
 
 
-def test_the_theory_s_bonus_is_optimistic_and_both_classes_agree():
+def test_the_bonus_of_the_theory_is_optimistic_and_both_classes_agree():
     game = brute_force.random_game(2, horizon=2)
     for episodes in (0, 5, 3000):
         block = block_of(game, "op-exp3(bonus=1, rate=0)", "moody")
@@ -156,8 +157,9 @@ def test_a_player_that_cannot_reveal_its_policy_is_refused():
 
 
 def test_self_play_approaches_the_value():
-    found = gamelang.simulate(games.random_game(3), "op-exp3", "op-exp3", steps=3000, runs=8, baseline="none")
-    assert found.results[0].reward.mean == pytest.approx(found.value.middle, abs=0.03)
+    game = games.random_game(3)
+    (found,) = gamelang.simulate(game, "op-exp3", "op-exp3", steps=3000, runs=8, baseline="none").results
+    assert found.reward.mean == pytest.approx(game_value(game).bracket.middle, abs=0.03)
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
@@ -167,7 +169,7 @@ def test_a_run_does_not_depend_on_the_others(learner):
         gamelang.simulate(game, learner, "wary", baseline=list(LEARNERS.values()), steps=200, runs=runs).curves()
         for runs in (2, 5)
     )
-    assert few == many[: len(few)]
+    assert few and few == many[: len(few)]
 
 
 def test_policies_are_the_same_though_dead_memory_differs():

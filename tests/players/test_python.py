@@ -1,6 +1,5 @@
 import signal
 import threading
-import time
 import traceback
 from dataclasses import dataclass
 
@@ -166,20 +165,20 @@ def test_an_exception_comes_back_with_its_traceback(rooms):
     assert "in run 1, at stage 8" in shown
 
 
-def test_ctrl_c_stops_it(rooms):
-    calls = []
+def test_ctrl_c_stops_it(rooms, hears_ctrl_c):
+    playing = []
 
     class Interrupts(Hedge):
         def update(self, outcome):
-            calls.append(outcome.t)
             if outcome.t == 5:
+                playing.append(threading.current_thread())
                 signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     with pytest.raises(KeyboardInterrupt):
         run(rooms, Interrupts(0), "uniform", steps=10**9, runs=1)
-    count = len(calls)
-    time.sleep(0.05)
-    assert len(calls) <= count + 1
+    (thread,) = playing
+    thread.join(60)
+    assert not thread.is_alive()
 
 
 def test_audit_and_attack_take_one(tmp_path):
@@ -187,5 +186,6 @@ def test_audit_and_attack_take_one(tmp_path):
     run(game, "uniform", "uniform", trace=log)
     audits = [gamelang.audit(game, log, learner=each, runs=3) for each in ("hedge(rate=0.3)", Hedge(0.3))]
     assert audits[0].learners[0].reward == audits[1].learners[0].reward
-    attacks = [gamelang.attack(game, each, steps=3, runs=8, nodes=1) for each in ("hedge(rate=0.3)", ManyHedges)]
+    options = {"steps": 3, "runs": 8, "nodes": 1, "time_limit": 600}
+    attacks = [gamelang.attack(game, each, **options) for each in ("hedge(rate=0.3)", ManyHedges)]
     assert attacks[0].regret.mean == pytest.approx(attacks[1].regret.mean)

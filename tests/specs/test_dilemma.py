@@ -74,7 +74,9 @@ def test_memory_one_strategies_have_axelrods_probabilities(game, name):
 def test_scores_equal_axelrods():
     game, turns = gamelang.parse(axelrod_scores.spec_with(RECORDED["automata"])), axelrod_scores.TURNS
     names = list(RECORDED["scores"])
-    for match in gamelang.tournament(game, names, steps=turns, runs=1).matches:
+    matches = gamelang.tournament(game, names, steps=turns, runs=1).matches
+    assert len(matches) == len(names) ** 2
+    for match in matches:
         assert match.reward.mean == RECORDED["scores"][match.entrant][names.index(match.opponent)] / turns
         assert match.opponent_reward.mean == RECORDED["scores"][match.opponent][names.index(match.entrant)] / turns
 

@@ -71,7 +71,8 @@ def test_every_envelope_has_a_witness_in_names():
 @pytest.mark.parametrize(("ties", "guarantee"), [("all", 1 / 2), ("first", 1 / 2), ("last", 0.7)])
 def test_ties(ties, guarantee):
     found = run(f"example-3 --envelope cbe --ties {ties} --grid 3 --json")
-    assert holds(found["opponents"][0]["guarantee"], guarantee) and all(each["in_domain"] for each in found["points"])
+    assert holds(found["opponents"][0]["guarantee"], guarantee)
+    assert {each["in_domain"] for each in found["points"]} == {True}
 
 
 def test_counting_both_players_actions():

@@ -51,12 +51,14 @@ def test_the_file_reproduces_the_regret(cli, words, tmp_path):
         assert dominance["gain"]["ci95"][1] > dominance["least_gain"]
 
 
-def test_the_result_does_not_depend_on_the_jobs():
+def test_the_result_does_not_depend_on_the_jobs(monkeypatch):
+    monkeypatch.setattr("gamelang.engine.match._LEAST_STAGES_A_THREAD", 1)  # or so short a search takes one thread
     one, two = (attack("duration", "hedge", jobs=jobs).to_json() for jobs in (1, 2))
     assert one == two and not one["timed_out"]
 
 
-def test_it_says_when_time_ran_out():
+def test_it_says_when_time_ran_out(monkeypatch):
+    monkeypatch.setattr("gamelang.studies.attack._FIRST_SECONDS", 600)
     found = attack("duration", time_limit=0)
     assert found.timed_out and not any(each.finished for each in found.classes)
     assert "time ran out" in text(found)

@@ -92,11 +92,7 @@ def test_a_learner_sees_the_past_of_its_own_category_only(run):
         ),
         ("duration", "uniform", {"baseline": "bayes,clairvoyant,order(1)"}),
         ("admission", "usually_fast", {"baseline": "bayes,ebe-state"}),
-        (
-            EPISODIC,
-            "uniform",
-            {"baseline": "bayes,ebe-state"},
-        ),
+        (EPISODIC, "uniform", {"baseline": "bayes,ebe-state"}),
     ],
     ids=["market", "duration", "admission", "episodic"],
 )
@@ -107,25 +103,22 @@ def test_the_audit_of_a_trace_is_the_simulation(tmp_path, spec, opponent, option
     ).results
     audited = gamelang.audit(played, tmp_path / "t.csv", **options)
     assert audited.reward.mean == pytest.approx(simulated.reward.mean)
-    for name, regret in simulated.regret.items():
-        assert audited.regret[name].mean == pytest.approx(regret.mean, abs=1e-9), name
+    for name in options["baseline"].split(","):
+        assert audited.regret[name].mean == pytest.approx(simulated.regret[name].mean, abs=1e-9), name
 
 
 @pytest.mark.parametrize(
-    "options",
+    ("options", "message"),
     [
-        {},
-        {"chose": "route"},
-        {**BARE, "rewards": "A"},
-        {**BARE, "steps": 3},
-        {**BARE, "column": {"C": "A"}},
-        {**BARE, "column": {"B": "A"}},
-        {**BARE, "by": 3},
+        *((each, "either --costs or --rewards") for each in ({}, {"chose": "route"}, {**BARE, "rewards": "A"})),
+        ({**BARE, "steps": 3}, "no option `steps`"),
+        ({**BARE, "column": {"C": "A"}}, "`C` is not one"),
+        ({**BARE, "column": {"B": "A"}}, "a column of their own"),
+        ({**BARE, "by": 3}, "`by` take headers"),
     ],
-    ids=str,
 )
-def test_bad_options_are_refused(options):
-    with pytest.raises(UsageError):
+def test_bad_options_are_refused(options, message):
+    with pytest.raises(UsageError, match=message):
         gamelang.audit({"route": ["A"], "A": [1], "B": [2]}, **options)
 
 

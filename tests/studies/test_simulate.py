@@ -34,23 +34,27 @@ def test_with_no_spec_it_takes_the_one_here_or_the_bundled_one(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options",
+    ("options", "message"),
     [
-        *({"steps": each} for each in (0, -1, 1.5, "9", True, float("nan"), float("inf"), 10**30)),
-        *({"noise": each} for each in (-0.1, 1.5, float("nan"), None)),
-        *({"baseline": each} for each in ("bays", "order(k)", "order(-1)", "experts", "categories", "none,swap", 3)),
-        *({"checkpoints": each} for each in (0, [5, 10_001], "5")),
-        *({name: 0} for name in ("runs", "jobs", "experts", "classifier", "feedback", "out")),
-        {"seed": -1},
-        {"time_limit": -1},
-        {"refine": "time"},
-        {"learner": []},
-        {"out": "same.csv", "trace": "same.csv"},
+        *(({"steps": each}, "steps must be") for each in (0, -1, 1.5, "9", True, np.nan, np.inf, 10**30)),
+        *(({"noise": each}, "noise must be") for each in (-0.1, 1.5, np.nan, None)),
+        *(({"baseline": each}, "there is no baseline") for each in ("bays", "order(k)", "order(-1)")),
+        ({"baseline": "experts"}, "needs --experts"),
+        ({"baseline": "categories"}, "needs --classifier"),
+        ({"baseline": "none,swap"}, "cannot go with another"),
+        *(({"checkpoints": each}, "a checkpoint must be") for each in (0, [5, 10_001], "5")),
+        *(({name: 0}, f"{name} must be") for name in ("runs", "jobs", "classifier", "feedback")),
+        *(({name: 0}, f"{name} takes") for name in ("baseline", "experts", "out")),
+        ({"seed": -1}, "seed must be"),
+        ({"time_limit": -1}, "time limit must be"),
+        ({"refine": "time"}, "needs a family of rules"),
+        ({"learner": []}, "no learner"),
+        ({"out": "same.csv", "trace": "same.csv"}, "named for two outputs"),
     ],
     ids=str,
 )
-def test_bad_options_are_refused(rps, options):
-    with pytest.raises(UsageError):
+def test_bad_options_are_refused(rps, options, message):
+    with pytest.raises(UsageError, match=message):
         gamelang.simulate(rps, **options)
 
 

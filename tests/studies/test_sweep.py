@@ -71,6 +71,11 @@ def finished(name="out.csv"):
     return journal.read_text().count('"cell"') if journal.exists() else 0
 
 
+def address_in(path):
+    with suppress(FileNotFoundError, json.JSONDecodeError):  # the scheduler may be still writing it
+        return json.loads(path.read_text())["address"]
+
+
 def gone(process):
     with suppress(psutil.NoSuchProcess):
         return process.status() == psutil.STATUS_ZOMBIE
@@ -163,20 +168,20 @@ def test_refusals(here, monkeypatch):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_a_sweep_that_is_stopped_loses_nothing_and_leaves_nothing(here, start, stop):
+def test_a_sweep_that_is_stopped_loses_nothing_and_leaves_nothing(here, start, hears_ctrl_c, stop):
     (scratch := here / "scratch").mkdir()
     arguments = "sweep simulate --set wait=0,5000000 --learner hedge --steps 200 --runs 4 --baseline none --out out.csv"
     process = start("gamelang", *arguments.split(), "--jobs", "1", env={**os.environ, "TMPDIR": str(scratch)})
     until(finished)
     children = psutil.Process(process.pid).children()
     process.send_signal(stop)
-    assert process.wait() == (130 if stop == signal.SIGINT else -stop)
+    assert process.wait(120) == (130 if stop == signal.SIGINT else -stop)
     until(lambda: all(map(gone, children)))
     assert children and not Path("out.csv").exists() and not list(scratch.iterdir())
     assert gamelang.sweep("simulate", "spec.game", {"wait": 0}, out="out.csv", **PLAY).reused == 1
 
 
-def test_a_cluster_gives_the_same_file_without_the_users_disk_and_despite_deaths(here, start, tmp_path):
+def test_a_cluster_gives_the_same_file_without_the_users_disk_and_despite_deaths(here, start, tmp_path, monkeypatch):
     (elsewhere := tmp_path / "elsewhere").mkdir()
     loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     loopback += ["--scheduler-file", "scheduler.json"]
@@ -185,8 +190,8 @@ def test_a_cluster_gives_the_same_file_without_the_users_disk_and_despite_deaths
     first = start(*worker, cwd=elsewhere)
     grid = {"p": "0.1:0.6:0.1", "wait": 10_000}
     gamelang.sweep("simulate", "spec.game", grid, out="local.csv", jobs=2, **PLAY)
-    until((elsewhere / "scheduler.json").exists)
-    address = json.loads((elsewhere / "scheduler.json").read_text())["address"]
+    address = until(lambda: address_in(elsewhere / "scheduler.json"))
+    monkeypatch.setattr(dispatch, "_CONNECT_SECONDS", 120)
 
     class Disrupting(progress.Listener):
         def task(self, description):
@@ -203,6 +208,7 @@ def test_a_cluster_gives_the_same_file_without_the_users_disk_and_despite_deaths
 
     with progress.listening(Disrupting()):
         result = gamelang.sweep("simulate", "spec.game", grid, out="out.csv", cluster=address, **PLAY)
+    assert first.wait(120) == -signal.SIGKILL and not Path("parts").exists()
     assert not result.failures
     assert Path("out.csv").read_bytes() == Path("local.csv").read_bytes()
 
