@@ -54,3 +54,12 @@ def test_random_expressions():
 
 def test_random_programs():
     assert 6 <= sum(map(agrees_on_program, range(16))) < 16
+
+
+def test_runs_are_the_same_whether_or_not_their_code_is_optimised():
+    options = {"runs": 64, "baseline": "none", "checkpoints": 100, "noise": 0.1}
+    short, long = (
+        gamelang.simulate("prisoners-dilemma", "joss", "gradual", steps=steps, **options).results[0]
+        for steps in (100, 5000)
+    )
+    assert short.checkpoints[0].reward == long.checkpoints[0].reward

@@ -42,15 +42,6 @@ def test_a_match_is_what_simulate_gives():
     assert (match.reward, match.opponent_reward, match.regret) == (alone.reward, alone.opponent_reward, alone.regret)
 
 
-def test_runs_are_the_same_whether_or_not_their_code_is_optimised():
-    options = {"runs": 64, "baseline": "none", "checkpoints": 100, "noise": 0.1}
-    short, long = (
-        gamelang.simulate("prisoners-dilemma", "joss", "gradual", steps=steps, **options).results[0]
-        for steps in (100, 5000)
-    )
-    assert short.checkpoints[0].reward == long.checkpoints[0].reward
-
-
 def test_intervals_cover_the_truth_in_a_zero_sum_game():
     game = gamelang.parse(PENNIES.replace("if a == b then 3 else 1", "[[3, 0], [1, 2]]"))
     payoff, mixes = np.array([[3, 0], [1, 2]]), {"steady": np.array([1, 0]), "biased": np.array([0.2, 0.8])}
