@@ -35,7 +35,7 @@ def text(result: Analysis) -> str:
 
 def _summary(result: Analysis) -> str:
     game, found = result.game, result.structure
-    facts = [("value", f"{terminal.bracket(result.value)} {unit(result)}, for {game.players[0]}")]
+    facts = [("value", terminal.bracket(result.value, f"{unit(result)}, for {game.players[0]}"))]
     if game.states > 1:
         facts.append(("states", f"{game.states:,}, {terminal.steered_by(found.controller, game.players)}"))
     if game.states > 1 and result.objective in ("average", "rate"):

@@ -13,19 +13,23 @@ def text(result: Checked) -> str:
             (f"P{seat + 1}", f"{player}: {listing(labels)}")
             for seat, (player, labels) in enumerate(result.actions.items())
         ),
-        (
-            "size",
-            ", ".join(map(counted, (result.states, result.cells, result.transitions), ("state", "cell", "transition"))),
-        ),
+        ("size", _size(result)),
         ("objective", f"{result.objective}; {'zero-sum' if result.zero_sum else 'general-sum'}"),
     ]
     if result.states > 1:
         connection = "irreducible" if structure["irreducible"] else "each player can force play to reach some one state"
         facts.append(("transitions", terminal.steered_by(structure["controller"], list(result.actions))))
-        facts += [("structure", line) for line in [connection] * structure["reachable"] + result.notes]
+        if not result.unrolled_states:  # every episode starts afresh
+            facts += [("structure", line) for line in [connection] * structure["reachable"] + result.notes]
     rows = [(each.name, each.kind, ", ".join(each.players), _description(each)) for each in result.programs]
     programs = terminal.table(("program", "kind", "for", "class"), rows, text_columns=4) if rows else ""
     return terminal.paragraphs(printable(result.title), terminal.facts(facts), programs)
+
+
+def _size(result: Checked) -> str:
+    rest = f"{counted(result.cells, 'cell')}, {counted(result.transitions, 'transition')}"
+    unrolled = f"; over all steps, {counted(result.unrolled_states, 'state')}" if result.unrolled_states else ""
+    return f"{counted(result.states, 'state')}{unrolled}, {rest}"
 
 
 def _description(program: ProgramFacts) -> str:

@@ -53,7 +53,7 @@ def number(value: float, digits: int = _DIGITS) -> str:
     return f"{value + 0.0:.{digits}g}"
 
 
-def bracket(interval: Bracket) -> str:
+def bracket(interval: Bracket, unit: str = "") -> str:
     """One number where both ends round to it, else the ends rounded outwards."""
     lower, upper = interval.lower, interval.upper
     if number(lower) == number(upper):
@@ -63,7 +63,8 @@ def bracket(interval: Bracket) -> str:
     else:
         digits = 2 if interval.converged and lower <= 0 <= upper else _DIGITS  # around 0, the rest is noise
         text = f"[{_rounded(lower, ROUND_FLOOR, digits)}, {_rounded(upper, ROUND_CEILING, digits)}]"
-    return text if interval.converged else f"{text} not converged"
+    text = f"{text} {unit}," if unit else text
+    return text.removesuffix(",") if interval.converged else f"{text} not converged"
 
 
 def _rounded(value: float, direction: str, digits: int) -> str:

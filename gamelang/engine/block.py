@@ -39,6 +39,7 @@ class Block:
         while stage.time < time:
             stage.clock[PAUSE] = 0
             end = min(time, prepared(everyone) or time)
+            assert end >= stage.time + 1, "`prepare` must give a later stage"
             before = [call for participant in everyone for call in participant.before]
             after = [call for participant in [*self.observers, *self.players] for call in participant.after]
             run_stages(stage, [*before, *self.choose, *self.resolve, *after, *self.move_on], end)

@@ -56,7 +56,7 @@ class Participant:
     def prepare(self) -> int | None:
         """Called in Python before each stretch of stages; it may replace the calls.
 
-        It gives the time at which it must next be called, if there is one. Stretches also end for other reasons.
+        It gives the later time at which it must next be called, if there is one. Stretches also end for other reasons.
         """
         return None
 
@@ -127,6 +127,7 @@ class Entrant(ABC):
     sees: Mapping[str, Span | None] = {}  # such as "other", "reward" or "signal", with where the source reads it
     bytes_per_run: int = 0
     recorded_stages: int | None = None  # the length of a replay
+    tuned_to_length: bool = False  # it plays the first stages differently if the run is to be longer
     in_python: bool = False  # it holds the interpreter as it plays, so more threads only slow it
 
     @abstractmethod

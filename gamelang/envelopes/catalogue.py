@@ -32,7 +32,8 @@ def _by_state_with_anchor(game: Game, counts: str) -> Promise:
 
 def _by_anchor(game: Game, counts: str) -> Promise:
     anchor = structure(game).anchor
-    assert anchor is not None
+    if anchor is None:
+        return _by_state_with_anchor(game, counts)
     if game.states == 1:
         return Promise(True, "with one state, it needs no assumption")
     return Promise(True, f"each player can force play to reach state {game.state_name(anchor)} (Assumption 1)")
@@ -47,14 +48,17 @@ class Kind(NamedTuple):
     convex: bool = False  # then a run's distance from it is reported
     above_value: bool = False  # it is made of best responses, so the game's value is a floor for it
     counts_signals: bool = False  # it can do without P2's actions
+    any_objective: bool = False  # it finds the long-run reward even if the game has a horizon or a discount
     in_bulk: bool = False  # it has `at_many`, which is far quicker than `at` for each point
 
 
 KINDS = {
-    "bayes": Kind("bayes:Bayes", _by_state, in_bulk=True),
+    "bayes": Kind("bayes:Bayes", _by_state, any_objective=True, in_bulk=True),
     "ebe": Kind("ebe:EmpiricalBayes", _by_state_with_anchor, "best replies", above_value=True),
     "cbe": Kind("cbe:ConvexBayes", _by_anchor, "best replies", convex=True, above_value=True, counts_signals=True),
-    "ebe-state": Kind("ebe_state:StateBased", _by_state_with_anchor, above_value=True, in_bulk=True),
+    "ebe-state": Kind(
+        "ebe_state:StateBased", _by_state_with_anchor, above_value=True, any_objective=True, in_bulk=True
+    ),
     "cbe-state": Kind("cbe_state:ConvexStateBased", _by_anchor, convex=True, above_value=True),
     "ebe-feasible": Kind("ebe_feasible:Feasible", _by_state_with_anchor, "balanced", above_value=True),
     "cbe-feasible": Kind(
@@ -67,9 +71,10 @@ NAMES = tuple(KINDS)
 
 
 def envelope(name: str, game: Game, ties: str = "all", counts: str = "actions") -> Envelope:
-    """`bayes` and `ebe-state` take any game, for its long-run reward; the others refuse what they cannot promise."""
     if name not in KINDS:
         raise UsageError(f"there is no envelope `{name}`; {did_you_mean(name, NAMES) or f'use {listing(NAMES, 99)}'}")
+    if not KINDS[name].any_objective:
+        game.require_long_run(f"`{name}` bounds the long-run reward")
     module, _, kind = KINDS[name].home.partition(":")
     return getattr(import_module(f"gamelang.envelopes.{module}"), kind)(game, ties, counts)
 

@@ -106,9 +106,8 @@ class Meetings:
         if self.options.runs == 1:
             notes.append("one run gives no interval")
         if game.discount is not None and (rest := game.discount**self._stages) > 1e-6:
-            notes.append(
-                f"the discounted return leaves out the stages after the last, which have {rest:.2%} of the weight"
-            )
+            share = f"{100 * rest:.3g}% of the weight"
+            notes.append(f"the discounted return leaves out the stages after the last, which have {share}")
         for each in self.held:
             remarks = list(loose_brackets(game, each.reported))
             if self.options.runs > 1 and all_agree(each.reported) and not each.certain:

@@ -43,6 +43,7 @@ class Optimist(Entrant):
     """`bonus` scales the theory's bonus. `rate` fixes Hedge's, for rewards of unit range; by default it adapts."""
 
     sees: Mapping[str, Span | None] = dict.fromkeys(("policy", "other", "state"))
+    tuned_to_length = True  # through the confidence of its bonus
 
     def __init__(
         self, name: str, game: Game, seat: int, setup: catalogue.Setup, bonus: float, rate: float | None

@@ -68,7 +68,7 @@ class Attack:
     regret: Estimate
     lower_bound: float  # on the worst case: exact, or else the lower end of the 95% interval
     opponent: Opponent
-    command: str | None  # that repeats the confirmation from the file written
+    command: str | None  # that repeats the confirmation from the file written; none for a Python learner
     classes: list[Searched]
     exact: list[Exact]
     dominance: Dominance | None
@@ -146,6 +146,7 @@ def attack(
         notes.append(f"time ran out in the search of {', '.join(late)}; a longer --time-limit may find more regret")
     if confirming.runs < options.runs:
         notes.append(f"time was short, so only {confirming.runs} runs confirm it")
+    by_name = not entrant.in_python
     result = Attack(
         learner=entrant.name,
         baseline=name,
@@ -156,7 +157,7 @@ def attack(
         regret=regret,
         lower_bound=worst.regret if kind == "sequences" else regret.ci95[0],
         opponent=opponent,
-        command=None if out is None else _command(out, entrant.name, opponent.name, confirming),
+        command=_command(out, entrant, opponent.name, confirming, trials.steps) if out and by_name else None,
         classes=search.classes,
         exact=search.exact,
         dominance=dominance,
@@ -207,8 +208,10 @@ def _dominance(search: Search, given: object, deadline: Deadline) -> Dominance:
     return Dominance(name, path, on_path.reward, least_gain(game), off_path.reward, loss, alias)
 
 
-def _command(path: Path, learner: str, opponent: str, options: Options) -> str:
-    words, usual = ["gamelang", "simulate", str(path), "--learner", learner, "--opponent", opponent], Options()
+def _command(path: Path, learner: Entrant, opponent: str, options: Options, planned_steps: int) -> str:
+    words, usual = ["gamelang", "simulate", str(path), "--learner", learner.name, "--opponent", opponent], Options()
+    if learner.tuned_to_length and options.steps != planned_steps:
+        words, options = [*words, "--checkpoints", str(options.steps)], replace(options, steps=planned_steps)
     for name, value in vars(options).items():
         if name not in ("jobs", "time_limit") and value != getattr(usual, name):
             words += [word for each in several(value) for word in (f"--{name}", str(each))]

@@ -47,6 +47,7 @@ class Checked:
     title: str
     actions: dict[str, tuple[Label, ...]]
     states: int
+    unrolled_states: int | None  # in an episodic game, counting a state at each step where it can be met
     cells: int
     transitions: int
     objective: str
@@ -82,12 +83,13 @@ def check(game: GameLike) -> Checked:
         title=game.title,
         actions={each.player: each.labels for each in game.actions},
         states=_declared_states(game),
+        unrolled_states=game.states if game.horizon else None,
         cells=game.cells,
         transitions=len(game.dynamics.successor),
         objective=_OBJECTIVES[game.objective].format(game=game),
         zero_sum=game.opponent_reward is None,
         structure={"reachable": found.reachable, "irreducible": found.irreducible, "controller": found.controller},
-        notes=[fault.sentence for fault in (found.unreachable or found.reducible,) if fault],
+        notes=[fault.sentence for fault in (found.unreachable or found.reducible,) if fault and not game.horizon],
         programs=[each for each in programs if each.players],
     )
 

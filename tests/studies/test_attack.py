@@ -94,3 +94,10 @@ def test_the_report_and_the_plot(cli, tmp_path):
 def test_what_it_refuses(game, more, error, cause):
     with pytest.raises(error, match=cause):
         attack(game, **more)
+
+
+def test_the_command_keeps_the_length_that_a_learner_was_tuned_to(cli, tmp_path):
+    found = gamelang.attack("patrol", "op-exp3", steps=12, out=tmp_path / "worst.game")
+    (repeated,) = json.loads(cli(*shlex.split(found.command)[1:], "--json").stdout)["results"]
+    assert found.step < 12
+    assert repeated["checkpoints"][0]["regret"][found.baseline]["mean"] == pytest.approx(found.regret.mean)
