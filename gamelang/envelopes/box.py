@@ -18,6 +18,7 @@ _SPARE = 1 + 1e-5  # covers the bonus that breaks ties, and rounding
 _WORST_CONDITION = 1e4
 _FAR = 1e3
 _MOST_ORDERED = 5
+_LONGEST = 1e16
 
 
 class Box(NamedTuple):
@@ -86,8 +87,11 @@ def longest_times(transition: np.ndarray, duration: np.ndarray, owner: np.ndarra
     for _ in range(10 * states):  # policy iteration
         order = np.lexsort((flow @ times - duration, owner))
         chosen = order[np.searchsorted(owner[order], finite)]
-        before, times = times, np.linalg.lstsq(flow[chosen], duration[chosen], rcond=1e-15)[0]
-        if np.allclose(before, times, rtol=1e-12, atol=0):
+        try:
+            before, times = times, np.linalg.solve(flow[chosen], duration[chosen])
+        except np.linalg.LinAlgError:
+            return bounds
+        if not before.sum() * (1 + 1e-12) < times.sum() < _LONGEST:  # it has ended, or rounding has taken over
             break
     # Any vector that falls by at least the duration at every stage is a bound, however it was found.
     fall = flow @ times - 1e-15 * states * (np.abs(flow) + 1) @ np.abs(times)

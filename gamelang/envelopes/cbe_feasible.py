@@ -29,6 +29,7 @@ from gamelang.progress import Deadline
 _GREATEST_PAYMENT = 1e4  # as a share of the range of rates; more would leave too few digits for the game's own rewards
 _MODEST_PAYMENT = 10.0
 _MOST_CELLS = 10**5
+_MOST_HOMES = 16
 
 
 class ConvexFeasible(Envelope):
@@ -123,7 +124,7 @@ def _disadvantages(replies: Replies) -> np.ndarray:
         np.add.at(transition, (owners(dynamics.outcome_start), dynamics.successor), dynamics.probability)
         # The bias varies by no more than the longest time that it can take to reach any one state.
         span, core = np.inf, np.flatnonzero(recurrent)
-        for home in range(len(core)):
+        for home in range(0, len(core), -(-len(core) // _MOST_HOMES)):
             states = np.roll(core, -home)
             cells = cells_of(dynamics, states)
             rows = owners(starts(np.diff(dynamics.cell_start)[states]))

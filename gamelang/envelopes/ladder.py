@@ -60,7 +60,7 @@ class Ladder:
 
     def add(self, rate: float, tolerance: float, deadline: Deadline) -> bool:
         """Solves the game that ends in s, and pays `rate` from then on. Says whether that proved nearly the rate."""
-        if (len(self.rungs) + 2) * len(self.actions) * 4 * np.prod(self._shape) > _MOST_NONZEROS:
+        if not self._has_room(len(self.rungs) + 1):
             return False
         problem, dynamics, cells = self._problem, self._problem.dynamics, self._cells
         reward = problem.reward.copy()
@@ -85,6 +85,8 @@ class Ladder:
         """A variable is a mass for one of P1's actions, a step, a Bernstein term and one of P2's actions."""
         from scipy.sparse import csc_array
 
+        if not self._has_room(len(self.rungs)):
+            return None
         levels, blocks = self._steps()
         cost = (levels[None, :, :, None] - rate) * self.durations[:, None, None, :]
         variable = np.arange(cost.size).reshape(-1, 1, 3, len(q))
@@ -108,6 +110,9 @@ class Ladder:
         mass[0, -1, 0] += total == 0
         mass *= q / np.where(total > 0, total, 1)  # so that the parts add up to q beyond the solver's tolerance
         return Relaxed(float(prices @ q), mass.sum(axis=2), (mass * cost).sum(axis=(2, 3)))
+
+    def _has_room(self, rungs: int) -> bool:
+        return bool((rungs + 1) * len(self.actions) * 4 * np.prod(self._shape) <= _MOST_NONZEROS)
 
     def _steps(self) -> tuple[np.ndarray, np.ndarray]:
         """Lower bounds on φ [step, term], and the constraints [step, row, term, P2's action] that are at most 0."""

@@ -14,6 +14,7 @@ from gamelang.progress import NEVER, Deadline
 
 _TIGHT, _LOOSE = 1e-10, 1e-8  # the first is the least tolerance that HiGHS accepts
 _QUICK_NONZEROS = 5_000  # below this, a solve ends before anyone can press Ctrl-C
+_SET_UP_RATE = 10**6  # nonzeros a second, about: HiGHS does not look at its clock until it has set a program up
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ class LinearProgram:
 
     def _run(self, tolerance: float, deadline: Deadline) -> Any:
         highs = self._highs
+        if highs.getNumNz() > _SET_UP_RATE * (deadline.remaining + 0.2):
+            return "unknown"
         highs.setOptionValue("primal_feasibility_tolerance", tolerance)
         highs.setOptionValue("dual_feasibility_tolerance", tolerance)
         highs.setOptionValue("simplex_iteration_limit", 1000 + 50 * highs.getNumRow())  # it can cycle for ever
