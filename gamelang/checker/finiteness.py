@@ -61,8 +61,10 @@ def most_nodes(update: Block, places: Sequence[Place]) -> float:
         unbounded = place.type in (INT, REAL) and place.bounds == terms.UNBOUNDED
         if unbounded and changes and all(_accumulates(each.value, place) for each, _ in changes):
             deciding = {read for _, guards in changes for guard in guards for read in guard.reads}
-            if place.type is REAL or deciding.isdisjoint({"memory", "variable", "time"}):
+            amounts = {read for each, _ in changes for read in each.value.parts()[1].reads}
+            if place.type is REAL or (not amounts and deciding.isdisjoint({"memory", "variable", "time"})):
                 return 0
+            deciding |= amounts
             if deciding.isdisjoint({place, "variable", "time"}):
                 most = _MOST_NODES_OF_A_COUNTER
     return most
@@ -73,4 +75,4 @@ def _accumulates(value: Term, place: Place) -> bool:
         return isinstance(value, Op) and value.name in ("+", "-", "*", "/") and place in value.reads
     if not (isinstance(value, Op) and value.name in ("+", "-")) or getattr(value.operands[0], "what", "") != "memory":
         return False
-    return place in value.operands[0].reads and isinstance(value.operands[1], terms.Const)
+    return place in value.operands[0].reads

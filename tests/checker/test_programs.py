@@ -172,3 +172,10 @@ def test_a_strategy_sits_where_it_fits():
         ["both", "first", "told"],
         ["both", "second"],
     ]
+
+
+def test_a_total_whose_amounts_cancel_is_still_found_to_be_finite():
+    game = gamelang.parse("""state day: bool transition day = not day actions a: x, y actions b: x, y reward a = 0
+        strategy tide { memory n = 0  play if n > 0 then x else y  update { n += if day then -1 else 1 } }
+        strategy lead { memory n = 0  play if n > 0 then x else y  update { n += if other == x then -1 else 1 } }""")
+    assert [each.category for each in gamelang.check(game).programs] == ["stationary", "general"]
