@@ -36,8 +36,7 @@ class StateBased(Envelope):
         self.frequencies = opponent_actions(game, counts, "ebe-state")
         self.game, self.units, anchor = game, Units(game), structure(game).anchor
         start = game.start if anchor is None else np.eye(1, game.states, anchor)[0]
-        duration = None if game.duration is None else self.units.duration
-        self.holding = Holding(Problem(game.dynamics, self.units.reward, start, duration))
+        self.holding = Holding(self.units.problem(start))
 
     def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
         g, shares = self.conditional(frequencies)

@@ -12,11 +12,10 @@ from gamelang.envelopes.master import DURATION, FREQUENCIES, REWARD
 from gamelang.envelopes.settling import cell_shares, settled
 from gamelang.envelopes.units import Units
 from gamelang.errors import GamelangError, UsageError, listing
-from gamelang.model.bracket import Bracket
 from gamelang.model.dynamics import cell_slots, owners
 from gamelang.model.game import Game
 from gamelang.progress import Deadline
-from gamelang.solvers.problem import Problem, hold, is_small
+from gamelang.solvers.problem import hold, is_small
 from gamelang.solvers.solve import solve
 from gamelang.solvers.structure import structure
 
@@ -60,11 +59,9 @@ class Replies:
         state = owners(dynamics.cell_start)
         position = (cell_slots(dynamics)[0] - dynamics.row_start[state]) / np.maximum(dynamics.rows[state] - 1, 1)
         bonus = BONUS * {"all": 0, "first": 1 - position, "last": position}[ties]
-        start = np.eye(1, game.states, self.anchor)[0]
-        duration = None if game.duration is None else self.units.duration
-        # The game in which P1 chooses its replies: in `Units`, with the bonus, and from the anchor.
-        self.problem = Problem(dynamics, self.units.reward + bonus * self.units.duration, start, duration)
-        self._value: Bracket | None = None
+        # The game in which P1 chooses its replies.
+        self.problem = self.units.problem(np.eye(1, game.states, self.anchor)[0], bonus)
+        self._value, self._hurried = 0.0, True
 
     def point(self, pair: Pair, cells: np.ndarray) -> Point:
         """The point of a pair that spends these shares of its stages in the cells."""
@@ -93,10 +90,12 @@ class Replies:
 
     def value(self, deadline: Deadline) -> float:
         """A lower bound on the game's value, and so on the gain of every best reply."""
-        if self._value is None or not self._value.converged:
+        if self._hurried:
+            half = deadline.share(0.5)  # the solver may give up from then on
             with jit.interpreted(is_small(self.game.dynamics)):
-                self._value = solve(self.problem, 1e-8, deadline).bracket
-        return self._value.lower - self.units.blur
+                found = solve(self.problem, 1e-8, deadline).bracket
+            self._value, self._hurried = max(self._value, found.lower), half.passed and not found.converged
+        return self._value - self.units.blur
 
     def per_cell(self, weights: np.ndarray) -> np.ndarray:
         """What a stage in each cell adds to `weights @ vector`."""

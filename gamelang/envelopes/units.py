@@ -7,12 +7,14 @@ import numpy as np
 from gamelang.envelopes.envelope import Level
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
+from gamelang.solvers.problem import Problem
 
 
 class Units:
     """Rewards and durations of the cells, changed so that rates lie in [0, 1] and the longest stage takes 1."""
 
     def __init__(self, game: Game, margin: float = 0.0) -> None:
+        self._game = game
         self.margin = margin  # by which every bracket is widened at each end
         duration = np.ones(game.cells) if game.duration is None else game.duration.mean
         rates = game.reward.mean / duration
@@ -28,6 +30,11 @@ class Units:
 
     def rate(self, original: np.ndarray | float) -> np.ndarray:
         return (np.asarray(original) - self.least) / self.range
+
+    def problem(self, start: np.ndarray, bonus: np.ndarray | float = 0.0) -> Problem:
+        """The long-run game in these units, with a bonus on the rates."""
+        duration = None if self._game.duration is None else self.duration
+        return Problem(self._game.dynamics, self.reward + bonus * self.duration, start, duration)
 
     def per_time(self, per_stage: Any) -> Any:
         """The least rate that an amount per stage can come to."""

@@ -57,5 +57,5 @@ def trial(seed, samples, seconds, tolerance=1e-4, line=False):
     if hull := vars(envelope).get("_hull"):  # every cut must hold at every point, not just near those asked about
         time = points[:, 1] / brute.yields[:, 1].max()
         scaled = np.column_stack([brute.rates(points) * time, time, points[:, 2:]])
-        assert (scaled @ hull.cuts.T >= -1e-9 * (1 + np.abs(hull.cuts).sum(axis=1))).all()
+        assert (np.vstack([scaled, hull.vectors]) @ hull.cuts.T >= -1e-9 * (1 + np.abs(hull.cuts).sum(axis=1))).all()
     return levels
