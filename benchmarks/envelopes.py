@@ -18,6 +18,7 @@ from gamelang.envelopes.catalogue import envelope
 from gamelang.envelopes.cbe import ConvexBayes
 from gamelang.model.game import Game
 from gamelang.progress import Deadline
+from gamelang.studies.load import load
 
 # States and actions: the tolerance, and the seconds allowed.
 TARGETS = {
@@ -92,11 +93,19 @@ def _hard_points(size: str) -> Iterator[Comparison]:
         )
 
 
+def _queue(capacity: int) -> Comparison:
+    game, began = load("admission", capacity=capacity), time.process_time()
+    bracket = ConvexBayes(game).guarantee(np.tile([0.8, 0.2], game.states), 1e-4, Deadline(30)).bracket
+    name = f"`cbe` guarantee in a queue of {capacity}: gap {bracket.gap / np.ptp(game.reward.mean):.0e}"
+    return name, "target, for 1e-04", time.process_time() - began, 30.0
+
+
 def comparisons() -> Iterator[Comparison]:
     warm_up = Game.from_arrays([[0, 5], [1, 0]], duration=[[1, 1], [3, 3]])
     ConvexBayes(warm_up).at(np.array([0.5, 0.5]), 1e-4, Deadline(30))
     for size in TARGETS:
         yield from _hard_points(size)
+    yield from map(_queue, (10, 30))
     random, shape = np.random.default_rng(SEED), (100, 4, 4)
     game = Game.from_arrays(random.random(shape), random.dirichlet(np.ones(100), shape))
     y = random.dirichlet(np.ones(400))

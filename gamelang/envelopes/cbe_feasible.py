@@ -87,10 +87,8 @@ class ConvexFeasible(Envelope):
         if self.frequencies.counts == "signals" or deadline.passed:
             return level
         single = self._feasible.at(frequencies, tolerance, deadline)
-        if (
-            not (single.bracket and level.bracket and single.bracket.upper < level.bracket.upper)
-            or single.moved_to is not None
-        ):
+        assert level.bracket is not None
+        if single.bracket is None or single.bracket.upper >= level.bracket.upper or single.moved_to is not None:
             return level
         f, start, (_, g, _) = single.witness
         bracket = replace(level.bracket, upper=single.bracket.upper)

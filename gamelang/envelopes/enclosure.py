@@ -2,7 +2,7 @@
 
 A pair spends its stages in pieces that agree on u. Play leaves each subtree as often as it enters it, and that stays so
 when stages are weighted by any function of u. The polytope asks for this balance within each interval of the subtree's
-coordinate, weighted by 1, by that coordinate and by the gain. Halving the intervals quarters the error, or nearly.
+coordinate, weighted by 1, by that coordinate and by the gain. Narrower intervals make that more exacting.
 """
 
 from collections.abc import Iterator
@@ -112,9 +112,8 @@ class _Polytope:
 
         rows = cover.constraints(pieces) @ means.swapaxes(1, 2)[:, None]
         blur = cover.blur[option]
-        rows[..., -1] -= (blur[:, -1] + (blur[:, :-1] * (abs(pieces.lower) + abs(pieces.upper))).sum(axis=1))[
-            :, None, None
-        ]
+        margin = blur[:, -1] + (blur[:, :-1] * (abs(pieces.lower) + abs(pieces.upper))).sum(axis=1)
+        rows[..., -1] -= margin[:, None, None]
         rows /= np.maximum(np.abs(rows).max(axis=(2, 3), keepdims=True), 1e-9)
         index = np.arange(count * rows.shape[1]).reshape(count, -1, 1, 1)
         best = self._matrix(rows, index, columns[:, None], index.size)

@@ -124,6 +124,13 @@ def trial(game, seed, samples, seconds, tolerance=1e-4):
         for other in (envelopes[name].at(y, tolerance, Deadline(seconds)) for y in produced[:6]):
             assert not other.in_domain or level.bracket.lower <= other.bracket.upper
 
+    # Visiting more states only holds P2 in more of them, and P1 can make for the best.
+    *parts, both = (
+        envelopes["ebe-feasible"].at(y, tolerance, Deadline(seconds)).bracket
+        for y in (produced[0], produced[-1], (produced[0] + produced[-1]) / 2)
+    )
+    assert both is None or all(each is None or each.lower <= both.upper for each in parts)
+
     rows = game.dynamics.rows
     hulls = {
         "cbe-state": (check.held, [check.held(s, a, gs) for s in range(game.states) for a in range(rows[s])]),

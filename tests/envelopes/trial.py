@@ -42,6 +42,11 @@ def trial(seed, samples, seconds, tolerance=1e-4, line=False):
         assert level.bracket.lower <= (brute.least_rate(points, y) or np.inf) + 100 * spare
     levels.append(level)
 
+    # Breaking ties leaves fewer pairs, which can only raise the guarantee.
+    choosy = ConvexBayes(game, random.choice(["first", "last"]), counts).guarantee(g, tolerance, Deadline(seconds))
+    brute.witnessed(choosy)
+    assert level.bracket.lower <= choosy.bracket.upper and choosy.bracket.lower <= best[0] / best[1] + spare
+
     if counts != "signals":
         empirical = EmpiricalBayes(game, counts=counts)
         level = empirical.at(best[2:], tolerance, Deadline(seconds))
