@@ -83,7 +83,11 @@ class ConvexStateBased(Envelope):
         whole = self._envelope.holding.solve(g, weights > 0, precision, deadline.share(0.3), bias=value.bias)
         row, column = cell_slots(dynamics)
         times = np.bincount(row, g[column] * units.duration)
-        shortest, longest = (each.reduceat(times, dynamics.row_start[:-1]) for each in (np.minimum, np.maximum))
+        # Each part of a split has its own action of P1's, so these are the extremes against each of P2's actions.
+        least, most = np.ones(len(g)), np.zeros(len(g))
+        np.minimum.at(least, column, units.duration)
+        np.maximum.at(most, column, units.duration)
+        shortest, longest = (np.add.reduceat(g * each, dynamics.column_start[:-1]) for each in (least, most))
         states = [state for state in np.argsort(-weights, kind="stable").tolist() if weights[state]]
 
         # To begin with, every φ lies between the value and the level with P2 held in all those states at once.

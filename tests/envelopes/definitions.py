@@ -89,6 +89,7 @@ def trial(game, seed, samples, seconds, tolerance=1e-4):
 
     def at(name, y, tolerance=tolerance):
         level = envelopes[name].at(y, tolerance, Deadline(seconds))
+        assert level.bracket is None or level.bracket.gap >= 0
         found.setdefault(name, []).append(level.bracket)
         return level
 

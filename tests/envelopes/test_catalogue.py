@@ -255,3 +255,11 @@ def test_without_assumption_1_only_bayes_promises_anything():
             envelope(name, game)
     assert promise("bayes", game).attainable and not promise("ebe-state", game).attainable
     assert not promise("bayes", load("duration")).attainable and not promise("ebe", load("section-5")).attainable
+
+
+def test_the_parts_of_a_split_may_last_longer_than_any_one_action_does():
+    """Each action of P1 is the slow one against a different action of P2's."""
+    game, y = awkward_game(10217), np.array([0.12, 0.12, 0.07, 0.69])
+    check, level = Definitions(game), at("cbe-state", game, y)
+    assert check.witnessed_mixture(level, check.held) == pytest.approx(y)
+    assert level.bracket.lower <= level.bracket.upper and level.bracket.converged

@@ -35,6 +35,9 @@ def trial(seed, samples, seconds, tolerance=1e-4, line=False):
 
     g = brute.opponents(random, 1)[0]
     level, best = envelope.guarantee(g, tolerance, Deadline(seconds)), brute.replies(g[None], start)[1][0]
+    if level.witness is None:  # the game mixes too slowly for a best reply to be certified
+        assert level.bracket.upper >= best[0] / best[1] and not level.bracket.converged
+        return levels
     brute.witnessed(level)
     assert level.bracket.upper <= best[0] / best[1] + spare
     produced = brute.vectors(brute.pure, g, game.start)[:, 2:]
