@@ -1,6 +1,7 @@
 """Mutates the bundled specs, and runs what still compiles. `python -m tests.fuzzing FIRST LAST` runs those seeds."""
 
 import faulthandler
+import logging
 import random
 import re
 import sys
@@ -89,6 +90,7 @@ def play(game, program, seed):
 
 
 if __name__ == "__main__":
+    logging.disable()  # notices would bury the faults
     compiled = 0
     for number in range(int(sys.argv[1]), int(sys.argv[2])):
         faulthandler.dump_traceback_later(120, exit=True)  # a hang is a fault too

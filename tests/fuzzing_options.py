@@ -4,6 +4,7 @@ Run so, the kernels check every index, which takes a cache of their own.
 """
 
 import faulthandler
+import logging
 import os
 import random
 import sys
@@ -106,6 +107,7 @@ def survives(seed, folder):
 
 
 if __name__ == "__main__":
+    logging.disable()  # notices would bury the faults
     faults, ran = [], 0
     sys.unraisablehook = faults.append  # a routine cannot raise, so Numba hands over its IndexError here
     os.environ.update(NUMBA_BOUNDSCHECK="1", GAMELANG_CACHE=str(cache.folder("checked")))

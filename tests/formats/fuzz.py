@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import random
 import re
 import sys
@@ -93,6 +94,7 @@ def _outcome(read):
 
 
 if __name__ == "__main__":
+    logging.disable()  # notices would bury the faults
     with tempfile.TemporaryDirectory() as scratch:
         print(".nfg", fuzz_nfg(int(sys.argv[1]), Path(scratch)))
         print(".npz", fuzz_npz(int(sys.argv[1]) // 10, Path(scratch)))
