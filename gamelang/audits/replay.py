@@ -102,9 +102,6 @@ class _RecalledCategories(Categories):
         self.category, self.capacity = np.zeros(len(stage), np.uint64), int(category.max()) + 1
         self.before = [rules.recall(category, stage.clock, self.category)]
 
-    def memory(self) -> list[np.ndarray]:
-        return []
-
 
 class _NotedCategories(Composite, Observer):
     def __init__(self, stage: Stage, categories: Categories, rows: int) -> None:

@@ -13,13 +13,7 @@ from gamelang.engine.stage import Entrant, Participant, Stage
 from gamelang.errors import Span
 
 
-class Adviser(Participant, ABC):
-    @abstractmethod
-    def memory(self) -> list[np.ndarray]:
-        """All that changes in play, with the run as the first axis."""
-
-
-class Panel(Adviser):
+class Panel(Participant):
     """Its `before` writes each expert's mixed action, and its `after` shows them the stage as it was really played."""
 
     advice: np.ndarray  # float64 [run, expert, action], padded like `probabilities`; one row if all runs get the same
@@ -43,7 +37,7 @@ class Experts(ABC):
         """How many, from the first, a learner chooses among after `time` stages. All of them advise from the start."""
 
 
-class Categories(Adviser):
+class Categories(Participant):
     """Its `before` writes `category`. Its `prepare` may raise `capacity`, and replaces the calls if it does."""
 
     category: np.ndarray  # uint64 [run]: a small number, whatever the state; runs may number them differently

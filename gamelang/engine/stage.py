@@ -108,7 +108,10 @@ class Player(Participant):
         """Says that someone reads `probabilities`, which a player that draws by itself may not otherwise keep."""
 
     def memory(self) -> list[np.ndarray]:
-        """All that changes as it plays, with the run as the first axis: a copy of these is a snapshot."""
+        """Arrays, with the run as the first axis, a copy of which says how it would play an episode.
+
+        A player that has these can reveal its policy. One that needs `prepare` has none.
+        """
         return []
 
     def remembered(self, run: int) -> Mapping[str, object]:
@@ -139,5 +142,5 @@ class Entrant(ABC):
         return None
 
     def controller(self) -> Controller | None:
-        """Its table, if it is finite."""
+        """Its table, if it has a memory and that is finite."""
         return None

@@ -11,7 +11,7 @@ from gamelang.checker.programs import Program
 from gamelang.compiler import native
 from gamelang.engine.block import call_table
 from gamelang.engine.intrinsics import address_of
-from gamelang.engine.stage import TIME, Entrant, Participant, Player, Stage
+from gamelang.engine.stage import TIME, Entrant, Player, Stage
 from gamelang.episodes import unfolding
 from gamelang.episodes.draws import UNSCRIPTED, Script, advance, scripted
 from gamelang.episodes.model import histories_of, layer_start, true_model
@@ -42,10 +42,7 @@ def traits_of(entrant: Entrant) -> Traits:
 
 def why_hidden(game: Game, entrant: Entrant) -> str | None:
     """Why its policy cannot be revealed, if it cannot."""
-    if _program_of(entrant) or traits_of(entrant) is STATIONARY:
-        return None
-    player = entrant.bind(Stage(game, range(1), 0))
-    if player.memory() and type(player).prepare is Participant.prepare:
+    if _program_of(entrant) or traits_of(entrant) is STATIONARY or entrant.bind(Stage(game, range(1), 0)).memory():
         return None
     return f"`{entrant.name}` cannot reveal its policy, since a copy of its memory does not say how it would play"
 

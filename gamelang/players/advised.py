@@ -100,9 +100,6 @@ class _AdvisedPlayer(Player):
             sampling.from_rows(stage.keys(f"action {self.seat}"), stage.clock, followed, stage.actions[self.seat]),
         ]
 
-    def memory(self) -> list[np.ndarray]:
-        return [self.running.memory, *(array for adviser in self.advisers for array in adviser.memory())]
-
     def remembered(self, run: int) -> Mapping[str, object]:
         experts = self.entrant.experts
         return {

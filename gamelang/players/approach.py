@@ -32,9 +32,6 @@ class _EachEpoch(InEpochs):
         steer(self.planner.dynamics, self.planner.vectors, self.targets - self.realised, epsilon, self.plans)
         self.targets += length * self.plans.point
 
-    def memory(self) -> list[np.ndarray]:
-        return [self.realised, self.targets, *self.plans]
-
     def figures(self) -> Mapping[str, np.ndarray]:
         return {"certificate": self.shortfall(self.targets - (self.epoch_end - self.stage.time) * self.plans.point)}
 
@@ -49,9 +46,6 @@ class _EachStage(Tallying):
         scratch = np.empty(planner.size), np.empty(rows * columns), np.empty(columns), *simplex_space(rows, columns)
         self.before = [_solve(planner.vectors, self.targets, self.realised, self.probabilities, points, *scratch)]
         self.after = [*self.after, _add(points.ravel(), self.targets.ravel())]
-
-    def memory(self) -> list[np.ndarray]:
-        return [self.realised, self.targets]
 
     def figures(self) -> Mapping[str, np.ndarray]:
         return {"certificate": self.shortfall(self.targets)}

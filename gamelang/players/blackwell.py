@@ -41,9 +41,6 @@ class _Projecting(InEpochs):
         planner, means = self.planner, self.realised / max(self.stage.time, 1)
         _plan(planner.dynamics, planner.vectors, means, self.points, self.shares, epsilon, self.plans)
 
-    def memory(self) -> list[np.ndarray]:
-        return [self.realised, self.points, self.shares, *self.plans]
-
     def figures(self) -> Mapping[str, np.ndarray]:
         return {"certificate": self.shortfall(self.stage.time * (self.shares[:, :, None] * self.points).sum(axis=1))}
 

@@ -78,9 +78,6 @@ class _Forecasting(Player):
             self.tables = np.concatenate([self.tables, np.zeros_like(self.tables)], axis=1)
             self._wire()
 
-    def memory(self) -> list[np.ndarray]:
-        return [each.reshape(len(self.stage), -1) for each in (self.tables, self.counts, self.chances)]
-
     def figures(self) -> Mapping[str, np.ndarray]:
         columns = np.tile(self.entrant.dynamics.columns, len(self.stage))[:, None, None]
         errors = self.tables[:, :, FORECAST:] * (np.arange(2 * self.entrant.outcomes) >= columns)

@@ -82,9 +82,6 @@ class _Classes(Categories):
         self.category, self.capacity = self.classes.view(np.uint64).ravel(), rules.capacity
         self.before, self.after = [self.running.call("policy")], self.running.observe()
 
-    def memory(self) -> list[np.ndarray]:
-        return [self.running.memory]
-
 
 class _Numbering(_Classes):
     def __init__(self, stage: Stage, rules: Rules) -> None:
@@ -117,9 +114,6 @@ class _Numbering(_Classes):
         _copy_entries(self.table, table)()
         self.samples = np.pad(self.samples, ((0, 0), (0, capacity - self.capacity)))
         self.table, self.capacity = table, capacity
-
-    def memory(self) -> list[np.ndarray]:
-        return [*super().memory(), self.table, self.samples, self.opened, self.era]
 
 
 @kernel

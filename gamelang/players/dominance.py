@@ -140,9 +140,6 @@ class _Shadowing(Player):
     def draw(self) -> list[Call]:
         return [*self.learner.draw(), _choose(*self.known, self.shadow.actions[0], self.stage.actions[0])]
 
-    def memory(self) -> list[np.ndarray]:
-        return [self.strayed, *self.learner.memory()]
-
 
 @routine
 def _offer(path: I1, replies: I1, clock: I1, strayed: I1, learned: F2, rows: F2) -> None:

@@ -10,7 +10,6 @@ from functools import cached_property
 from math import isqrt
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from gamelang import limits
 from gamelang.checker.programs import Program
@@ -114,11 +113,6 @@ class _Members(Participant):
             run_once(stage, self.before)
             self.before = []
 
-    def memory(self) -> list[np.ndarray]:
-        memory, runs = self.running.memory, len(self.running.stage)
-        shared = len(memory) < runs
-        return [as_strided(memory, (runs, *memory.shape[1:]), (0, *memory.strides[1:])) if shared else memory]
-
 
 class _Panel(Composite, Panel):
     def __init__(self, stage: Stage, experts: ExpertGroups) -> None:
@@ -138,9 +132,6 @@ class _Panel(Composite, Panel):
             gather = [_gather(*each, self.advice) for each in zip(rows, experts.positions, strict=True)]
         self.parts = [*self.groups, Calls(before=gather)]
         self.prepare()
-
-    def memory(self) -> list[np.ndarray]:
-        return [array for group in self.groups for array in group.memory()]
 
 
 @routine

@@ -135,7 +135,7 @@ class ProgramEntrant(Entrant):
 
     @cached_property
     def _controller(self) -> Controller | None:
-        return tabulate(self.program) if self.program.remembers else self._table.controller()
+        return tabulate(self.program) if self.program.remembers else None
 
     @cached_property
     def _table(self) -> Stationary:

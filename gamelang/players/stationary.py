@@ -8,8 +8,6 @@ from gamelang import progress
 from gamelang.engine.sampling import AliasTables
 from gamelang.engine.stage import Entrant, Player, Stage
 from gamelang.jit import F2, I1, U1, Call, routine
-from gamelang.model.controller import Controller
-from gamelang.model.dynamics import cell_slots, owners, starts
 from gamelang.model.game import Game
 from gamelang.progress import Deadline
 from gamelang.solvers import problem
@@ -34,27 +32,6 @@ class Stationary(Entrant):
 
     def stationary(self) -> np.ndarray:
         return self.strategy
-
-    def controller(self) -> Controller:
-        game, dynamics = self.game, self.game.dynamics
-        slot_start = game.slot_start(self.seat)
-        state = owners(slot_start)
-        policy = np.zeros((game.states, game.actions[self.seat].width))
-        policy[state, np.arange(len(state)) - slot_start[state]] = self.strategy
-        cell = owners(dynamics.outcome_start)
-        outcomes = np.flatnonzero(self.strategy[cell_slots(dynamics)[self.seat]][cell] > 0)
-        counts = np.bincount(owners(dynamics.cell_start)[cell[outcomes]], minlength=game.states)
-        return Controller(
-            seat=self.seat,
-            state=np.arange(game.states),
-            node=np.zeros(game.states, np.int64),
-            start=game.start,
-            policy=policy,
-            edge_start=starts(counts),
-            edge_outcome=outcomes,
-            edge_target=dynamics.successor[outcomes].astype(np.int64),
-            edge_probability=np.ones(len(outcomes)),
-        )
 
 
 class _StationaryPlayer(Player):

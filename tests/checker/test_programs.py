@@ -9,7 +9,7 @@ import gamelang
 from gamelang.errors import SpecError, UsageError
 from gamelang.players.catalogue import declared, entrant, entrants
 from gamelang.players.lookup import parse_request, resolved
-from tests.playing import block, recorded
+from tests.playing import block, recorded, rows_of
 
 DIGITS = "actions p1: 0..9  actions p2: 0..9  reward p1 = p1 - p2  strategy count = t % 10  "
 DILEMMA = "actions p1: cooperate, defect  actions p2: cooperate, defect  reward p1 = [[3, 0], [5, 1]]  "
@@ -179,3 +179,25 @@ def test_a_total_whose_amounts_cancel_is_still_found_to_be_finite():
         strategy tide { memory n = 0  play if n > 0 then x else y  update { n += if day then -1 else 1 } }
         strategy lead { memory n = 0  play if n > 0 then x else y  update { n += if other == x then -1 else 1 } }""")
     assert [each.category for each in gamelang.check(game).programs] == ["stationary", "general"]
+
+
+@pytest.mark.parametrize(
+    ("signal", "test"),
+    [
+        ("b == y", "signal"),
+        ("3 * (b == y)", "signal == 3"),
+        ("(b == y) / 2", "signal > 0.1"),
+        ("[lo, hi][b]", "signal == hi"),
+    ],
+)
+def test_a_program_reads_each_kind_of_signal(tmp_path, signal, test):
+    game = gamelang.parse(f"""actions a: x, y actions b: x, y reward a = 0 signal = {signal}
+        strategy echo for a {{ memory seen = false  play if seen then y else x  update {{ seen = {test} }} }}""")
+    gamelang.simulate(game, "echo", "uniform", steps=40, feedback="signal", trace=tmp_path / "trace.csv")
+    rows = rows_of(tmp_path / "trace.csv")
+    assert [row["a"] for row in rows[1:]] == [row["b"] for row in rows[:-1]]
+
+
+def test_a_distribution_can_be_read_in_the_next_state():
+    game = gamelang.parse("state s: 1..2 actions a: x transition s = 3 - s let d = {0: 1/4, s: 3/4} reward a = next(d)")
+    assert game.reward.mean.tolist() == [1.5, 0.75]

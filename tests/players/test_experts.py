@@ -116,7 +116,7 @@ def test_experts_see_what_the_learner_really_played():
 @pytest.mark.parametrize(("expert", "rows"), [("every[:5]", 1), ("mostly_tails", 1), ("tally", 8), ("stubborn", 8)])
 def test_only_experts_that_advise_all_runs_alike_are_asked_once(expert, rows):
     bound = panel(parse(GAME), expert).bind(Stage(parse(GAME), range(8), 0))
-    assert len(bound.advice) == rows and {len(each) for each in bound.memory()} == {8}
+    assert len(bound.advice) == rows
 
 
 def test_learner_and_baseline_draw_the_same_secrets():
