@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang import jit
 from gamelang.analysis.findings import UNASKED, Opponent, Point
 from gamelang.analysis.sharing import answers
 from gamelang.envelopes import catalogue
@@ -17,8 +16,7 @@ from gamelang.envelopes.replies import Replies
 from gamelang.model.bracket import Bracket
 from gamelang.model.controller import Controller
 from gamelang.progress import Deadline
-from gamelang.solvers.chain import occupation
-from gamelang.solvers.problem import is_small
+from gamelang.solvers.chain import cell_shares, state_occupation
 from gamelang.solvers.response import best_response
 from gamelang.solvers.structure import structure
 from gamelang.solvers.value import Value, game_value
@@ -87,6 +85,11 @@ class Inquiry:
         self._fill_in([("at", each.levels, each.frequencies) for each in sliced], self._deadline)
         for point in strategies if same else ():
             point.guarantees.update(point.levels)
+        opposed: list[Opponent | Point] = [*opponents, *strategies]
+        for each in opposed:
+            each.guarantees.update(
+                {name: _capped(name, level, each.best_response) for name, level in each.guarantees.items()}
+            )
 
     def _fill_in(self, wanted: Sequence[tuple[str, dict[str, Level], np.ndarray | None]], deadline: Deadline) -> None:
         """Each is a method of the envelopes, where to put their answers, and its argument."""
@@ -110,7 +113,17 @@ class Inquiry:
         if not self._envelopes:
             return _Played(response.bracket, None)
         preferred = self._replies.against(g, deadline) if self._replies else None
-        f = preferred.origin.f if preferred else response.strategy
-        with jit.interpreted(is_small(game.dynamics)):
-            cells = occupation(game.dynamics, np.asarray(f), g, game.start)
-        return _Played(response.bracket, self._frequencies.of(cells))
+        f = np.asarray(preferred.origin.f if preferred else response.strategy)
+        if (shares := state_occupation(game.dynamics, f, g, game.start, deadline)) is None:
+            return _Played(replace(response.bracket, converged=False), None)  # so that it is asked again
+        return _Played(response.bracket, self._frequencies.of(cell_shares(game.dynamics, shares, f, g)))
+
+
+def _capped(name: str, level: Level, best_response: Bracket | None) -> Level:
+    """No guarantee that is made of best responses beats the best response, however early its search stopped."""
+    found = level.bracket
+    if not (found and best_response and catalogue.KINDS[name].above_value and level.in_domain) or found.converged:
+        return level
+    if found.lower <= best_response.upper < found.upper:
+        return replace(level, bracket=replace(found, upper=best_response.upper), witness=None)
+    return level

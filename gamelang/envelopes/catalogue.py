@@ -46,7 +46,7 @@ class Kind(NamedTuple):
     promise: Callable[[Game, str], Promise]
     domain: Literal["everywhere", "balanced", "best replies"] = "everywhere"  # which frequencies have a level
     convex: bool = False  # then a run's distance from it is reported
-    above_value: bool = False  # it is made of best responses, so the game's value is a floor for it
+    above_value: bool = False  # it is made of best responses, so it lies between the game's value and those
     counts_signals: bool = False  # it can do without P2's actions
     any_objective: bool = False  # it finds the long-run reward even if the game has a horizon or a discount
     in_bulk: bool = False  # it has `at_many`, which is far quicker than `at` for each point
@@ -64,7 +64,10 @@ KINDS = {
     "cbe-feasible": Kind(
         "cbe_feasible:ConvexFeasible", _by_anchor, "balanced", convex=True, above_value=True, counts_signals=True
     ),
-    "calibration": Kind("calibration:Calibration", _by_anchor, convex=True, above_value=True, counts_signals=True),
+    # With one state a forecast is a stationary strategy, so what calibrated play attains is `cbe`, word for word.
+    "calibration": Kind(
+        "cbe:ConvexBayes", _by_anchor, "best replies", convex=True, above_value=True, counts_signals=True
+    ),
     "temporal": Kind("temporal:Temporal", _by_anchor, above_value=True),
 }
 NAMES = tuple(KINDS)

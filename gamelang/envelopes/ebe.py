@@ -13,11 +13,11 @@ import numpy as np
 from gamelang.envelopes.envelope import OUTSIDE, Envelope, Level
 from gamelang.envelopes.holding import Holding
 from gamelang.envelopes.replies import TIE, Replies
-from gamelang.envelopes.settling import cell_shares
 from gamelang.envelopes.shown import Shown, refuse_signals
 from gamelang.envelopes.visits import Visits
 from gamelang.model.game import Game
 from gamelang.progress import Deadline
+from gamelang.solvers.chain import cell_shares
 from gamelang.solvers.problem import hold
 
 

@@ -9,12 +9,12 @@ from gamelang.envelopes.envelope import EXACT, Level
 from gamelang.envelopes.frequencies import Frequencies
 from gamelang.envelopes.hull import Mixture, Point
 from gamelang.envelopes.master import DURATION, FREQUENCIES, REWARD
-from gamelang.envelopes.settling import cell_shares, settled
 from gamelang.envelopes.units import Units
 from gamelang.errors import GamelangError, UsageError, listing
 from gamelang.model.dynamics import cell_slots, owners
 from gamelang.model.game import Game
 from gamelang.progress import Deadline
+from gamelang.solvers.chain import cell_shares, state_occupation
 from gamelang.solvers.problem import hold, is_small
 from gamelang.solvers.solve import solve
 from gamelang.solvers.structure import structure
@@ -40,12 +40,7 @@ class Replies:
     def __init__(self, game: Game, ties: str, counts: str) -> None:
         if ties not in TIES:
             raise UsageError(f"ties are broken by one of {listing(TIES)}, not `{ties}`")
-        if game.discount is not None or game.horizon is not None:
-            kind, setting = ("discounted", "discount") if game.horizon is None else ("episodic", "horizon")
-            raise GamelangError(
-                f"envelopes bound the long-run average reward, but this game is {kind}; "
-                f"clear its objective with --set {setting}=none"
-            )
+        game.require_long_run("envelopes bound the long-run reward")
         self.structure = structure(game)
         if self.structure.anchor is None:
             assert self.structure.unreachable is not None
@@ -80,7 +75,7 @@ class Replies:
 
     def played(self, pair: Pair, deadline: Deadline) -> Point | None:
         """The point of a pair, unless time runs out."""
-        shares = settled(self.game.dynamics, *pair, deadline)
+        shares = state_occupation(self.game.dynamics, *pair, deadline)
         return None if shares is None else self.point(pair, cell_shares(self.game.dynamics, shares, pair.f, pair.g))
 
     def vectors(self, cells: np.ndarray) -> np.ndarray:

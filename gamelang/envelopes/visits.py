@@ -8,11 +8,11 @@ from gamelang import jit
 from gamelang.envelopes.flows import Flows
 from gamelang.envelopes.frequencies import Frequencies
 from gamelang.envelopes.holding import with_entrance
-from gamelang.envelopes.settling import settled
 from gamelang.model.dynamics import owners
 from gamelang.model.game import Game
 from gamelang.model.rearrange import outcomes_of
 from gamelang.progress import Deadline
+from gamelang.solvers.chain import state_occupation
 from gamelang.solvers.graphs import attract, components, empty_attractor, incoming
 from gamelang.solvers.problem import Problem, hold, is_small, restricted
 from gamelang.solvers.solve import solve
@@ -91,7 +91,7 @@ class Visits:
         states = self._game.states
         if states == 1:
             return np.ones(1)
-        return settled(self._dynamics, play.f, np.ones(states), np.eye(1, states, play.first)[0], deadline)
+        return state_occupation(self._dynamics, play.f, np.ones(states), np.eye(1, states, play.first)[0], deadline)
 
     def _safe(self, avoided: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Masks of the states from which P1 can keep out, and of the slots that do; elsewhere, of every slot."""

@@ -9,16 +9,18 @@ from functools import cached_property
 
 import numpy as np
 
-from gamelang.errors import GamelangError
+from gamelang import jit
 from gamelang.model.dynamics import Dynamics, cell_slots, owners
 from gamelang.progress import NEVER, Deadline
 from gamelang.solvers.elimination import Chain, bandwidth, eliminate, induced_chain, substitute
 from gamelang.solvers.multigrid import Multigrid
+from gamelang.solvers.problem import is_small
 
 VANISHING_LEAK = 1e-150
 NEGLIGIBLE = 1e-90  # what the vanishing leak leaves on transient states is far below this
 QUICK_WORK, PATIENT_WORK = 2 * 10**7, 3 * 10**9  # for elimination: states × bandwidth²
 LEAST_ITERATIVE_LEAK = 1e-10
+_GRACE_SECONDS = 0.2  # the work that led to a chain is lost without its frequencies
 
 
 def fits(chain: Chain, work: int) -> bool:
@@ -69,43 +71,52 @@ class Equations:
         return Multigrid(self._chain, self._leak, self._transposed, self._experience.visits)
 
 
-def state_occupation(dynamics: Dynamics, f: np.ndarray, g: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """The long-run expected share of stages in each state, from the distribution `start`."""
-    chain, _ = induced_chain(dynamics, np.array(f, np.float64), np.array(g, np.float64), np.empty(0), 1.0)
-    mass = np.maximum(_settled(chain, np.array(start, np.float64)), 0)
+def state_occupation(
+    dynamics: Dynamics, f: np.ndarray, g: np.ndarray, start: np.ndarray, deadline: Deadline = NEVER
+) -> np.ndarray | None:
+    """The long-run expected share of stages in each state, from the distribution `start`.
+
+    None if time runs out, or the chain mixes too slowly.
+    """
+    with jit.interpreted(is_small(dynamics)):
+        chain, _ = induced_chain(dynamics, np.array(f, np.float64), np.array(g, np.float64), np.empty(0), 1.0)
+        mass = _settled(chain, start / start.max(), Deadline(deadline.remaining + _GRACE_SECONDS))
+    if mass is None:
+        return None
     mass[mass < NEGLIGIBLE] = 0
     return mass / mass.sum()
 
 
-def occupation(dynamics: Dynamics, f: np.ndarray, g: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """The long-run expected share of stages in each cell, from the distribution `start`."""
+def cell_shares(dynamics: Dynamics, state_shares: np.ndarray, f: np.ndarray, g: np.ndarray) -> np.ndarray:
     row, column = cell_slots(dynamics)
-    return state_occupation(dynamics, f, g, start)[owners(dynamics.cell_start)] * (f[row] * g[column])
+    return state_shares[owners(dynamics.cell_start)] * (f[row] * g[column])
 
 
-def _settled(chain: Chain, mass: np.ndarray) -> np.ndarray:
-    """Where the distribution `mass` ends up, on average over time."""
-    states, size = len(mass), np.abs(mass).max() or 1.0
-    mass = mass / size
+def _settled(chain: Chain, mass: np.ndarray, deadline: Deadline) -> np.ndarray | None:
+    """Where `mass` ends up, on average over time."""
+    states = len(mass)
 
     def leaking(leak: float, experience: Experience) -> Equations:
         return Equations(chain, np.full(states, leak), experience, transposed=True)
 
     if fits(chain, PATIENT_WORK):
-        return size * VANISHING_LEAK * leaking(VANISHING_LEAK, Experience(work=PATIENT_WORK)).solve(mass, 0)
+        return VANISHING_LEAK * leaking(VANISHING_LEAK, Experience(work=PATIENT_WORK)).solve(mass, 0)
     # Each round takes an Abel mean again, as a correction to the last. Rounding errors grow as the leak shrinks.
     source, experience = owners(chain.start), Experience()
     leak, before = 0.1, np.inf
     equations = leaking(leak, experience)
-    while leak >= LEAST_ITERATIVE_LEAK and equations.converged:
+    while leak >= LEAST_ITERATIVE_LEAK:
         flow = chain.rate * mass[source]
-        change = equations.solve(np.bincount(chain.target, flow, states) - np.bincount(source, flow, states), 1e-10)
+        imbalance = np.bincount(chain.target, flow, states) - np.bincount(source, flow, states)
+        change = equations.solve(imbalance, 1e-10, deadline)
+        if deadline.passed or not equations.converged:
+            return None
         mass = mass + change
         moved = float(np.abs(change).sum() / mass.sum())
-        if moved <= 4e-15 / leak and equations.converged:
-            return size * mass
+        if moved <= 4e-15 / leak:
+            return mass
         if moved > before / 4:
             leak, moved = leak / 30, np.inf
             equations = leaking(leak, experience)
         before = moved
-    raise GamelangError(f"this chain of {states:,} states mixes too slowly for its long-run frequencies to be found")
+    return None

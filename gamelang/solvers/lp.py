@@ -57,11 +57,12 @@ class LinearProgram:
     def add_columns(self, cost: ArrayLike, matrix: Any, lower: ArrayLike = 0.0, upper: ArrayLike = np.inf) -> None:
         """`matrix` is [row, new column]."""
         count = matrix.shape[1]
-        self._checked(self._highs.addCols(count, *(_vector(v, count) for v in (cost, lower, upper)), *_packed(matrix)))
+        bounds = _vector(lower, count), _vector(upper, count)
+        self._checked(self._highs.addCols(count, _finite(_vector(cost, count)), *bounds, *_packed(matrix)))
 
     def set_costs(self, columns: ArrayLike, cost: ArrayLike) -> None:
         chosen = np.asarray(columns, np.int32)
-        self._checked(self._highs.changeColsCost(len(chosen), chosen, _vector(cost, len(chosen))))
+        self._checked(self._highs.changeColsCost(len(chosen), chosen, _finite(_vector(cost, len(chosen)))))
 
     def solve(self, deadline: Deadline = NEVER) -> Solution:
         for tolerance in self._tolerances:
@@ -85,6 +86,8 @@ class LinearProgram:
         # HiGHS refuses to run on a thread where other code has used it with more threads; a new thread is free of that.
         if highs.getNumNz() > _QUICK_NONZEROS or highs.run().name == "kError":
             self._run_interruptibly()
+        else:
+            highs.resetGlobalScheduler(False)  # this thread's, which would otherwise hold other code to one thread
         known = {"kOptimal": "optimal", "kInfeasible": "infeasible", "kUnbounded": "unbounded"}
         return known.get(highs.getModelStatus().name, "unknown")
 
@@ -101,11 +104,18 @@ class LinearProgram:
     @staticmethod
     def _checked(status: Any) -> None:
         if status.name == "kError":
-            raise ValueError("HiGHS refused the data: an entry is not finite, or is 1e15 or more")
+            raise ValueError("HiGHS refused the data: an entry is 1e15 or more")
 
 
 def _vector(values: ArrayLike, count: int) -> np.ndarray:
     return np.full(count, values, np.float64)
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    """HiGHS takes NaN, and calls its answer optimal."""
+    if not np.isfinite(values).all():
+        raise ValueError("a linear program has an entry that is not finite")
+    return values
 
 
 def _packed(matrix: Any) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
@@ -117,4 +127,4 @@ def _packed(matrix: Any) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
         packed = matrix.tocsc(copy=True)
         packed.sum_duplicates()
         start, row, values = packed.indptr[:-1], packed.indices, packed.data
-    return len(values), start.astype(np.int32), row.astype(np.int32), values.astype(np.float64)
+    return len(values), start.astype(np.int32), row.astype(np.int32), _finite(values.astype(np.float64))

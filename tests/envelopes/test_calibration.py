@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gamelang import Game
-from gamelang.envelopes.calibration import Calibration
+from gamelang.envelopes.cbe import ConvexBayes
 from gamelang.progress import Deadline
 from gamelang.solvers.value import game_value
 from gamelang.studies.load import load
@@ -15,7 +15,7 @@ def bracket_at(envelope, y, tolerance=1e-4):
 
 
 def test_the_slides_game():
-    envelope = Calibration(load("duration"))
+    envelope = ConvexBayes(load("duration"))
     for y in [*np.linspace(0, 1, 21), 15 / 16]:
         truth = (75 - 65 * y) / (15 + 32 * y) if y <= 15 / 16 else y / 3
         assert truth in bracket_at(envelope, [y, 1 - y])
@@ -24,12 +24,12 @@ def test_the_slides_game():
 
 def test_a_tie_at_an_irrational_point():
     game = Game.from_arrays([[3, 1], [1, 3]], duration=[[1, 1], [1, 2]])
-    assert 5 / 2 - 17**0.5 / 6 in bracket_at(Calibration(game), [0.5, 0.5], 1e-7)
+    assert 5 / 2 - 17**0.5 / 6 in bracket_at(ConvexBayes(game), [0.5, 0.5], 1e-7)
 
 
 def test_curved_regions_of_best_reply():
     game = Game.from_arrays([[3, 0, 1], [0, 3, 1], [1, 1, 2]], duration=[[1, 2, 3], [3, 1, 1], [1, 3, 2]])
-    bracket = bracket_at(Calibration(game), [1 / 3] * 3, 1e-6)
+    bracket = bracket_at(ConvexBayes(game), [1 / 3] * 3, 1e-6)
     assert 0.784726 < bracket.lower < bracket.upper < 0.786507
 
 
@@ -38,7 +38,7 @@ def test_properties_3_to_6_of_the_slides(seed):
     random = np.random.default_rng(seed)
     reward, duration = random.random((3, 3)), random.uniform(1, 4, (3, 3))
     game = Game.from_arrays(reward, duration=duration)
-    envelope, passive = Calibration(game), Calibration(Game.from_arrays(reward, duration=duration[[0, 0, 0]]))
+    envelope, passive = ConvexBayes(game), ConvexBayes(Game.from_arrays(reward, duration=duration[[0, 0, 0]]))
     for pure in np.eye(3):
         assert (reward @ pure / (duration @ pure)).max() in bracket_at(envelope, pure)
     for y in random.dirichlet(np.ones(3), 3):

@@ -8,7 +8,7 @@ import pytest
 
 import gamelang
 from gamelang import Game, GamelangError
-from gamelang.envelopes.catalogue import NAMES, envelope, promise
+from gamelang.envelopes.catalogue import envelope, promise
 from gamelang.model.game import Signal
 from gamelang.progress import NEVER, Deadline
 from gamelang.solvers.value import game_value
@@ -141,7 +141,7 @@ def test_calibration_is_sometimes_above_temporal_and_both_are_bayes_when_p2_sets
         > at("temporal", load("duration"), [0.8, 0.2]).bracket.upper + 0.1
     )
     game = Game.from_arrays([[0, 5], [1, 0]], duration=[[1, 3], [1, 3]])
-    for name in NAMES:
+    for name in [*OURS, "ebe", "cbe", "calibration", "temporal"]:
         assert holds(at(name, game, [0.9, 0.1]), 0.9 / 1.2)
 
 

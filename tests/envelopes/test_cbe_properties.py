@@ -148,8 +148,8 @@ def test_refusals_name_the_cause(kind):
     apart = Game.from_arrays(np.zeros((2, 1, 1)), np.eye(2)[:, None, None], states=["left", "right"])
     for arguments, cause in [
         ([apart], "Assumption 1.*never leaves {left}"),
-        ([game.with_objective(discount=0.9)], "discounted"),
-        ([game.with_objective(horizon=3)], "episodic"),
+        ([game.with_objective(discount=0.9)], "has a discount"),
+        ([game.with_objective(horizon=3)], "has a horizon"),
         ([game, "middle"], "all, first, last"),
         ([game, "all", "sheep"], "actions, signals, joint"),
         ([game, "all", "signals"], "signals"),

@@ -3,23 +3,25 @@
 import numpy as np
 import pytest
 
-from gamelang.envelopes import settling
 from gamelang.envelopes.catalogue import envelope
 from gamelang.progress import NEVER, Deadline
+from gamelang.solvers import chain
 from tests.envelopes.awkward import dense_game, passive_game
 from tests.envelopes.enumeration import Enumeration
 
 
 @pytest.fixture(autouse=True)
 def nothing_is_eliminated(monkeypatch):
-    monkeypatch.setattr(settling, "fits", lambda *_: False)
-    monkeypatch.setattr(settling, "_GRACE", 0.0)
+    monkeypatch.setattr(chain, "fits", lambda *_: False)
+    monkeypatch.setattr(chain, "_GRACE_SECONDS", 0.0)
 
 
 def test_iteration_finds_the_shares():
     game = dense_game(0, 4, 1, 1)
     truth = Enumeration(game).vectors(np.ones(4), np.ones(4), game.start)[2:]
-    assert settling.settled(game.dynamics, np.ones(4), np.ones(4), game.start, NEVER) == pytest.approx(truth, abs=1e-12)
+    assert chain.state_occupation(game.dynamics, np.ones(4), np.ones(4), game.start, NEVER) == pytest.approx(
+        truth, abs=1e-12
+    )
 
 
 @pytest.mark.parametrize("name", ["bayes", "ebe-state", "ebe-feasible", "ebe", "cbe-state", "cbe-feasible", "cbe"])

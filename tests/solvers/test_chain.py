@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gamelang.solvers.chain import VANISHING_LEAK, Equations, Experience, occupation, state_occupation
+from gamelang.solvers.chain import VANISHING_LEAK, Equations, Experience, cell_shares, state_occupation
 from gamelang.solvers.elimination import induced_chain
 from gamelang.solvers.problem import uniform
 from tests.solvers import brute_force, games
@@ -25,7 +25,7 @@ def test_rare_switching_keeps_every_digit():
 def test_occupation_of_cells():
     game = games.example_1()
     f, g = np.array([1.0, 0, 1, 0, 1, 0]), np.array([0.7, 0.3, 1, 0, 1, 0])
-    assert occupation(game.dynamics, f, g, game.start) == pytest.approx(
+    assert cell_shares(game.dynamics, state_occupation(game.dynamics, f, g, game.start), f, g) == pytest.approx(
         [0.35, 0.15, 0, 0, 0.35, 0, 0, 0, 0.15, 0, 0, 0]
     )
 

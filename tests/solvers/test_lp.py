@@ -1,3 +1,4 @@
+import highspy
 import numpy as np
 import pytest
 from scipy import sparse
@@ -34,3 +35,19 @@ def test_running_out_of_time_proves_nothing_and_spoils_nothing():
     solution = program.solve()
     assert solution.value == pytest.approx(solution.duals.sum())
     assert (matrix @ solution.x).min() == pytest.approx(1)
+
+
+def test_nan_is_refused():
+    with pytest.raises(ValueError, match="not finite"):
+        LinearProgram([1], [1]).add_columns(1, np.array([[np.nan]]))
+
+
+def test_other_code_can_still_choose_its_own_threads():
+    program, other = LinearProgram([1], [1]), highspy.Highs()
+    program.add_columns(1, np.array([[1.0]]))
+    assert program.solve().optimal
+    other.setOptionValue("output_flag", False)
+    other.setOptionValue("threads", 2)
+    other.addVar(0, 1)
+    assert other.run().name == "kOk"
+    other.resetGlobalScheduler(True)

@@ -8,6 +8,9 @@ import gamelang
 from gamelang import Game, analyze
 from gamelang.cli.main import group
 from gamelang.display.results import text
+from gamelang.envelopes.cbe import ConvexBayes
+from gamelang.envelopes.envelope import Level
+from gamelang.model.bracket import Bracket
 from tests.envelopes.awkward import dense_game
 
 
@@ -205,3 +208,9 @@ def test_the_time_limit_covers_the_search_of_an_opponents_memories():
     found = gamelang.analyze(game, against="large", time_limit=1e-3)
     assert "large" not in [each.name for each in found.opponents]
     assert any("time ran out before all the memories of large" in note for note in found.notes)
+
+
+def test_a_hurried_guarantee_is_no_higher_than_the_best_response(monkeypatch):
+    monkeypatch.setattr(ConvexBayes, "guarantee", lambda *_: Level(True, Bracket(-9, 9, False)))
+    found = gamelang.analyze("example-1", "cbe", against="biased")
+    assert found.opponents[0].guarantee == Bracket(found.value.lower, found.opponents[0].best_response.upper, False)
