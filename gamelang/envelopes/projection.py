@@ -99,7 +99,10 @@ def _least_norm(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     count, size = points.shape
     system = np.zeros((size + 1, count + 1))
     system[:size, :count], system[size, :count], system[REWARD, count] = points.T, 1.0, 1.0
-    shares = nnls(system, np.eye(1, size + 1, size)[0], maxiter=100 * (count + size))[0][:count]
+    try:
+        shares = nnls(system, np.eye(1, size + 1, size)[0], maxiter=100 * (count + size))[0][:count]
+    except RuntimeError:  # it cycled; any mixture gives a true bracket, if a wider one
+        shares = np.eye(1, count, int(np.linalg.norm(points, axis=1).argmin()))[0]
     shares /= shares.sum()
     nearest = shares @ points
     nearest[REWARD] = max(nearest[REWARD], 0.0)
