@@ -44,14 +44,16 @@ def bare_log(table: Table, chose: str, headers: Mapping[str, str], sign: int) ->
     if len({table.column(header) for header in [chose, *headers.values()]}) <= len(labels):
         raise UsageError("--chose and each action need a column of their own")
     rewards = sign * np.array([table.numbers(header) for header in headers.values()]) + 0.0
-    try:
-        chosen = table.indices(chose, labels)
-    except GamelangError as error:
-        hint = "each action needs a column of what it would have given; name one with --column ACTION=HEADER"
-        raise GamelangError(f"{error}; {hint}") from None
     with np.errstate(over="ignore"):
         if not np.isfinite(2 * np.abs(rewards).sum()):
             raise GamelangError(f"{table.path}: the numbers are too large to add up; use a larger unit")
+    advice = "each action needs a column of what it would have given; name one with --column ACTION=HEADER"
+    try:
+        chosen = table.indices(chose, labels, advice)
+    except GamelangError:
+        if len(table) > 2 and rewards[:, -1].any() and np.allclose(rewards[:, -1], rewards[:, :-1].sum(axis=1), 1e-3):
+            raise GamelangError(f"{table.place(len(table) - 1)}: the row holds totals; remove it") from None
+        raise
     first, kind = _alike(rewards)
     game = Game.from_arrays(rewards[:, first], players=(chose, f"{chose}'s world"))
     game = replace(game, actions=(replace(game.actions[0], labels=tuple(labels)), game.actions[1]))

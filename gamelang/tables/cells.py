@@ -52,15 +52,17 @@ def label_finder(labels: Sequence[Label]) -> Callable[[str], int | None]:
     return find
 
 
-def coded(cells: list[str], code: Callable[[str], int | None], place: Place, known: Sequence[Label] = ()) -> np.ndarray:
-    """The code of each cell's text, worked out once for each different one."""
+def coded(
+    cells: list[str], code: Callable[[str], int | None], place: Place, known: Sequence[Label] = (), advice: str = ""
+) -> np.ndarray:
+    """The code of each cell's text, worked out once for each different one. `advice` is for a text with no code."""
     codes = {}
     for cell in dict.fromkeys(cells):
         text = plain(cell)
         codes[cell] = code(text) if text else None
         if codes[cell] is None:
-            problem = f"`{text}` is unknown; {hint(text, known)}" if text else "the cell is empty"
-            raise error_at(place(cells.index(cell)), problem)
+            unknown = "; ".join(filter(None, [f"`{text}` is unknown", hint(text, known), advice]))
+            raise error_at(place(cells.index(cell)), unknown if text else "the cell is empty")
     return np.fromiter(map(codes.__getitem__, cells), np.int64, len(cells))
 
 

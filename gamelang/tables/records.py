@@ -68,9 +68,9 @@ class Table(ABC):
             raise error_at(self.path, f"there is no column `{header}`; {hint(header, self.headers)}")
         return found[0]
 
-    def indices(self, header: str, labels: Sequence[Label]) -> np.ndarray:
+    def indices(self, header: str, labels: Sequence[Label], advice: str = "") -> np.ndarray:
         """For each row, the position of its cell among `labels`, which may be a long range."""
-        return coded(self._texts(header), label_finder(labels), lambda row: self.place(row, header), labels)
+        return coded(self._texts(header), label_finder(labels), lambda row: self.place(row, header), labels, advice)
 
     def distinct(self, header: str) -> tuple[tuple[Label, ...], np.ndarray]:
         """A column's values, each as it first appears, and each row's position among them."""
