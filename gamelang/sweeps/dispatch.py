@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from gamelang import progress
 from gamelang.errors import GamelangError
-from gamelang.sweeps.processes import Processes, answer_on_worker
+from gamelang.sweeps.processes import Processes
 
 _CONNECT_SECONDS = 10
 _CLOSE_SECONDS = 0.5
@@ -22,6 +22,8 @@ class Workers(NamedTuple):
     submit: Callable[[bytes], Future[bytes]]
     window: int  # how many cells to have handed out at a time
     check: Callable[[], None] = lambda: None  # raises if no answer can come any more
+    idle: Callable[[], None] = lambda: None  # called when no answer has come for a moment
+    explain: Callable[[Exception], str] = repr  # why a cell got no answer
 
 
 @contextmanager
@@ -37,7 +39,7 @@ def local(plan: bytes, count: int) -> Iterator[Workers]:
 @contextmanager
 def on_cluster(plan: bytes, address: str) -> Iterator[Workers]:
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker, get_worker
     except ImportError:
         raise GamelangError("--cluster needs Dask; install it with: pip install 'gamelang[cluster]'") from None
     try:
@@ -49,12 +51,36 @@ def on_cluster(plan: bytes, address: str) -> Iterator[Workers]:
         if client.status != "running":
             raise GamelangError(f"lost the Dask scheduler at {address}")
 
-    try:
-        if not client.nthreads():
+    had_workers = True
+
+    def idle() -> None:
+        nonlocal had_workers
+        try:
+            has_workers = bool(client.nthreads())
+        except Exception:  # a client that loses its scheduler fails in several ways, and `check` tells of that
+            return
+        if had_workers and not has_workers:
             progress.notice(f"waiting for a worker; start one with: dask worker {address}")
+        had_workers = has_workers
+
+    def explain(error: Exception) -> str:
+        if isinstance(error, KilledWorker):
+            return f"{error.allowed_failures + 1} workers in turn died while they had this cell; is memory short?"
+        return repr(error)
+
+    def answer(plan: bytes, cell: bytes) -> bytes:
+        """Nested, so that Dask sends its code. A task that a worker cannot import is never answered."""
+        try:
+            from gamelang.sweeps.processes import answer_on_worker
+        except ImportError as error:
+            problem = f"the worker at {get_worker().address} cannot load gamelang ({error}); install it there"
+            return json.dumps({"error": problem}).encode()
+        return answer_on_worker(plan, cell)
+
+    try:
         # As a task, not scattered data, the plan is sent once and yet outlives the worker that holds it.
         shared, executor = client.submit(bytes, plan, pure=False), client.get_executor(pure=False)
-        yield Workers(lambda cell: executor.submit(answer_on_worker, shared, cell), _QUEUED_ON_CLUSTER, check)
+        yield Workers(lambda cell: executor.submit(answer, shared, cell), _QUEUED_ON_CLUSTER, check, idle, explain)
     finally:
         # Closing a client that is trying to reconnect logs a traceback, which says less than our error.
         log = logging.getLogger("distributed.client")
@@ -73,10 +99,12 @@ def answers(workers: Workers, cells: Iterable[tuple[str, bytes]]) -> Iterator[tu
         if not running:
             return
         done, _ = wait(running, _POLL_SECONDS, FIRST_COMPLETED)
+        if not done:
+            workers.idle()
         for future in done:
             try:
                 answer = json.loads(future.result())
             except Exception as error:
                 workers.check()
-                answer = {"error": f"its worker failed: {error!r}"}
+                answer = {"error": f"its worker failed: {workers.explain(error)}"}
             yield running.pop(future), answer

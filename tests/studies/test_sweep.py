@@ -181,17 +181,37 @@ def test_a_sweep_that_is_stopped_loses_nothing_and_leaves_nothing(here, start, h
     assert gamelang.sweep("simulate", "spec.game", {"wait": 0}, out="out.csv", **PLAY).reused == 1
 
 
-def test_a_cluster_gives_the_same_file_without_the_users_disk_and_despite_deaths(here, start, tmp_path, monkeypatch):
+@pytest.fixture
+def cluster(start, tmp_path, monkeypatch):
+    """A scheduler's address, and a function that starts a worker, in a folder away from the user's."""
     (elsewhere := tmp_path / "elsewhere").mkdir()
     loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     loopback += ["--scheduler-file", "scheduler.json"]
     start("dask", "scheduler", "--port", "0", *loopback, cwd=elsewhere)
     worker = ["dask", "worker", "--no-nanny", "--nthreads", "1", *loopback]
-    first = start(*worker, cwd=elsewhere)
+    monkeypatch.setattr(dispatch, "_CONNECT_SECONDS", 120)
+    address = until(lambda: address_in(elsewhere / "scheduler.json"))
+    return address, lambda *more: start(*worker, *more, cwd=elsewhere)
+
+
+def test_a_sweep_says_when_it_has_no_worker_and_when_one_lacks_gamelang(here, cluster):
+    (address, start_worker), notices = cluster, []
+
+    class Obliging(progress.Listener):
+        def notice(self, message):
+            notices.append(message)
+            start_worker("--preload", "import sys; sys.modules['gamelang'] = None")
+
+    with progress.listening(Obliging()), pytest.raises(GamelangError, match=r"127\.0\.0\.1.*cannot load gamelang"):
+        analysed("0.5", cluster=address)
+    assert notices == [f"waiting for a worker; start one with: dask worker {address}"]
+
+
+def test_a_cluster_gives_the_same_file_without_the_users_disk_and_despite_deaths(here, cluster, tmp_path):
+    address, start_worker = cluster
+    first = start_worker()
     grid = {"p": "0.1:0.6:0.1", "wait": 10_000}
     gamelang.sweep("simulate", "spec.game", grid, out="local.csv", jobs=2, **PLAY)
-    address = until(lambda: address_in(elsewhere / "scheduler.json"))
-    monkeypatch.setattr(dispatch, "_CONNECT_SECONDS", 120)
 
     class Disrupting(progress.Listener):
         def task(self, description):
@@ -204,7 +224,7 @@ def test_a_cluster_gives_the_same_file_without_the_users_disk_and_despite_deaths
                 psutil.Process(first.pid).children()[0].kill()
             if finished() == 3:
                 first.kill()
-                start(*worker, cwd=elsewhere)
+                start_worker()
 
     with progress.listening(Disrupting()):
         result = gamelang.sweep("simulate", "spec.game", grid, out="out.csv", cluster=address, **PLAY)
