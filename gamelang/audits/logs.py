@@ -8,6 +8,7 @@ import numpy as np
 from gamelang.errors import GamelangError, UsageError, did_you_mean, listing
 from gamelang.model.game import Game
 from gamelang.model.hashing import hashed
+from gamelang.tables.numerals import ends_in_totals
 from gamelang.tables.records import Table
 
 
@@ -51,7 +52,7 @@ def bare_log(table: Table, chose: str, headers: Mapping[str, str], sign: int) ->
     try:
         chosen = table.indices(chose, labels, advice)
     except GamelangError:
-        if len(table) > 2 and rewards[:, -1].any() and np.allclose(rewards[:, -1], rewards[:, :-1].sum(axis=1), 1e-3):
+        if len(table) > 2 and rewards[:, -1].any() and ends_in_totals(rewards.T):
             raise GamelangError(f"{table.place(len(table) - 1)}: the row holds totals; remove it") from None
         raise
     first, kind = _alike(rewards)

@@ -10,6 +10,7 @@ from gamelang.formats import normal_form
 from gamelang.model.game import Game
 from gamelang.tables.cells import label_of
 from gamelang.tables.matrix import read_matrix
+from gamelang.tables.numerals import ends_in_totals
 from gamelang.tables.writing import write_table
 
 _BETWEEN_PLAYERS = " \\ "
@@ -18,7 +19,7 @@ _BETWEEN_PLAYERS = " \\ "
 def read(path: str | Path) -> tuple[Game, list[str]]:
     matrix = read_matrix(path)
     for side, headers, values in ("row", matrix.rows, matrix.values), ("column", matrix.columns, matrix.values.T):
-        if headers and "total" in headers[-1].lower() and np.allclose(values[-1], values[:-1].sum(axis=0), 1e-3):
+        if headers and "total" in headers[-1].lower() and ends_in_totals(values):
             raise GamelangError(printable(f"{path}: the {side} `{headers[-1]}` holds totals, not payoffs; remove it"))
     if (matrix.rows is None) != (matrix.columns is None):
         side = "first row" if matrix.columns is None else "first column"

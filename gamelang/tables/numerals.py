@@ -47,6 +47,11 @@ def numbers(cells: list[str], doubtful: str, place: Place, neighbours: Sequence[
     return np.fromiter(map(known.__getitem__, cells), np.float64, len(cells))
 
 
+def ends_in_totals(values: np.ndarray) -> bool:
+    """Whether the last row is the sum of the others, as nearly as a spreadsheet would show it."""
+    return np.allclose(values[-1], values[:-1].sum(axis=0), 1e-3)
+
+
 def _number(text: str, mark: str) -> float:
     parts = _NUMERALS[mark].fullmatch(text)
     if not parts:
