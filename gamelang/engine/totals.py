@@ -1,4 +1,8 @@
-"""What each run has earned."""
+"""What each run has earned.
+
+A stage counts for the expected reward and duration of its cell, whatever chance then drew. The mean is the same, and
+a draw too rare to come up in the runs still has its full weight.
+"""
 
 from collections.abc import Mapping
 
@@ -8,32 +12,59 @@ from gamelang.engine.block import Block
 from gamelang.engine.intrinsics import scalar
 from gamelang.engine.match import Observer, Recorder
 from gamelang.engine.stage import TIME, Stage
-from gamelang.jit import F1, I1, U1, routine
-from gamelang.model.game import Quantity
+from gamelang.jit import F1, F2, I1, U1, aligned, routine
+from gamelang.model.dynamics import owners
+from gamelang.model.game import Game, Quantity
+
+_SUM, _EXCESS, _AMOUNT = 0, 1, 2  # the rows of a compensated sum; rounding has added `_EXCESS` to `_SUM`
 
 
 class Totals(Recorder):
-    """Reads "reward", and where the game has them "opponent_reward", "duration" and "discounted"."""
+    """Reads "reward", and where the game has them "opponent_reward", "duration" and "discounted".
+
+    Args:
+        given_successor: Whether expectations are conditional on the next state too, as when a log dictates it.
+    """
+
+    def __init__(self, given_successor: bool = False) -> None:
+        self._given_successor = given_successor
 
     def bind(self, block: Block) -> Observer:
-        return _Sums(block.stage)
+        return _Sums(block.stage, self._given_successor)
 
 
 class _Sums(Observer):
-    def __init__(self, stage: Stage) -> None:
+    def __init__(self, stage: Stage, given_successor: bool) -> None:
         game = stage.game
-        quantities = {"reward": game.reward, "opponent_reward": game.opponent_reward, "duration": game.duration}
-        self.sums = {name: np.zeros(len(stage)) for name, quantity in quantities.items() if quantity}
-        calls = [_add(*yielded(stage, each), self.sums[name]) for name, each in quantities.items() if each]
+        wanted = {
+            "reward": (game.reward, 1.0),
+            "opponent_reward": (game.opponent_reward, 1.0),
+            "duration": (game.duration, 1.0),
+        }
         if game.discount is not None:
-            self.sums["discounted"] = np.zeros(len(stage))
-            calls.append(
-                _add_discounted(*yielded(stage, game.reward), game.discount, stage.clock, self.sums["discounted"])
-            )
+            wanted["discounted"] = (game.reward, game.discount)
+        self._sums = {}
+        calls = []
+        for name, (quantity, discount) in wanted.items():
+            if quantity is None:
+                continue
+            values, index = quantity.mean, stage.cell
+            if given_successor and quantity.realised is not None:
+                values, index = _means_given_successor(game, quantity.realised), stage.outcome
+            self._sums[name] = aligned((3, len(stage)))
+            calls.append(_add(values, index, discount, stage.clock, self._sums[name]))
         self.after = calls
 
     def read(self) -> Mapping[str, np.ndarray]:
-        return {name: sums.copy() for name, sums in self.sums.items()}
+        return {name: sums[_SUM] - sums[_EXCESS] for name, sums in self._sums.items()}
+
+
+def _means_given_successor(game: Game, realised: np.ndarray) -> np.ndarray:
+    """For each outcome, the mean of `realised` over the outcomes that share its cell and its successor."""
+    dynamics = game.dynamics
+    _, group = np.unique(owners(dynamics.outcome_start) * game.states + dynamics.successor, return_inverse=True)
+    shares = dynamics.probability / np.bincount(group, dynamics.probability)[group]
+    return np.bincount(group, shares * realised)[group]
 
 
 def yielded(stage: Stage, quantity: Quantity) -> tuple[np.ndarray, np.ndarray]:
@@ -42,13 +73,13 @@ def yielded(stage: Stage, quantity: Quantity) -> tuple[np.ndarray, np.ndarray]:
 
 
 @routine
-def _add(values: F1, index: U1, sums: F1) -> None:
-    for run in range(len(sums)):
-        sums[run] += values[scalar(index[run])]
-
-
-@routine
-def _add_discounted(values: F1, index: U1, discount: float, clock: I1, sums: F1) -> None:
-    weight = discount ** float(clock[TIME])
-    for run in range(len(sums)):
-        sums[run] += weight * values[scalar(index[run])]
+def _add(values: F1, index: U1, discount: float, clock: I1, sums: F2) -> None:
+    """Kahan's compensated summation, so that a large offset in the values costs no accuracy."""
+    weight = 1.0 if discount == 1 else discount ** float(clock[TIME])
+    for run in range(len(index)):
+        sums[_AMOUNT, run] = values[scalar(index[run])]
+    for run in range(len(index)):  # apart from the look-ups, so that it is vectorised
+        amount = weight * sums[_AMOUNT, run] - sums[_EXCESS, run]
+        total = sums[_SUM, run] + amount
+        sums[_EXCESS, run] = (total - sums[_SUM, run]) - amount
+        sums[_SUM, run] = total
