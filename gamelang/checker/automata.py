@@ -8,7 +8,7 @@ from gamelang.checker.modules import declare
 from gamelang.checker.storage import Stored
 from gamelang.checker.terms import Assign, Branch, Place, Statement, Term
 from gamelang.checker.types import INT, Labels
-from gamelang.errors import Diagnostic, Span
+from gamelang.errors import Span
 from gamelang.syntax import tree
 
 
@@ -42,28 +42,3 @@ class Automaton:
             return [Branch(tuple((scope.condition(guard), move(target)) for guard, target in node.moves), ())]
 
         return Branch(tuple(zip(self._tests, map(moves, self.nodes), strict=True)), ())
-
-
-def unreachable_nodes(program: tree.Program) -> list[Diagnostic]:
-    nodes = {each.name.text: each for each in program.members if isinstance(each, tree.AutomatonNode)}
-    reached = list(nodes)[:1]
-    seen = set(reached)
-    for name in reached:
-        for guard, target in nodes[name].moves:
-            always = guard.value if isinstance(guard, tree.Literal) else None
-            parts = [] if always is False else target.descendants()
-            named = {
-                getattr(each, "text", None) or getattr(each, "value", None)
-                for each in parts
-                if isinstance(each, tree.Name | tree.Literal)
-            }
-            reached += [each for each in named if each in nodes and each not in seen]
-            seen.update(reached[len(seen) :])
-            if always is True:
-                break
-    message = "the node `{}` can never be reached"
-    return [
-        Diagnostic(message.format(name), nodes[name].name.span, severity="warning")
-        for name in nodes
-        if name not in seen
-    ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import TYPE_CHECKING
 
-from gamelang.checker import build, conversion, distributions, operators, sequences, terms
+from gamelang.checker import build, conversion, distributions, operators, ranges, sequences, terms
 from gamelang.checker.sequences import Table, Value, single, sure
 from gamelang.checker.terms import Const, Loop, Term
 from gamelang.checker.types import INT, REAL, Labels
@@ -164,6 +164,9 @@ def _binomial(arguments: Arguments) -> Value:
 
 
 def _uniform(arguments: Arguments) -> Value:
+    (node,) = arguments.nodes(1)
+    if arguments.scope.names.keys().isdisjoint(node.words()):  # a local name may hide a param
+        ranges.refuse_continuous_draw(node, arguments.scope.module)
     each = arguments.elements()
     value = single(each.value, each.span)
     return terms.Weighted(value.type, each.loops, value, build.real(1), arguments.span, "uniform")

@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from gamelang.checker.automata import unreachable_nodes
+from gamelang.checker.automaton_warnings import missing_rules, unreachable_nodes
 from gamelang.checker.builtins import FUNCTIONS
 from gamelang.checker.expressions import Scope
 from gamelang.checker.members import Members
@@ -29,7 +29,8 @@ def check_declared(game: Game) -> None:
                 if source.player:
                     world.seat_of(source.player)
                 if alias_of(source, module) is None and all(each.over or each.default for each in source.parameters):
-                    _in_some_seat(source, module, game)
+                    seating = _fitting_seat(source, module, game)
+                    game.spec.warnings += missing_rules(source, module, seating)
                 game.spec.warnings += unreachable_nodes(source)
         for definition in [*module.values.values(), *module.functions.values()]:
             with problems.about(definition):
@@ -44,7 +45,8 @@ def check_first_member(source: tree.Program, module: Module, seating: Seating, m
     return check_program(source, module, seating, first)
 
 
-def _in_some_seat(source: tree.Program, module: Module, game: Game) -> None:
+def _fitting_seat(source: tree.Program, module: Module, game: Game) -> Seating:
+    """A seat in which the program makes sense, P2's if both do. Raises if there is none."""
     errors = []
     for seat in [ProgramWorld(Seating(game, 0)).seat_of(source.player)] if source.player else (1, 0):
         seating = Seating(game, seat)
@@ -53,7 +55,7 @@ def _in_some_seat(source: tree.Program, module: Module, game: Game) -> None:
         except SpecError as error:
             errors.append(error)
         else:
-            return
+            return seating
     # The seat that it was meant for is the one in which checking got further.
     raise max(errors, key=lambda error: (-len(error.diagnostics), error.diagnostics[0].span.start))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from gamelang.checker import build, conversion, distributions, folding, operators, sequences, terms
+from gamelang.checker import build, conversion, distributions, folding, operators, ranges, sequences, terms
 from gamelang.checker.builtins import FUNCTIONS, Arguments
 from gamelang.checker.lets import Let
 from gamelang.checker.modules import Module, declare
@@ -16,7 +16,17 @@ from gamelang.syntax import tree
 
 _MOST_EFFORT = 3_000_000
 _LARGEST_TERM = 3_000_000
-PROGRAM_FUNCTIONS = ("last", "recent", "payoff", "duration", "probability", "replay", "states", "reward_bounds")
+PROGRAM_FUNCTIONS = (
+    "last",
+    "recent",
+    "payoff",
+    "duration",
+    "probability",
+    "replay",
+    "states",
+    "reward_bounds",
+    "stages_played",
+)
 
 Leaf = Callable[[Value, Span], Value]
 """Fits a value to the place that it is for. It reaches into branches, so that an error marks only the one at fault."""
@@ -142,6 +152,7 @@ class Scope:
             case tree.List():
                 return sequences.of_items([self.value(item) for item in node.items], node.span)
             case tree.Range(low=low, high=tree.Node() as high):
+                ranges.refuse_decimal_ends(node)
                 first, last = (conversion.converted(self.term(end), INT, end.span) for end in (low, high))
                 return sequences.of_range(first, last, node.span)
             case tree.Index():

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gamelang import limits
-from gamelang.checker import build, conversion, folding, sequences, terms
+from gamelang.checker import build, conversion, folding, ranges, sequences, terms
 from gamelang.checker.expressions import Scope
 from gamelang.checker.modules import declare
 from gamelang.checker.sequences import Table, Value
@@ -151,6 +151,8 @@ class Members:
         node, scope = parameter.over, self._scope_with(first)
         assert node is not None
         if isinstance(node, tree.Range):
+            if not parameter.default:
+                ranges.refuse_decimal_ends(node)
             low = scope.whole_constant(node.low, "the end of a range")
             high = scope.whole_constant(node.high, "the end of a range") if node.high else math.inf
             size = max(0, high - low + 1)

@@ -118,9 +118,26 @@ def member(value: Value, among: Table, left_span: Span, right_span: Span) -> Ter
     if among.range_from is not None and isinstance(value, Term) and value.type in (INT, BOOL):
         last = build.op("+", among.range_from, build.op("-", among.count, terms.ONE))
         return build.between(build.cast(sure(value, left_span), INT), among.range_from, last)
+    if among.range_from is not None and isinstance(value, Term) and value.type is REAL:
+        last = build.op("+", among.range_from, build.op("-", among.count, terms.ONE))
+        return _real_in_range(sure(value, left_span), among.range_from, last, left_span.to(right_span))
     return quantified(
         "any", Table(among.count, lambda at: equal(value, among.at(at), left_span, right_span)), right_span
     )
+
+
+def _real_in_range(value: Term, first: Term, last: Term, span: Span) -> Term:
+    """Whether a real is among the integers of a range. One between two of them is an error: either answer misleads."""
+
+    def tested(number: Term) -> Term:
+        low = build.compare("<=", build.cast(first, REAL), number, span)
+        high = build.compare("<=", number, build.cast(last, REAL), span)
+        whole = build.compare("==", build.function("floor", number, span), number)
+        hint = "to test an interval, write `low <= x <= high`"
+        failure = build.fail(span, "a range holds integers only, but ", number, " lies between two of them", hint=hint)
+        return build.all_of([low, high, build.provided(whole, terms.TRUE, failure)])
+
+    return build.bind(value, tested)
 
 
 def quantified(operation: str, tests: Table, span: Span) -> Term:

@@ -77,6 +77,7 @@ class ProgramWorld(World):
             recent=self.history.recent,
             replay=self._replay,
             reward_bounds=self._reward_bounds,
+            stages_played=self._stages_played,
             states=self._states,
         )
 
@@ -250,8 +251,9 @@ class ProgramWorld(World):
         if quantity not in _transposed:
             dynamics = self.game.dynamics
             state, row, column = cell_actions(dynamics)
-            _transposed[quantity] = np.empty_like(quantity.mean)
-            _transposed[quantity][dynamics.cell_start[state] + column * dynamics.rows[state] + row] = quantity.mean
+            transposed = np.empty_like(quantity.mean)
+            transposed[dynamics.cell_start[state] + column * dynamics.rows[state] + row] = quantity.mean
+            _transposed[quantity] = transposed  # only once it is full, since another thread may be looking
         return _transposed[quantity]
 
     def _index(self, arguments: Arguments) -> Value:
@@ -284,6 +286,11 @@ class ProgramWorld(World):
     def _next(self, arguments: Arguments) -> Value:
         (node,) = arguments.nodes(1)
         return self.in_other_state(build.seen("next", self.successor(), arguments.span), node, arguments)
+
+    def _stages_played(self, arguments: Arguments) -> Value:
+        """The run's own count of stages. A learner's `t` counts only those played with its present memory."""
+        arguments.nodes(0)
+        return self._clock(arguments.span)
 
     def _states(self, arguments: Arguments) -> Value:
         arguments.nodes(0)

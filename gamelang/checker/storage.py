@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from gamelang import limits
-from gamelang.checker import build, conversion, sequences, terms
+from gamelang.checker import build, conversion, ranges, sequences, terms
 from gamelang.checker.expressions import Scope
 from gamelang.checker.sequences import Axis, Value
 from gamelang.checker.terms import Place, Term
@@ -70,6 +70,7 @@ def declared_type(variable: tree.Variable, scope: Scope) -> tuple[Type, tuple[Te
         case (tree.Name(text="bool"),):
             return BOOL, None
         case (tree.Range(low=low, high=tree.Node() as high) as node,):
+            ranges.refuse_decimal_ends(node)
             ends = [conversion.converted(scope.term(end), INT, end.span) for end in (low, high)]
             for at, end in enumerate((low, high)):
                 if not ends[at].reads or any(getattr(read, "area", "") != "parameters" for read in ends[at].reads):
@@ -114,6 +115,7 @@ def _labels(node: tree.Node, scope: Scope) -> Sequence[Label]:
         ):
             raise SpecError.at(node.span, "a label that is not a name needs quotes", f'write "{node.span.text}"')
         case tree.Range(low=low, high=tree.Node() as high):
+            ranges.refuse_decimal_ends(node)
             first, last = (scope.whole_constant(end, "the end of a range") for end in (low, high))
             if last - first >= limits.limit("actions"):
                 size = limits.figure(last - first + 1)

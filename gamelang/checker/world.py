@@ -1,6 +1,7 @@
 """What names mean beyond a file's own definitions: one thing in the model, and another in a program."""
 
 import sys
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -20,17 +21,24 @@ if TYPE_CHECKING:
     from gamelang.checker.builtins import Arguments
 
 _DEEPEST_PYTHON_STACK = 12_000
+_recursion_lock = threading.Lock()
+_earlier_recursion_limits: list[int] = []  # one for each block under way, in any thread
 
 
 @contextmanager
 def deep_recursion() -> Iterator[None]:
-    """Room for the deepest nesting that the language allows."""
-    before = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(before, _DEEPEST_PYTHON_STACK))
+    """Makes room for the deepest nesting that the language allows.
+
+    Python's limit is shared by all threads, so it is put back only when the last of them leaves.
+    """
+    with _recursion_lock:
+        _earlier_recursion_limits.append(sys.getrecursionlimit())
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_PYTHON_STACK))
     try:
         yield
     finally:
-        sys.setrecursionlimit(before)
+        with _recursion_lock:
+            sys.setrecursionlimit(_earlier_recursion_limits.pop())
 
 
 class World(ABC):

@@ -201,3 +201,13 @@ def test_a_program_reads_each_kind_of_signal(tmp_path, signal, test):
 def test_a_distribution_can_be_read_in_the_next_state():
     game = gamelang.parse("state s: 1..2 actions a: x transition s = 3 - s let d = {0: 1/4, s: 3/4} reward a = next(d)")
     assert game.reward.mean.tolist() == [1.5, 0.75]
+
+
+def test_a_learner_counts_its_own_visits_and_the_stages_of_the_run():
+    game = gamelang.parse(
+        """state side: 0..3  actions p: early, late  transition side = (side + 1) % 4  reward p = p == late
+        learner by_visits { play if t < 20 then early else late }
+        learner by_stages { play if stages_played() < 20 then early else late }"""
+    )
+    results = gamelang.simulate(game, ["by_visits", "by_stages"], opponent="uniform", steps=100, runs=1).results
+    assert [each.reward.mean for each in results] == pytest.approx([0.2, 0.8])
