@@ -149,6 +149,30 @@ def breadth_first(dynamics: Dynamics) -> np.ndarray:
 
 
 @kernel
+def reachable_states(dynamics: Dynamics, first: np.ndarray) -> np.ndarray:
+    """A mask of the states that some play can reach from those of the mask `first`."""
+    seen = first.copy()
+    queue = np.empty(len(first), np.int64)
+    size = 0
+    for state in range(len(first)):
+        if first[state]:
+            queue[size] = state
+            size += 1
+    done = 0
+    while done < size:
+        begin = dynamics.outcome_start[dynamics.cell_start[queue[done]]]
+        end = dynamics.outcome_start[dynamics.cell_start[queue[done] + 1]]
+        for outcome in range(begin, end):
+            successor = dynamics.successor[outcome]
+            if not seen[successor]:
+                seen[successor] = True
+                queue[size] = successor
+                size += 1
+        done += 1
+    return seen
+
+
+@kernel
 def components(dynamics: Dynamics, usable: np.ndarray) -> np.ndarray:
     """Each state's strongly connected component, through the outcomes of the mask `usable` (Tarjan's algorithm)."""
     states, successor = len(dynamics.rows), dynamics.successor
