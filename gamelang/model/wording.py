@@ -1,0 +1,34 @@
+"""What to call the solution of a game. Only P1's reward is optimised, so in a general-sum game it is no equilibrium."""
+
+import numpy as np
+
+from gamelang.model.game import Game
+
+_ROUNDING = 64 * np.finfo(np.float64).eps
+
+
+def is_general_sum(game: Game) -> bool:
+    """Whether P2 has choices to make, and an interest other than holding P1's reward down.
+
+    It has none if the two expected rewards have a constant sum, per unit of time.
+    """
+    if game.opponent_reward is None or game.dynamics.columns.max() == 1:
+        return False
+    first = game.reward.mean
+    second = game.opponent_reward.mean
+    duration = 1.0 if game.duration is None else game.duration.mean
+    total = (first + second) / duration
+    error = _ROUNDING * (np.abs(first) + np.abs(second)) / duration
+    return bool((total - error).max() > (total + error).min())
+
+
+def value_name(game: Game) -> str:
+    """The name of the most that P1 can guarantee."""
+    return "security level" if is_general_sum(game) else "value"
+
+
+def strategy_name(game: Game, seat: int) -> str:
+    """The name of a seat's minimax strategy in the game on P1's reward."""
+    if not is_general_sum(game):
+        return f"optimal for {game.players[seat]}"
+    return f"{'worst case' if seat else 'security strategy'} for {game.players[0]}"
