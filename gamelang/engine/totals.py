@@ -15,12 +15,16 @@ from gamelang.engine.stage import TIME, Stage
 from gamelang.jit import F1, F2, I1, U1, aligned, routine
 from gamelang.model.dynamics import owners
 from gamelang.model.game import Game, Quantity
+from gamelang.model.offset import less_offset
 
-_SUM, _EXCESS, _AMOUNT = 0, 1, 2  # the rows of a compensated sum; rounding has added `_EXCESS` to `_SUM`
+_SUM, _ERROR, _AMOUNT = 0, 1, 2  # the rows of a compensated sum; rounding has added `_ERROR` to `_SUM`
 
 
 class Totals(Recorder):
-    """Reads "reward", and where the game has them "opponent_reward", "duration" and "discounted".
+    """Reads "reward" and "excess", which is the reward less the game's offset.
+
+    Where the game has them, it also reads "opponent_reward" and "duration"; and with a discount, "discounted",
+    "discounted_excess" and "opponent_discounted".
 
     Args:
         given_successor: Whether expectations are conditional on the next state too, as when a log dictates it.
@@ -36,27 +40,34 @@ class Totals(Recorder):
 class _Sums(Observer):
     def __init__(self, stage: Stage, given_successor: bool) -> None:
         game = stage.game
+        lowered = less_offset(game).reward
         wanted = {
             "reward": (game.reward, 1.0),
+            "excess": (lowered, 1.0),
             "opponent_reward": (game.opponent_reward, 1.0),
             "duration": (game.duration, 1.0),
         }
         if game.discount is not None:
             wanted["discounted"] = (game.reward, game.discount)
+            wanted["discounted_excess"] = (lowered, game.discount)
+            wanted["opponent_discounted"] = (game.opponent_reward, game.discount)
+        distinct: dict[tuple[Quantity, float], np.ndarray] = {}
         self._sums = {}
         calls = []
         for name, (quantity, discount) in wanted.items():
             if quantity is None:
                 continue
-            values, index = quantity.mean, stage.cell
-            if given_successor and quantity.realised is not None:
-                values, index = _means_given_successor(game, quantity.realised), stage.outcome
-            self._sums[name] = aligned((3, len(stage)))
-            calls.append(_add(values, index, discount, stage.clock, self._sums[name]))
+            if (quantity, discount) not in distinct:
+                values, index = quantity.mean, stage.cell
+                if given_successor and quantity.realised is not None:
+                    values, index = _means_given_successor(game, quantity.realised), stage.outcome
+                distinct[quantity, discount] = aligned((3, len(stage)))
+                calls.append(_add(values, index, discount, stage.clock, distinct[quantity, discount]))
+            self._sums[name] = distinct[quantity, discount]
         self.after = calls
 
     def read(self) -> Mapping[str, np.ndarray]:
-        return {name: sums[_SUM] - sums[_EXCESS] for name, sums in self._sums.items()}
+        return {name: sums[_SUM] - sums[_ERROR] for name, sums in self._sums.items()}
 
 
 def _means_given_successor(game: Game, realised: np.ndarray) -> np.ndarray:
@@ -79,7 +90,7 @@ def _add(values: F1, index: U1, discount: float, clock: I1, sums: F2) -> None:
     for run in range(len(index)):
         sums[_AMOUNT, run] = values[scalar(index[run])]
     for run in range(len(index)):  # apart from the look-ups, so that it is vectorised
-        amount = weight * sums[_AMOUNT, run] - sums[_EXCESS, run]
+        amount = weight * sums[_AMOUNT, run] - sums[_ERROR, run]
         total = sums[_SUM, run] + amount
-        sums[_EXCESS, run] = (total - sums[_SUM, run]) - amount
+        sums[_ERROR, run] = (total - sums[_SUM, run]) - amount
         sums[_SUM, run] = total
