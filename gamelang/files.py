@@ -1,18 +1,21 @@
 """Finding, reading and writing files. Every failure becomes an error that names the file."""
 
+import hashlib
 import itertools
 import os
 import secrets
 import shutil
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from importlib import resources
 from pathlib import Path
 
-from gamelang import limits, progress
+from gamelang import cache, limits, progress
 from gamelang.errors import GamelangError, Source, UsageError
 
-_jobs: list[set[Path]] = []  # what each job under way has read, outermost first
+# What each of this caller's jobs has read, outermost first.
+_jobs: ContextVar[tuple[set[Path], ...]] = ContextVar("jobs", default=())
 _unfinished: set[Path] = set()
 stand_ins: dict[Path, Path] = {}  # in a worker of a sweep, its copies of the files that a spec names by absolute path
 
@@ -26,15 +29,15 @@ def bundled_specs() -> dict[str, Path]:
 def job() -> Iterator[set[Path]]:
     """A command or a public function, none of whose outputs may overwrite its inputs. Gives those inputs."""
     inputs: set[Path] = set()
-    _jobs.append(inputs)
+    before = _jobs.set((*_jobs.get(), inputs))
     try:
         yield inputs
     finally:
-        _jobs[:] = [each for each in _jobs if each is not inputs]
+        _jobs.reset(before)
 
 
 def note_inputs(paths: Collection[Path]) -> None:
-    for inputs in _jobs:
+    for inputs in _jobs.get():
         inputs.update(paths)
 
 
@@ -80,7 +83,7 @@ def check_outputs(outputs: Iterable[str | Path | None]) -> None:
     for path in map(Path, filter(None, outputs)):
         with _reporting("write", path):
             target = Path(os.path.realpath(path))
-            if target.exists() and any(_same_file(target, each) for inputs in _jobs for each in list(inputs)):
+            if target.exists() and any(_same_file(target, each) for inputs in _jobs.get() for each in list(inputs)):
                 raise UsageError(f"{path} is an input; choose another name for the output")
             if target in seen:
                 raise UsageError(f"{path} is named for two outputs")
@@ -93,7 +96,11 @@ def check_outputs(outputs: Iterable[str | Path | None]) -> None:
 
 @contextmanager
 def written(path: str | Path) -> Iterator[Path]:
-    """A temporary path to write to, which takes the place of `path` only if the block ends well."""
+    """A temporary path to write to, which takes the place of `path` only if the block ends well.
+
+    A file that is already there is first copied to NAME.1, or the next free number, unless it is just as gamelang
+    last wrote it there.
+    """
     check_outputs([path])
     target = Path(os.path.realpath(path))
     temporary = target.with_name(f".{secrets.token_hex(6)}{target.suffix}")
@@ -101,21 +108,51 @@ def written(path: str | Path) -> Iterator[Path]:
     with _reporting("write", path):
         try:
             yield temporary
+            new = checksum(temporary)
             if target.exists():
                 temporary.chmod(target.stat().st_mode)
-                _keep_if_source(target, temporary)
+                if target.stat().st_size and checksum(target) not in (new, _last_written(target)):
+                    _keep_copy(target)
             os.replace(temporary, target)
+            _note_written(target, new)
         finally:
             temporary.unlink(missing_ok=True)
             _unfinished.discard(temporary)
 
 
-def _keep_if_source(old: Path, new: Path) -> None:
-    """Other outputs can be made again, but people write and edit .game files."""
-    if old.suffix.lower() == ".game" and old.stat().st_size and old.read_bytes() != new.read_bytes():
-        copy = next(path for number in itertools.count(1) if not (path := Path(f"{old}.{number}")).exists())
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _record_of(output: Path) -> Path | None:
+    """Where the cache holds the checksum of what was last written to this path."""
+    folder = cache.folder("outputs")
+    return folder and folder / cache.entry_name(os.fsencode(output))
+
+
+def _last_written(output: Path) -> str:
+    record = _record_of(output)
+    return ((record and cache.read(record)) or b"").decode()
+
+
+def _note_written(output: Path, its_checksum: str) -> None:
+    if output not in _unfinished and (record := _record_of(output)):
+        cache.write(record, its_checksum.encode())
+
+
+def _keep_copy(old: Path) -> None:
+    for number in itertools.count(1):
+        copy = Path(f"{old}.{number}")
+        with suppress(FileExistsError):
+            copy.touch(0o600, exist_ok=False)  # takes the name, so that no other writer can
+            break
+    try:
         shutil.copy2(old, copy)
-        progress.notice(f"the earlier {old.name} is kept as {copy.name}")
+    except BaseException:
+        copy.unlink()
+        raise
+    progress.notice(f"the earlier {old.name} is kept as {copy.name}")
 
 
 def discard_unfinished() -> None:

@@ -5,7 +5,6 @@ Numba is imported, and a function compiled or read from the cache, only on first
 
 import ctypes
 import functools
-import hashlib
 import itertools
 import pickle
 import threading
@@ -36,7 +35,7 @@ N1 = Annotated[np.ndarray, "int32", 1]
 U1 = Annotated[np.ndarray, "uint64", 1]  # unsigned indices spare Numba's check for negative ones
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_lock = threading.RLock()
+_setup_lock = threading.Lock()
 
 
 def aligned(shape: int | tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
@@ -70,14 +69,18 @@ class kernel(Generic[P, R]):
     def __init__(self, function: Callable[P, R]) -> None:
         self.function = function
         functools.update_wrapper(self, function)
+        self._made: Any = None
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return (self.function if _mode.interpreted else self._dispatcher)(*args, **kwargs)
 
-    @functools.cached_property
+    @property
     def _dispatcher(self) -> Any:
-        with _cache_for(self.function) as cached:
-            return _numba().njit(cache=cached, **_OPTIONS)(self.function)
+        if self._made is None:
+            with _cache_for(self.function) as cached:
+                if self._made is None:
+                    self._made = _numba().njit(cache=cached, **_OPTIONS)(self.function)
+        return self._made
 
     @property
     def _numba_type_(self) -> Any:
@@ -167,11 +170,15 @@ class routine:
         self.function = function
         functools.update_wrapper(self, function)
         self._kinds = _kinds_of(function)
+        self._compiled: Any = None
 
     def __call__(self, *arguments: Any) -> Call:
         checked = list(self._flattened(self._kinds, arguments))
-        with _lock:
-            return Call(self._compiled.address, *checked)
+        if self._compiled is None:
+            with _cache_for(self.function) as cached:
+                if self._compiled is None:
+                    self._compiled = self._compile(cached)
+        return Call(self._compiled.address, *checked)
 
     def _flattened(self, kinds: dict[str, Any], arguments: tuple[Any, ...]) -> Iterator[Any]:
         for (name, kind), argument in zip(kinds.items(), arguments, strict=True):
@@ -184,8 +191,7 @@ class routine:
             else:
                 raise TypeError(f"{self.function.__name__}: `{name}` must be a C-ordered array of {kind}")
 
-    @functools.cached_property
-    def _compiled(self) -> Any:
+    def _compile(self, cached: bool) -> Any:
         numba = _numba()
         # Each routine gets its own copy of `_entry`, under its own name, so that Numba can cache it.
         names = {
@@ -196,8 +202,7 @@ class routine:
         entry = FunctionType(_entry.__code__, names)
         entry.__qualname__ = f"{self.function.__module__}.{self.function.__qualname__}"
         signature = numba.types.void(numba.types.CPointer(numba.types.int64))
-        with _cache_for(self.function) as cached:
-            return numba.cfunc(signature, cache=cached, error_model="numpy")(entry)
+        return numba.cfunc(signature, cache=cached, error_model="numpy")(entry)
 
 
 @functools.cache
@@ -249,8 +254,13 @@ def _unpacker(kinds: list[Any]) -> Any:
     return numba.extending.intrinsic(lambda typing_context, words: (result(words), generate))
 
 
-@functools.cache
 def _numba() -> ModuleType:
+    with _setup_lock:
+        return _set_up_numba()
+
+
+@functools.cache
+def _set_up_numba() -> ModuleType:
     import numba
     import numba.extending
     from numba.core import event
@@ -258,12 +268,15 @@ def _numba() -> ModuleType:
     if numba.config.DISABLE_JIT:
         raise GamelangError("gamelang's kernels work only when compiled; unset NUMBA_DISABLE_JIT")
 
-    class Compiling(event.Listener):
-        depth, began, told = 0, 0.0, False
+    class Passes(event.Listener):
+        """Adds up the time spent compiling, by any thread. Passes nest, and only one thread runs them at a time."""
+
+        depth = 0
+        began = 0.0
+        seconds = 0.0
 
         def on_start(self, happening: Any) -> None:
-            if not self.told:
-                self.told = True
+            if not self.began:
                 progress.delay("compiling kernels; later runs start faster")
             if self.depth == 0:
                 self.began = time.monotonic()
@@ -272,9 +285,33 @@ def _numba() -> ModuleType:
         def on_end(self, happening: Any) -> None:
             self.depth -= 1
             if self.depth == 0:
-                progress.excuse(time.monotonic() - self.began)
+                self.seconds += time.monotonic() - self.began
 
-    event.register("numba:run_pass", Compiling())
+        def seconds_so_far(self) -> float:
+            return self.seconds + (time.monotonic() - self.began if self.depth else 0.0)
+
+    passes = Passes()
+
+    class Waits(event.Listener, threading.local):
+        """Excuses a thread the compiling that went on while it held the compiler's lock, or waited for it."""
+
+        depth = 0
+        seconds_before = 0.0
+
+        def on_start(self, happening: Any) -> None:
+            if self.depth == 0:
+                self.seconds_before = passes.seconds_so_far()
+            self.depth += 1
+
+        def on_end(self, happening: Any) -> None:
+            self.depth = max(0, self.depth - 1)
+            if self.depth == 0:
+                progress.excuse(passes.seconds_so_far() - self.seconds_before)
+
+    # Under the lock, so that no compilation of the user's own is half way through.
+    with numba.core.compiler_lock.global_compiler_lock:
+        event.register("numba:run_pass", passes)
+        event.register("numba:compiler_lock", Waits())
     return numba
 
 
@@ -284,7 +321,8 @@ def _cache_for(function: Callable[..., Any]) -> Iterator[bool]:
     config, caching = _numba().config, _numba().core.caching
     ours = function.__module__.startswith("gamelang.")
     folder = cache.folder(f"kernels/{cache.fingerprint(function.__module__)}") if ours else None
-    with _lock:
+    # Compiling one kernel looks up others, so any lock but Numba's own could deadlock with it.
+    with _numba().core.compiler_lock.global_compiler_lock:
         before = config.CACHE_DIR, caching.IndexDataCacheFile
         config.CACHE_DIR, caching.IndexDataCacheFile = str(folder), _CacheFiles
         try:
@@ -304,8 +342,8 @@ class _CacheFiles:
         self._folder, self._name = Path(cache_path), filename_base
 
     def _path(self, key: Any) -> Path:
-        digest = hashlib.sha256(repr((_numba().__version__, key)).encode()).hexdigest()
-        return self._folder / f"{self._name}.{digest[:16]}"
+        entry = cache.entry_name(repr((_numba().__version__, key)).encode())
+        return self._folder / f"{self._name}.{entry}"
 
     def load(self, key: Any) -> Any:
         data = cache.read(self._path(key))
@@ -313,3 +351,7 @@ class _CacheFiles:
 
     def save(self, key: Any, compiled: Any) -> None:
         cache.write(self._path(key), _numba().core.serialize.dumps(compiled))
+        _prune_once()
+
+
+_prune_once = functools.cache(cache.prune)

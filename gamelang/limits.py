@@ -1,7 +1,9 @@
 """The sizes past which gamelang refuses a job. Work a size out before allocating it, then call `require`."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from math import log10
 
 from gamelang.errors import GamelangError, SpecError, UsageError, did_you_mean, listing
@@ -25,7 +27,10 @@ DEFAULTS = {
     "histories": 10**6,
     "revealed": 64,
 }
-_current = dict(DEFAULTS)
+
+# The changes made by each open `with_limits` block, outermost first.
+_own_blocks: ContextVar[tuple[dict[str, int], ...]] = ContextVar("limits", default=())
+_main_thread_blocks: list[dict[str, int]] = []
 
 
 class LimitError(GamelangError):
@@ -33,11 +38,14 @@ class LimitError(GamelangError):
 
 
 def limit(name: str) -> int:
-    return _current[name]
+    for changes in reversed((*_main_thread_blocks, *_own_blocks.get())):
+        if name in changes:
+            return changes[name]
+    return DEFAULTS[name]
 
 
 def current() -> dict[str, int]:
-    return dict(_current)
+    return {name: limit(name) for name in DEFAULTS}
 
 
 def how_to_raise(name: str) -> str:
@@ -63,16 +71,25 @@ def require(name: str, size: int, what: str, way_forward: str = "") -> None:
 
 @contextmanager
 def with_limits(**changes: int) -> Iterator[None]:
-    """Change limits, for the whole process, inside a `with` block."""
+    """Changes limits inside a `with` block.
+
+    A block in the main thread holds for the whole process. One in another thread holds for that thread's calls alone.
+    """
     for name, value in changes.items():
         if name not in DEFAULTS:
             hint = did_you_mean(name, DEFAULTS) or f"the limits are {listing(DEFAULTS, 99)}"
             raise UsageError(f"there is no limit `{name}`; {hint}")
         if not 1 <= value < 2**62:
             raise UsageError(f"the limit `{name}` must be between 1 and 2^62, not {value}")
-    before = current()
-    _current.update(changes)
+    changes = {name: int(value) for name, value in changes.items()}
+    before = _own_blocks.get()
+    _own_blocks.set((*before, changes))
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if in_main_thread:
+        _main_thread_blocks.append(changes)
     try:
         yield
     finally:
-        _current.update(before)
+        _own_blocks.set(before)
+        if in_main_thread:
+            _main_thread_blocks[:] = [each for each in _main_thread_blocks if each is not changes]

@@ -1,10 +1,14 @@
-"""How long jobs tell of their progress and keep to a time limit. Bars are shown only if a listener is set."""
+"""How long jobs tell of their progress and keep to a time limit. Bars are shown only if a listener is set.
+
+The listener and the clock are context variables, so calls on different threads know nothing of each other.
+"""
 
 import logging
 import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import Context, ContextVar, copy_context
 
 from gamelang.errors import printable_lines
 
@@ -26,47 +30,72 @@ class Listener:
         """Says why the user is waiting."""
 
 
-_listener = Listener()
+_DEFAULT_LISTENER = Listener()
+_listener = ContextVar("listener", default=_DEFAULT_LISTENER)
 
 
 def task(description: str) -> AbstractContextManager[Report]:
-    return _listener.task(printable_lines(description))
+    return _listener.get().task(printable_lines(description))
 
 
 def notice(message: str) -> None:
-    _listener.notice(printable_lines(message))
+    _listener.get().notice(printable_lines(message))
 
 
 def delay(message: str) -> None:
-    _listener.delay(message)
+    _listener.get().delay(message)
 
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
-    global _listener
-    before, _listener = _listener, listener
+    before = _listener.set(listener)
     try:
         yield
     finally:
-        _listener = before
+        _listener.reset(before)
 
 
-_compiling_seconds = 0.0
+class _Clock:
+    excused_seconds = 0.0
+
+
+_clocks: ContextVar[_Clock] = ContextVar("clock")
+
+
+def _clock() -> _Clock:
+    if _clocks.get(None) is None:
+        _clocks.set(_Clock())
+    return _clocks.get()
 
 
 def now() -> float:
-    """A clock, in seconds, that stands still while kernels compile, so that a first run does as well as later ones."""
-    return time.monotonic() - _compiling_seconds
+    """This caller's clock, in seconds. It leaves out waits for kernels to compile, so a first run does as well."""
+    return time.monotonic() - _clock().excused_seconds
 
 
 def excuse(seconds: float) -> None:
-    global _compiling_seconds
-    _compiling_seconds += seconds
+    _clock().excused_seconds += seconds
+
+
+def context_for_worker() -> Context:
+    """A context in which another thread shares this caller's clock, listener, limits and input files."""
+    _clock()
+    return copy_context()
 
 
 class Deadline:
-    def __init__(self, seconds: float = math.inf) -> None:
+    """A time by which work is to stop.
+
+    Attributes:
+        cut_short: Whether some work found that this deadline, or a share of it, left too little time. If not, more
+            time would have changed nothing.
+    """
+
+    def __init__(self, seconds: float = math.inf, whole: "Deadline | None" = None) -> None:
+        """`whole` is the deadline of the larger job, which is cut short if this one is."""
         self._end = now() + seconds
+        self._whole = whole
+        self.cut_short = False
 
     @property
     def remaining(self) -> float:
@@ -74,11 +103,22 @@ class Deadline:
 
     @property
     def passed(self) -> bool:
-        return self.remaining == 0
+        """Ask only in order to stop: a true answer is recorded in `cut_short`."""
+        return not self.allows(0.0)
+
+    def allows(self, seconds: float) -> bool:
+        """Whether more than `seconds` are left. A false answer is recorded in `cut_short`."""
+        if self.remaining > seconds:
+            return True
+        deadline: Deadline | None = self
+        while deadline is not None:
+            deadline.cut_short = True
+            deadline = deadline._whole
+        return False
 
     def share(self, part: float) -> "Deadline":
         """A deadline that takes `part` of the time that is left."""
-        return Deadline(self.remaining * part)
+        return Deadline(self.remaining * part, self)
 
 
 NEVER = Deadline()
@@ -90,7 +130,7 @@ class OutOfTime(Exception):
 
 def within(deadline: Deadline, tick: Callable[[], None] | None = None) -> AbstractContextManager[None]:
     """Inside, a task that reports after the deadline raises `OutOfTime`. `tick` takes the place of the tasks' bars."""
-    return listening(_Timekeeper(_listener, deadline, tick))
+    return listening(_Timekeeper(_listener.get(), deadline, tick))
 
 
 class _Timekeeper(Listener):

@@ -1,15 +1,22 @@
 """Runs native code on other threads, so that this one can show progress and hear Ctrl-C."""
 
+import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from queue import Empty, SimpleQueue
 
+from gamelang import progress
 from gamelang.errors import GamelangError
 
 _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 0.5
 _STACK_BYTES = 16 * 2**20  # a program's recursion may take 4 MB, more than some systems give a thread
+_DEEPEST_PYTHON_STACK = 12_000
+
+_settings_lock = threading.Lock()  # the stack size and the recursion limit belong to the whole process
+_limits_before: list[int] = []  # an entry for each open `deep_recursion`
 
 
 Job = Callable[[], None]
@@ -17,6 +24,19 @@ Job = Callable[[], None]
 
 class _DeepThread(threading.Thread):
     """One with a stack of `_STACK_BYTES`."""
+
+
+@contextmanager
+def deep_recursion() -> Iterator[None]:
+    """Room for the deepest nesting that the language allows. The last thread to leave puts Python's limit back."""
+    with _settings_lock:
+        _limits_before.append(sys.getrecursionlimit())
+        sys.setrecursionlimit(max(_limits_before[-1], _DEEPEST_PYTHON_STACK))
+    try:
+        yield
+    finally:
+        with _settings_lock:
+            sys.setrecursionlimit(_limits_before.pop())
 
 
 def with_deep_stack(job: Job) -> None:
@@ -27,7 +47,10 @@ def with_deep_stack(job: Job) -> None:
 
 
 def in_background(jobs: Sequence[Job], watch: Job = lambda: None, stop: Job = lambda: None) -> None:
-    """Runs each job on a thread of its own, calling `watch` now and then. After any failure, calls `stop`."""
+    """Runs each job on a thread of its own, calling `watch` now and then. After any failure, calls `stop`.
+
+    The jobs have the caller's listener, clock and limits.
+    """
     ended: SimpleQueue[BaseException | None] = SimpleQueue()
 
     def run(job: Job) -> None:
@@ -38,16 +61,9 @@ def in_background(jobs: Sequence[Job], watch: Job = lambda: None, stop: Job = la
         else:
             ended.put(None)
 
-    threads = [_DeepThread(target=run, args=(job,), daemon=True) for job in jobs]
+    threads = [_DeepThread(target=progress.context_for_worker().run, args=(run, job), daemon=True) for job in jobs]
     try:
-        before = threading.stack_size(_STACK_BYTES)
-        try:
-            for thread in threads:
-                thread.start()
-        except RuntimeError:
-            raise GamelangError(f"the system cannot start {len(threads):,} threads; try fewer --jobs") from None
-        finally:
-            threading.stack_size(before)
+        _start(threads)
         for _ in threads:
             while True:
                 try:
@@ -63,3 +79,15 @@ def in_background(jobs: Sequence[Job], watch: Job = lambda: None, stop: Job = la
         for thread in filter(threading.Thread.is_alive, threads):
             thread.join(max(0, end - time.monotonic()))
         raise
+
+
+def _start(threads: Sequence[threading.Thread]) -> None:
+    with _settings_lock:
+        before = threading.stack_size(_STACK_BYTES)
+        try:
+            for thread in threads:
+                thread.start()
+        except RuntimeError:
+            raise GamelangError(f"the system cannot start {len(threads):,} threads; try fewer --jobs") from None
+        finally:
+            threading.stack_size(before)

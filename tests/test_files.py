@@ -8,11 +8,35 @@ import gamelang
 from gamelang import files
 
 
-def test_a_game_file_that_is_replaced_is_kept(tmp_path):
-    for text in ("first", "second", "second", "third"):
-        files.write_text(tmp_path / "mine.game", text)
-    kept = {path.name: path.read_text() for path in tmp_path.iterdir()}
-    assert kept == {"mine.game": "third", "mine.game.1": "first", "mine.game.2": "second"}
+def contents(folder):
+    return {path.name: path.read_text() for path in folder.iterdir() if path.is_file()}
+
+
+@pytest.mark.parametrize("name", ["mine.game", "mine.csv", "mine.png"])
+def test_only_what_the_user_wrote_or_edited_is_copied(tmp_path, notices, name):
+    path = tmp_path / name
+    path.write_text("the user's")
+    for text in ("first", "second", "second"):
+        files.write_text(path, text)
+    path.write_text("second, edited")
+    for text in ("third", "fourth"):
+        files.write_text(path, text)
+    assert contents(tmp_path) == {name: "fourth", f"{name}.1": "the user's", f"{name}.2": "second, edited"}
+    assert notices == [f"the earlier {name} is kept as {name}.{number}" for number in (1, 2)]
+
+
+def test_an_output_that_the_user_renamed_is_theirs(tmp_path):
+    files.write_text(tmp_path / "out.csv", "a good run")
+    (tmp_path / "out.csv").rename(tmp_path / "best.csv")
+    files.write_text(tmp_path / "best.csv", "another")
+    assert contents(tmp_path) == {"best.csv": "another", "best.csv.1": "a good run"}
+
+
+def test_without_a_cache_every_different_file_is_copied(tmp_path, monkeypatch):
+    monkeypatch.setenv("GAMELANG_CACHE", os.devnull)
+    for text in ("first", "first", "second"):
+        files.write_text(tmp_path / "out.csv", text)
+    assert contents(tmp_path) == {"out.csv": "second", "out.csv.1": "first"}
 
 
 def test_a_file_is_an_input_only_of_the_games_that_came_from_it(tmp_path):

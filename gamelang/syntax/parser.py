@@ -2,8 +2,11 @@
 
 import functools
 import re
+import tempfile
 import threading
+from contextlib import suppress
 from importlib import resources
+from pathlib import Path
 from typing import Any
 
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
@@ -46,8 +49,17 @@ def grammar() -> str:
 
 @functools.cache
 def _parser() -> Lark:
-    folder = cache.folder("grammar")
-    return Lark(grammar(), transformer=_builder, cache=str(folder / "tables") if folder else False, **OPTIONS)
+    """Lark does not check the tables that it caches, so it gets a private copy of ones that the cache has checked."""
+    if folder := cache.folder("grammar"):
+        with suppress(OSError), tempfile.TemporaryDirectory(dir=folder) as private:
+            copy = Path(private, "tables")
+            if tables := cache.read(folder / "tables"):
+                copy.write_bytes(tables)
+            parser = Lark(grammar(), transformer=_builder, cache=str(copy), **OPTIONS)
+            if copy.read_bytes() != tables:
+                cache.write(folder / "tables", copy.read_bytes())
+            return parser
+    return Lark(grammar(), transformer=_builder, **OPTIONS)
 
 
 def parse_spec(source: Source) -> list[tree.Declaration]:
