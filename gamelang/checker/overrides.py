@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
 
-import numpy as np
-
+from gamelang.arguments import plain
 from gamelang.checker.modules import Module
 from gamelang.errors import Source, Span, SpecError, UsageError, did_you_mean, listing
 from gamelang.syntax import tree
@@ -46,8 +45,7 @@ def _value(name: str, given: object, default: tree.Node | None) -> tree.Node:
 
 def as_node(given: object, origin: str) -> tree.Node:
     """A Python value as syntax. A string is read as an expression."""
-    if isinstance(given, np.ndarray | np.generic):
-        given = given.tolist()
+    given = plain(given)
     if isinstance(given, str):
         try:
             return parse_argument(given, origin)
