@@ -8,6 +8,7 @@ from gamelang.matches.estimate import Estimate
 from gamelang.model.game import Game
 
 _FINEST = -7  # past this decimal place, a margin has an exponent
+_HIDDEN = 1e-6  # a margin above this is shown even beside a huge mean, which may be mostly an offset
 
 
 def estimate(value: Estimate) -> str:
@@ -16,7 +17,7 @@ def estimate(value: Estimate) -> str:
     margin = max(value.mean - low, high - value.mean)
     if not math.isfinite(margin):
         return f"{number(value.mean)} ± ?"
-    if margin <= 1e-9 * abs(value.mean):
+    if margin <= max(min(1e-9 * abs(value.mean), _HIDDEN), 8 * math.ulp(value.mean)):
         return number(value.mean)
     place = max(math.floor(math.log10(margin)) - 1, sys.float_info.min_10_exp)
     mean = 0.0 if place < _FINEST and low <= 0 <= high else round(value.mean, -place) + 0.0

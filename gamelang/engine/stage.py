@@ -89,6 +89,8 @@ def prepared(participants: Sequence[Participant]) -> int | None:
 class Player(Participant):
     """Its `before` writes `probabilities` and changes nothing else; the engine draws the action."""
 
+    fixed_strategy: np.ndarray | None = None  # over slots, if it is played from a table of the states
+
     def __init__(self, stage: Stage, seat: int) -> None:
         self.stage, self.seat = stage, seat
         self.probabilities = aligned((len(stage), row_width(stage.game.actions[seat].width)))
@@ -106,6 +108,10 @@ class Player(Participant):
 
     def reveal(self) -> None:
         """Says that someone reads `probabilities`, which a player that draws by itself may not otherwise keep."""
+
+    def revealing(self) -> list[Call]:
+        """For one who looks only now and then: calls that bring `probabilities` up to date, once it has drawn."""
+        return []
 
     def memory(self) -> list[np.ndarray]:
         """Arrays, with the run as the first axis, a copy of which says how it would play an episode.
@@ -131,6 +137,7 @@ class Entrant(ABC):
     bytes_per_run: int = 0
     recorded_stages: int | None = None  # the length of a replay
     tuned_to_length: bool = False  # it plays the first stages differently if the run is to be longer
+    scripted: bool = False  # it follows rules of the user's, by which one stage may change its play for good
     in_python: bool = False  # it holds the interpreter as it plays, so more threads only slow it
 
     @abstractmethod

@@ -10,6 +10,7 @@ from gamelang.baselines.baseline import Bounds
 
 _Z = 1.959963984540054
 _MANY = 30
+_NEGLIGIBLE = 0.1  # of a margin: a bias below this costs under half a point of coverage
 
 
 @dataclass(frozen=True)
@@ -18,14 +19,36 @@ class Estimate:
     ci95: tuple[float, float]
 
     @classmethod
-    def of(cls, samples: np.ndarray | Bounds, possible: tuple[float, float] | None = None) -> "Estimate":
-        """`samples` has a figure for each run, or bounds on it. `possible` is the range of a run's figure, if random.
+    def of(
+        cls, samples: np.ndarray | Bounds, possible: tuple[float, float] | None = None, rounding: float = 0.0
+    ) -> "Estimate":
+        """The mean of the runs, with Student's interval.
 
-        Give that range wherever runs could differ: if they all agree, the interval then allows for a rare outcome.
+        Args:
+            samples: [run]: a figure, or bounds on it.
+            possible: The range of a run's figure. Give it wherever runs could differ: if they all agree, the interval
+                then allows for a rare outcome.
+            rounding: Runs that differ by no more than this agree.
         """
         lower, upper = samples if isinstance(samples, Bounds) else (samples, samples)
-        low, high = _interval(lower, possible)[0], _interval(upper, possible)[1]
+        low, high = _interval(lower, possible, rounding)
+        if upper is not lower:
+            high = _interval(upper, possible, rounding)[1]
         return cls(_mean(lower / 2 + upper / 2), (low, high))
+
+    def widened(self, below: float, above: float) -> "Estimate":
+        """Allowing for a bias on each side, unless it is negligible."""
+        low, high = self.ci95
+        if below > _NEGLIGIBLE * (self.mean - low):
+            low -= below
+        if above > _NEGLIGIBLE * (high - self.mean):
+            high += above
+        return Estimate(self.mean, (low, high))
+
+    def within(self, least: float, most: float) -> "Estimate":
+        """Without the part of the interval that the figure cannot reach."""
+        low, high = self.ci95
+        return Estimate(self.mean, (min(max(low, least), self.mean), max(min(high, most), self.mean)))
 
     def moved(self, offset: float, factor: float = 1.0) -> "Estimate":
         """That of `(figure + offset) * factor`."""
@@ -46,20 +69,25 @@ def end_columns(name: str) -> tuple[str, str]:
     return f"{name}_low", f"{name}_high"
 
 
-def agree(samples: np.ndarray) -> bool:
-    """Whether the runs differ by rounding at most."""
-    return bool(np.ptp(samples) <= 1e-13 * np.abs(samples).max())
+def rounding_of(samples: np.ndarray) -> float:
+    """How far the last few operations on figures of this size may have moved them."""
+    return 4 * math.ulp(np.abs(samples).max())
+
+
+def agree(samples: np.ndarray, rounding: float = 0.0) -> bool:
+    """Whether the runs differ by their own rounding at most, or by the `rounding` given."""
+    return bool(samples.max() - samples.min() <= max(rounding, rounding_of(samples)))
 
 
 def _mean(samples: np.ndarray) -> float:
     return float(samples[0] + np.mean(samples - samples[0]))
 
 
-def _interval(samples: np.ndarray, possible: tuple[float, float] | None) -> tuple[float, float]:
+def _interval(samples: np.ndarray, possible: tuple[float, float] | None, rounding: float) -> tuple[float, float]:
     """Student's interval, lengthened on the side of a long tail by the first Cornish–Fisher term."""
     count, mean = len(samples), _mean(samples)
-    if agree(samples):
-        if possible is None:
+    if agree(samples, rounding):
+        if possible is None or possible[1] - possible[0] <= rounding:
             return mean, mean
         if count == 1:
             return -math.inf, math.inf

@@ -15,7 +15,7 @@ from gamelang.engine.stage import Entrant
 from gamelang.errors import listing
 from gamelang.matches.lineup import Lineup, reactive
 from gamelang.matches.pairing import Arena, Curves, Tallies
-from gamelang.matches.summary import all_agree, bounded, flattened, loose_brackets, rate_range
+from gamelang.matches.summary import bounded, flattened, rate_range, remarks
 from gamelang.matches.theorems import regret_bounds
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
@@ -109,13 +109,9 @@ class Meetings:
             share = f"{100 * rest:.3g}% of the weight"
             notes.append(f"the discounted return leaves out the stages after the last, which have {share}")
         for each in self.held:
-            remarks = list(loose_brackets(game, each.reported))
-            if self.options.runs > 1 and all_agree(each.reported) and not each.certain:
-                remarks.append(
-                    "all runs earned the same, but play is random, so the intervals allow for a rare outcome"
-                )
             notes += each.reported.notes
-            notes += [f"{each.learner.name} against {each.opponent.name}: {remark}" for remark in remarks]
+            pairing = f"{each.learner.name} against {each.opponent.name}"
+            notes += [f"{pairing}: {remark}" for remark in remarks(game, each.reported, each.certain)]
         return list(dict.fromkeys(notes))
 
     @cached_property

@@ -11,11 +11,14 @@ from gamelang.baselines import catalogue
 from gamelang.baselines.baseline import DISTANCE, Baseline, Bounds, Context, Played, Readings
 from gamelang.engine.block import Block
 from gamelang.engine.match import Observer, Record, Recorder, play
+from gamelang.engine.mixes import Mixes, MixSampler
 from gamelang.engine.stage import Entrant, Player
 from gamelang.engine.totals import Totals
 from gamelang.errors import GamelangError, UsageError
 from gamelang.matches.estimate import agree
+from gamelang.matches.lineup import reactive
 from gamelang.matches.options import Options
+from gamelang.matches.risks import Play
 from gamelang.model.game import Game
 from gamelang.players import catalogue as players
 from gamelang.progress import Deadline
@@ -37,6 +40,7 @@ class Curves:
     figures: dict[str, np.ndarray]  # the learner's own, such as a calibration score
     seconds: float  # spent playing and accounting
     notes: list[str]
+    play: Play
 
 
 @dataclass(frozen=True)
@@ -48,12 +52,13 @@ class Tallies:
     baselines: Sequence[Baseline]
     steps: list[int]
     record: Record
+    play: Play
 
     def curves(self, deadline: Deadline, steps: Sequence[int] | None = None) -> Curves:
         """At some of the stops, or at all. Each baseline has a share of the time, and says what it cannot finish."""
         began, steps = progress.now(), list(steps or self.steps)
         stops = [self.steps.index(step) for step in steps]
-        totals, figures, *tallies = (
+        totals, figures, _, *tallies = (
             {name: each[stops] for name, each in read.items()} for read in self.record.readings
         )
         counts = np.array(steps)[:, None]
@@ -71,7 +76,9 @@ class Tallies:
                     )
         distance, seconds = found.pop(DISTANCE, None), self.record.seconds + progress.now() - began
         other = totals["opponent_reward"] / time if "opponent_reward" in totals else None
-        return Curves(steps, reward, found, other, totals.get("discounted"), distance, figures, seconds, notes)
+        return Curves(
+            steps, reward, found, other, totals.get("discounted"), distance, figures, seconds, notes, self.risks
+        )
 
     def completed(self, known: Curves, deadline: Deadline) -> Curves:
         """At all the stops, agreeing with `known` at those that it has."""
@@ -122,9 +129,12 @@ class Arena:
         baselines, stops = [*self.baselines, *more], [step * (self.game.horizon or 1) for step in steps]
         limits.require("bytes", len(stops) * self.bytes_per_stop, "the results of the runs need {} bytes")
         with progress.task(f"{learner.name} against {opponent.name}") as report:
-            recorders = [Totals(), _Figures(), *baselines]
+            recorders = [Totals(), _Figures(), MixSampler(stops[-1]), *baselines]
             record = play(self.game, (learner, opponent), recorders, stops, self.options.conditions, report)
-        return Tallies(self.game, opponent, baselines, list(steps), record)
+        pair = enumerate((learner, opponent))
+        grudges = tuple(each.scripted and reactive(self.game, each, seat) for seat, each in pair)
+        kept = Play(Mixes.joined(record.readings[2]), self.options.noise, self.options.runs, grudges)
+        return Tallies(self.game, opponent, baselines, list(steps), record, kept)
 
     def first_run(self, pair: Sequence[Entrant]) -> Block:
         return Block(self.game, pair, range(1), self.options.seed, self.options.noise)

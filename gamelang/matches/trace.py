@@ -13,6 +13,7 @@ from gamelang import progress
 from gamelang.engine.block import Block
 from gamelang.engine.stage import TIME, Participant, Player
 from gamelang.jit import I1, I2, U1, Call, routine
+from gamelang.model.dynamics import spans
 from gamelang.model.game import Game, show
 from gamelang.players.advised import Advised
 from gamelang.players.programs import ProgramEntrant, Running, decoded
@@ -21,6 +22,7 @@ from gamelang.threads import in_background
 
 _WORDS_A_STRETCH = 2**17
 _MOST_MEMORY_CELLS = 1000
+_DRAWN = frozenset({"reward", "duration", "signal"})  # what a player can see of chance, beside the next state
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,22 @@ def is_certain(block: Block, stages: int, outcomes_recorded: bool = False) -> bo
     game = block.stage.game
     if block.stage.hides_chance or block.stage.noise or game.start.max() < 1:
         return False
+    watched = any(not _DRAWN.isdisjoint(entrant.sees) for entrant in block.entrants)
     return all(
-        (outcomes_recorded or game.dynamics.probability[stretch.outcome].min() == 1)
+        (outcomes_recorded or _is_sure(game, stretch.cell, watched))
         and all(np.count_nonzero(mixed) <= len(mixed) for mixed in stretch.mixed)
         for stretch in _stretches(block, stages, memory=False)
     )
+
+
+def _is_sure(game: Game, cells: np.ndarray, watched: bool) -> bool:
+    """Whether chance changes nothing in these cells. Unless it is `watched`, only the next state matters."""
+    dynamics, cells = game.dynamics, np.unique(cells)
+    first = dynamics.outcome_start[cells]
+    counts = dynamics.outcome_start[cells + 1] - first
+    if watched or counts.max() == 1:
+        return bool(counts.max() == 1)
+    return bool((dynamics.successor[spans(first, counts)] == dynamics.successor[first].repeat(counts)).all())
 
 
 def _stretches(

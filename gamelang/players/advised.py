@@ -74,8 +74,8 @@ class _AdvisedPlayer(Player):
                 running.restart(0, running.slots)
             ends.append(block_end(self.block))
         before.append(running.call("policy", **self.advice))
-        if self.panel and self.revealed:
-            before.append(_mix(self.weights, self.panel.advice, self.probabilities))
+        if self.revealed:
+            before += self.revealing()
         self.before = before
         self.after = [running.call("observe", **self.advice), *(call for each in self.advisers for call in each.after)]
         return min(filter(None, ends), default=None)
@@ -89,6 +89,9 @@ class _AdvisedPlayer(Player):
     def reveal(self) -> None:
         self.revealed = True
         self.prepare()
+
+    def revealing(self) -> list[Call]:
+        return [_mix(self.weights, self.panel.advice, self.probabilities)] if self.panel else []
 
     def draw(self) -> list[Call]:
         if not self.panel:

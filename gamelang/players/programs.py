@@ -102,6 +102,7 @@ class ProgramEntrant(Entrant):
         self.eldest = self  # the member of its family whose compilations it shares
         self.game, self.seat = program.seating.game, program.seating.seat
         self.sees, self.recorded_stages = program.sees, program.recorded_stages
+        self.scripted = program.remembers and program.source.kind != "learner"
         self.bytes_per_run = 8 * (program.shared_cells + program.cells * (self.game.states if program.has_slots else 1))
 
     @cached_property

@@ -38,6 +38,7 @@ class _StationaryPlayer(Player):
     def __init__(self, stage: Stage, entrant: Stationary) -> None:
         super().__init__(stage, entrant.seat)
         self.entrant = entrant
+        self.fixed_strategy = entrant.strategy
         if stage.game.states == 1:
             self.probabilities[:, : len(entrant.strategy)] = entrant.strategy
 
@@ -49,8 +50,12 @@ class _StationaryPlayer(Player):
         return [self.entrant.tables.draw(keys, stage.clock, stage.state, stage.actions[self.seat], within=True)]
 
     def reveal(self) -> None:
-        if self.stage.game.states > 1:
-            self.before = [following(self, self.entrant.strategy[None], np.zeros(len(self.stage), np.int64))]
+        self.before = self.revealing()
+
+    def revealing(self) -> list[Call]:
+        if self.stage.game.states == 1:
+            return []
+        return [following(self, self.entrant.strategy[None], np.zeros(len(self.stage), np.int64))]
 
 
 def following(player: Player, strategies: np.ndarray, chosen: np.ndarray) -> Call:

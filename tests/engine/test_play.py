@@ -60,14 +60,13 @@ def test_a_run_depends_only_on_the_seed_and_its_number():
     assert (rewards(*pair, runs=3, noise=0.01, seed=1)[0] != many[:3]).all()
 
 
-def test_realised_rewards_average_to_the_expected_ones():
+def test_totals_count_the_expected_reward_of_each_cell():
     game = gamelang.parse(
         "state x: 0..1 = bernoulli(0.3)  actions p: a  chance die = uniform(1..6)  reward p = x * die"
     )
     earned = rewards(game, "uniform", "uniform", stops=(100,), runs=4000)[0] / 100
     assert np.mean(earned > 0) == pytest.approx(0.3, abs=0.025)
-    assert np.mean(earned[earned > 0]) == pytest.approx(3.5, abs=0.02)
-    assert np.std(earned[earned > 0]) == pytest.approx(np.sqrt(35 / 12) / 10, rel=0.1)
+    assert earned[earned > 0] == pytest.approx(3.5)
 
 
 def test_noise_moves_to_each_other_action_alike():

@@ -91,8 +91,8 @@ def test_certain_play_is_exact_and_a_reactive_opponent_gets_a_note():
 
 
 def test_runs_that_agree_by_luck_are_not_exact():
-    lottery = parse("actions p: a  chance win = bernoulli(1e-7)  reward p = win")
-    result = gamelang.simulate(lottery, "uniform", "uniform", steps=10)
+    lottery = parse("actions p: lose, win  reward p = p == win  strategy lucky = {win: 1e-7, lose: 1 - 1e-7}")
+    result = gamelang.simulate(lottery, "lucky", "uniform", steps=10)
     assert result.results[0].reward.mean == 0
     assert result.results[0].reward.ci95[1] > 1e-7
 
