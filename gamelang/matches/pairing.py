@@ -77,7 +77,7 @@ class Tallies:
         distance, seconds = found.pop(DISTANCE, None), self.record.seconds + progress.now() - began
         other = totals["opponent_reward"] / time if "opponent_reward" in totals else None
         return Curves(
-            steps, reward, found, other, totals.get("discounted"), distance, figures, seconds, notes, self.risks
+            steps, reward, found, other, totals.get("discounted"), distance, figures, seconds, notes, self.play
         )
 
     def completed(self, known: Curves, deadline: Deadline) -> Curves:
