@@ -1,16 +1,17 @@
 """What regret is measured against. A baseline is a subclass of `Baseline` with a line in `catalogue.py`."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from gamelang.engine.advice import Classifier, Experts
-from gamelang.engine.match import Observer, Recorder
+from gamelang.engine.match import Conditions, Observer, Recorder
 from gamelang.engine.stage import Entrant
 from gamelang.model.game import Game
+from gamelang.model.offset import less_offset
 from gamelang.progress import Deadline
 
 Readings = Mapping[str, np.ndarray]
@@ -42,6 +43,12 @@ class Context:
     signals: bool = False  # whether P1 sees signals in place of P2's actions
     experts: Experts | None = None
     classifier: Classifier | None = None
+    seated: Callable[[np.ndarray], Entrant] | None = None  # makes an entrant of a stationary policy of P1
+
+    @property
+    def scored(self) -> Game:
+        """The game whose rewards are counted. It has no large offset, which would cost a regret its digits."""
+        return less_offset(self.game)
 
 
 @dataclass(frozen=True)
@@ -51,14 +58,23 @@ class Played:
     opponent: Entrant
     stages: np.ndarray  # [stop, 1]
     time: np.ndarray  # [stop, run]: the stages, the total duration or the episodes
-    earned: np.ndarray  # [stop, run]: P1's total reward over `time`
+    earned: np.ndarray  # [stop, run]: P1's total reward in `Context.scored`, over `time`
     deadline: Deadline  # past it, leave the bounds wide
     notes: list[str]  # add whatever the reader of the figures should know
+    discounted: np.ndarray | None = None  # [stop, run]: the discounted return in `Context.scored`
+    conditions: Conditions = field(default_factory=Conditions)
+    learner: str = "the play"
+
+    @property
+    def objective(self) -> np.ndarray:
+        """[stop, run]: what P1 is to maximise."""
+        return self.earned if self.discounted is None else self.discounted
 
 
 class Baseline(Recorder):
     """Tallies play through an observer for each block, then turns the readings into regret."""
 
+    name: str
     bytes_per_reading: int = 0  # for one run at one stop; where that is large, curves get fewer stops
     needs_strategy: bool = False  # the opponent's, and not only what it played
 
@@ -68,8 +84,9 @@ class Baseline(Recorder):
 
     @abstractmethod
     def regrets(self, readings: Readings, played: Played) -> Mapping[str, Bounds]:
-        """Each regret by name, in the units of `played.earned`; under DISTANCE, that to the set that is approached.
+        """Each regret by name, and under DISTANCE the distance to the set that is approached.
 
+        A regret has the units of `played.earned`, or of `played.objective` if `catalogue.BY_OBJECTIVE` names it.
         `readings` are [stop, run, …]. The stops are any of those that were read, and end whole episodes.
         """
 

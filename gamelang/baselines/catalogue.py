@@ -19,10 +19,14 @@ BASELINES = {
     "clairvoyant": "conditional:Clairvoyant",
     "truth": "truth:Truth",
     "best-response": "response:BestResponse",
+    "fixed-policies": "fixed:FixedPolicies",
     "markov-policies": "episodic:MarkovPolicies",
     "general-policies": "episodic:GeneralPolicies",
     "expert-policies": "episodic:ExpertPolicies",
 }
+
+# Their levels depend on the opponent alone. In a discounted game, their regrets are discounted totals.
+BY_OBJECTIVE = ("best-response", "fixed-policies")
 
 
 def baseline(name: str, context: Context) -> Baseline:
@@ -36,10 +40,12 @@ def baseline(name: str, context: Context) -> Baseline:
     return getattr(import_module(f"gamelang.baselines.{module}"), make)(name, context)
 
 
-def default(game: Game) -> str:
-    return "markov-policies" if game.horizon else default_envelope(game)
+def classical(game: Game) -> list[str]:
+    """The baselines in hindsight that follow the game's objective if the opponent does not react, best first.
 
-
-def default_envelope(game: Game) -> str:
-    """Where P1 steers, `bayes` takes the states visited as given, and so can rank policies backwards."""
-    return "ebe-state" if structure(game).p1_affects_transitions else "bayes"
+    `bayes` takes the states visited as given and weighs all stages alike, so steering or a discount rules it out.
+    """
+    names = ["markov-policies"] if game.horizon else []
+    if game.discount is None and not structure(game).p1_affects_transitions:
+        names.append("bayes")
+    return names

@@ -46,7 +46,7 @@ class Conditional(Baseline):
     """With no context, this is the Bayes envelope."""
 
     def __init__(self, name: str, context: Context, contexts: int = 1) -> None:
-        self.name, self.game = name, context.game
+        self.name, self.game = name, context.scored
         self.slot_state = owners(self.game.dynamics.column_start)
         self.keys = min(contexts * len(self.slot_state), _MOST_KEYS)
         self.bytes_per_run = tally_bytes(self.keys, context.stages)
@@ -124,10 +124,10 @@ class ConditionalCounts(Composite, Observer):
         keying.append(_join(contexts.number, len(baseline.slot_state), slots, key))
         self._tally = Tally(stage, key, baseline.keys, keying)
         self.parts = [self._tally, *contexts.participants]
-        hindsight(stage.game, baseline.slot_state, self._tally.counts(), 0)  # compiles before play is timed
+        hindsight(baseline.game, baseline.slot_state, self._tally.counts(), 0)  # compiles before play is timed
 
     def best(self) -> Hindsight:
-        return hindsight(self._stage.game, self._baseline.slot_state, self._tally.counts(), len(self._stage))
+        return hindsight(self._baseline.game, self._baseline.slot_state, self._tally.counts(), len(self._stage))
 
     def read(self) -> Readings:
         return {"rate": self.best().rate}

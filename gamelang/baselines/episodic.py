@@ -22,6 +22,7 @@ from gamelang.episodes.library import Library
 from gamelang.episodes.model import histories_of, horizon_of, layer_start, true_model
 from gamelang.episodes.revealing import traits_of, why_hidden
 from gamelang.errors import UsageError
+from gamelang.model.game import Game
 from gamelang.solvers.product import appearances
 
 _CAPACITY = 1024  # distinct policies that a run keeps before they are added to its scores
@@ -36,11 +37,14 @@ class _Hindsight(Baseline):
 
     def __init__(self, name: str, context: Context) -> None:
         self.name, self.game = name, context.game
+        self._scored = context.scored
         horizon_of(context.game, f"the baseline `{name}`")
 
     def obstacle(self, opponent: Entrant) -> str | None:
         reason = why_hidden(self.game, opponent)
-        return reason and f"{reason}; measure against its actions instead, as with --baseline bayes"
+        return (
+            reason and f"{reason}; use --baseline fixed-policies, or measure against its actions with --baseline bayes"
+        )
 
     def regrets(self, readings: Readings, played: Played) -> Mapping[str, Bounds]:
         return {self.name: Bounds.exact(readings["best"] / played.time - played.earned)}
@@ -61,10 +65,10 @@ class MarkovPolicies(_Hindsight):
     def bind(self, block: Block) -> Observer:
         traits = traits_of(block.entrants[1])
         if factorises(self.game, 0, traits):
-            return _Scores(block, Factorised(self.game, 0))
+            return _Scores(block, self._scored, Factorised(self.game, 0))
         if traits.markov and traits.fixed and (self._too_many or Enumerated(self.game, 0).size > _FEW_SCORES):
-            return _General(block, None)  # this is a decision process, in which some Markov policy is best of all
-        return _Scores(block, Enumerated(self.game, 0))
+            return _General(block, self._scored, None)  # a decision process, where some Markov policy is best of all
+        return _Scores(block, self._scored, Enumerated(self.game, 0))
 
 
 class ExpertPolicies(_Hindsight):
@@ -78,7 +82,7 @@ class ExpertPolicies(_Hindsight):
         self.bytes_per_run = 8 * self._class.size
 
     def bind(self, block: Block) -> Observer:
-        return _Scores(block, self._class)
+        return _Scores(block, self._scored, self._class)
 
 
 class GeneralPolicies(_Hindsight):
@@ -90,17 +94,17 @@ class GeneralPolicies(_Hindsight):
         self.bytes_per_run = 24 * self._histories.size if self._histories else 0
 
     def bind(self, block: Block) -> Observer:
-        return _General(block, self._histories)
+        return _General(block, self._scored, self._histories)
 
 
 class _Scores(Observer):
     """Adds up what each member of a class expects, one distinct policy of the opponent at a time."""
 
-    def __init__(self, block: Block, members: PolicyClass | None) -> None:
+    def __init__(self, block: Block, scored: Game, members: PolicyClass | None) -> None:
         stage, opponent = block.stage, block.entrants[1]
         self._capacity = max(2 * _FEW_POLICIES, min(_CAPACITY, 8 * _WORDS_KEPT // (opponent.bytes_per_run + 1)))
         library = self._library = Library(block.players[1], opponent, self._capacity, self._capacity)
-        self.before, self.after, self._model = library.before, library.after, true_model(stage.game)
+        self.before, self.after, self._model = library.before, library.after, true_model(scored)
         start = stage.game.start[: layer_start(stage.game)[1]]
         self._start, self._members = np.ones_like(start) if library.unfolder.anchored else start, members
         self._scores, self._adding = np.zeros((len(stage), members.size if members else 0)), []
@@ -131,8 +135,8 @@ class _Scores(Observer):
 class _General(_Scores):
     """A run goes by beliefs while its opponent has had few policies, and after that by histories, if they fit."""
 
-    def __init__(self, block: Block, histories: Histories | None) -> None:
-        super().__init__(block, histories)
+    def __init__(self, block: Block, scored: Game, histories: Histories | None) -> None:
+        super().__init__(block, scored, histories)
         self._game = block.stage.game
         self._by_history = np.full(len(block.stage), histories is not None and histories.size <= _FEW_SCORES)
         self._known: dict[tuple[bytes, bytes], float] = {}

@@ -11,6 +11,7 @@ from gamelang.engine.match import Observer
 from gamelang.engine.stage import Calls, Composite, Stage
 from gamelang.errors import UsageError
 from gamelang.jit import F1, F2, F3, I1, U1, routine
+from gamelang.model.game import Game
 
 
 class BestExpert(Baseline):
@@ -20,18 +21,18 @@ class BestExpert(Baseline):
         if context.experts is None:
             raise UsageError("the baseline `experts` needs --experts")
         self.name, self.experts, self.horizon = name, context.experts, context.game.horizon or 1
+        self.game = context.scored
         self.bytes_per_run = self.experts.bytes_per_run + 16 * len(self.experts.names)
 
     def bind(self, block: Block) -> Observer:
-        return _Scores(block.stage, self.experts)
+        return _Scores(block.stage, self.game, self.experts)
 
     def regrets(self, readings: Readings, played: Played) -> Mapping[str, Bounds]:
         return {self.name: Bounds.exact(readings["rate"] * self.horizon - played.earned)}
 
 
 class _Scores(Composite, Observer):
-    def __init__(self, stage: Stage, experts: Experts) -> None:
-        game = stage.game
+    def __init__(self, stage: Stage, game: Game, experts: Experts) -> None:
         self._stage, self._experts, panel = stage, experts, experts.bind(stage)
         quantities = [game.reward, *filter(None, [game.duration])]
         self._sums = np.zeros((len(quantities), len(stage), len(experts.names)))

@@ -16,6 +16,7 @@ from gamelang.engine.match import Observer
 from gamelang.engine.rules import executed
 from gamelang.errors import GamelangError
 from gamelang.jit import F1, F2, F3, I1, I2, U1, routine
+from gamelang.model.game import Game
 from gamelang.solvers.structure import structure
 
 WORST_CLASS = "truth-worst-class"
@@ -34,11 +35,12 @@ class Truth(Baseline):
                 "durations; use `calibration` or `best-response`"
             )
         self.name, self.noise = name, context.noise
+        self.game = context.scored
         self.classes = min(_CLASSES_A_STATE << (game.states - 1).bit_length(), _MOST_CLASSES)
         self.bytes_per_run = 48 * self.classes
 
     def bind(self, block: Block) -> Observer:
-        return _BestReplies(block, self.noise, self.classes)
+        return _BestReplies(block, self.game, self.noise, self.classes)
 
     def regrets(self, readings: Readings, played: Played) -> Mapping[str, Bounds]:
         overall = {self.name: Bounds.exact(readings["best"] / played.time - played.earned)}
@@ -51,14 +53,14 @@ class Truth(Baseline):
 
 
 class _BestReplies(Observer):
-    def __init__(self, block: Block, noise: float, classes: int) -> None:
+    def __init__(self, block: Block, game: Game, noise: float, classes: int) -> None:
         stage, opponent = block.stage, block.players[1]
         opponent.reveal()
         dynamics, runs, mixed = stage.game.dynamics, len(stage), opponent.probabilities
         self._classes, self._best, self._used = classes, np.zeros(runs), np.zeros(runs, np.int64)
         self._sums = np.zeros((2, runs, 2 * classes))  # the stages of each class, and its total shortfall
         shortfall, keys = np.zeros(runs), np.full((runs, 2 * classes), EMPTY)
-        matrices = dynamics.cell_start, dynamics.rows, dynamics.columns, stage.game.reward.mean
+        matrices = dynamics.cell_start, dynamics.rows, dynamics.columns, game.reward.mean
         self.after = [
             _reply(stage.state, stage.actions[0], mixed, noise, *matrices, self._best, shortfall),
             _classify(stage.state, mixed, shortfall, keys, self._used, self._sums),

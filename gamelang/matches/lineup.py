@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from gamelang.arguments import several
 from gamelang.engine.stage import Entrant
 from gamelang.errors import Diagnostic, GamelangError, SpecError, UsageError
-from gamelang.matches.options import DEFAULT_STEPS, HIDDEN_BY_FEEDBACK, Options, several
+from gamelang.matches.options import DEFAULT_STEPS, HIDDEN_BY_FEEDBACK, Options
 from gamelang.model.game import Game
 from gamelang.players import catalogue
 from gamelang.solvers.structure import structure

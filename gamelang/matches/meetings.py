@@ -9,11 +9,8 @@ from typing import Any
 import numpy as np
 
 from gamelang import progress
-from gamelang.baselines import catalogue
-from gamelang.baselines.baseline import Baseline
 from gamelang.engine.stage import Entrant
-from gamelang.errors import listing
-from gamelang.matches.lineup import Lineup, reactive
+from gamelang.matches.lineup import Lineup
 from gamelang.matches.pairing import Arena, Curves, Tallies
 from gamelang.matches.summary import bounded, flattened, rate_range, remarks
 from gamelang.matches.theorems import regret_bounds
@@ -51,16 +48,15 @@ class Course:
 class Meetings:
     def __init__(self, game: Game, lineup: Lineup, reported: list[int]) -> None:
         self.game, self.options = game, lineup.options
+        began = progress.now()
         self._arena = arena = Arena(game, lineup.options, lineup.opponents)
         self._stages = arena.context.stages
-        self._reacting = [each for each in lineup.opponents if self._may_react(each)]
-        more = {} if self.options.baseline else self._best_responses()
         pairs = [(learner, opponent) for learner in lineup.learners for opponent in lineup.opponents]
         stops = sorted({*reported, *self._curve_stops(reported[-1], len(pairs))})
         self.held: list[Meeting] = []
-        seconds = self.options.time_limit
+        seconds = self.options.time_limit - (progress.now() - began)
         for index, pair in enumerate(pairs):
-            tallies = arena.play(*pair, stops, more.get(pair[1], ()))
+            tallies = arena.play(*pair, stops)
             curves = tallies.curves(Deadline(seconds / (len(pairs) - index)), reported)
             seconds -= curves.seconds - tallies.record.seconds
             self.held.append(Meeting(*pair, tallies, curves, arena.is_certain(pair, curves)))
@@ -75,34 +71,8 @@ class Meetings:
         most = min(worthwhile, _BYTES_KEPT // (pairs * self._arena.bytes_per_stop))
         return ordered[:: -((len(ordered) - 1) // most + 1)] if most else []
 
-    def _best_responses(self) -> dict[Entrant, list[Baseline]]:
-        """The extra baseline of each opponent that reacts and is finite. Tabulating may show that one never reacts."""
-        found, deadline = {}, Deadline(self.options.time_limit / 2)
-        for opponent in list(self._reacting):
-            baseline = catalogue.baseline("best-response", self._arena.context)
-            try:
-                with progress.within(deadline):
-                    if opponent.stationary() is not None:
-                        self._reacting.remove(opponent)
-                    elif not baseline.obstacle(opponent):
-                        found[opponent] = [baseline]
-            except progress.OutOfTime:
-                self._arena.notes.append(f"time ran out before the best response to {opponent.name} was found")
-        return found
-
-    def _may_react(self, opponent: Entrant) -> bool:
-        """A strategy that goes by the state alone is part of the game, which the envelopes allow for."""
-        remembers = opponent.bytes_per_run > 0 or "clock" in opponent.sees
-        return remembers and reactive(self.game, opponent, 1)
-
     def notes(self) -> list[str]:
         notes, game = list(self._arena.notes), self.game
-        if reacting := [each.name for each in self._reacting]:
-            shown = any("best-response" in each.reported.regret for each in self.held)
-            notes.append(
-                f"{listing(reacting)} can react to {game.players[0]}, so low regret does not mean high reward"
-                + ("; `best-response` is what allowing for the reactions could gain" if shown else "")
-            )
         if self.options.runs == 1:
             notes.append("one run gives no interval")
         if game.discount is not None and (rest := game.discount**self._stages) > 1e-6:

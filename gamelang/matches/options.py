@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Any
 
 from gamelang import limits
+from gamelang.arguments import several
 from gamelang.engine.advice import Classifier
 from gamelang.engine.match import Conditions
 from gamelang.errors import UsageError, listing
@@ -72,10 +73,6 @@ class Options:
     def setup(self, game: Game) -> catalogue.Setup:
         stages = (self.steps or DEFAULT_STEPS) * (game.horizon or 1)
         return catalogue.Setup(stages, self.experts, self.classifier, self.refine, self.feedback)
-
-
-def several(given: Any) -> list[Any]:
-    return [] if given is None else list(given) if isinstance(given, list | tuple | range) else [given]
 
 
 def whole(name: str, value: Any, least: int, most: float = math.inf) -> int:

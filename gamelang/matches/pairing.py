@@ -2,28 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gamelang import limits, progress
-from gamelang.baselines import catalogue
 from gamelang.baselines.baseline import DISTANCE, Baseline, Bounds, Context, Played, Readings
 from gamelang.engine.block import Block
-from gamelang.engine.match import Observer, Record, Recorder, play
+from gamelang.engine.match import Conditions, Observer, Record, Recorder, play
 from gamelang.engine.mixes import Mixes, MixSampler
 from gamelang.engine.stage import Entrant, Player
 from gamelang.engine.totals import Totals
 from gamelang.errors import GamelangError, UsageError
+from gamelang.matches.choice import default_baselines, named_baselines
 from gamelang.matches.estimate import agree
 from gamelang.matches.lineup import reactive
 from gamelang.matches.options import Options
 from gamelang.matches.risks import Play
 from gamelang.model.game import Game
 from gamelang.players import catalogue as players
+from gamelang.players.stationary import Stationary
 from gamelang.progress import Deadline
 
 NONE = "none"
+_SHARE_FOR_BEST_RESPONSES = 0.75  # of the time limit
 _MEASURES = ("reward", "regret", "opponent_reward", "discounted_return", "distance", "figures")
 
 
@@ -48,7 +51,9 @@ class Tallies:
     """What was read at each stop. Some baselines are costly, so regret is worked out only where it is asked for."""
 
     game: Game
+    learner: str
     opponent: Entrant
+    conditions: Conditions
     baselines: Sequence[Baseline]
     steps: list[int]
     record: Record
@@ -67,13 +72,21 @@ class Tallies:
         notes: list[str] = []
         found: dict[str, Bounds] = {}
         for index, (baseline, readings) in enumerate(zip(self.baselines, tallies, strict=True)):
-            played = Played(self.opponent, stages, time, reward, deadline.share(1 / (len(tallies) - index)), notes)
+            played = Played(
+                self.opponent,
+                stages,
+                time,
+                earned=totals["excess"] / time,
+                deadline=deadline.share(1 / (len(tallies) - index)),
+                notes=notes,
+                discounted=totals.get("discounted_excess"),
+                conditions=self.conditions,
+                learner=self.learner,
+            )
             for name, bounds in baseline.regrets(readings, played).items():
                 found.setdefault(name, bounds)
                 if played.deadline.passed and not np.allclose(*bounds, atol=0):
-                    notes.append(
-                        "time ran out while working out a baseline; raise --time-limit, or use --baseline bayes"
-                    )
+                    notes.append("time ran out while working out a baseline; raise --time-limit")
         distance, seconds = found.pop(DISTANCE, None), self.record.seconds + progress.now() - began
         other = totals["opponent_reward"] / time if "opponent_reward" in totals else None
         return Curves(
@@ -102,18 +115,19 @@ class Arena:
     """A game, with options whose `steps` are settled and the baselines that they ask for."""
 
     def __init__(self, game: Game, options: Options, opponents: Sequence[Entrant] = ()) -> None:
-        """Where the default baseline does not apply to one of `opponents`, an envelope takes its place for all."""
+        """With no baseline among the options, each of `opponents` gets its default ones."""
         self.game, self.options, self.context = game, options, context_of(game, options)
-        asked = list(options.baseline or [catalogue.default(game)])
-        if NONE in asked and len(asked) > 1:
+        if NONE in options.baseline and len(options.baseline) > 1:
             raise UsageError(f"--baseline {NONE} cannot go with another baseline")
-        given = {"experts": options.experts, "categories": options.classifier}
-        implied = [name for name in given if given[name] and not options.baseline]
-        self.baselines = [catalogue.baseline(name, self.context) for name in asked + implied if name != NONE]
-        self.notes: list[str] = []
-        if not options.baseline and (obstacle := next(filter(None, map(self.baselines[0].obstacle, opponents)), None)):
-            self.baselines[0] = catalogue.baseline(instead := catalogue.default_envelope(game), self.context)
-            self.notes.append(f"regret is against `{instead}`, not `{asked[0]}`, because {obstacle}")
+        deadline = Deadline(_SHARE_FOR_BEST_RESPONSES * options.time_limit)
+        if options.baseline:
+            names = [name for name in options.baseline if name != NONE]
+            chosen = named_baselines(names, self.context, opponents, deadline)
+        else:
+            chosen = default_baselines(self.context, opponents, deadline)
+        self.baselines = chosen.shared
+        self.notes = chosen.notes
+        self._leading = chosen.leading
         for opponent in opponents:
             self.check(opponent)
 
@@ -126,7 +140,8 @@ class Arena:
     def play(self, learner: Entrant, opponent: Entrant, steps: Sequence[int], more: Sequence[Baseline] = ()) -> Tallies:
         """`steps` ascend, and count episodes in an episodic game. `more` are baselines for this pairing alone."""
         self.check(opponent)
-        baselines, stops = [*self.baselines, *more], [step * (self.game.horizon or 1) for step in steps]
+        leading = [self._leading[opponent]] if opponent in self._leading else []
+        baselines, stops = [*leading, *self.baselines, *more], [step * (self.game.horizon or 1) for step in steps]
         limits.require("bytes", len(stops) * self.bytes_per_stop, "the results of the runs need {} bytes")
         with progress.task(f"{learner.name} against {opponent.name}") as report:
             recorders = [Totals(), _Figures(), MixSampler(stops[-1]), *baselines]
@@ -134,7 +149,7 @@ class Arena:
         pair = enumerate((learner, opponent))
         grudges = tuple(each.scripted and reactive(self.game, each, seat) for seat, each in pair)
         kept = Play(Mixes.joined(record.readings[2]), self.options.noise, self.options.runs, grudges)
-        return Tallies(self.game, opponent, baselines, list(steps), record, kept)
+        return Tallies(self.game, learner.name, opponent, self.options.conditions, baselines, list(steps), record, kept)
 
     def first_run(self, pair: Sequence[Entrant]) -> Block:
         return Block(self.game, pair, range(1), self.options.seed, self.options.noise)
@@ -156,7 +171,8 @@ class Arena:
 def context_of(game: Game, options: Options) -> Context:
     setup = options.setup(game)
     advisers = players.experts(game, 0, setup), players.classifier(game, 0, setup)
-    return Context(game, setup.stages, options.noise, options.feedback == "signal", *advisers)
+    seated = partial(Stationary, "a fixed policy", game, 0)
+    return Context(game, setup.stages, options.noise, options.feedback == "signal", *advisers, seated)
 
 
 class _Figures(Recorder):

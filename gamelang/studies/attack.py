@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gamelang import files
+from gamelang.arguments import several
 from gamelang.attacks.search import Exact, Search, Searched
 from gamelang.attacks.trials import Trials
 from gamelang.baselines import catalogue as baselines
@@ -19,7 +20,7 @@ from gamelang.formats.schedule_source import dominating_source, free_name, oppon
 from gamelang.formats.strategy_source import strategies_source
 from gamelang.matches.estimate import Estimate
 from gamelang.matches.lineup import seated, steps_for
-from gamelang.matches.options import Options, several, whole
+from gamelang.matches.options import Options, whole
 from gamelang.matches.pairing import NONE
 from gamelang.model.game import Game
 from gamelang.players.dominance import Dominating, check_dominance, greedy_path, least_gain
@@ -176,7 +177,8 @@ def _target(game: Game, learner: object, options: Options) -> tuple[Entrant, Opt
         raise UsageError(f"attack takes one learner, not {len(entrants)}")
     if len(options.baseline) > 1 or NONE in options.baseline:
         raise UsageError("attack takes one baseline, whose regret it makes as great as it can")
-    implied = "experts" if options.experts else "categories" if options.classifier else baselines.default(game)
+    usual = next(iter(baselines.classical(game)), "best-response")
+    implied = "experts" if options.experts else "categories" if options.classifier else usual
     settled = replace(options, steps=steps_for(game, entrants, options), baseline=options.baseline or implied)
     return entrants[0], settled
 

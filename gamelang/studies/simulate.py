@@ -7,10 +7,11 @@ from itertools import cycle
 from typing import Any
 
 from gamelang import files
+from gamelang.arguments import several
 from gamelang.matches.estimate import Estimate, columns
 from gamelang.matches.lineup import line_up
 from gamelang.matches.meetings import Meeting, Meetings
-from gamelang.matches.options import Options, several, whole
+from gamelang.matches.options import Options, whole
 from gamelang.matches.summary import Scores, paired, scores_at
 from gamelang.model.bracket import Bracket
 from gamelang.studies.load import GameLike, as_game

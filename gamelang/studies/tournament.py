@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from gamelang import files, progress
+from gamelang.arguments import several
 from gamelang.matches.estimate import Estimate, columns
 from gamelang.matches.field import Field, field_of
-from gamelang.matches.options import Options, several
+from gamelang.matches.options import Options
 from gamelang.matches.pairing import NONE, Arena
 from gamelang.matches.summary import rate_range, scores_at
 from gamelang.model.game import Game
