@@ -10,11 +10,11 @@ import numpy as np
 
 from gamelang.attacks.trials import Inapplicable, Trial, Trials
 from gamelang.baselines.baseline import Baseline, Bounds, Played, Readings
+from gamelang.baselines.catalogue import BY_OBJECTIVE
 from gamelang.engine.block import Block
 from gamelang.engine.match import Observer
 from gamelang.engine.stage import TIME, Entrant, Player, Stage
 from gamelang.jit import F1, F2, I1, I2, N1, U1, routine
-from gamelang.matches.summary import rate_range
 from gamelang.model.game import Game
 from gamelang.players.schedule import pure_strategies, scheduled
 
@@ -31,13 +31,12 @@ def sequences(trials: Trials) -> Iterator[tuple[Trial, np.ndarray]]:
     if getattr(getattr(trials.learner, "program", None), "draws", False):
         raise Inapplicable("the learner's memory is random")
     columns, ways = game.actions[1].width, game.actions[0].width * _most_outcomes(game)
-    if not trials.applies_to(_Spelling(np.zeros((1, 1), np.int64))):
+    if trials.arena.baselines[0].name in BY_OBJECTIVE or not trials.applies_to(_Spelling(np.zeros((1, 1), np.int64))):
         raise Inapplicable("the baseline does not apply to sequences")
     short = (columns * ways) ** min(trials.first_step, 64) <= _HISTORIES_IF_SHORT
     most = _HISTORIES_IF_SHORT if short else _HISTORIES_IF_COSTLY if trials.costly else _HISTORIES
     if columns * ways > most:
         raise Inapplicable("a single stage has too many outcomes")
-    digits = _DIGITS - int(np.log10(np.abs(rate_range(game)).max() or 1))
     for length in range(1, min(trials.steps, most.bit_length()) + 1):
         if (columns * ways) ** length > most:
             return
@@ -49,7 +48,9 @@ def sequences(trials: Trials) -> Iterator[tuple[Trial, np.ndarray]]:
         # Runs that share a past have their own random streams, so the weights add up only if no draw is remembered.
         if np.abs(weights.sum(axis=1) - 1).max() > 1e-12:
             raise Inapplicable("the learner remembers draws other than its actions")
-        totals = (length * (weights * regrets.reshape(weights.shape)).sum(axis=1)).round(digits) + 0.0
+        weighted = weights * regrets.reshape(weights.shape)
+        digits = _DIGITS - int(np.log10(np.abs(weighted).sum(axis=1).max() or 1))
+        totals = (length * weighted.sum(axis=1)).round(digits) + 0.0
         worst = int(totals.argmax())
         trials.tried += len(paths)
         found = scheduled("sequence", game, pure_strategies(game), paths[worst])

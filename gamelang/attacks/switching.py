@@ -30,7 +30,7 @@ def switching(trials: Trials) -> Iterator[Trial]:
     record, stalled = -np.inf, 0
     for _ in range(_MOST_CHANGES):
         for trial in search.tried(search.changed()):
-            if trial.regret > record + trial.error / 4 + 1e-9:
+            if trial.regret > record + trial.error / 4 + 1e-9 * abs(trial.regret):
                 record, stalled = trial.regret, 0
             yield trial
         if (stalled := stalled + 1) > _PATIENCE:

@@ -42,9 +42,7 @@ class _Hindsight(Baseline):
 
     def obstacle(self, opponent: Entrant) -> str | None:
         reason = why_hidden(self.game, opponent)
-        return (
-            reason and f"{reason}; use --baseline fixed-policies, or measure against its actions with --baseline bayes"
-        )
+        return reason and f"{reason}; measure against its actions instead, as with --baseline bayes"
 
     def regrets(self, readings: Readings, played: Played) -> Mapping[str, Bounds]:
         return {self.name: Bounds.exact(readings["best"] / played.time - played.earned)}

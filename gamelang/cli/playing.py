@@ -80,8 +80,8 @@ baseline_options = options.together(
         multiple=True,
         metavar="NAME",
         help="What regret is measured against: an envelope such as bayes or cbe, order(k), experts, swap, categories, "
-        "truth, clairvoyant, best-response, markov-policies, general-policies, expert-policies, or none; "
-        "repeatable.",
+        "truth, clairvoyant, best-response, fixed-policies, markov-policies, general-policies, expert-policies, "
+        "or none; repeatable.",
     ),
     click.option(
         "--time-limit",

@@ -1,5 +1,6 @@
 from typing import TYPE_CHECKING
 
+from gamelang.baselines.catalogue import BY_OBJECTIVE
 from gamelang.display import terminal
 from gamelang.display.estimates import estimate, per
 from gamelang.display.terminal import counted
@@ -17,11 +18,13 @@ def text(result: Attack) -> str:
     game = result.simulation.meetings.game
     confirmed = f"{counted(result.runs, 'fresh run')}, seed {result.seed}"
     certainty = "exact" if result.opponent.kind == "sequences" else "the lower end of the interval"
+    discounted = game.discount is not None and result.baseline.replace("_", "-") in BY_OBJECTIVE
+    unit = "in discounted return" if discounted else per(game)
     summary = [
         ("learner", result.learner),
         (
             f"regret: {result.baseline}",
-            f"{estimate(result.regret)} {per(game)}, at {game.run_unit} {result.step:,} ({confirmed})",
+            f"{estimate(result.regret)} {unit}, at {game.run_unit} {result.step:,} ({confirmed})",
         ),
         ("worst case", f"at least {_down(result.lower_bound)} ({certainty})"),
     ]

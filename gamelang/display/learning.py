@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from gamelang.baselines.catalogue import BY_OBJECTIVE
 from gamelang.display.estimates import per
 from gamelang.display.figure import logarithmic
 from gamelang.errors import printable
@@ -15,6 +16,7 @@ from gamelang.matches.estimate import Estimate
 from gamelang.matches.meetings import Course
 from gamelang.matches.summary import scores_at
 from gamelang.model.game import Game
+from gamelang.model.wording import is_general_sum
 
 _MOST_ROWS, _MOST_REGRETS, _MOST_LEARNERS = 6, 3, 10
 _GREY = "0.35"
@@ -33,19 +35,21 @@ def draw_courses(figure: Figure, game: Game, courses: Sequence[Course], value: f
         for course in shown:
             colour, steps = f"C{learners.index(course.learner)}", np.array(course.curves.steps)
             scores = [scores_at(game, course.curves, stop, course.certain) for stop in range(len(steps))]
-            reward = _band(first, steps, [each.reward for each in scores], colour)
+            reward = _band(first, steps, [each.discounted_return or each.reward for each in scores], colour)
+            leading = next(iter(course.curves.regret), None)
             for name, axes in zip(regrets, others, strict=True):
                 if name not in course.curves.regret:
                     continue
                 regret = _band(axes, steps, [each.regret[name] for each in scores], colour)
-                if name == regrets[0]:
+                if name == leading and (game.discount is None or name in BY_OBJECTIVE):
                     guides[f"the {name} level"] = _guide(first, steps, reward + regret, "--", colour)
                 if name in course.bounds:
                     guides["proved bound"] = _guide(axes, steps, course.bounds[name] / np.sqrt(steps), "-.", colour)
         if value is not None:
-            guides["the game's value"] = first.axhline(value, color=_GREY, linestyle=":", linewidth=1)
+            label = f"{game.players[0]}'s security level" if is_general_sum(game) else "the game's value"
+            guides[printable(label)] = first.axhline(value, color=_GREY, linestyle=":", linewidth=1)
         first.set_title(printable(f"against {opponent}"), loc="left")
-        first.set_ylabel(f"reward {per(game)}")
+        first.set_ylabel(f"reward {per(game)}" if game.discount is None else "discounted return")
         for name, axes in zip(regrets, others, strict=True):
             axes.set_title(f"regret: {name}", loc="left")
             _regret_scale(axes)

@@ -1,11 +1,13 @@
 from typing import TYPE_CHECKING, Any
 
+from gamelang.baselines.catalogue import BY_OBJECTIVE
 from gamelang.display import terminal
 from gamelang.display.estimates import estimate, per
 from gamelang.display.terminal import counted
 from gamelang.errors import printable
 from gamelang.matches.summary import Scores
 from gamelang.model.game import Game
+from gamelang.model.wording import is_general_sum, value_name
 from gamelang.studies.simulate import Simulation
 
 if TYPE_CHECKING:
@@ -29,7 +31,7 @@ def text(result: Simulation) -> str:
         parts.append(f"{title}\n{_table(['learner', 'opponent'], differences)}")
     notes = list(result.notes)
     if not result.value.converged:
-        notes.append("the value's solve was cut short, so it is only bracketed; `gamelang analyze` gives it longer")
+        notes.append(f"the {value_name(game)} is only bracketed; `gamelang analyze` gives it longer")
     return terminal.paragraphs(*parts, terminal.notes(notes))
 
 
@@ -37,7 +39,7 @@ def draw(result: Simulation, figure: "Figure") -> None:
     from gamelang.display.learning import draw_courses
 
     meetings = result.meetings
-    value = result.value.middle if result.value.converged and meetings.game.discount is None else None
+    value = result.value.middle if result.value.converged else None
     draw_courses(figure, meetings.game, meetings.courses, value)
 
 
@@ -45,8 +47,14 @@ def _heading(result: Simulation, game: Game) -> str:
     length = counted(result.steps, game.run_unit)
     value = terminal.bracket(result.value).removesuffix(" not converged")
     first = f"{game.title + ': ' if game.title else ''}{counted(result.runs, 'run')} of {length}, seed {result.seed}"
-    kind = "discounted value" if game.discount is not None else "value"
-    return f"{printable(first)}\nMeans {per(game)}, with 95% intervals. The game's {kind} is {value}."
+    units = f"Means {per(game)}, with 95% intervals."
+    kind = value_name(game)
+    if game.discount is not None:
+        kind = f"discounted {kind}"
+        if totals := [name for name in BY_OBJECTIVE if any(name in each.regret for each in result.results)]:
+            units += f" The {' and '.join(totals)} regret is a discounted total."
+    worth = f"The {kind} of {game.players[0]}" if is_general_sum(game) else f"The game's {kind}"
+    return f"{printable(first)}\n{units} {printable(f'{worth} is {value}.')}"
 
 
 def _table(header: list[str], rows: list[tuple[list[str], Any]]) -> str:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import cycle
+from itertools import cycle, permutations
 from typing import Any
 
 from gamelang import files
@@ -54,7 +54,7 @@ class Simulation:
 
     @property
     def value(self) -> Bracket:
-        """The game's value. It is solved when first asked for, and for a few seconds at most."""
+        """The game's value, or P1's security level if it is general-sum. It is solved on demand, for a few seconds."""
         return self.meetings.value
 
     def table(self) -> list[dict[str, Any]]:
@@ -153,4 +153,29 @@ def simulate(
         )
         for each, first in zip(meetings.held[count:], cycle(meetings.held[:count]))
     ]
-    return Simulation(options.seed, last, options.runs, results, differences, meetings.notes(), meetings)
+    notes = meetings.notes() + _reversed_rankings(results)
+    return Simulation(options.seed, last, options.runs, results, differences, notes, meetings)
+
+
+def _reversed_rankings(results: Sequence[Pairing]) -> list[str]:
+    """A note for each baseline that gives clearly more regret to a learner that clearly earns more."""
+    by_opponent: dict[str, list[Pairing]] = {}
+    for each in results:
+        by_opponent.setdefault(each.opponent, []).append(each)
+    notes: dict[str, str] = {}
+    for opponent, pairings in by_opponent.items():
+        for better, worse in permutations(pairings, 2):
+            if not _above(better.discounted_return or better.reward, worse.discounted_return or worse.reward):
+                continue
+            for name, regret in better.regret.items():
+                if name not in notes and name in worse.regret and _above(regret, worse.regret[name]):
+                    notes[name] = (
+                        f"against {opponent}, `{name}` ranks {worse.learner} before {better.learner}, which earns "
+                        "more; `best-response` and `fixed-policies` rank by what is earned"
+                    )
+    return list(notes.values())
+
+
+def _above(first: Estimate, second: Estimate) -> bool:
+    """Whether the intervals are apart by more than rounding."""
+    return first.ci95[0] - second.ci95[1] > 1e-14 * abs(first.mean)
