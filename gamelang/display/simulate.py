@@ -60,9 +60,15 @@ def _heading(result: Simulation, game: Game) -> str:
 def _table(header: list[str], rows: list[tuple[list[str], Any]]) -> str:
     measured = [scores.measures() for _, scores in rows]
     names = list(dict.fromkeys(name for each in measured for name in each))
+    names.sort(key=_place)
     titles = [f"regret: {name[7:]}" if name.startswith("regret_") else name.replace("_", " ") for name in names]
     cells = [
         [*labels, *(estimate(measures[name]) if name in measures else "" for name in names)]
         for (labels, _), measures in zip(rows, measured, strict=True)
     ]
     return terminal.table([*header, *titles], cells, text_columns=2)
+
+
+def _place(column: str) -> int:
+    """The reward comes first, then the regrets, whichever pairing has them, then the rest."""
+    return 0 if column == "reward" else 1 if column.startswith("regret_") else 2

@@ -27,21 +27,32 @@ class Choice:
 
     shared: list[Baseline] = field(default_factory=list)  # for every opponent
     leading: dict[Entrant, Baseline] = field(default_factory=dict)  # for some opponents, one that comes before those
+    trailing: dict[Entrant, Baseline] = field(default_factory=dict)  # or after them
     notes: list[str] = field(default_factory=list)
+
+    def against(self, opponent: Entrant) -> list[Baseline]:
+        """The baselines of one opponent, in the order in which they are shown."""
+        baselines = [self.leading.get(opponent), *self.shared, self.trailing.get(opponent)]
+        return [each for each in baselines if each is not None]
 
 
 def default_baselines(context: Context, opponents: Sequence[Entrant], deadline: Deadline) -> Choice:
     """For a user who named none. The deadline is for tabulating the opponents and solving the best responses."""
+    game = context.game
     found = Choice()
     found.shared = _classical(context, opponents, found.notes)
-    wanting = [each for each in opponents if not found.shared or _may_react(context.game, each)]
+    wanting = [each for each in opponents if not found.shared or _may_react(game, each)]
     for index, opponent in enumerate(wanting):
         baseline = _by_objective(context, opponent, deadline.share(1 / (len(wanting) - index)), found)
-        if baseline is not None:
+        if baseline is None:
+            continue
+        if not _reacts_within_episodes_only(opponent, found.shared):
             found.leading[opponent] = baseline
+        elif isinstance(baseline, BestResponse):
+            found.trailing[opponent] = baseline
     if found.shared and found.leading:
         found.notes.append(
-            f"{listing(each.name for each in found.leading)} can react to {context.game.players[0]}, so low "
+            f"{listing(each.name for each in found.leading)} can react to {game.players[0]}, so low "
             f"`{found.shared[0].name}` regret does not mean high reward; the other regret allows for the reactions"
         )
     advisers = {"experts": context.experts, "categories": context.classifier}
@@ -105,3 +116,12 @@ def _may_react(game: Game, opponent: Entrant) -> bool:
     """A strategy that goes by the state alone is part of the game, and does not count."""
     remembers = opponent.bytes_per_run > 0 or "clock" in opponent.sees
     return remembers and reactive(game, opponent, 1)
+
+
+def _reacts_within_episodes_only(opponent: Entrant, classical: Sequence[Baseline]) -> bool:
+    """Whether `markov-policies` is in use and allows for all of the opponent's reactions."""
+    if not any(each.name == "markov-policies" for each in classical):
+        return False
+    from gamelang.episodes.revealing import traits_of
+
+    return traits_of(opponent).fixed

@@ -127,7 +127,7 @@ class Arena:
             chosen = default_baselines(self.context, opponents, deadline)
         self.baselines = chosen.shared
         self.notes = chosen.notes
-        self._leading = chosen.leading
+        self._chosen = chosen
         for opponent in opponents:
             self.check(opponent)
 
@@ -140,8 +140,7 @@ class Arena:
     def play(self, learner: Entrant, opponent: Entrant, steps: Sequence[int], more: Sequence[Baseline] = ()) -> Tallies:
         """`steps` ascend, and count episodes in an episodic game. `more` are baselines for this pairing alone."""
         self.check(opponent)
-        leading = [self._leading[opponent]] if opponent in self._leading else []
-        baselines, stops = [*leading, *self.baselines, *more], [step * (self.game.horizon or 1) for step in steps]
+        baselines, stops = [*self._chosen.against(opponent), *more], [step * (self.game.horizon or 1) for step in steps]
         limits.require("bytes", len(stops) * self.bytes_per_stop, "the results of the runs need {} bytes")
         with progress.task(f"{learner.name} against {opponent.name}") as report:
             recorders = [Totals(), _Figures(), MixSampler(stops[-1]), *baselines]

@@ -159,11 +159,11 @@ def test_memory_does_not_grow_with_the_steps(rps):
     assert peak(10**6) < peak(10**4) + 200_000
 
 
-def test_where_markov_policies_are_too_many_the_default_is_an_envelope():
+def test_where_markov_policies_are_too_many_the_default_is_the_best_response():
     queue = load("admission", horizon=12)
     result = gamelang.simulate(queue, "uniform", "outages", steps=5, runs=2)
-    assert list(result.results[0].regret) == ["ebe-state"]
-    assert "not `markov-policies`" in result.notes[0]
+    assert list(result.results[0].regret) == ["best-response"]
+    assert "not against `markov-policies`" in result.notes[0]
     with pytest.raises(GamelangError, match="Markov policies"):
         gamelang.simulate(queue, "uniform", "outages", baseline="markov-policies")
 
