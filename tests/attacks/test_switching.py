@@ -34,12 +34,14 @@ def test_no_learner_attains_the_state_based_envelope_in_section_5(learner, monke
     monkeypatch.undo()  # this search stops at its first success
     trials = trials_of(gamelang.load("section-5"), learner, 3000, "ebe-state")
     best = next(each for each in switching.switching(trials) if each.regret > 0.3)
-    (fresh,) = gamelang.simulate("section-5", learner, best.opponent, steps=best.step, runs=16).results
+    (fresh,) = gamelang.simulate(
+        "section-5", learner, best.opponent, steps=best.step, runs=16, baseline="ebe-state"
+    ).results
     assert fresh.regret["ebe-state"].ci95[0] >= 0.10
 
 
 def test_sure_moves_make_that_envelope_attainable_for_a_learner_that_never_explores():
-    assert abs(attack("section-5-sure", "stay").regret.mean) < 1e-6
+    assert abs(attack("section-5-sure", "stay", baseline="ebe-state").regret.mean) < 1e-6
     assert attack("section-5-sure", "explore").lower_bound > 1
 
 
