@@ -1,10 +1,8 @@
 """Runs native code on other threads, so that this one can show progress and hear Ctrl-C."""
 
-import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from queue import Empty, SimpleQueue
 
 from gamelang import progress
@@ -13,10 +11,8 @@ from gamelang.errors import GamelangError
 _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 0.5
 _STACK_BYTES = 16 * 2**20  # a program's recursion may take 4 MB, more than some systems give a thread
-_DEEPEST_PYTHON_STACK = 12_000
 
-_settings_lock = threading.Lock()  # the stack size and the recursion limit belong to the whole process
-_limits_before: list[int] = []  # an entry for each open `deep_recursion`
+_stack_size_lock = threading.Lock()  # the setting belongs to the whole process
 
 
 Job = Callable[[], None]
@@ -24,19 +20,6 @@ Job = Callable[[], None]
 
 class _DeepThread(threading.Thread):
     """One with a stack of `_STACK_BYTES`."""
-
-
-@contextmanager
-def deep_recursion() -> Iterator[None]:
-    """Room for the deepest nesting that the language allows. The last thread to leave puts Python's limit back."""
-    with _settings_lock:
-        _limits_before.append(sys.getrecursionlimit())
-        sys.setrecursionlimit(max(_limits_before[-1], _DEEPEST_PYTHON_STACK))
-    try:
-        yield
-    finally:
-        with _settings_lock:
-            sys.setrecursionlimit(_limits_before.pop())
 
 
 def with_deep_stack(job: Job) -> None:
@@ -82,7 +65,7 @@ def in_background(jobs: Sequence[Job], watch: Job = lambda: None, stop: Job = la
 
 
 def _start(threads: Sequence[threading.Thread]) -> None:
-    with _settings_lock:
+    with _stack_size_lock:
         before = threading.stack_size(_STACK_BYTES)
         try:
             for thread in threads:

@@ -70,11 +70,13 @@ class Distributions(Values):
             case _:
                 raise TypeError(f"{type(term).__name__} is not a distribution")
 
-    def _weights(
-        self, term: terms.Weighted, keep: Callable[[Value], None] = lambda weight: None
-    ) -> tuple[Callable[[], Value], Value, Value]:
-        """The current key's weight, the total and the count. No loop here leaves early, so all can be vectorised."""
+    def _weights(self, term: terms.Weighted, row: Array | None = None) -> tuple[Callable[[], Value], Value, Value]:
+        """The current key's weight, the total and the count. No loop here leaves early, so that it can be vectorised.
+
+        A `row` receives the weights of a term that has one loop, and they are summed there.
+        """
         code, top, score = self.code, self.code.variable(-math.inf), partial(self.value, term.value)
+        code.unit.has_weights = True
         if term.rule == "softmax":
             with self.rounds(term.loops):
                 top.value = numerics.greater(top.value, score())
@@ -84,14 +86,17 @@ class Distributions(Values):
 
         total, count, negative = code.variable(0.0), code.variable(0), code.variable(False)
         with self.rounds(term.loops):
-            keep(each := weight())
-            total.value = numerics.sum_in_any_order(total.value, each)
+            each = weight()
+            if row is None:
+                total.value += each
+            else:
+                row[self.value(term.loops[0].counter)] = each
             count.value += 1
             if term.rule == "weighted":
                 negative.value |= each < 0.0
         code.fail_if(count.value.equals(0), folding.nothing_to_choose(term))
         code.fail_if(negative.value, message(term.span, "a weight is negative"))
-        return weight, total.value, count.value
+        return weight, total.value if row is None else numerics.sum_of(row, count.value), count.value
 
     def _share(self, term: terms.Weighted, weight: Value, total: Value, count: Value) -> Value:
         """Equal shares if all weights are 0."""
@@ -113,12 +118,8 @@ class Distributions(Values):
 
     def _fill_weighted(self, term: terms.Weighted, row: Array) -> Value:
         """The row itself holds the weights. Gives how much of it was filled."""
-        code, counter = self.code, term.loops[0].counter
-
-        def keep(weight: Value) -> None:
-            row[self.value(counter)] = weight
-
-        _, total, count = self._weights(term, keep)
+        code = self.code
+        _, total, count = self._weights(term, row)
         done = code.block()
         with code.if_(~((total > _TINY) & (total < 1 / _TINY)), rarely=True):
             with code.for_(count) as position:

@@ -1,10 +1,14 @@
-"""Arithmetic that the processor does not have, as instructions."""
+"""Arithmetic that the processor does not have, as instructions.
+
+A seed must give the same numbers on every processor. So nothing here lets LLVM fuse a product with a sum, or choose
+the order of a sum: both would depend on the processor that it builds for.
+"""
 
 import math
 
 from llvmlite import ir
 
-from gamelang.compiler.emitter import F64, I1, I64, Code, Value
+from gamelang.compiler.emitter import F64, I1, I32, I64, Array, Code, Value
 
 GOLDEN = 0x9E3779B97F4A7C15
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
@@ -42,15 +46,10 @@ def exp_of_nonpositive(x: Value) -> Value:
     power = shifted - _ROUNDER
     rest = x - power * _LN2_HIGH - power * _LN2_LOW
 
-    def step(times: Value, by: Value, plus: Value) -> Value:
-        return code.call("llvm.fmuladd.f64", F64, times, by, plus)
-
     # Taylor's series, in pairs (Estrin's scheme), which shortens the chain of dependent instructions.
     parts, by = [code.value(1 / math.factorial(order)) for order in range(14)], rest
     while len(parts) > 1:
-        parts = [
-            step(parts[at + 1], by, parts[at]) if at + 1 < len(parts) else parts[at] for at in range(0, len(parts), 2)
-        ]
+        parts = [parts[at + 1] * by + parts[at] if at + 1 < len(parts) else parts[at] for at in range(0, len(parts), 2)]
         by = by * by
     return code.select(x < -708.0, 0.0, parts[0] * ((shifted.bits() + 1023) << 52).from_bits(F64))
 
@@ -62,8 +61,35 @@ def greater(left: Value, right: Value) -> Value:
     return result
 
 
-def sum_in_any_order(total: Value, term: Value) -> Value:
-    return total.code.value(total.code.builder.fadd(total.ir, term.ir, flags=["reassoc", "nsz"]))
+def sum_of(numbers: Array, count: Value) -> Value:
+    """The sum of the first `count` doubles, in a fixed order: 32 at a time, then 8 at a time, then one by one."""
+    code = numbers.code
+    total = code.variable(0.0)
+    done = code.value(0)
+    for lanes in (32, 8):
+        vectors = (count - done) >> int(math.log2(lanes))
+        with code.if_(vectors > 0):
+            total.value += _sum_of_vectors(numbers + done, vectors, lanes)
+        done += vectors * lanes
+    with code.for_(count & 7) as index:
+        total.value += numbers[done + index]
+    return total.value
+
+
+def _sum_of_vectors(numbers: Array, vectors: Value, lanes: int) -> Value:
+    """Keeps a partial sum in each lane, and then adds the upper half of the lanes to the lower until one is left."""
+    code = numbers.code
+    builder = code.builder
+    kind = ir.VectorType(F64, lanes)
+    partial_sums = code.variable(code.value(ir.Constant(kind, None)))
+    with code.for_(vectors) as index:
+        loaded = builder.load((numbers + index * lanes).pointer, typ=kind, align=8)
+        partial_sums.value = code.value(builder.fadd(partial_sums.value.ir, loaded))
+    sums = partial_sums.value.ir
+    while lanes := lanes // 2:
+        halves = [ir.Constant(ir.VectorType(I32, lanes), list(range(first, first + lanes))) for first in (0, lanes)]
+        sums = builder.fadd(*(builder.shuffle_vector(sums, sums, half) for half in halves))
+    return code.value(builder.extract_element(sums, I32(0)))
 
 
 def with_overflow(name: str, left: Value, right: Value) -> tuple[Value, Value]:

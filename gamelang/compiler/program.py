@@ -95,6 +95,7 @@ def _policy(program: Program, terms: Statements) -> None:
 def _softmax_policy(program: Program, terms: Statements, softmax: Weighted) -> None:
     """In passes over the whole block. Row by row, the processor would wait on one long chain of instructions."""
     code, width = terms.code, row_width(program.width)
+    code.unit.has_weights = True
     played, runs = code.array("played", F64), code.number("runs")
     with _rows(program, terms, ("state",), in_slot=True):
         code["epoch"] += 1
@@ -112,11 +113,11 @@ def _softmax_policy(program: Program, terms: Statements, softmax: Weighted) -> N
     with code.for_(runs * width) as entry:
         played[entry] = numerics.exp_of_nonpositive(played[entry])
     with code.for_(runs) as run:
-        code["row"], row, total = run, played + run.opaque() * width, code.variable(0.0)
-        with code.for_(width) as action:
-            total.value = numerics.sum_in_any_order(total.value, row[action])
-        terms.require_finite(softmax, total.value)
-        inverse = code.value(1.0) / total.value
+        code["row"] = run
+        row = played + run.opaque() * width
+        total = numerics.sum_of(row, code.value(width))
+        terms.require_finite(softmax, total)
+        inverse = code.value(1.0) / total
         with code.for_(width) as action:
             row[action] *= inverse
 

@@ -37,6 +37,7 @@ class Unit:
         self.functions: dict[terms.Function, ir.Function] = {}
         self.slots: dict[object, int] = {}  # of the frame
         self.data: dict[int, tuple[object, Any]] = {}
+        self.has_weights = False  # loops over weights are over ten times slower until they are optimised
         self._frames: list[ir.Instruction] = []
         self._frame_bytes = ir.Constant(I64, 0)  # known only at the end, like the size of each frame
 
@@ -57,12 +58,12 @@ class Unit:
         routine.builder.ret_void()
 
     def compiled(self, effort: int, brief: bool = False) -> Native:
-        """Code that will run only briefly is not optimised, unless that could change how it rounds."""
+        """Code that will run only briefly is not optimised, unless it has weights or that could change a power."""
         self._frame_bytes.constant = 8 * len(self.slots)
         for frame in self._frames:
             frame.operands = [ir.Constant(I64, len(self.slots))]
         source = str(self.module)
-        if brief and not any(mark in source for mark in ("reassoc", "llvm.fmuladd", "llvm.pow")):
+        if brief and not self.has_weights and "llvm.pow" not in source:
             effort = 0
         engine = native.machine_code(source, effort if len(source) < _LONGEST_OPTIMISED_SOURCE else 0)
         recurses = any(function.recursive for function in self.functions)

@@ -6,7 +6,7 @@ from typing import Any
 from llvmlite import ir
 
 from gamelang.compiler import numerics
-from gamelang.compiler.emitter import I1, I64, POINTER, VOID, Code, Value
+from gamelang.compiler.emitter import F64, I1, I64, POINTER, VOID, Array, Code, Value
 from gamelang.jit import emitted
 
 
@@ -22,7 +22,13 @@ def _intrinsic(returns: str) -> Callable[[Callable[..., Value]], emitted]:
 
 random_word = _intrinsic("int64")(numerics.random_word)
 exp_of_nonpositive = _intrinsic("float64")(numerics.exp_of_nonpositive)
-sum_in_any_order = _intrinsic("float64")(numerics.sum_in_any_order)
+
+
+@_intrinsic("float64")
+def sum_of(array: Value, count: Value) -> Value:
+    """Of an array's first `count` doubles, with the same rounding on every processor."""
+    code = array.code
+    return numerics.sum_of(Array(code, code.builder.bitcast(array.ir, POINTER), F64, "summed"), count)
 
 
 @_intrinsic("float64")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang.engine.intrinsics import exp_of_nonpositive, greater, sum_in_any_order, uniform
+from gamelang.engine.intrinsics import exp_of_nonpositive, greater, sum_of, uniform
 from gamelang.jit import F1, I1, U1, Call, aligned, routine
 
 _CHUNK = 256  # weights are summed in chunks, so that a draw need not go over them all
@@ -20,6 +20,7 @@ class _Own(NamedTuple):
 
     totals: F1  # [score]
     weights: F1  # [score]
+    masses: F1  # [group]: the sum of its weights
     gaps: F1  # [group]
     rounds: I1  # one entry
     pick: I1  # [group]: the member that was drawn, counted within the group
@@ -34,8 +35,8 @@ class Hedges:
         runs, size = len(keys), int(groups[-1])
         self.scores, self.totals, self.weights = aligned(size), aligned((runs, size)), aligned((runs, size))
         self.gaps, self.rounds = np.zeros((runs, len(groups) - 1)), np.zeros((runs, 1), np.int64)
-        self.memory = [self.totals, self.weights, self.gaps, self.rounds]
-        self._shared = groups, rate, self.scores, np.zeros(size // _CHUNK + 1)
+        self.memory = [self.totals, self.weights, np.zeros_like(self.gaps), self.gaps, self.rounds]
+        self._shared = groups, rate, self.scores, np.zeros(size // _CHUNK + 1), aligned(_CHUNK), aligned(_CHUNK)
         self._own = *self.memory, picks, keys[:, None]
 
     def step(self, run: int) -> Call:
@@ -44,18 +45,24 @@ class Hedges:
 
 
 @routine
-def _step(groups: I1, fixed_rate: float, scores: F1, sums: F1, own: _Own) -> None:
+def _step(groups: I1, fixed_rate: float, scores: F1, sums: F1, firsts: F1, seconds: F1, own: _Own) -> None:
+    """`firsts` and `seconds` are room for one chunk's terms of the first and second moments of the gains."""
     own.rounds[0] += 1
     for group in range(len(groups) - 1):
         first, count = groups[group], groups[group + 1] - groups[group]
-        centre, mass, mean, square, highest, top = scores[first + own.pick[group]], 0.0, 0.0, 0.0, 0.0, -_STEEPEST
-        for member in range(count):
-            at = np.uint64(first + member)
-            gain, weight, total = scores[at] - centre, own.weights[at], own.totals[at] + scores[at]
-            own.totals[at], scores[at] = total, 0.0
-            mass, mean = sum_in_any_order(mass, weight), sum_in_any_order(mean, weight * gain)
-            square = sum_in_any_order(square, weight * gain * gain)
-            highest, top = greater(highest, gain), greater(top, total)
+        centre, mean, square, highest, top = scores[first + own.pick[group]], 0.0, 0.0, 0.0, -_STEEPEST
+        mass = own.masses[group]
+        for start in range(first, first + count, _CHUNK):
+            length = min(_CHUNK, first + count - start)
+            for member in range(length):
+                at = np.uint64(start + member)
+                gain, weight, total = scores[at] - centre, own.weights[at], own.totals[at] + scores[at]
+                own.totals[at], scores[at] = total, 0.0
+                firsts[member] = weight * gain
+                seconds[member] = weight * gain * gain
+                highest, top = greater(highest, gain), greater(top, total)
+            mean += sum_of(firsts, length)
+            square += sum_of(seconds, length)
         rate = fixed_rate
         if rate < 0:
             entropy, lead = np.log(count), highest - mean / mass if mass else 0.0
@@ -66,12 +73,14 @@ def _step(groups: I1, fixed_rate: float, scores: F1, sums: F1, own: _Own) -> Non
             rate = min(entropy / own.gaps[group], _STEEPEST) if own.gaps[group] else _STEEPEST
         chunks, mass = (count + _CHUNK - 1) // _CHUNK, 0.0
         for chunk in range(chunks):
-            part = 0.0
-            for member in range(min(_CHUNK, count - chunk * _CHUNK)):
-                at = np.uint64(first + chunk * _CHUNK + member)
-                own.weights[at] = weight = exp_of_nonpositive(rate * (own.totals[at] - top))
-                part = sum_in_any_order(part, weight)
+            start = first + chunk * _CHUNK
+            length = min(_CHUNK, count - chunk * _CHUNK)
+            for member in range(length):
+                at = np.uint64(start + member)
+                own.weights[at] = exp_of_nonpositive(rate * (own.totals[at] - top))
+            part = sum_of(own.weights[np.uint64(start) :], length)
             sums[chunk], mass = part, mass + part
+        own.masses[group] = mass
         left, chunk = uniform(own.key[0], own.rounds[0] * len(groups) + group) * mass, 0
         while chunk < chunks - 1 and left >= sums[chunk]:
             left, chunk = left - sums[chunk], chunk + 1
