@@ -17,7 +17,7 @@ _MOST_DRAWN, _MOST_NUMBERED, _LONGEST_NAME = 60, 22, 32
 
 
 def text(result: Tournament) -> str:
-    parts = [f"{_heading(result)}\nEach entrant's own mean reward {per(result.game)}, with 95% intervals."]
+    parts = [f"{_heading(result)}\nEach entrant's own mean {_measure(result)}, with 95% intervals."]
     for player, standings in _rankings(result).items():
         rows = [[each.rank, each.entrant, estimate(each.reward)] for each in standings]
         parts.append(terminal.table(["rank", f"as {player}" if player else "entrant", "reward"], rows, text_columns=2))
@@ -44,7 +44,7 @@ def draw(result: Tournament, figure: "Figure") -> None:
         shown = standings[:_MOST_DRAWN]
         means = np.array([[fmean(earned[player, each.entrant][name]) for name in opponents] for each in shown])
         cut = f", for the first {len(shown)} of {len(standings)}" if len(shown) < len(standings) else ""
-        title = f"reward {per(result.game)}{f' as {player}' if player else ', in both seats'}{cut}"
+        title = f"{_measure(result)}{f' as {player}' if player else ', in both seats'}{cut}"
         _heat_map(panel, means, shown, opponents, printable(title))
 
 
@@ -64,6 +64,10 @@ def _heat_map(panel: "SubFigure", means: np.ndarray, shown: list[Standing], oppo
     side.errorbar(middle, range(len(shown)), xerr=np.nan_to_num(np.abs(ends.T - middle), posinf=0), fmt="o", ms=3)
     side.set_title("mean, with 95% interval", loc="left")
     panel.colorbar(image, ax=side, aspect=40)
+
+
+def _measure(result: Tournament) -> str:
+    return f"reward {per(result.game)}" if result.game.discount is None else "discounted return"
 
 
 def _short(name: str) -> str:

@@ -1,22 +1,23 @@
 """From each run's curves to means with intervals."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from gamelang.baselines.baseline import Bounds
+from gamelang.baselines.catalogue import BY_OBJECTIVE
 from gamelang.matches.estimate import Estimate, agree, rounding_of
 from gamelang.matches.pairing import Curves
 from gamelang.matches.risks import Figure, Risk, Risks
 from gamelang.model.game import Game
+from gamelang.model.offset import less_offset, reward_offset
 
 _ROUNDING = 1e-13  # of the rewards that count, for what a baseline's own sums lose
 _LOOSE = 1e-3  # of the rewards: a bracket wider than this is remarked on
-BY_OBJECTIVE = ()
-_FIXED_LEVELS = ("best-response", "truth")
+_FIXED_LEVELS = (*BY_OBJECTIVE, "truth")
 
 _ranges: WeakKeyDictionary[Game, dict[int, tuple[float, float, float]]] = WeakKeyDictionary()
 
@@ -121,7 +122,7 @@ class Samples:
         discounted = self._game.discount is not None and name in BY_OBJECTIVE
         least, most = rate_range(self._game)
         spread = (most - least) * self._weight(discounted)
-        rounding = self._rounding(0) * self._weight(discounted)
+        rounding = self._regret_rounding() * self._weight(discounted)
         risk = None
         if not self._certain:
             figure = self._figure(runs.lower, 0, discounted, rounding)
@@ -154,6 +155,14 @@ class Samples:
         rewards = self._rewards(seat)
         size = max(float(np.abs(rewards).max()), smallest)
         return rounding_of(rewards) + _ROUNDING * min(size, most - least)
+
+    def _regret_rounding(self) -> float:
+        """Regrets are worked out without the game's offset, so it costs them nothing."""
+        scored = less_offset(self._game)
+        if scored is self._game:
+            return self._rounding(0)
+        excess = self._rewards(0) - reward_offset(self._game) * (scored.horizon or 1)
+        return _ROUNDING * max(float(np.abs(excess).max()), _rates(scored, 0)[2])
 
     def _figure(self, runs: np.ndarray, seat: int, discounted: bool, rounding: float) -> Figure:
         game, rewards = self._game, self._rewards(seat)
@@ -195,8 +204,15 @@ def paired(game: Game, first: Curves, second: Curves, certain: bool) -> dict[str
     shared = [name for name in first.regret if name in second.regret]
     return {
         "reward": left.reward().less(right.reward()).estimate(),
-        "regret": {name: left.regret(name).less(right.regret(name)).estimate() for name in shared},
+        "regret": {name: _regret_difference(left, right, name).estimate() for name in shared},
     }
+
+
+def _regret_difference(left: Samples, right: Samples, name: str) -> Sample:
+    first, second = left.regret(name), right.regret(name)
+    if name in BY_OBJECTIVE:  # both have the same level, so the width of its bracket cancels
+        first, second = (replace(each, runs=Bounds.exact(each.runs.lower)) for each in (first, second))
+    return first.less(second)
 
 
 def remarks(game: Game, curves: Curves, certain: bool) -> Iterator[str]:

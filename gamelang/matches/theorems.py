@@ -7,6 +7,7 @@ import numpy as np
 from gamelang.baselines.baseline import Context
 from gamelang.engine.stage import Entrant
 from gamelang.players.lookup import programs_of
+from gamelang.players.scale import reward_scale
 
 # c² for rewards in [0, 1], from the number of choices K. Under regret matching, the squared length of the positive
 # regrets grows by at most K a stage. Hedge at rates η(t) = 2√(ln K / t) loses at most ln K / η(T) + Σ η(t) / 8.
@@ -26,6 +27,8 @@ def regret_bounds(learner: Entrant, context: Context) -> dict[str, float]:
     changed = context.noise or context.classifier or game.duration or game.horizon or (experts and experts.countable)
     if name not in _SQUARED or name in programs_of(game) or changed:
         return {}
+    if name == "hedge" and reward_scale(game, 0)[:2] != game.reward.bounds:
+        return {}  # its rate leaves out penalties that the proof would have to count
     choices = np.full(game.states, len(experts.names)) if experts else game.dynamics.rows
     constant = np.ptp(game.reward.bounds) * np.sqrt(_SQUARED[name](choices).sum())
     return {"experts" if experts else "bayes": float(constant)}

@@ -10,6 +10,7 @@ from gamelang.model.game import Game, Quantity
 
 _DOMINATES = 1000  # an offset this many times the usual spread costs enough digits to be worth removing
 
+_offsets: WeakKeyDictionary[Game, float] = WeakKeyDictionary()
 _known: WeakKeyDictionary[Game, Game | None] = WeakKeyDictionary()
 
 
@@ -18,6 +19,12 @@ def reward_offset(game: Game) -> float:
 
     It is the median over states of what P1's safest action earns, so a penalty that can be avoided does not move it.
     """
+    if game not in _offsets:
+        _offsets[game] = _offset(game)
+    return _offsets[game]
+
+
+def _offset(game: Game) -> float:
     dynamics = game.dynamics
     rates = game.reward.mean if game.duration is None else game.reward.mean / game.duration.mean
     first_cells = starts(dynamics.columns[owners(dynamics.row_start)])[:-1]

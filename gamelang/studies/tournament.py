@@ -1,6 +1,7 @@
-"""Everyone against everyone, ranked by their own mean reward."""
+"""Everyone against everyone, ranked by their own mean reward, or with a discount their discounted return."""
 
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -10,18 +11,18 @@ import numpy as np
 
 from gamelang import files, progress
 from gamelang.arguments import several
+from gamelang.baselines.baseline import Readings
+from gamelang.engine.stage import Entrant
 from gamelang.matches.estimate import Estimate, columns
 from gamelang.matches.field import Field, field_of
 from gamelang.matches.options import Options
 from gamelang.matches.pairing import NONE, Arena
-from gamelang.matches.summary import rate_range, scores_at
+from gamelang.matches.summary import Sample, Samples
 from gamelang.model.game import Game
 from gamelang.progress import Deadline
 from gamelang.studies.load import GameLike, as_game
 from gamelang.studies.result import strict_json
 from gamelang.tables.writing import write_table
-
-_TIE = 1e-12  # of the reward range
 
 
 @dataclass(frozen=True)
@@ -118,46 +119,54 @@ class _RoundRobin:
     def __init__(self, game: Game, entered: Field) -> None:
         options, (first, second) = entered.options, entered.seats
         assert options.steps is not None
-        self.game, self.names, self.steps = game, (list(first), list(second)), options.steps
-        self.arena = Arena(game, replace(options, baseline=options.baseline or NONE))
-        self.rewards = np.zeros((2, len(first), len(second), options.runs))  # for each seat
-        self.certain = np.zeros((len(first), len(second)), bool)
+        self.game = game
+        self.names = list(first), list(second)
+        self.steps = options.steps
+        began = progress.now()
+        self.arena = Arena(game, replace(options, baseline=options.baseline or NONE), list(second.values()))
+        self._seconds = options.time_limit - (progress.now() - began)
         self.matches: list[Match] = []
-        self.notes: list[str] = []
-        self._seconds = options.time_limit
-        for opponent in second.values():
-            self.arena.check(opponent)
-        with progress.task(f"{self.certain.size:,} matches") as report:
-            for row, column in np.ndindex(self.certain.shape):
-                self._play(entered, row, column)
-                report(len(self.matches) / self.certain.size)
+        self.notes = list(self.arena.notes)
+        self._earned: dict[tuple[int, str], list[Sample]] = defaultdict(list)  # by seat and entrant
+        self._count = len(first) * len(second)
+        with progress.task(f"{self._count:,} matches") as report:
+            for names in product(first, second):
+                self._play(names, (first[names[0]], second[names[1]]))
+                report(len(self.matches) / self._count)
 
-    def _play(self, entered: Field, row: int, column: int) -> None:
-        game, names = self.game, (self.names[0][row], self.names[1][column])
-        pair = entered.seats[0][names[0]], entered.seats[1][names[1]]
+    def _play(self, names: tuple[str, str], pair: tuple[Entrant, Entrant]) -> None:
         tallies = self.arena.play(*pair, [self.steps])
-        curves = tallies.curves(Deadline(self._seconds / (self.certain.size - len(self.matches))))
+        curves = tallies.curves(Deadline(self._seconds / (self._count - len(self.matches))))
         self._seconds -= curves.seconds - tallies.record.seconds
-        theirs = 0 - curves.reward if curves.opponent_reward is None else curves.opponent_reward
-        self.rewards[:, row, column] = curves.reward[0], theirs[0]
-        certain = self.certain[row, column] = self.arena.is_certain(pair, curves)
-        scores = scores_at(game, curves, 0, certain)
-        other = scores.opponent_reward or scores.reward.moved(0, -1)
-        self.matches.append(Match(*names, scores.reward, other, scores.regret))
+        samples = Samples(self.game, curves, 0, self.arena.is_certain(pair, curves))
+        own, theirs = _objectives(samples, tallies.record.readings[0])
+        self._earned[0, names[0]].append(own)
+        self._earned[1, names[1]].append(theirs)
+        regret = {name: samples.regret(name).estimate() for name in curves.regret}
+        self.matches.append(Match(*names, own.estimate(), theirs.estimate(), regret))
         self.notes += curves.notes
 
     def standings(self, seats: tuple[int, ...]) -> list[Standing]:
         """Run i of every match has the same streams, so a sample is one run's mean over all the entrant's matches."""
-        ranges = [end for seat in seats for end in rate_range(self.game, seat)]
-        possible, rewards = (min(ranges), max(ranges)), {}
-        for name in self.names[seats[0]]:
-            places = [(seat, self.names[seat].index(name)) for seat in seats]
-            samples = np.concatenate([self.rewards[seat].take(at, axis=seat) for seat, at in places]).mean(axis=0)
-            certain = all(self.certain.take(at, axis=seat).all() for seat, at in places)
-            rewards[name] = Estimate.of(samples, None if certain else possible)
+        samples = {
+            name: Sample.mean_of([each for seat in seats for each in self._earned[seat, name]])
+            for name in self.names[seats[0]]
+        }
+        rewards = {name: each.estimate() for name, each in samples.items()}
         means = np.array([each.mean for each in rewards.values()])
-        player, slack = None if len(seats) == 2 else self.game.players[seats[0]], _TIE * np.ptp(possible)
+        player = None if len(seats) == 2 else self.game.players[seats[0]]
         standings = [
-            Standing(1 + int((means > each.mean + slack).sum()), name, player, each) for name, each in rewards.items()
+            Standing(1 + int((means > each.mean + samples[name].rounding).sum()), name, player, each)
+            for name, each in rewards.items()
         ]
         return sorted(standings, key=lambda each: each.rank)
+
+
+def _objectives(samples: Samples, totals: Readings) -> tuple[Sample, Sample]:
+    """What each seat earned: its mean reward, or in a discounted game its discounted return."""
+    if "discounted" not in totals:
+        return samples.reward(0), samples.reward(1)
+    own = samples.earned(totals["discounted"][0], 0, discounted=True)
+    if "opponent_discounted" not in totals:
+        return own, own.negated()
+    return own, samples.earned(totals["opponent_discounted"][0], 1, discounted=True)
