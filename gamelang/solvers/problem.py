@@ -26,7 +26,7 @@ class Problem:
     duration: np.ndarray | None = None  # [cell]
     discount: float | None = None
     step: np.ndarray | None = None  # [state]
-    blur: float = 0.0  # how far rounding may have moved the rewards, per unit of time
+    blur: np.ndarray | None = None  # [cell]: how far rounding may have moved the reward; None for not at all
 
     @classmethod
     def of(cls, game: Game) -> "Problem":
@@ -46,6 +46,20 @@ class Problem:
         rates = self.reward if self.duration is None else self.reward / self.duration
         return float(rates.min()), float(rates.max())
 
+    @property
+    def times(self) -> np.ndarray:
+        """[cell]: the durations, which are 1 unless the problem has its own."""
+        return np.ones(len(self.reward)) if self.duration is None else self.duration
+
+    @property
+    def greatest_blur(self) -> float:
+        """The most that rounding may have moved a reward, per unit of time."""
+        return 0.0 if self.blur is None else float((self.blur / self.times).max())
+
+    @property
+    def is_long_run(self) -> bool:
+        return self.discount is None and self.step is None
+
 
 @dataclass(frozen=True, eq=False)
 class Solution:
@@ -54,6 +68,14 @@ class Solution:
     bracket: Bracket
     strategies: Strategies
     bias: np.ndarray  # [state]: relative values, which warm-start a similar problem
+
+
+def tighter(old: Solution, new: Solution) -> Solution:
+    """The better end of each bracket, with the strategy that proves it."""
+    low = new if new.bracket.lower > old.bracket.lower else old
+    high = new if new.bracket.upper < old.bracket.upper else old
+    bias = (new if new.bracket.gap < old.bracket.gap else old).bias
+    return Solution(Bracket(low.bracket.lower, high.bracket.upper), (low.strategies[0], high.strategies[1]), bias)
 
 
 def is_small(dynamics: Dynamics, once: bool = False) -> bool:
@@ -82,9 +104,8 @@ def restricted(problem: Problem, cells: np.ndarray, rows: np.ndarray, successor:
     outcome_start, probability = starts(np.diff(old.outcome_start)[cells]), old.probability[outcomes_of(old, cells)]
     dynamics = make_dynamics(rows, np.ones(len(rows)), outcome_start, successor, probability)
     duration = None if problem.duration is None else problem.duration[cells]
-    return Problem(
-        dynamics, problem.reward[cells], np.eye(1, len(rows))[0], duration, problem.discount, blur=problem.blur
-    )
+    blur = None if problem.blur is None else problem.blur[cells]
+    return Problem(dynamics, problem.reward[cells], np.eye(1, len(rows))[0], duration, problem.discount, blur=blur)
 
 
 def hold(problem: Problem, seat: int, strategy: np.ndarray, where: np.ndarray | None = None) -> Problem:
@@ -124,5 +145,7 @@ def mixed(
     duration = None if problem.duration is None else np.bincount(cell, weight * problem.duration[old])
     terms = weight * problem.reward[old]
     error = (np.bincount(cell, weight > 0) + 2) * EPSILON * np.bincount(cell, np.abs(terms))
-    blur = problem.blur + float((error if duration is None else 2 * error / duration).max())
+    blur = error if duration is None else 2 * error
+    if problem.blur is not None:
+        blur += np.bincount(cell, weight * problem.blur[old])
     return Problem(dynamics, np.bincount(cell, terms), start, duration, problem.discount, blur=blur)

@@ -14,8 +14,8 @@ from gamelang.model.dynamics import cell_actions, make_dynamics, owners, starts
 from gamelang.model.game import Game
 from gamelang.model.rearrange import outcomes_of
 from gamelang.progress import Deadline
-from gamelang.solvers.problem import Problem, Solution, is_small, mixed, restricted
-from gamelang.solvers.solve import solve
+from gamelang.solvers.problem import Problem, is_small, mixed, restricted
+from gamelang.solvers.refine import PreciseSolution, solve_precisely
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,20 +77,18 @@ class Product:
         self.looks = appearances(game)[opponent.edge_outcome[kept]]
         dynamics = make_dynamics(rows, np.ones(len(rows)), outcome_start, opponent.edge_target[kept], probability)
         self.problem = mixed(Problem.of(game), dynamics, opponent.start, choice, cell, probability)
-        least, greatest = Problem.of(game).rates
-        self.range = greatest - least
 
-    def solve(self, problem: Problem, tolerance: float, deadline: Deadline) -> Solution:
-        """Solves a problem derived from this one, to a share of the game's own reward range.
+    def solve(self, problem: Problem, tolerance: float, deadline: Deadline) -> PreciseSolution:
+        """Solves a problem derived from this one.
 
         A program's memory may outlast an episode, so an episodic game is solved for its long-run total per episode.
         """
-        (least, greatest), stages = problem.rates, self.game.horizon or 1
-        share = tolerance * self.range / (greatest - least) / stages if greatest > least else tolerance
+        stages = self.game.horizon or 1
         with jit.interpreted(is_small(problem.dynamics)):
-            found = solve(problem, share, deadline)
+            found = solve_precisely(problem, tolerance, deadline)
         lower, upper = found.bracket.lower * stages, found.bracket.upper * stages
-        return replace(found, bracket=Bracket(lower, upper, found.bracket.converged))
+        bracket = Bracket(lower, upper, found.bracket.converged)
+        return replace(found, bracket=bracket, allowance=found.allowance * stages)
 
     @cached_property
     def visible(self) -> bool:

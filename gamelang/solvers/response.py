@@ -12,7 +12,7 @@ from gamelang.progress import NEVER, Deadline
 from gamelang.solvers.beliefs import Beliefs
 from gamelang.solvers.problem import Problem, hold, is_small
 from gamelang.solvers.product import Policy, Product
-from gamelang.solvers.solve import solve
+from gamelang.solvers.refine import solve_precisely
 
 # How many beliefs to explore, in turn, against a program whose node is hidden.
 _BELIEFS = (16, 128, 1024, 8192)
@@ -38,14 +38,14 @@ def best_response(
         if isinstance(opponent, Controller):
             return _against_controller(Product(game, opponent), tolerance, deadline)
         with jit.interpreted(is_small(game.dynamics, once=True)):
-            found = solve(hold(Problem.of(game), 1, opponent), tolerance, deadline, report=report)
+            found = solve_precisely(hold(Problem.of(game), 1, opponent), tolerance, deadline, report=report)
     return Response(found.bracket, found.strategies[0])
 
 
 def evaluate(game: Game, f: np.ndarray, g: np.ndarray, tolerance: float = 1e-8, deadline: Deadline = NEVER) -> Bracket:
     """P1's objective from the start, when both players are stationary."""
     with jit.interpreted(is_small(game.dynamics, once=True)):
-        return solve(hold(hold(Problem.of(game), 0, f), 1, g), tolerance, deadline).bracket
+        return solve_precisely(hold(hold(Problem.of(game), 0, f), 1, g), tolerance, deadline).bracket
 
 
 def _against_controller(product: Product, tolerance: float, deadline: Deadline) -> Response:
@@ -53,7 +53,7 @@ def _against_controller(product: Product, tolerance: float, deadline: Deadline) 
     if product.visible:
         return Response(informed.bracket, None, product.follow(product.certain_tracker(), informed.strategies[0])[0])
     beliefs, stages = Beliefs(product), Problem.of(product.game).stages
-    enough = max(tolerance * product.range, 128 * product.problem.blur * stages)
+    most = product.problem.rates[1] * stages
     lower, upper, policy = -np.inf, informed.bracket.upper, None
     for goal in _BELIEFS if product.game.horizon is None else _EPISODIC_BELIEFS:
         exploring = deadline.share(0.2)
@@ -63,12 +63,13 @@ def _against_controller(product: Product, tolerance: float, deadline: Deadline) 
         complete = beliefs.explored == beliefs.count
         guide = product.solve(approximate, tolerance / 4, deadline.share(0.4))
         hope = guide if complete else product.solve(optimistic, tolerance / 4, deadline.share(0.6))
-        upper = min(upper, hope.bracket.upper + beliefs.error * product.range * stages)
+        # The beliefs' error is relative, so it scales what play falls short of the greatest reward.
+        upper = min(upper, hope.bracket.upper + 2 * beliefs.error * abs(most - hope.bracket.upper))
         candidate, chain = product.follow(tracker, guide.strategies[0])
-        earned = product.solve(chain, tolerance / 4, deadline).bracket.lower
-        if earned > lower:
-            lower, policy = earned, candidate
-        if upper - lower <= enough:
+        earned = product.solve(chain, tolerance / 4, deadline)
+        if earned.bracket.lower > lower:
+            lower, policy = earned.bracket.lower, candidate
+        if upper - lower <= 4 * max(earned.allowance, hope.allowance):
             return Response(Bracket(lower, upper), None, policy)
         if complete or exploring.passed or len(beliefs.weight) > _MOST_WEIGHTS:
             break

@@ -10,7 +10,7 @@ from gamelang.progress import NEVER, Deadline, Report
 from gamelang.solvers.matrix import EPSILON, solve_matrix
 from gamelang.solvers.multichain import solve_mdp
 from gamelang.solvers.newton import Bounds, iterate, sweep_chunks, warm_start
-from gamelang.solvers.problem import Problem, Solution, Strategies, hold, uniform
+from gamelang.solvers.problem import Problem, Solution, Strategies, hold, tighter, uniform
 from gamelang.solvers.shapley import Estimate, greedy_space, sweep
 
 _PATIENT_DISCOUNTS = [1 - 10.0**-digits for digits in (1, 2, 3, 4, 6, 8, 10, 12, 14)]
@@ -26,26 +26,45 @@ def solve(
 ) -> Solution:
     """A bracket on the value from the start, with stationary strategies that prove its ends.
 
-    `tolerance` is a share of the range of one stage's reward per unit of time. `bias` is a warm start.
+    Precision follows the range of all rewards. For rewards as users write them, see `refine.solve_precisely`.
+
+    Args:
+        problem: The game and its objective.
+        tolerance: The gap to aim for, as a share of the range of one stage's reward per unit of time.
+        deadline: When to stop and return a wider bracket.
+        bias: [state]: a warm start.
+        report: Takes the share of the work that is done.
     """
     least, greatest = problem.rates
+    stages = problem.stages
     offset = min(max(0.0, least), greatest)
-    scale = _power_of_two(max(greatest - offset, offset - least))
+    goal = tolerance * greatest - tolerance * least
+    excess = replace(problem, reward=problem.reward - offset * problem.times) if offset else problem
+    found = solve_unrounded(excess, goal / 2, deadline, bias, report)
+
+    # Covers the offset, and the rounding of the rewards and the discount as they were written.
+    roundings = 8 if problem.discount is None else 8 + stages / 2
+    rounding = (roundings * EPSILON * max(-least, greatest) + problem.greatest_blur) * stages
+    lower = max(found.bracket.lower + offset * stages, least * stages) - rounding
+    upper = min(found.bracket.upper + offset * stages, greatest * stages) + rounding
+    return replace(found, bracket=Bracket(lower, upper, upper - lower <= max(goal, 32 * rounding)))
+
+
+def solve_unrounded(
+    problem: Problem, gap: float, deadline: Deadline, bias: np.ndarray | None = None, report: Report | None = None
+) -> Solution:
+    """As `solve`, but takes the problem's numbers to be exact, and aims for a `gap` in the objective's own units."""
+    least, greatest = problem.rates
+    stages = problem.stages
+    scale = _power_of_two(max(greatest, -least))
     time_scale = 1.0 if problem.duration is None else _power_of_two(problem.duration.max())
     duration = None if problem.duration is None else problem.duration / time_scale
-    reward = (problem.reward / time_scale - offset * (1.0 if duration is None else duration)) / scale
-    unit = replace(problem, reward=reward, duration=duration, blur=0.0)
-    stages = problem.stages
+    unit = replace(problem, reward=problem.reward / time_scale / scale, duration=duration, blur=None)
     warm = None if bias is None else bias / scale / time_scale
-    goal = tolerance * (greatest / scale - least / scale)
-    found = _solve_unit(unit, goal / stages / 2, deadline, warm, report)
-
-    # Covers the change of units, and the rounding of the rewards and the discount as they were written.
-    rounding = (8 + stages) * EPSILON * max(-least, greatest) + problem.blur
-    lower = (max(float(found.bracket.lower) * scale + offset, least) - rounding) * stages
-    upper = (min(float(found.bracket.upper) * scale + offset, greatest) + rounding) * stages
-    converged = upper - lower <= max(goal * scale, 32 * rounding * stages)
-    return Solution(Bracket(lower, upper, converged), found.strategies, found.bias * scale * time_scale)
+    found = _solve_unit(unit, gap / scale / stages, deadline, warm, report)
+    lower = max(float(found.bracket.lower) * scale, least) * stages
+    upper = min(float(found.bracket.upper) * scale, greatest) * stages
+    return Solution(Bracket(lower, upper), found.strategies, found.bias * scale * time_scale)
 
 
 def _power_of_two(size: float) -> float:
@@ -114,12 +133,12 @@ def _long_run_game(
         (f, g), warm = patient.strategies, patient.estimate
         before, unevenness = unevenness, (1 - discount) * float(np.ptp(warm.bias))
         if unevenness < 0.7 * before:  # the states' values may be tending to one gain
-            best = _tighter(best, _solution(iterate(problem, tolerance, deadline.share(0.3), warm)))
+            best = tighter(best, _solution(iterate(problem, tolerance, deadline.share(0.3), warm)))
         # Probabilities that vanish with 1 − discount may be vital, or may be ruinous in the long run: try both ways.
         trimmed = _trimmed(f, dynamics.row_start, discount), _trimmed(g, dynamics.column_start, discount)
         for pair in [(f, g)] if all(map(np.array_equal, (f, g), trimmed)) else [(f, g), trimmed]:
             if best.bracket.gap > 2 * tolerance:
-                best = _tighter(best, Solution(_guarantees(problem, pair, tolerance / 2, deadline), pair, warm.bias))
+                best = tighter(best, Solution(_guarantees(problem, pair, tolerance / 2, deadline), pair, warm.bias))
     return best
 
 
@@ -134,12 +153,5 @@ def _trimmed(strategy: np.ndarray, slot_start: np.ndarray, discount: float) -> n
 
 def _guarantees(problem: Problem, strategies: Strategies, tolerance: float, deadline: Deadline) -> Bracket:
     against_f, against_g = hold(problem, 0, strategies[0]), hold(problem, 1, strategies[1])
-    lower = solve_mdp(against_f, tolerance, deadline.share(0.5)).bracket.lower - against_f.blur
-    return Bracket(lower, solve_mdp(against_g, tolerance, deadline).bracket.upper + against_g.blur)
-
-
-def _tighter(old: Solution, new: Solution) -> Solution:
-    low = new if new.bracket.lower > old.bracket.lower else old
-    high = new if new.bracket.upper < old.bracket.upper else old
-    bias = (new if new.bracket.gap < old.bracket.gap else old).bias
-    return Solution(Bracket(low.bracket.lower, high.bracket.upper), (low.strategies[0], high.strategies[1]), bias)
+    lower = solve_mdp(against_f, tolerance, deadline.share(0.5)).bracket.lower - against_f.greatest_blur
+    return Bracket(lower, solve_mdp(against_g, tolerance, deadline).bracket.upper + against_g.greatest_blur)

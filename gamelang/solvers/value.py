@@ -7,7 +7,7 @@ from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
 from gamelang.progress import NEVER, Deadline
 from gamelang.solvers.problem import Problem, Strategies, is_small
-from gamelang.solvers.solve import solve
+from gamelang.solvers.refine import NEAREST_DISCOUNT, solve_precisely
 from gamelang.solvers.structure import structure
 
 
@@ -21,16 +21,17 @@ class Value:
 
 
 def game_value(game: Game, tolerance: float = 1e-8, deadline: Deadline = NEVER, *, seat: int = 0) -> Value:
-    """What the player in `seat` can guarantee of its own reward. `tolerance` is a share of the reward range.
+    """What the player in `seat` can guarantee of its own reward.
 
     The objective is the game's: long-run reward per stage or unit of time, discounted total, or an episode's total.
+    `tolerance` is a share of how much the reward varies under optimal play.
     """
     problem = Problem.of(game)
     if seat:
         problem = replace(problem, reward=-game.reward_of(1).mean)
     hurried = deadline.share(0.5)  # the solver's phases each stop short of the deadline, to leave time for the next
     with jit.interpreted(is_small(game.dynamics, once=True)), progress.task("solving for the value") as report:
-        found = solve(problem, tolerance, deadline, report=report)
+        found = solve_precisely(problem, tolerance, deadline, report=report)
     bracket = found.bracket
     if seat:
         bracket = Bracket(-bracket.upper, -bracket.lower, bracket.converged)
@@ -44,6 +45,8 @@ def _notes(game: Game, bracket: Bracket, hurried: bool) -> tuple[str, ...]:
         return tuple(notes)
     if hurried:
         reason = "time ran out"
+    elif game.discount is not None and 1 - game.discount < NEAREST_DISCOUNT:
+        reason = "the discount is so near 1 that its rounding moves the value; `discount = none` gives the average"
     elif fault and min(game.dynamics.rows.max(), game.dynamics.columns.max()) > 1:
         reason = "stationary strategies may be unable to guarantee the value, as in the Big Match"
     else:

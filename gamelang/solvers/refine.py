@@ -1,0 +1,180 @@
+"""Solves a problem to a precision that follows optimal play, whatever the rewards that it never meets.
+
+One `solve` usually suffices. If its bracket is wide beside the rewards of the play that it found, the rewards far from
+those are clipped, and the clipped problem is solved. That only proposes strategies: `shaping` bounds what they
+guarantee in the true problem. If they fall short, the clipping is loosened.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gamelang.model.bracket import Bracket
+from gamelang.progress import NEVER, Deadline, Report
+from gamelang.solvers.matrix import EPSILON
+from gamelang.solvers.problem import Problem, Solution, tighter
+from gamelang.solvers.scale import Play, earnable_range
+from gamelang.solvers.shaping import guarantees, shaped
+from gamelang.solvers.solve import solve, solve_unrounded
+
+_DISCOUNT_ROUNDING = 1e-6  # the greatest share of the value that the discount's rounding may leave open
+NEAREST_DISCOUNT = EPSILON / _DISCOUNT_ROUNDING  # nearer 1 than this, it can leave more
+_FIRST_AIM = 1 / 16  # optimal play's rewards usually vary by more than this share of the range
+_PLAIN_PRECISION = 1e-13  # the share of the range that `solve` can be expected to reach
+_LOOSENING = 1e4
+_MOST_CLIPPINGS = 8
+_MOST_SHAPINGS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class PreciseSolution(Solution):
+    allowance: float  # the widest gap that counts as converged
+
+
+def solve_precisely(
+    problem: Problem,
+    tolerance: float = 1e-8,
+    deadline: Deadline = NEVER,
+    bias: np.ndarray | None = None,
+    report: Report | None = None,
+) -> PreciseSolution:
+    """A bracket on the value from the start, with stationary strategies that prove its ends.
+
+    Args:
+        problem: The game and its objective.
+        tolerance: The gap to aim for, as a share of the mean absolute deviation of the reward under optimal play.
+            Where the objective is a total, so is that deviation.
+        deadline: When to stop and return a wider bracket.
+        bias: [state]: a warm start.
+        report: Takes the share of the work that is done.
+    """
+    first = solve(problem, tolerance * _FIRST_AIM, deadline, bias, report)
+    least, greatest = problem.rates
+    if deadline.passed and first.bracket.gap > tolerance * (greatest - least) and not first.bracket.converged:
+        return PreciseSolution(first.bracket, first.strategies, first.bias, 0.0)
+    search = _Search(problem, tolerance, deadline, first)
+    if search.unfinished:
+        search.run()
+    allowance = search.allowance
+    if search.unfinished:
+        allowance = max(allowance, tolerance * search.coarser_scale())
+    best = search.best
+    bracket = Bracket(best.bracket.lower, best.bracket.upper, best.bracket.gap <= allowance)
+    return PreciseSolution(bracket, best.strategies, best.bias, allowance)
+
+
+class _Search:
+    """Holds the best solution so far, and the play of the last strategies that were found fit."""
+
+    def __init__(self, problem: Problem, tolerance: float, deadline: Deadline, first: Solution) -> None:
+        self.problem = problem
+        self.tolerance = tolerance
+        self.deadline = deadline
+        self.best = first
+        self.play = Play.of(problem, first.strategies, deadline)
+
+    @property
+    def allowance(self) -> float:
+        """The widest gap that counts as converged: the tolerance, or else the rounding of the rewards played."""
+        play = self.play
+        stages = self.problem.stages
+        bracket = self.best.bracket
+        size = max(play.size * stages, bracket.lower, -bracket.upper)
+        rounding = 32 * EPSILON
+        if self.problem.discount is not None:
+            rounding += min(EPSILON * stages, _DISCOUNT_ROUNDING)
+        return max(self.tolerance * play.deviation * stages, rounding * size + 4 * play.blur * stages)
+
+    @property
+    def aim(self) -> float:
+        """The gap to ask of a solver. For a total it is that of one stage, so that no single choice goes wrong."""
+        return self.tolerance * self.play.deviation / 8
+
+    @property
+    def unfinished(self) -> bool:
+        return self.best.bracket.gap > self.allowance and not self.deadline.passed
+
+    def coarser_scale(self) -> float:
+        """To settle for, where optimal play's rewards vary too little: the size of those that P1 could earn instead."""
+        low, high = earnable_range(self.problem)
+        spacing = _spacing(self.problem, self.play) / self.play.time
+        return max(spacing, min(high - low, abs(self.play.mean)))
+
+    def run(self) -> None:
+        problem = self.problem
+        least, greatest = problem.rates
+        if self.best.bracket.converged and self.allowance > _PLAIN_PRECISION * (greatest - least) * problem.stages:
+            again = solve(problem, self.aim / (greatest - least), self.deadline, self.best.bias)
+            self.offer(again, self.play)
+        unclipped = self.best
+        if self.unfinished and self.play.deviation <= self.allowance / problem.stages:
+            # Play earns one reward throughout, so its strategies may secure that stage by stage.
+            self.certify(replace(unclipped, bias=np.zeros(len(problem.start))), self.play, shapings=1)
+        reach = _LOOSENING
+        for _ in range(_MOST_CLIPPINGS):
+            if not self.unfinished:
+                return
+            before = self.play
+            radius = reach * max(before.deviation * before.time, _spacing(problem, before))
+            excess = problem.reward - before.mean * problem.times
+            outlying = np.abs(excess) > radius
+            if not outlying.any():
+                break
+            clipped = replace(problem, reward=np.clip(excess, -radius, radius))
+            candidate = solve_unrounded(clipped, self.aim, self.deadline.share(0.5))
+            play = Play.of(problem, candidate.strategies, self.deadline)
+            if (play.shares * np.abs(excess))[outlying].sum() <= self.aim * play.time:
+                self.certify(candidate, play)
+            # Strategies that shed most of the deviation have found a finer scale, at which to clip afresh.
+            if not self.play.deviation < before.deviation / 2:
+                reach *= _LOOSENING
+        if self.unfinished:
+            self.certify(unclipped, Play.of(problem, unclipped.strategies, self.deadline))
+
+    def certify(self, candidate: Solution, play: Play, shapings: int = _MOST_SHAPINGS) -> None:
+        """Bounds what the candidate's strategies guarantee, and corrects them for as long as that helps."""
+        bias = candidate.bias
+        before = np.inf
+        for round_number in range(shapings):
+            shape = shaped(self.problem, bias, play)
+            if round_number:
+                candidate = self.corrected(shape.problem, play, before)
+                bias = bias + candidate.bias
+                play = Play.of(self.problem, candidate.strategies, self.deadline)
+                shape = shaped(self.problem, bias, play)
+            bracket = guarantees(shape, candidate.strategies, play, self.aim, self.deadline)
+            self.offer(Solution(bracket, candidate.strategies, bias), play)
+            if not (self.unfinished and bracket.gap < before / 2):
+                return
+            before = bracket.gap
+
+    def corrected(self, advantages: Problem, play: Play, gap: float) -> Solution:
+        """Solves the shaped problem, without the advantages that are too far from 0 for a `gap` to turn on them."""
+        radius = _LOOSENING * max(gap * play.time, np.abs(advantages.reward[play.shares > 0]).max())
+
+        def solved(margin: np.ndarray | float) -> Solution:
+            clipped = replace(advantages, reward=np.clip(advantages.reward + margin, -radius, radius))
+            return solve_unrounded(clipped, self.aim, self.deadline.share(0.4))
+
+        if advantages.blur is None or min(advantages.dynamics.rows.max(), advantages.dynamics.columns.max()) == 1:
+            return solved(0.0)
+        # Each player allows for rounding against it, which a short stage would magnify.
+        low = solved(-4 * advantages.blur)
+        high = solved(4 * advantages.blur)
+        return replace(low, strategies=(low.strategies[0], high.strategies[1]))
+
+    def offer(self, found: Solution, play: Play) -> None:
+        """Keeps the better ends. A solution that suffices alone is kept whole, as it is sharper off the path too."""
+        merged = tighter(self.best, found)
+        if found.bracket.gap <= self.best.bracket.gap:
+            self.play = play
+        self.best = found if found.bracket.gap <= self.allowance else merged
+
+
+def _spacing(problem: Problem, play: Play) -> float:
+    """The distance from the reward nearest to the play's mean to the next different one, or 0 if there is none."""
+    expected = play.mean * problem.times
+    excess = problem.reward - expected
+    distance = np.abs(excess - excess[np.abs(excess).argmin()])
+    different = distance > 8 * EPSILON * np.abs(expected) + (0.0 if problem.blur is None else 2 * problem.blur)
+    return float(distance[different].min()) if different.any() else 0.0

@@ -1,0 +1,122 @@
+"""Bounds whose rounding margins come only from the cells that matter.
+
+The solver's own bounds take the worst margin of any state, for every stage. That is far too much where a state that
+play avoids holds a huge reward, or where a discount near 1 multiplies the margin of a state that play soon leaves.
+
+Here each reward is replaced by its advantage (see `shapley`), which moves the objective of every strategy by one known
+constant: potential-based reward shaping. Each cell carries its own margin. What is left for a strategy to guarantee is
+tiny, so solving for that to a few digits gives the value to many.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gamelang.model.bracket import Bracket
+from gamelang.model.dynamics import make_dynamics, owners, starts
+from gamelang.model.rearrange import cells_of, outcomes_of
+from gamelang.progress import Deadline
+from gamelang.solvers.graphs import end_components, reachable_states
+from gamelang.solvers.matrix import EPSILON
+from gamelang.solvers.problem import Problem, Strategies, hold
+from gamelang.solvers.scale import Play
+from gamelang.solvers.solve import solve_unrounded
+
+_DETERRENT = 1e6  # a loss this many times the rewards that matter deters as well as any greater one
+
+
+@dataclass(frozen=True, eq=False)
+class Shaped:
+    """A problem in which every pair of strategies earns `constant` less than in the original, give or take `error`."""
+
+    problem: Problem
+    constant: float
+    error: float
+
+
+def shaped(problem: Problem, bias: np.ndarray, play: Play) -> Shaped:
+    """The problem whose rewards are the advantages under `bias`, less their mean under `play`."""
+    dynamics = problem.dynamics
+    times = problem.times
+    discount = 1.0 if problem.discount is None else problem.discount
+    counts = np.diff(dynamics.outcome_start)
+    here = bias[owners(dynamics.cell_start)]
+    # An episode ends where play would return to the first step.
+    ahead = bias if problem.step is None else np.where(problem.step > 0, bias, 0.0)
+    changes = dynamics.probability * (ahead[dynamics.successor] - here.repeat(counts))
+    drift = np.add.reduceat(changes, dynamics.outcome_start[:-1])
+    drift_size = np.add.reduceat(np.abs(changes), dynamics.outcome_start[:-1])
+
+    excess = problem.reward - play.mean * times
+    decay = (1 - discount) * here
+    advantage = excess + discount * drift - decay
+    rest = float((play.shares * advantage).sum() / play.time)
+    total = (play.mean + rest) * problem.stages
+
+    blur = (counts + 8) * EPSILON * (np.abs(excess) + drift_size + np.abs(decay) + abs(rest) * times)
+    blur += EPSILON * (np.abs(problem.reward) + abs(play.mean) * times)
+    if problem.discount is not None:
+        # The discount as written may differ from its double, and it multiplies the next state's value.
+        blur += np.spacing(discount) / 2 * (np.abs(here + total) + drift_size)
+    if problem.blur is not None:
+        blur += problem.blur
+
+    first = np.zeros(1) if problem.is_long_run else problem.start * bias
+    error = EPSILON * (2 * abs(total) + 32 * float(np.abs(first).sum()))
+    return Shaped(replace(problem, reward=advantage - rest * times, blur=blur), total + float(first.sum()), error)
+
+
+def guarantees(shape: Shaped, strategies: Strategies, play: Play, gap: float, deadline: Deadline) -> Bracket:
+    """What each of a pair of strategies guarantees in the original problem.
+
+    Args:
+        shape: The problem, shaped by a bias that suits the pair.
+        strategies: P1's, which gives the lower end, and P2's, which gives the upper end.
+        play: That of the pair.
+        gap: How far each end may fall short of the true guarantee.
+        deadline: When to stop and return a wider bracket.
+    """
+    visited = np.add.reduceat(play.shares, shape.problem.dynamics.cell_start[:-1]) > 0
+    lower = _guarantee(shape.problem, 0, strategies, visited, gap, deadline.share(0.5))
+    upper = -_guarantee(shape.problem, 1, strategies, visited, gap, deadline)
+    return Bracket(shape.constant + (lower - shape.error), shape.constant + (upper + shape.error))
+
+
+def _guarantee(
+    problem: Problem, seat: int, strategies: Strategies, visited: np.ndarray, gap: float, deadline: Deadline
+) -> float:
+    """The least that the player in `seat` earns with its strategy, where P2 earns the negative of P1's reward."""
+    held = hold(problem, seat, strategies[seat])
+    assert held.blur is not None
+    played = (strategies[1 - seat] > 0) & visited[owners(held.dynamics.cell_start)]
+    # The other player chooses, and its reward is this one's loss at the worst that rounding allows.
+    choices, cells = _reachable_choices(replace(held, reward=(held.reward if seat else -held.reward) + held.blur))
+    reward = choices.reward
+    if choices.is_long_run:
+        _, staying = end_components(choices.dynamics)
+        reward = np.where(staying, reward, 0.0)  # the others are paid only finitely often
+    # Raising a reward can only help the chooser, so the bound stays true.
+    size = max(reward.max(), np.abs(reward[played[cells]]).max(initial=0.0))
+    deterrent = max(_DETERRENT, 4 * choices.stages) * size
+    choices = replace(choices, reward=np.maximum(reward, -deterrent))
+    most = solve_unrounded(choices, gap, deadline).bracket.upper
+    return -most - (8 + choices.stages) * EPSILON * abs(most)
+
+
+def _reachable_choices(held: Problem) -> tuple[Problem, np.ndarray]:
+    """The states that play can reach, as a problem in which P1 chooses among their cells; and those cells."""
+    old = held.dynamics
+    reached = reachable_states(old, held.start > 0)
+    states = np.flatnonzero(reached)
+    cells = cells_of(old, states)
+    outcomes = outcomes_of(old, cells)
+    dynamics = make_dynamics(
+        np.diff(old.cell_start)[states],
+        np.ones(len(states)),
+        starts(np.diff(old.outcome_start)[cells]),
+        (np.cumsum(reached) - 1)[old.successor[outcomes]],
+        old.probability[outcomes],
+    )
+    duration = None if held.duration is None else held.duration[cells]
+    step = None if held.step is None else held.step[states]
+    return Problem(dynamics, held.reward[cells], held.start[states], duration, held.discount, step), cells
