@@ -1,11 +1,10 @@
 """Plain-text tables and numbers. No markup is read, so users' names print as they are."""
 
-import math
 from collections.abc import Sequence
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from gamelang.errors import printable
 from gamelang.model.bracket import Bracket
+from gamelang.model.digits import ends
 
 _DIGITS = 6
 
@@ -53,21 +52,9 @@ def number(value: float, digits: int = _DIGITS) -> str:
     return f"{value + 0.0:.{digits}g}"
 
 
-def bracket(interval: Bracket, unit: str = "") -> str:
-    """One number where both ends round to it, else the ends rounded outwards."""
-    lower, upper = interval.lower, interval.upper
-    if number(lower) == number(upper):
-        text = number(lower)
-    elif interval.is_zero:
-        text = "0"
-    else:
-        digits = 2 if interval.converged and lower <= 0 <= upper else _DIGITS  # around 0, the rest is noise
-        text = f"[{_rounded(lower, ROUND_FLOOR, digits)}, {_rounded(upper, ROUND_CEILING, digits)}]"
+def bracket(interval: Bracket, unit: str = "", spread: float = 0.0) -> str:
+    """One number where both ends round to it, else the ends rounded outwards. `spread` is as for `digits.ends`."""
+    lower, upper = ends(interval, spread)
+    text = lower if lower == upper else f"[{lower}, {upper}]"
     text = f"{text} {unit}," if unit else text
     return text.removesuffix(",") if interval.converged else f"{text} not converged"
-
-
-def _rounded(value: float, direction: str, digits: int) -> str:
-    return number(
-        float(Context(digits, direction).plus(Decimal(repr(float(value))))) if math.isfinite(value) else value
-    )
