@@ -11,8 +11,11 @@ from gamelang.envelopes.envelope import Level
 from gamelang.model.bracket import Bracket
 from gamelang.solvers.response import Response
 
-UNASKED = Level(None, Bracket(-math.inf, math.inf, False))
-"""Stands for a question that there was no time to begin."""
+_UNKNOWN = Bracket(-math.inf, math.inf, False)
+
+# These stand for questions that there was no time to begin.
+UNASKED = Level(None, _UNKNOWN)
+UNANSWERED = Response(_UNKNOWN, None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -38,7 +38,7 @@ from gamelang.cli import options
     "--out",
     type=click.Path(),
     metavar="FILE.game",
-    help="Write the game with its optimal strategies and best responses.",
+    help="Write the game with the strategies and best responses found.",
 )
 @options.together(options.set_option, options.limit_option, options.json_option, options.plot_option)
 def command(
@@ -47,7 +47,8 @@ def command(
     """The value, optimal strategies, best responses, and what can be guaranteed.
 
     Every number is a bracket that holds the true one. An envelope is a reward level, as a function of how often the
-    opponent played each action in each state.
+    opponent played each action in each state. In a general-sum game, the first player's security level takes the place
+    of the value.
 
     \b
     Envelopes:
@@ -62,10 +63,10 @@ def command(
       gamelang analyze example-1 --envelope cbe --at s1.heads=1/4,s1.tails=1/4,s2=1/2
       gamelang analyze section-5 --envelope cbe-state --plot figure.png
     """
-    from gamelang.progress import Deadline
+    from gamelang.analysis.time_limit import TimeLimit
     from gamelang.studies.analyze import analyze
 
-    deadline = Deadline(settings["time_limit"])
-    game = options.loaded(spec, params, settings["out"], plot)
-    settings["time_limit"] = min(settings["time_limit"], deadline.remaining or 1e-9)  # compiling the spec counts
-    options.present(analyze(game, grid=bool(plot) if grid is None else grid, **settings), as_json, plot)
+    limit = TimeLimit(settings.pop("time_limit"))
+    game = limit.load(lambda: options.loaded(spec, params, settings["out"], plot))
+    result = analyze(game, grid=bool(plot) if grid is None else grid, time_limit=limit, **settings)
+    options.present(result, as_json, plot)

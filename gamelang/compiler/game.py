@@ -60,7 +60,11 @@ def _run(exploration: Exploration, cells_a_state: int) -> np.ndarray:
         count = tally[OUTCOMES]
         start = np.bincount(search.arrays["successor"][:count, 0], search.arrays["probability"][:count, 0])
         tally[OUTCOMES] = 0
-        run("explore", report)
+        try:
+            run("explore", report)
+        except progress.OutOfTime:
+            reached = f"it had explored {tally[EXPLORED]:,} of the {tally[FOUND]:,} states found so far"
+            raise progress.OutOfTime(reached) from None
     for warning, row in zip(exploration.unit.warnings, workspace["warnings"], strict=False):
         if row and all(each.span != warning.span for each in spec.warnings):
             witness = _witness(spec, search.arrays["rows"][row - 1], np.zeros(2, np.int64))

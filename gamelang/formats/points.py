@@ -76,7 +76,10 @@ def _points(given: Any, coordinates: Coordinates) -> list[np.ndarray]:
         return _from_table(given, coordinates)
     if isinstance(given, str):
         return [_from_pairs(_pairs(given), coordinates, printable(f"--at {given}"))]
-    if isinstance(given, Mapping):
+    if hasattr(given, "columns") and hasattr(given, "to_dict"):  # a DataFrame, with a row for each point
+        labelled = all(isinstance(name, str) for name in given.columns)
+        return _points(given.to_dict("records") if labelled else given.to_numpy(), coordinates)
+    if isinstance(given, Mapping) or _is_labelled_series(given):
         return [_from_pairs([(str(name), str(value)) for name, value in given.items()], coordinates, "at")]
     if not isinstance(given, Iterable) or getattr(given, "ndim", 1) == 0:
         raise UsageError(f"at: expected text, a dict or an array of frequencies, not {given!r}")
@@ -87,6 +90,13 @@ def _points(given: Any, coordinates: Coordinates) -> list[np.ndarray]:
         count, names = len(coordinates.names), listing(coordinates.names)
         raise UsageError(f"at: expected {count:,} frequencies, for {names}, but there are {len(items):,}")
     return [_checked(np.array(items, np.float64), coordinates, "at", UsageError)]
+
+
+def _is_labelled_series(given: Any) -> bool:
+    """Whether it is a pandas Series of numbers under names, which must not be read by position."""
+    if not (hasattr(given, "items") and len(given)):
+        return False
+    return all(isinstance(name, str) and isinstance(value, Real) for name, value in given.items())
 
 
 def _pairs(text: str) -> list[tuple[str, str]]:

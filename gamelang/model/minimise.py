@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from gamelang import progress
 from gamelang.model.controller import Controller
 from gamelang.model.dynamics import owners, spans, starts
 from gamelang.model.hashing import hashed
 
 _MOST_WORK = 3 * 10**7  # a long chain takes a round for each link, and is left as it is past this
+_QUICK_WORK = 10**6  # this much is finished even when a time limit has passed
 
 
 def minimised(controller: Controller) -> Controller:
@@ -40,15 +42,21 @@ def _groups(controller: Controller) -> tuple[np.ndarray, np.ndarray]:
     """The first position of each group, and each position's group. Behaviours are compared by 64-bit hashes."""
     policy = (controller.policy + 0.0).view(np.int64)
     behaviour = hashed(controller.state, *policy.T)
-    source, count = owners(controller.edge_start), 0
-    for _ in range(_MOST_WORK // (len(source) + 1000)):
-        _, first, group = np.unique(behaviour, return_index=True, return_inverse=True)
-        if len(first) in (count, len(group)):
-            return np.sort(first), np.argsort(np.argsort(first))[group]
-        count = len(first)
-        edges = _merged(source, controller.edge_outcome, group[controller.edge_target], controller.edge_probability)
-        each = hashed(edges[1], edges[2], edges[3].view(np.int64))
-        behaviour = hashed(group, np.add.reduceat(each, np.searchsorted(edges[0], np.arange(len(group)))))
+    source = owners(controller.edge_start)
+    rounds = _MOST_WORK // (len(source) + 1000)
+    count = 0
+    with progress.task("merging nodes that behave alike") as report:
+        for done in range(rounds):
+            _, first, group = np.unique(behaviour, return_index=True, return_inverse=True)
+            if len(first) in (count, len(group)):
+                return np.sort(first), np.argsort(np.argsort(first))[group]
+            if done * len(source) > _QUICK_WORK:
+                report(done / rounds)
+            count = len(first)
+            targets = group[controller.edge_target]
+            edges = _merged(source, controller.edge_outcome, targets, controller.edge_probability)
+            each = hashed(edges[1], edges[2], edges[3].view(np.int64))
+            behaviour = hashed(group, np.add.reduceat(each, np.searchsorted(edges[0], np.arange(len(group)))))
     return np.arange(len(behaviour)), np.arange(len(behaviour))
 
 

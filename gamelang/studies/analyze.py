@@ -3,44 +3,44 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from gamelang import files, progress
+from gamelang import files
 from gamelang.analysis import slices
 from gamelang.analysis.findings import Opponent, Point
-from gamelang.analysis.inquiry import Inquiry
+from gamelang.analysis.inquiry import Inquiry, Place
 from gamelang.analysis.naming import Naming
+from gamelang.analysis.opponents import Plays, Roster
+from gamelang.analysis.sharing import Question
+from gamelang.analysis.time_limit import TimeLimit
+from gamelang.arguments import plain, several
 from gamelang.envelopes import catalogue
 from gamelang.envelopes.catalogue import Promise
 from gamelang.envelopes.frequencies import Frequencies
 from gamelang.envelopes.replies import TIES
-from gamelang.errors import GamelangError, UsageError, listing
+from gamelang.errors import UsageError, listing
 from gamelang.formats.points import read_points
 from gamelang.model.bracket import Bracket
-from gamelang.model.controller import Controller
 from gamelang.model.game import Game
-from gamelang.players import catalogue as players
-from gamelang.players.lookup import programs_of
-from gamelang.progress import Deadline
+from gamelang.model.wording import is_general_sum
 from gamelang.solvers.problem import Strategies, uniform
 from gamelang.solvers.structure import Structure, structure
 from gamelang.studies.load import GameLike, as_game
 from gamelang.studies.result import strict_json
 
 _LINE_POINTS = 5
-
-Plays = np.ndarray | Controller | None
-"""An opponent: stationary, finite, or None for the `minimax` that the analysis itself will find."""
+_PRIORITY_SHARE = 0.8  # of the time left, for a step that has steps of lower priority after it
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
     game: Game
     value: Bracket
-    strategies: Strategies = field(repr=False)  # optimal ones, over each player's slots
+    strategies: Strategies = field(repr=False)  # over each player's slots; they guarantee the ends of `value`
     structure: Structure = field(repr=False)
     envelopes: dict[str, Promise]
     counts: str
@@ -96,6 +96,7 @@ class Analysis:
             {
                 "states": self.states,
                 "objective": self.objective,
+                "general_sum": is_general_sum(self.game),
                 "value": self.value,
                 "strategies": {
                     player: naming.strategy(seat, self.strategies[seat])
@@ -130,54 +131,75 @@ def analyze(
     ties: str = "all",
     counts: str = "actions",
     tol: float | None = None,
-    time_limit: float = 30.0,
+    time_limit: float | TimeLimit = 30.0,
     out: str | os.PathLike[str] | None = None,
 ) -> Analysis:
-    """The value and optimal strategies, the best response to each opponent, and each envelope's levels.
+    """Finds the value and optimal strategies, the best response to each opponent, and each envelope's levels.
 
-    `at` is a point or several: text such as "heads=0.3,tails=0.7", a CSV file, a dict or an array. `against` names
-    opponents. `grid` is the number of points along each axis of a slice (True for the usual number), and `vary` chooses
-    its axes. `tol` is a share of the reward range. `out` is a .game file for the strategies.
+    In a general-sum game, `value` is P1's security level, and P2's strategy is the worst case for P1.
+
+    Args:
+        game: A game, a path, or the name of a bundled example.
+        envelope: The name of an envelope, or several.
+        at: A point or several: text such as "heads=0.3,tails=0.7", a CSV file, a dict or an array.
+        against: The name of an opponent, or several. The default is those that the spec declares.
+        grid: The number of points along each axis of a slice, or True for the usual number.
+        vary: One or two actions of P2, whose probabilities are the axes of the slice.
+        ties: Which best replies count: "all", "first" or "last".
+        counts: What frequencies count: "actions", "signals" or "joint".
+        tol: The gap to reach, as a share of how much the rewards that matter vary.
+        time_limit: Seconds for everything, or a limit that is already running.
+        out: A .game file for the strategies.
     """
-    _check_options(grid, ties, tol, time_limit)
+    grid, ties, counts, tol, time_limit = plain((grid, ties, counts, tol, time_limit))
+    _check_options(grid, ties, tol)
+    limit = time_limit if isinstance(time_limit, TimeLimit) else TimeLimit(time_limit)
     out = files.output_path("--out", out, ".game")
-    deadline, game = Deadline(time_limit), as_game(game)
+    game = limit.load(partial(as_game, game))
+    deadline = limit.for_questions()
     frequencies = Frequencies(game, counts)
-    asked = [] if at is None else read_points(at, frequencies)
-    names = _distinct(envelope) or (["cbe"] if asked else [])
+    given = [] if at is None else read_points(at, frequencies)
+    names = _distinct("envelope", envelope) or (["cbe"] if given else [])
+    against = _distinct("against", against)
     if names:
         game.require_long_run("envelopes bound the long-run reward")
-    inquiry = Inquiry(frequencies, names, ties, tol, deadline)
-    plays, notes = _opponents(game, _distinct(against), deadline.share(0.5))
     files.check_outputs([out])
-    has_choice, size = game.actions[1].width > 1, None if isinstance(grid, bool) else grid
-    section = None
-    if spanning := bool(size and len(asked) in (2, 3) and not vary):
-        section = slices.between(asked)
-    elif grid or vary:
-        section = slices.of_strategies(game, _distinct(vary), next(iter(plays.values()), None) if against else None)
-    elif names and has_choice and not (asked or plays):
-        section, size = slices.extremes(game), _LINE_POINTS
-    positions = section.positions(size) if section else np.empty((0, 0))
-    vectors = [section.vector(each) for each in positions] if section else []
-    if has_choice and not plays:
-        plays = {"uniform": uniform(game.dynamics, 1), "minimax": None}
+    inquiry = Inquiry(frequencies, names, ties, tol, deadline)
+    roster = Roster(game, against)
 
-    value = inquiry.value()
-    known = {name: value.strategies[1] if each is None else each for name, each in plays.items()}
-    opponents = inquiry.opponents(known, last=section is None)
-    if spanning:
-        points = [Point(vector, {}, tuple(each)) for vector, each in zip(vectors, positions.tolist(), strict=True)]
-    else:
-        points = [Point(each, {}) for each in asked] + inquiry.along(vectors, positions)
-    inquiry.fill_in_envelopes(opponents, points)
+    # First comes what was asked for. An envelope with nothing to apply it to is asked of the stationary opponents.
+    asked = roster.tabulate(deadline.share(_PRIORITY_SHARE)) if against else {}
+    axes, places = _places(game, given, grid, _distinct("vary", vary), next(iter(asked.values()), None))
+    if names and not (against or places):
+        asked = roster.tabulate(deadline.share(_PRIORITY_SHARE), with_memory=False)
+    inquiry.find_value(deadline.share(_value_share(asked, places, names)))
+    if asked or places:
+        more_to_come = not against or not inquiry.value.bracket.converged
+        inquiry.study(asked, places, deadline.share(_PRIORITY_SHARE if more_to_come else 1))
+        inquiry.find_value(deadline.share(1 if against else _PRIORITY_SHARE))
 
+    if not against:
+        defaults = roster.tabulate(deadline.share(_PRIORITY_SHARE))
+        line: list[Place] = []
+        if game.actions[1].width > 1 and not (asked or defaults):
+            defaults = {"uniform": uniform(game.dynamics, 1), "minimax": None}
+            if names and not places:
+                axes, line = _on_strategies(slices.extremes(game), _LINE_POINTS)
+        inquiry.study(defaults, line, deadline)
+    inquiry.finish()
+
+    value = inquiry.value
+    order = {name: index for index, name in enumerate(roster.names)}
+    opponents = sorted(inquiry.opponents(), key=lambda each: order.get(each.name, len(order)))
+    points = inquiry.points()
+    unconverged = inquiry.unconverged()
+    notes = [*value.notes, *roster.notes(), *_caveats(game, opponents, points)]
+    notes += limit.notes(cut_short=any(question.wants_time for question in unconverged))
+    notes += _advice(unconverged)
     promises = {name: catalogue.promise(name, game, counts) for name in names}
-    axes, notes = section.axes if section else (), [*value.notes, *notes]
     result = Analysis(
         game, value.bracket, value.strategies, structure(game), promises, counts, opponents, points, axes, notes
     )
-    notes += _caveats(result, hurried=deadline.remaining < 0.9 * time_limit)
     if out is None:
         return result
     from gamelang.analysis.writing import write_strategies
@@ -186,61 +208,83 @@ def analyze(
     return replace(result, out=str(out), written=tuple(written), notes=notes + left_out)
 
 
-def _distinct(given: str | Sequence[str] | None) -> list[str]:
-    return [given] if isinstance(given, str) else list(dict.fromkeys(given or ()))
+def _distinct(option: str, given: object) -> list[str]:
+    """The names given for an option that takes one or several, each once."""
+    names = several(given)
+    for name in names:
+        if not isinstance(name, str | int):
+            raise UsageError(f"{option}: expected a name or several, not {name!r}")
+    return list(dict.fromkeys(map(str, names)))
 
 
-def _check_options(grid: object, ties: str, tol: object, time_limit: object) -> None:
+def _check_options(grid: object, ties: str, tol: object) -> None:
     if not (grid is None or isinstance(grid, bool) or (isinstance(grid, Integral) and int(grid) >= 2)):
         raise UsageError(f"--grid is the number of points along an axis, at least 2, not {grid}")
     if ties not in TIES:
         raise UsageError(f"--ties is one of {listing(TIES)}, not `{ties}`")
     if tol is not None and not (isinstance(tol, Real) and 0 < float(tol) < 1):
-        raise UsageError(f"--tol is a share of the reward range, above 0 and below 1, not {tol}")
-    if not (isinstance(time_limit, Real) and float(time_limit) > 0):
-        raise UsageError(f"--time-limit is a positive number of seconds, not {time_limit}")
+        raise UsageError(f"--tol is a share of how much the rewards vary, above 0 and below 1, not {tol}")
 
 
-def _opponents(game: Game, against: list[str], deadline: Deadline) -> tuple[dict[str, Plays], list[str]]:
-    """Those that were named, or else those declared that can be analysed; and a note on the rest."""
-    plays: dict[str, Plays] = {}
-    general, late = [], []
-    texts: Sequence[str | None] = against or (None,)
-    for text in texts:
-        if text == "minimax" and text not in programs_of(game):
-            plays[text] = None
-            continue
-        for entrant in players.declared(game, 1) if text is None else players.entrants(game, text, 1):
-            try:
-                with progress.within(deadline):
-                    found = entrant.stationary()
-                    table = entrant.controller() if found is None else found
-            except progress.OutOfTime:
-                late.append(entrant.name)
-                continue
-            if table is None:
-                general.append(entrant.name)
-            else:
-                plays[entrant.name] = table
-    fault = f"an exact best response needs a stationary strategy or a finite automaton, unlike {listing(general)}"
-    if general and against:
-        raise GamelangError(f"{fault}; `gamelang simulate` can play against any program")
-    unfinished = f"time ran out before all the memories of {listing(late)} were found; raise --time-limit"
-    return plays, [note for note, names in ((fault, general), (unfinished, late)) if names]
+def _places(
+    game: Game, given: list[np.ndarray], grid: int | bool | None, vary: list[str], base: Plays
+) -> tuple[tuple[str, ...], list[Place]]:
+    """The axes of the slice that the options ask for, if any, and all the points to evaluate.
+
+    Args:
+        game: The game.
+        given: The frequencies from `at`.
+        grid: As for `analyze`.
+        vary: As for `analyze`.
+        base: The first named opponent, whose proportions the actions that are not varied keep.
+    """
+    size = None if isinstance(grid, bool) else grid
+    if size and len(given) in (2, 3) and not vary:
+        section = slices.between(given)
+        places = [Place(section.vector(each), position=tuple(each.tolist())) for each in section.positions(size)]
+        return section.axes, places
+    axes, sliced = _on_strategies(slices.of_strategies(game, vary, base), size) if grid or vary else ((), [])
+    return axes, [*map(Place, given), *sliced]
 
 
-def _caveats(result: Analysis, hurried: bool) -> list[str]:
-    first, second = result.game.players
-    notes = [f"against {each.name}, {note}" for each in result.opponents for note in each.response.notes]
-    if result.game.opponent_reward is not None:
-        notes.append(f"only the reward of {first} counts here: the value takes {second} to be against it")
-    if any(level.moved_to is not None for point in result.points for level in point.levels.values()):
+def _on_strategies(section: slices.Slice, size: int | None) -> tuple[tuple[str, ...], list[Place]]:
+    """The axes of a slice through P2's strategies, and its points."""
+    places = [Place(strategy=section.vector(each), position=tuple(each.tolist())) for each in section.positions(size)]
+    return section.axes, places
+
+
+def _value_share(asked: dict[str, Plays], places: list[Place], envelopes: list[str]) -> float:
+    """The share of the time for the value's first turn: little, unless it is what was asked for or part of that."""
+    if any(plays is None for plays in asked.values()):  # `minimax`
+        return 0.5
+    if envelopes:
+        return 0.3
+    return 0.1 if asked or places else _PRIORITY_SHARE
+
+
+def _caveats(game: Game, opponents: list[Opponent], points: list[Point]) -> list[str]:
+    first, second = game.players
+    notes = [f"against {each.name}, {note}" for each in opponents for note in each.response.notes]
+    if is_general_sum(game):
+        notes.append(
+            f"the game is general-sum, and only the reward of {first} counts here: the security level is what {first} "
+            f"can guarantee if {second} plays against it at any cost; it is not an equilibrium payoff"
+        )
+    if any(level.moved_to is not None for point in points for level in point.levels.values()):
         notes.append("a point that lies just outside the domain is taken as rounded, and moved to the nearest inside")
-    levels = [level for each in result.opponents for level in each.guarantees.values()]
-    levels += [level for each in result.points for level in (*each.levels.values(), *each.guarantees.values())]
-    brackets = [level.bracket for level in levels] + [point.best_response for point in result.points]
-    brackets += [each.best_response for each in result.opponents if not each.response.notes]
-    if any(each and not each.converged for each in brackets):
-        way_forward = "raise --time-limit or --tol" if hurried else "more time is unlikely to help"
-        notes.append(f"a bracket that has not converged still holds the true number; {way_forward}")
     return notes
+
+
+def _advice(unconverged: list[Question]) -> list[str]:
+    """Advises more time for just the searches that were cut short."""
+    if not unconverged:
+        return []
+    hurried = list(dict.fromkeys(each.subject for each in unconverged if each.wants_time))
+    stalled = list(dict.fromkeys(each.subject for each in unconverged if not each.wants_time))
+    stalled = [subject for subject in stalled if subject not in hurried]
+    parts = ["a bracket that has not converged still holds the true number"]
+    if hurried:
+        parts.append(f"raise --time-limit to narrow {listing(hurried)}")
+    if stalled:
+        parts.append(f"more time is unlikely to help with {listing(stalled)}")
+    return ["; ".join(parts)]

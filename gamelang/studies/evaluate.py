@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from gamelang.arguments import plain
 from gamelang.engine.stage import Entrant
 from gamelang.episodes.evaluation import expected_visits, first_policies
 from gamelang.episodes.model import horizon_of
@@ -28,6 +29,7 @@ def evaluate(game: GameLike, policy: str, opponent: str) -> Evaluation:
 
     Each is named as for `simulate`, and may be mixed, depend on the history, and draw its memory at random.
     """
+    policy, opponent = plain((policy, opponent))
     game = as_game(game)
     setup = catalogue.Setup(horizon_of(game, "`evaluate`"))
     pair: list[Entrant] = [catalogue.entrant(game, text, seat, setup) for seat, text in enumerate((policy, opponent))]

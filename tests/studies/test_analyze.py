@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
@@ -214,3 +215,68 @@ def test_a_hurried_guarantee_is_no_higher_than_the_best_response(monkeypatch):
     monkeypatch.setattr(ConvexBayes, "guarantee", lambda *_: Level(True, Bracket(-9, 9, False)))
     found = gamelang.analyze("example-1", "cbe", against="biased")
     assert found.opponents[0].guarantee == Bracket(found.value.lower, found.opponents[0].best_response.upper, False)
+
+
+def test_a_general_sum_game_has_a_security_level(tmp_path):
+    game = Game.from_arrays([[5, 2], [4, 1]], opponent_reward=[[7, 0], [8, 0]], players=("ann", "bob"))
+    result = analyze(game, grid=3, out=tmp_path / "safe.game")
+    legend = [each.get_text() for each in gamelang.plot(result).axes[0].get_legend().texts]
+    printed = text(result).replace(str(tmp_path), "")
+    assert "security level  2 per stage" in printed and "worst case for ann" in printed and "security level" in legend
+    assert result.written[:2] == ("security_ann", "worst_case_for_ann")
+    for words in printed, " ".join(legend), (tmp_path / "safe.game").read_text():
+        assert "optimal" not in words and "value" not in words
+    assert result.to_json()["general_sum"] and holds(result.to_json()["value"], 2)
+
+
+def test_a_constant_sum_game_has_a_value():
+    shares = np.array([[0.7, 0.1], [0.2, 0.6]])
+    result = analyze(Game.from_arrays(shares, opponent_reward=1 - shares))
+    assert "value  0.4 per stage" in text(result) and "optimal for p2" in text(result) and result.notes == []
+
+
+def test_a_strategy_is_called_optimal_only_if_that_is_proved(tmp_path):
+    big_match = gamelang.parse("""state phase: open, won, lost
+        actions row: wait, stop when phase == open
+        actions col: left, right when phase == open
+        transition phase = if phase == open and row == stop then (if col == right then won else lost) else phase
+        reward row = match phase { open -> [[3, 1], [1, 3]], won -> 3, lost -> 1 }""")
+    result = analyze(big_match, out=tmp_path / "found.game")
+    printed = text(result).replace(str(tmp_path), "")
+    assert "optimal" not in printed and "row: guarantees at least" in printed and "holds row to at most 2" in printed
+    assert result.written[:2] == ("best_found_row", "best_found_col")
+    assert "raise --time-limit" not in printed
+
+
+@pytest.mark.parametrize(("offset", "unit", "value"), [(1e9, 1, "1000000000.75"), (0, 1e-9, "7.5e-10")])
+def test_text_and_plots_show_the_digits_that_matter(offset, unit, value):
+    result = analyze(Game.from_arrays(offset + unit * np.array([[1, 0], [0, 3]])), grid=5)
+    assert f"value  {value} per stage" in text(result)
+    axes = gamelang.plot(result).axes[0]
+    labels = [float(each.get_text()) for each in axes.get_yticklabels()]
+    assert len(labels) >= 4 and labels == pytest.approx(axes.get_yticks(), rel=0, abs=1e-3 * unit)
+
+
+@pytest.mark.parametrize("columns", [2, 3])
+def test_a_flat_envelope_is_plotted_at_its_level(columns):
+    result = analyze(Game.from_arrays([[7] * columns, [5] * columns]), "cbe", grid=3)
+    axes = gamelang.plot(result).axes[0]
+    ticks = axes.get_yticklabels() if columns == 2 else axes.get_zticklabels()
+    assert "7" in [each.get_text() for each in ticks]
+    assert "cbe: 7 everywhere" in [each.get_text() for each in axes.get_legend().texts]
+
+
+@pytest.mark.parametrize("container", [np.array, tuple, pd.Series, pd.Index])
+def test_arrays_work_as_lists_do(container):
+    lists = {"envelope": ["bayes", "cbe"], "against": ["biased", "uniform"], "vary": ["rock"], "at": [0.5, 0.25, 0.25]}
+    scalars = {"grid": 2, "tol": 2.0**-10, "time_limit": 30, "ties": "all", "counts": "actions"}
+    arrays = {name: container(each) for name, each in lists.items()}
+    arrays |= {name: np.array([each])[0] for name, each in scalars.items()}
+    expected = analyze("rock-paper-scissors", **lists, **scalars).to_json()
+    assert json.dumps(analyze("rock-paper-scissors", **arrays).to_json()) == json.dumps(expected)
+
+
+def test_points_in_pandas_are_read_by_their_labels():
+    table = pd.DataFrame({"scissors": [0.5, 0.0], "rock": [0.5, 0.25], "paper": [0.0, 0.75]})
+    points = analyze("rock-paper-scissors", "bayes", at=[table, table.iloc[1]], grid=np.False_).points
+    assert [each.frequencies.tolist() for each in points] == [[0.5, 0, 0.5], [0.25, 0.75, 0], [0.25, 0.75, 0]]
