@@ -1,14 +1,51 @@
 """Matplotlib pieces that every plot shares."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BytesIO
+from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
+_STYLE: Any = {
+    # A `$` in a user's label is a dollar sign, so nothing may be written as math.
+    "text.parse_math": False,
+    "text.usetex": False,
+    "axes.formatter.use_mathtext": False,
+    # TrueType, since some publishers refuse the default, Type 3.
+    "pdf.fonttype": 42,
+    "ps.fonttype": 42,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.alpha": 0.25,
+    "legend.frameon": False,
+    "font.size": 9,
+}
+_style_lock = threading.RLock()
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Applies gamelang's style. Matplotlib's settings belong to the whole process, so threads take turns."""
+    with _style_lock, rc_context(_STYLE):
+        yield
+
 
 class NotebookFigure(Figure):
-    """A figure that a notebook shows without pyplot."""
+    """A figure that a notebook shows without pyplot. It is drawn in the style, since that is when ticks are made."""
+
+    def draw(self, renderer: Any) -> None:
+        with styled():
+            super().draw(renderer)
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with styled():
+            super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:
         image = BytesIO()

@@ -11,16 +11,6 @@ from gamelang.errors import UsageError
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_STYLE: Any = {
-    "text.parse_math": False,  # a `$` in a user's label is a dollar sign
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "grid.alpha": 0.25,
-    "legend.frameon": False,
-    "font.size": 9,
-}
-
 
 def text(result: Any) -> str:
     return _home(result).text(result)
@@ -28,13 +18,11 @@ def text(result: Any) -> str:
 
 def plot(result: Any) -> "Figure":
     """A Matplotlib figure of a result: the one that `--plot` saves."""
-    from matplotlib import rc_context
-
-    from gamelang.display.figure import NotebookFigure
+    from gamelang.display.figure import NotebookFigure, styled
 
     if not hasattr(_home(result), "draw"):
         raise UsageError(f"there is no plot of a {type(result).__name__}")
-    with rc_context(_STYLE):
+    with styled():
         figure = NotebookFigure(figsize=(8, 4.5), dpi=130, layout="constrained")
         _home(result).draw(result, figure)
     return figure

@@ -1,9 +1,10 @@
 """The public functions, which can be imported without the optional libraries."""
 
+import warnings
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from gamelang.environments.session import Session
+from gamelang.environments.session import RENDER_MODES, Session
 from gamelang.errors import GamelangError, UsageError, listing
 from gamelang.matches.options import Options
 from gamelang.studies.load import GameLike, as_game
@@ -14,18 +15,25 @@ if TYPE_CHECKING:
 
 
 def parallel_env(
-    game: GameLike, *, steps: int | None = None, noise: float = 0.0, feedback: str | None = None
+    game: GameLike,
+    *,
+    steps: int | None = None,
+    noise: float = 0.0,
+    feedback: str | None = None,
+    render_mode: str | None = None,
 ) -> "ParallelGame":
     """A PettingZoo parallel environment, with an agent for each player that has a choice.
 
     A run has `steps` stages, or that many episodes in an episodic game. `noise` and `feedback` are as for `simulate`.
+    With `render_mode="ansi"`, `render()` gives the state and the last actions as text.
     """
     _require("pettingzoo")
     from gamelang.environments.parallel import ParallelGame
 
     game = as_game(game)
     seats = [seat for seat in (0, 1) if game.actions[seat].width > 1] or [0]
-    return ParallelGame(Session(game, seats, "uniform", Options(steps, noise=noise, feedback=feedback)))
+    session = Session(game, seats, "uniform", Options(steps, noise=noise, feedback=feedback))
+    return ParallelGame(session, _supported(render_mode))
 
 
 def gym_env(
@@ -36,6 +44,7 @@ def gym_env(
     steps: int | None = None,
     noise: float = 0.0,
     feedback: str | None = None,
+    render_mode: str | None = None,
 ) -> "SingleGame":
     """A Gymnasium environment for `player` (by default P1) against `opponent`: any strategy or learner.
 
@@ -51,7 +60,16 @@ def gym_env(
     if opponent is None and game.actions[1 - seat].width > 1:
         raise UsageError(f"name the opponent that plays {game.players[1 - seat]}, as in opponent='uniform'")
     options = Options(steps, noise=noise, feedback=feedback)
-    return SingleGame(Session(game, [seat], "uniform" if opponent is None else opponent, options))
+    session = Session(game, [seat], "uniform" if opponent is None else opponent, options)
+    return SingleGame(session, _supported(render_mode))
+
+
+def _supported(render_mode: str | None) -> str | None:
+    """Some trainers ask every environment for pictures, so a mode that is lacking is not an error."""
+    if render_mode is None or render_mode in RENDER_MODES:
+        return render_mode
+    warnings.warn(f"there is no render mode `{render_mode}`, only {listing(RENDER_MODES)}", stacklevel=3)
+    return None
 
 
 def _require(library: str) -> None:

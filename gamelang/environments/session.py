@@ -20,6 +20,8 @@ from gamelang.matches.options import Options, whole
 from gamelang.model.game import Game, show
 from gamelang.players.view import withheld
 
+RENDER_MODES = ["ansi"]
+
 
 class Session:
     """Run i after seeding has the opponent's, the noise's and chance's streams of run i in `simulate`."""
@@ -82,6 +84,15 @@ class Session:
         if self.block is None:
             raise UsageError("call `reset` first")
         return self.block.stage
+
+    def started_agents(self) -> list["Agent"]:
+        if self.block is None:
+            raise UsageError("call `reset` first")
+        return self.agents
+
+    def rendered(self) -> str:
+        """A line for each agent, with what it sees."""
+        return "\n".join(f"{agent.name} sees: {agent.described()}" for agent in self.started_agents())
 
     def step(self, actions: Sequence[Any]) -> tuple[bool, bool]:
         """Gives whether the episode has ended, and whether a game without end has been cut off."""
@@ -153,6 +164,24 @@ class Agent:
         if self._recalled:
             seen[self._first_recalled :] = self._recalled
         return {"observation": seen, "action_mask": self.mask()} if self.guarded else seen
+
+    def described(self) -> str:
+        """The observation, in the game's own words."""
+        seen = self.observation()["observation"] if self.guarded else self.observation()
+        values = {name: labels[code] for (name, labels), code in zip(self.features.items(), seen, strict=True)}
+        return ", ".join(f"{name} = {show(value)}" for name, value in values.items() if value is not None)
+
+    @property
+    def state_features(self) -> dict[str, tuple[Any, ...]]:
+        """Those of `features` that are the game's state."""
+        return dict(list(self.features.items())[: self._first_recalled])
+
+    def state_codes(self) -> list[int]:
+        return self._codes[self.state, : self._first_recalled].tolist()
+
+    def last_action(self) -> int:
+        """Its index, or before the first stage the number of actions."""
+        return self._recalled[0] if self._recalled else len(self.actions.labels)
 
     def choose(self, action: Any) -> None:
         """Many agents, and both libraries' own tests, ignore masks, so an unavailable action cannot be an error."""

@@ -5,13 +5,15 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from gamelang.environments.session import Agent, Session
+from gamelang.environments.session import RENDER_MODES, Agent, Session
 
 
 class SingleGame(gymnasium.Env):
     """`features` and `actions` say what the numbers stand for."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, render_mode: str | None) -> None:
+        self.metadata = {"render_modes": RENDER_MODES, "render_fps": 4}  # Gymnasium wants a rate even for text
+        self.render_mode = render_mode
         self.game, self._session = session.game, session
         self.observation_space, self.action_space = self._agent.spaces
         self.features, self.actions = self._agent.features, self._agent.actions.labels
@@ -31,6 +33,9 @@ class SingleGame(gymnasium.Env):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         terminated, truncated = self._session.step([action])
         return self._agent.observation(), self._agent.reward, terminated, truncated, self._agent.info
+
+    def render(self) -> Any:
+        return self._session.rendered() if self.render_mode else None
 
     def action_masks(self) -> np.ndarray:
         """Which actions are available now."""

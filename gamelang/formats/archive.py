@@ -1,8 +1,7 @@
 """NumPy .npz archives, read without trust: no pickle, and nothing is allocated before its size is checked."""
 
 import math
-import tokenize
-import warnings
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -17,9 +16,11 @@ from gamelang.errors import GamelangError, printable
 
 # What zipfile, zlib, json and NumPy's header parser raise on bad bytes.
 _DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, tokenize.TokenError, Warning),
+    *(zipfile.BadZipFile, zlib.error, FloatingPointError),
     *(ValueError, TypeError, SyntaxError, EOFError, OSError, RuntimeError, OverflowError),
 )
+# The header of a plain array. NumPy's parser takes more, and warns of some of it.
+_HEADER = re.compile(rb"\{'descr': '[<>|][biufcSUO]\d*', 'fortran_order': (False|True), 'shape': \([\d, ]*\), \} *\n")
 
 
 class Archive:
@@ -35,6 +36,9 @@ class Archive:
         require(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), f"`{name}` is packed unusually")
         with self._zipped.open(member) as file:
             require(npy.read_magic(file) == (1, 0), f"`{name}` is not in version 1.0 of the .npy format")
+            header = file.read(int.from_bytes(file.read(2), "little"))
+            require(_HEADER.fullmatch(header), f"`{name}` lacks the header of a plain array")
+            file.seek(npy.MAGIC_LEN)
             found, _, stored = npy.read_array_header_1_0(file)
             require(stored.type is dtype or stored == dtype, f"`{name}` holds {stored}, not {dtype.__name__}")
             fits = len(found) == len(shape) and all(want in (None, got) for want, got in zip(shape, found, strict=True))
@@ -55,7 +59,7 @@ def require(condition: object, problem: str) -> None:
 @contextmanager
 def opened(path: str | Path) -> Iterator[Archive]:
     try:
-        with zipfile.ZipFile(files.readable(path)) as zipped, warnings.catch_warnings(action="error"):
+        with zipfile.ZipFile(files.readable(path)) as zipped, np.errstate(all="raise", under="ignore"):
             limits.require("bytes", sum(each.file_size for each in zipped.infolist()), f"{path} unpacks to {{}} bytes")
             yield Archive(zipped)
     except PermissionError:

@@ -10,22 +10,22 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from gamelang import files, limits, progress
+from gamelang.arguments import plain, several
 from gamelang.checker.modules import load_module
 from gamelang.checker.overrides import apply_overrides
 from gamelang.engine.match import cores
 from gamelang.errors import GamelangError, UsageError, did_you_mean, listing
 from gamelang.formats.catalogue import read_game
-from gamelang.matches.options import Options, several, whole
+from gamelang.matches.options import Options, whole
 from gamelang.studies.cell import COMMANDS
 from gamelang.studies.load import find
 from gamelang.studies.result import strict_json
 from gamelang.sweeps import dispatch
-from gamelang.sweeps.grid import Cell, Grid, canonical, plain
+from gamelang.sweeps.grid import Cell, Grid, canonical, for_table
 from gamelang.sweeps.inputs import Inputs, read_by
 from gamelang.sweeps.journal import Journal
+from gamelang.tables.writing import write_table
 
 Answers = dict[str, dict[str, Any]]
 
@@ -79,15 +79,16 @@ def sweep(
     if not isinstance(spec, str | os.PathLike):
         raise UsageError(f"a sweep compiles its spec for each cell, so it takes a path, not a {type(spec).__name__}")
     players = (several(options.pop(role, None)) for role in ("learner", "opponent"))
-    grid, path = Grid.of(params or {}, options.pop("noise", None), *players), find(spec)
+    grid, path = Grid.of({} if params is None else params, options.pop("noise", None), *players), find(spec)
     path = Path(os.path.relpath(path)) if path.is_absolute() else path  # workers find it from their own folder
     inputs = Inputs.of([*_spec_files(path, grid), *_point_files(options)])
-    journal = None if out is None else Journal(out, command, path.name)
+    journal = None if out is None else Journal(out, command, path.name, version("gamelang"))
     written = str(journal.out) if journal else None
     basis = json.dumps([command, inputs.digest(), options], sort_keys=True)
     cells = {_key(basis, cell): cell for cell in grid}
     answers = {key: journal.cells[key] for key in cells if key in journal.cells} if journal else {}
     reused = len(answers)
+    upgrade_notes = _export_other_releases(journal, grid, cells) if journal else []
     if pending := len(cells) - reused:
         threads = {"jobs": 1 if cluster else max(1, jobs // pending)} if command == "simulate" else {}
         plan = {"version": version("gamelang"), "command": command, "spec": str(path), "inputs": inputs}
@@ -100,7 +101,7 @@ def sweep(
     axes, rows, failures = _tidy(grid, cells, answers)
     if journal:
         journal.write_csv(list(rows[0]), (row.values() for row in rows))
-    notes = list(dict.fromkeys(note for key in cells for note in answers[key].get("notes", ())))
+    notes = [*upgrade_notes, *dict.fromkeys(note for key in cells for note in answers[key].get("notes", ()))]
     series = {each.text: each.series for each in (*grid.learners, *grid.opponents) if each}
     return Sweep(command, os.fspath(spec), axes, len(cells), reused, failures, notes, written, rows, series)
 
@@ -109,6 +110,7 @@ def _settings(command: str, options: dict[str, Any]) -> dict[str, Any]:
     """As JSON, and without those that are left as they are, so that a later release's new option changes no key."""
     if command not in COMMANDS:
         raise UsageError(f"a sweep runs `analyze` or `simulate`, not `{command}`")
+    options = {name: plain(value) for name, value in options.items()}
     known = dict(inspect.signature(COMMANDS[command]).parameters)
     known = {name: each.default for name, each in known.items() if name not in ("game", "trace")}
     if name := min(options.keys() - known.keys(), default=None):
@@ -125,7 +127,7 @@ def _as_json(value: Any) -> Any:
     """A list of one name means the same as the name."""
 
     def simpler(each: object) -> object:
-        return np.asarray(each).tolist() if isinstance(each, np.ndarray | np.generic | range) else str(each)
+        return plain(each) if hasattr(each, "tolist") else list(each) if isinstance(each, range) else str(each)
 
     value = json.loads(json.dumps(value, default=simpler))
     return value[0] if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str) else value
@@ -152,10 +154,30 @@ def _key(basis: str, cell: Cell) -> str:
     return hashlib.sha256(json.dumps([basis, values, players], sort_keys=True).encode()).hexdigest()[:32]
 
 
+def _export_other_releases(journal: Journal, grid: Grid, cells: dict[str, Cell]) -> list[str]:
+    """Where cells are about to be run again, writes what each other release stored to a CSV of its own.
+
+    Returns:
+        A note for each such CSV.
+    """
+    notes = []
+    for release, answers in journal.other_releases.items():
+        stored = {key: cell for key, cell in cells.items() if key in answers}
+        if again := len(stored.keys() - journal.cells.keys()):
+            path = journal.out.with_stem(f"{journal.out.stem}-{release}")
+            _, rows, _ = _tidy(grid, stored, answers)
+            write_table(path, list(rows[0]), (row.values() for row in rows))
+            notes.append(
+                f"{again:,} of the cells were run again, since gamelang {release} stored them and releases may "
+                f"differ; its results are in {path}"
+            )
+    return notes
+
+
 def _work(workers: dispatch.Workers, cells: dict[str, Cell], answers: Answers, journal: Journal | None) -> None:
     def task(cell: Cell) -> bytes:
         players = {role: each.text for role, each in (("learner", cell.learner), ("opponent", cell.opponent)) if each}
-        noise = {} if cell.noise is None else {"noise": plain(cell.noise)}
+        noise = {} if cell.noise is None else {"noise": for_table(cell.noise)}
         return json.dumps({"params": cell.params, "options": {**players, **noise}}).encode()
 
     pending, before = [key for key in cells if key not in answers], len(answers)
@@ -184,7 +206,7 @@ def _tidy(
     blank = dict.fromkeys([*axes.values(), *measures, *["error"] * any("error" in each for each in answers.values())])
     rows, failures = [], []
     for key, cell in cells.items():
-        at, answer = {axes[name]: plain(value) for name, value in cell.coordinates().items()}, answers[key]
+        at, answer = {axes[name]: for_table(value) for name, value in cell.coordinates().items()}, answers[key]
         if "error" in answer:
             at |= {role: each.text for role, each in (("learner", cell.learner), ("opponent", cell.opponent)) if each}
             failures.append(Failure(at, answer["error"]))

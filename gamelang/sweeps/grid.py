@@ -9,9 +9,8 @@ from fractions import Fraction
 from itertools import product
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from gamelang import limits
+from gamelang.arguments import plain
 from gamelang.errors import UsageError
 from gamelang.matches.options import split_at_commas
 
@@ -78,7 +77,7 @@ def values(name: str, given: Any) -> list[str]:
     if isinstance(given, str):
         items = [_range(name, each) or [each] for each in split_at_commas(given)]
     else:
-        given = given.tolist() if isinstance(given, np.ndarray | np.generic) else given
+        given = plain(given)
         given = given if isinstance(given, list | tuple | range) else [given]
         limits.require("members", len(given), _TOO_MANY)
         items = [[_text(each) for each in given]]
@@ -96,8 +95,8 @@ def canonical(text: str) -> str:
     return str(Fraction(text)) if re.fullmatch(_NUMBER, text) else text
 
 
-def plain(text: str) -> int | float | bool | str:
-    """A value for a table."""
+def for_table(text: str) -> int | float | bool | str:
+    """The number, truth value or label that the text stands for."""
     if re.fullmatch(_NUMBER, text):
         return int(text) if _is_whole(text) else float(Fraction(text))
     return {"true": True, "false": False}.get(text, text.strip('"'))
@@ -108,8 +107,6 @@ def _is_whole(text: str) -> bool:
 
 
 def _text(value: Any) -> str:
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
     if isinstance(value, list | tuple | range):
         return f"[{', '.join(map(_text, value))}]"
     return str(value).lower() if isinstance(value, bool | None) else str(value)

@@ -111,8 +111,14 @@ def test_only_what_is_new_or_changed_is_run(here):
 
 def test_the_first_format_still_opens_and_others_files_are_safe(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(FIXTURE, tmp_path / "copy"))
+    stored, journal = rows_of("out.csv"), Path("out.csv.sweep").read_bytes()
     result = analysed("1:3")
-    assert (result.reused, game_values(result)) == (3, {1: 0.5, 2: 2 / 3, 3: 0.75})
+    assert (result.reused, game_values(result)) == (0, {1: 0.5, 2: 2 / 3, 3: 0.75})
+    assert "3 of the cells were run again, since gamelang 0.1.0" in result.notes[0]
+    assert rows_of("out-0.1.0.csv") == stored and Path("out.csv.sweep").read_bytes().startswith(journal)
+    names = set(Path().iterdir())
+    again = analysed("1:3")
+    assert (again.reused, again.notes, set(Path().iterdir())) == (3, [], names)
     assert gamelang.plot(result).axes[0].lines[0].get_xdata().tolist() == [1, 2, 3]
 
     def refused(message, command="analyze"):
@@ -231,6 +237,20 @@ def test_a_cluster_gives_the_same_file_without_the_users_disk_and_despite_deaths
     assert first.wait(120) == -signal.SIGKILL and not Path("parts").exists()
     assert not result.failures
     assert Path("out.csv").read_bytes() == Path("local.csv").read_bytes()
+
+
+def test_a_workers_memory_limit_counts_its_cells_and_no_process_outlasts_the_sweep(here, cluster):
+    address, start_worker = cluster
+    worker = psutil.Process(start_worker("--memory-limit", "550MB").pid)
+    Path("line.game").write_text(
+        "param n = 1  actions a: x, y  actions b: x, y  state s: 0..n = 0  transition s = min(s + 1, n)  reward a = s"
+    )
+    result = gamelang.sweep("analyze", "line.game", {"n": [1, 4_000_000]}, cluster=address)
+    assert [each.at for each in result.failures] == [{"n": 4_000_000}]
+    assert "--memory-limit, 550 MB" in result.failures[0].error
+    gamelang.sweep("analyze", "line.game", {"n": 1}, cluster=address)
+    assert worker.children()
+    until(lambda: not worker.children())
 
 
 def test_a_specs_warnings_reach_the_log_and_a_sweeps_notes(tmp_path, caplog):

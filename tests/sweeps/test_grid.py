@@ -5,7 +5,7 @@ import pytest
 
 from gamelang.errors import UsageError
 from gamelang.limits import LimitError
-from gamelang.sweeps.grid import Grid, plain, values
+from gamelang.sweeps.grid import Grid, for_table, values
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def test_values(given, expected):
 
 
 def test_a_long_range_does_not_drift():
-    assert [plain(each) for each in values("p", "0:1:0.001")] == [step / 1000 for step in range(1001)]
+    assert [for_table(each) for each in values("p", "0:1:0.001")] == [step / 1000 for step in range(1001)]
 
 
 @pytest.mark.parametrize(
