@@ -71,3 +71,24 @@ def test_a_full_disk_leaves_the_old_file(tmp_path):
     done = subprocess.run(command, capture_output=True, text=True, env=cold)
     assert (done.returncode, done.stderr) == (1, f"error: cannot write {out}: file too large\n")
     assert out.read_text() == "old" and sorted(each.name for each in tmp_path.iterdir()) == ["cache", "out.npz"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "simulate rock-paper-scissors --steps 10 --out mine.csv",
+        "simulate rock-paper-scissors --steps 10 --trace mine.csv",
+        "simulate rock-paper-scissors --steps 10 --plot mine.pdf",
+        "analyze rock-paper-scissors --out mine.game",
+        "tournament rock-paper-scissors --entrant hedge --entrant uniform --steps 10 --out mine.csv",
+        "convert rock-paper-scissors mine.npz",
+        "convert rock-paper-scissors mine.nfg",
+    ],
+)
+def test_a_command_keeps_the_users_file_once(cli, tmp_path, command):
+    name = command.split()[-1]
+    (tmp_path / name).write_text("the user's")
+    for game in ("rock-paper-scissors", "prisoners-dilemma"):
+        assert cli(*command.replace("rock-paper-scissors", game).split()).exit_code == 0
+    assert sorted(path.name for path in tmp_path.iterdir()) == [name, f"{name}.1"]
+    assert (tmp_path / f"{name}.1").read_text() == "the user's"

@@ -3,7 +3,9 @@ import pickle
 import subprocess
 import sys
 
+import gymnasium
 import numpy as np
+import pandas as pd
 import pytest
 from gymnasium.utils.env_checker import check_env
 from pettingzoo.test import parallel_api_test, parallel_seed_test
@@ -45,21 +47,22 @@ def test_the_libraries_own_tests(games, name):
 
 
 @pytest.mark.parametrize("seat", [0, 1])
-def test_runs_are_those_of_simulate(games, seat):
+def test_runs_are_those_of_simulate(games, seat, tmp_path):
     class First:
         def play(self, state):
             return 0
 
     game, options = games["guarded"], {"steps": 50, "noise": 0.2}
     players = ("hedge", First) if seat else (First, "hedge")
-    result = gamelang.simulate(game, *players, runs=3, seed=7, baseline="none", **options)
+    gamelang.simulate(game, *players, runs=3, seed=7, baseline="none", trace=tmp_path / "t.csv", **options)
     env, rates = gamelang.gym_env(game, "hedge", player=game.players[seat], **options), []
     for seed in (7, None, None):
         env.reset(seed=seed)
         stages = [env.step(0) for _ in range(50)]
         assert [each[2:4] for each in stages] == [(False, False)] * 49 + [(False, True)]
         rates.append((-1) ** seat * sum(each[1] for each in stages) / sum(each[4]["duration"] for each in stages))
-    assert rates == pytest.approx([row["reward"] for row in result.curves() if row["step"] == 50])
+    totals = pd.read_csv(tmp_path / "t.csv").groupby("run")[["reward", "duration"]].sum()
+    assert rates == pytest.approx(list(totals.reward / totals.duration))
 
 
 def test_what_each_agent_sees_and_earns(games):
@@ -161,3 +164,33 @@ def test_an_opponent_may_recurse_deeper_than_the_callers_stack():
         threading.stack_size(2**18)
         threading.Thread(target=lambda: print(env.step(0)[1])).start()"""
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "1.0\n"
+
+
+def test_the_state_shows_what_the_feedback_hides(games):
+    env = gamelang.parallel_env(games["guarded"], feedback="reward")
+    with pytest.raises(UsageError, match="reset"):
+        env.state()
+
+    def named():
+        assert env.state() in env.state_space
+        return {name: values[code] for (name, values), code in zip(env.state_features.items(), env.state(), strict=True)}
+
+    env.reset(seed=1)
+    assert (named()["last(gate)"], named()["last(server)"]) == (None, None)
+    seen = env.step({"gate": 0, "server": 1})[0]["gate"]["observation"]
+    assert "last(server)" not in env.features["gate"]
+    assert named() == {"queue": env.features["gate"]["queue"][seen[0]], "last(gate)": "reject", "last(server)": "slow"}
+
+
+def test_render_modes_through_gymnasiums_make(games):
+    spec = gymnasium.envs.registration.EnvSpec("Lamp-v0", gamelang.gym_env, kwargs={"game": "prisoners-dilemma"})
+    assert gymnasium.make(spec, opponent="grim", render_mode=None).render_mode is None
+    with pytest.warns(UserWarning, match="no render mode `rgb_array`"):
+        gymnasium.make(spec, opponent="grim", render_mode="rgb_array").reset()
+    for env, action in [
+        (gymnasium.make(spec, game=games["alone"], render_mode="ansi"), 1),
+        (gamelang.parallel_env(games["alone"], render_mode="ansi"), {"a": 1}),
+    ]:
+        env.reset(seed=0)
+        env.step(action)
+        assert env.render() == "a sees: lit = true, last(a) = 2"
