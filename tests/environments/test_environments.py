@@ -173,7 +173,9 @@ def test_the_state_shows_what_the_feedback_hides(games):
 
     def named():
         assert env.state() in env.state_space
-        return {name: values[code] for (name, values), code in zip(env.state_features.items(), env.state(), strict=True)}
+        return {
+            name: values[code] for (name, values), code in zip(env.state_features.items(), env.state(), strict=True)
+        }
 
     env.reset(seed=1)
     assert (named()["last(gate)"], named()["last(server)"]) == (None, None)
