@@ -61,11 +61,11 @@ CALLS = {
     "simulate scalars": lambda make: gamelang.simulate(
         make([RPS])[0], steps=make([20])[0], runs=make([2])[0], seed=make([3])[0], noise=make([0.25])[0]
     ),
-    "simulate experts": lambda make: gamelang.simulate(RPS, experts=make(["rock", "paper"]), **BRIEF),
+    "simulate experts": lambda make: gamelang.simulate(RPS, experts=make(["uniform", "hedge"]), **BRIEF),
     "tournament": lambda make: gamelang.tournament(
-        RPS, make(["hedge", "exp3"]), baseline=make(["bayes", "swap"]), experts=make(["rock", "paper"]), **BRIEF
+        RPS, make(["hedge", "exp3"]), baseline=make(["bayes", "swap"]), experts=make(["uniform", "hedge"]), **BRIEF
     ),
-    "attack": lambda make: gamelang.attack(RPS, experts=make(["rock", "paper"]), nodes=make([1])[0], **BRIEF).regret,
+    "attack": lambda make: gamelang.attack(RPS, experts=make(["uniform", "hedge"]), nodes=make([1])[0], **BRIEF).regret,
     "audit costs": lambda make: gamelang.audit(
         {name: make(column) for name, column in LOG.items()},
         chose="chosen",

@@ -5,7 +5,6 @@ import sys
 
 import gymnasium
 import numpy as np
-import pandas as pd
 import pytest
 from gymnasium.utils.env_checker import check_env
 from pettingzoo.test import parallel_api_test, parallel_seed_test
@@ -47,22 +46,29 @@ def test_the_libraries_own_tests(games, name):
 
 
 @pytest.mark.parametrize("seat", [0, 1])
-def test_runs_are_those_of_simulate(games, seat, tmp_path):
+def test_runs_are_those_of_simulate(games, seat):
+    runs = []
+
     class First:
+        def start(self, seat):
+            runs.append([])
+            self.stages = runs[-1]
+
         def play(self, state):
             return 0
 
+        def update(self, outcome):
+            self.stages.append((outcome.reward, outcome.duration))
+
     game, options = games["guarded"], {"steps": 50, "noise": 0.2}
     players = ("hedge", First) if seat else (First, "hedge")
-    gamelang.simulate(game, *players, runs=3, seed=7, baseline="none", trace=tmp_path / "t.csv", **options)
-    env, rates = gamelang.gym_env(game, "hedge", player=game.players[seat], **options), []
-    for seed in (7, None, None):
+    gamelang.simulate(game, *players, runs=3, seed=7, baseline="none", **options)
+    env = gamelang.gym_env(game, "hedge", player=game.players[seat], **options)
+    for seed, simulated in zip((7, None, None), runs, strict=True):
         env.reset(seed=seed)
         stages = [env.step(0) for _ in range(50)]
         assert [each[2:4] for each in stages] == [(False, False)] * 49 + [(False, True)]
-        rates.append((-1) ** seat * sum(each[1] for each in stages) / sum(each[4]["duration"] for each in stages))
-    totals = pd.read_csv(tmp_path / "t.csv").groupby("run")[["reward", "duration"]].sum()
-    assert rates == pytest.approx(list(totals.reward / totals.duration))
+        assert [(each[1], each[4]["duration"]) for each in stages] == simulated
 
 
 def test_what_each_agent_sees_and_earns(games):
