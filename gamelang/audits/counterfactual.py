@@ -15,6 +15,9 @@ from gamelang.matches.estimate import Estimate, agree
 from gamelang.matches.options import Options
 from gamelang.matches.summary import rate_range
 from gamelang.model.dynamics import owners
+from gamelang.model.game import Game
+from gamelang.model.offset import less_offset
+from gamelang.players.scale import reward_scale
 from gamelang.players.stationary import Stationary
 from gamelang.solvers.structure import structure
 
@@ -38,17 +41,26 @@ def counterfactual(log: Log, learner: Entrant, options: Options, stops: list[int
     record = (
         _modelled(log, learner, options, stops)
         if steers
-        else replay(log, learner, [Totals()], stops, options.conditions)
+        else replay(log, learner, [Totals(given_successor=True)], stops, options.conditions)
     )
     totals, rows = record.readings[0], np.array(stops) - 1
-    rates = totals["reward"] / totals.get("duration", rows[:, None] + 1)
-    gains = rates * np.cumsum(log.duration)[rows, None] - np.cumsum(log.reward)[rows, None]
+    rates = totals["excess"] / totals.get("duration", rows[:, None] + 1)
+    gains = rates * np.cumsum(log.duration)[rows, None] - np.cumsum(log.excess)[rows, None]
     time = float(log.duration.sum()) / (game.horizon or 1)
     certain = not steers and agree(rates[-1]) and replays_alike(log, learner)
-    reward = Estimate.of(rates[-1] * (game.horizon or 1), None if certain else rate_range(game))
-    gain = reward.moved(-float(log.reward.sum()) / time)
+    excess = Estimate.of(rates[-1] * (game.horizon or 1), None if certain else _possible(less_offset(game)))
+    reward = excess.moved(float((log.reward - log.excess).sum()) / time)
+    gain = excess.moved(-float(log.excess.sum()) / time)
     found = Counterfactual(learner.name, "model" if steers else "replay", reward, gain, gain.moved(0, time))
     return found, gains.mean(axis=1)
+
+
+def _possible(game: Game) -> tuple[float, float]:
+    """The least and the most that a learner can earn on average, if it shuns the actions that a penalty forbids."""
+    if game.duration:
+        return rate_range(game)
+    scale = reward_scale(game, 0)
+    return scale.low * (game.horizon or 1), scale.high * (game.horizon or 1)
 
 
 def _modelled(log: Log, learner: Entrant, options: Options, stops: list[int]) -> Record:

@@ -8,6 +8,7 @@ from gamelang.audits.logs import Log
 from gamelang.baselines.conditional import hindsight
 from gamelang.baselines.tally import Counts
 from gamelang.model.dynamics import owners
+from gamelang.model.offset import less_offset
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,13 +24,14 @@ class Policy:
 
 def best_policy(log: Log, context: np.ndarray) -> Policy:
     """With durations, regret is what the policy's rate of reward would earn in the log's time, less the log's."""
-    game, dynamics = log.game, log.game.dynamics
+    game = less_offset(log.game)
+    dynamics = game.dynamics
     slot_state, slots = owners(dynamics.column_start), dynamics.column_start[log.state] + log.actions[1]
     key, entry, count = _distinct(context * len(slot_state) + slots)
     best = hindsight(game, slot_state, Counts(np.zeros_like(key), key, count), 1)
     group = np.repeat(np.arange(len(best.stages)), best.stages)[np.cumsum(count) - 1][entry]
     cell = dynamics.cell_start[log.state] + best.action[group] * dynamics.columns[log.state] + log.actions[1]
-    gain = game.reward.mean[cell] - log.reward
+    gain = game.reward.mean[cell] - log.excess
     if game.duration:
         gain += best.rate[0] * (log.duration - game.duration.mean[cell])
     first_row = np.full(len(best.action), len(log))

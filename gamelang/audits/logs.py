@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from gamelang.audits.summary_rows import without_summaries
 from gamelang.errors import GamelangError, UsageError, did_you_mean, listing
 from gamelang.model.game import Game
 from gamelang.model.hashing import hashed
-from gamelang.tables.numerals import ends_in_totals
+from gamelang.model.offset import less_offset, reward_offset
 from gamelang.tables.records import Table
 
 
@@ -27,6 +29,13 @@ class Log:
     def __len__(self) -> int:
         return len(self.state)
 
+    @cached_property
+    def excess(self) -> np.ndarray:
+        """The rewards less the game's offset, as in `less_offset(game)`. Their sums keep the digits of a regret."""
+        if less_offset(self.game) is self.game:
+            return self.reward
+        return self.reward - reward_offset(self.game) * self.duration
+
     def from_its_start(self) -> Game:
         return replace(self.game, start=np.eye(1, self.game.states, self.state[0])[0])
 
@@ -39,27 +48,37 @@ def headers_for(names: Sequence[str], renamed: Mapping[str, str]) -> dict[str, s
     return {name: renamed.get(name, name) for name in names}
 
 
-def bare_log(table: Table, chose: str, headers: Mapping[str, str], sign: int) -> Log:
-    """The game in which the opponent's actions are the different rows of rewards."""
+def bare_log(table: Table, chose: str | None, headers: Mapping[str, str], sign: int) -> Log:
+    """A log with no spec, as the game in which the opponent's actions are the different rows of rewards.
+
+    Args:
+        table: The log. Its rows of totals are taken out.
+        chose: The header of the chosen actions. If None, the best fixed action stands in for them.
+        headers: For each action, the header of its rewards or costs.
+        sign: 1 for rewards, -1 for costs.
+    """
     labels = list(headers)
-    if len({table.column(header) for header in [chose, *headers.values()]}) <= len(labels):
+    named = [*headers.values()] if chose is None else [chose, *headers.values()]
+    if len(set(map(table.column, named))) < len(named):
         raise UsageError("--chose and each action need a column of their own")
-    rewards = sign * np.array([table.numbers(header) for header in headers.values()]) + 0.0
+    values, notes = without_summaries(table, list(headers.values()), labels)
+    rewards = sign * values + 0.0
     with np.errstate(over="ignore"):
         if not np.isfinite(2 * np.abs(rewards).sum()):
             raise GamelangError(f"{table.path}: the numbers are too large to add up; use a larger unit")
-    advice = "each action needs a column of what it would have given; name one with --column ACTION=HEADER"
-    try:
+    if chose is None:
+        # Differences within a row keep their digits under a large offset.
+        chosen = np.full(len(table), (rewards - rewards.max(axis=0)).sum(axis=1).argmax())
+    else:
+        advice = "each action needs a column of what it would have given; name one with --column ACTION=HEADER"
         chosen = table.indices(chose, labels, advice)
-    except GamelangError:
-        if len(table) > 2 and rewards[:, -1].any() and ends_in_totals(rewards.T):
-            raise GamelangError(f"{table.place(len(table) - 1)}: the row holds totals; remove it") from None
-        raise
+
     first, kind = _alike(rewards)
-    game = Game.from_arrays(rewards[:, first], players=(chose, f"{chose}'s world"))
+    player = chose or "action"
+    game = Game.from_arrays(rewards[:, first], players=(player, f"{player}'s world"))
     game = replace(game, actions=(replace(game.actions[0], labels=tuple(labels)), game.actions[1]))
     cell = chosen * len(first) + kind
-    return Log(game, np.zeros_like(cell), (chosen, kind), cell, game.reward.mean[cell], np.ones(len(cell)))
+    return Log(game, np.zeros_like(cell), (chosen, kind), cell, game.reward.mean[cell], np.ones(len(cell)), (*notes,))
 
 
 def _alike(rewards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,14 +6,18 @@ from typing import NoReturn
 import numpy as np
 
 from gamelang.audits.logs import Log
+from gamelang.audits.summary_rows import without_summaries
 from gamelang.errors import GamelangError, listing, printable
-from gamelang.jit import F1, F2, I1, N1, routine
-from gamelang.model.game import Game, Quantity, show
+from gamelang.jit import F1, F2, I1, N1, kernel, routine
+from gamelang.model.dynamics import owners
+from gamelang.model.game import Game, show
+from gamelang.tables.numerals import last_place, rounding_error
 from gamelang.tables.records import Table
 from gamelang.threads import in_background
 
 _YIELDS = ("reward", "duration", "signal")  # a log need not have these
-_ROUNDING = 5e-3  # of a quantity's range: how far a logged number may be from the spec's
+_ROUNDING = 5e-3  # of the range of the outcomes in play: how far a logged number may be from the one that it shows
+_TIE = 1e-12  # mismatches this close are equal but for rounding
 
 
 def names_in(game: Game) -> list[str]:
@@ -29,20 +33,27 @@ def spec_log(table: Table, game: Game, headers: Mapping[str, str]) -> Log:
 class _Reader:
     def __init__(self, table: Table, game: Game, headers: Mapping[str, str]) -> None:
         self.table, self.game, self.headers = table, game, headers
-        self.state = state = self._states()
-        self.actions = own, other = self._actions(0), self._actions(1)
-        self.cell = game.dynamics.cell_start[state] + own * game.dynamics.columns[state] + other
         amounts = {"reward": game.reward, "duration": game.duration}
         self.amounts = {name: each for name, each in amounts.items() if each}
         self.drawn = {name: each.realised for name, each in self.amounts.items() if each.realised is not None}
-        self.logged = {name: table.numbers(headers[name]) for name in self.amounts if self._has(name)}
+        present = [name for name in self.amounts if self._has(name)]
+        labels = [show(label) for actions in game.actions for label in actions.labels]
+        values, self.summary_notes = without_summaries(table, [headers[name] for name in present], labels)
+        self.logged = dict(zip(present, values, strict=True))
+        self.state = state = self._states()
+        self.actions = own, other = self._actions(0), self._actions(1)
+        self.cell = game.dynamics.cell_start[state] + own * game.dynamics.columns[state] + other
 
     def log(self) -> Log:
+        """A number in the log is used as it stands. The spec supplies only those that the log lacks."""
         outcome, expected = self._outcomes()
-        values = {name: each.mean[self.cell] for name, each in self.amounts.items()}
-        values |= {name: self.logged.get(name, expected[name]) for name in self.drawn}
+        by_spec = {name: each.mean[self.cell] for name, each in self.amounts.items()} | expected
+        values = by_spec | self.logged
         duration = values.get("duration", np.ones(len(self.table)))
-        return Log(self.game, self.state, self.actions, outcome, values["reward"], duration, (*self._notes(values),))
+        if duration.min() < 0 or not duration.any():
+            self._fail(duration.argmin(), "duration", "a duration must be positive")
+        notes = (*self.summary_notes, *self._notes(by_spec))
+        return Log(self.game, self.state, self.actions, outcome, values["reward"], duration, notes)
 
     def _has(self, name: str) -> bool:
         """A column that was named with --column has to be there."""
@@ -107,15 +118,30 @@ class _Reader:
     def _checks(self) -> Iterator[tuple[str, tuple[np.ndarray, np.ndarray]]]:
         """What else the log shows of the outcome: in each row and for each outcome, scaled so that 1 is a mismatch."""
         for name in (name for name in self.drawn if name in self.logged):
-            allowance = _allowance(self.amounts[name])
+            allowance = self._allowance(self.logged[name], self.drawn[name])
             yield name, (self.logged[name] / allowance, self.drawn[name] / allowance)
         if (signal := self.game.signal) and self._has("signal"):
             labels, header = np.array(signal.labels, object), self.headers["signal"]
             if all(isinstance(each, float) for each in labels):
-                allowance = _allowance(Quantity(labels.astype(float)))
-                yield "signal", (self.table.numbers(header) / allowance, labels.astype(float)[signal.index] / allowance)
+                logged = self.table.numbers(header)
+                possible = labels.astype(float)[signal.index]
+                allowance = self._allowance(logged, possible)
+                yield "signal", (logged / allowance, possible / allowance)
             else:
                 yield "signal", (2.0 * self.table.indices(header, labels.tolist()), 2.0 * signal.index)
+
+    def _allowance(self, logged: np.ndarray, possible: np.ndarray) -> float:
+        """How far a logged number may be from an outcome's. Actions that the log never plays have no say in it.
+
+        Args:
+            logged: float64 [row].
+            possible: float64 [outcome].
+        """
+        is_played = np.bincount(self.cell, minlength=self.game.cells) > 0
+        in_play = possible[is_played[owners(self.game.dynamics.outcome_start)]]
+        place = last_place(logged)
+        decimals = place / 2 if place < 1 else 0.0
+        return float(max(_ROUNDING * np.ptp(in_play), decimals) + rounding_error(np.abs(in_play).max())) or _ROUNDING
 
     def _refuse_outcome(self, row: int, checked: str) -> NoReturn:
         dynamics, cell, following = self.game.dynamics, self.cell[row], row + 1 < len(self.table)
@@ -126,15 +152,27 @@ class _Reader:
         then = f", and next {self._where(row + 1)}" if following and self.game.states > 1 else ""
         self._fail(row, None, f"this {checked} has probability 0 when {facts}{then}")
 
-    def _notes(self, values: Mapping[str, np.ndarray]) -> Iterator[str]:
-        for name, quantity in self.amounts.items():
-            if name in self.drawn and name not in self.logged:
+    def _notes(self, by_spec: Mapping[str, np.ndarray]) -> Iterator[str]:
+        """`by_spec` has the spec's reward and duration for each row, given all that the row shows."""
+        for name in self.amounts:
+            if name in self.logged:
+                yield from self._differences(name, by_spec[name])
+            elif name in self.drawn:
                 yield f"the log has no `{name}` column, so where chance decides it, its expected value stands in"
-            if name in self.logged and (wrong := np.abs(self.logged[name] - values[name]) > _allowance(quantity)).any():
-                place = self.table.place(int(wrong.argmax()), self.headers[name])
-                yield f"{place} differs from the spec's {name}, which is used ({wrong.sum():,} of the rows differ)"
-        if luck := (values["reward"] - self.game.reward.mean[self.cell]).sum():
+        if luck := (by_spec["reward"] - self.game.reward.mean[self.cell]).sum():
             yield f"chance added {luck:,.6g} to the log's total reward, and took as much from each regret"
+
+    def _differences(self, name: str, by_spec: np.ndarray) -> Iterator[str]:
+        excess = self.logged[name] - by_spec
+        differs = np.abs(excess) > rounding_error(by_spec)
+        if differs.any():
+            row = int(np.abs(excess * differs).argmax())
+            place = self.table.place(row, self.headers[name])
+            worst = f"{place} has {self.logged[name][row]:.15g} for {by_spec[row]:.15g}"
+            yield (
+                f"{differs.sum():,} of the rows differ from the spec's {name}, by {excess.sum():,.6g} in all "
+                f"({worst}); the log's own numbers are used, and other actions are credited with the spec's"
+            )
 
     def _where(self, row: int) -> str:
         return self.game.describe(self.state[row])
@@ -143,8 +181,14 @@ class _Reader:
         raise GamelangError(f"{self.table.place(int(row), self.headers[name] if name else '')}: {printable(problem)}")
 
 
-def _allowance(quantity: Quantity) -> float:
-    return _ROUNDING * (float(np.ptp(quantity.bounds)) or abs(quantity.bounds[0]) or 1.0)
+@kernel
+def _mismatch(seen: np.ndarray, row: int, possible: np.ndarray, outcome: int) -> float:
+    """How far the row's scaled numbers are from the outcome's, in all; infinite if any is too far."""
+    total = 0.0
+    for check in range(len(seen)):
+        distance = abs(seen[check, row] - possible[check, outcome])
+        total += distance if distance <= 1 else np.inf
+    return total
 
 
 @routine
@@ -160,14 +204,20 @@ def _explain(
     likeliest: I1,
     means: F2,
 ) -> None:
-    """Over the outcomes that fit each row: the likeliest, or −1 if none does, and the means of what they yield."""
+    """Over the outcomes that fit each row best: the likeliest, or −1 if none fits, and the means of their yields."""
     for row in range(len(state)):
-        best, total = -1, 0.0
-        for outcome in range(outcome_start[cell[row]], outcome_start[cell[row] + 1]):
-            fits = row + 1 == len(state) or successor[outcome] == state[row + 1]
-            for check in range(len(seen)):
-                fits &= abs(seen[check, row] - possible[check, outcome]) <= 1
-            if fits:
+        first = outcome_start[cell[row]]
+        end = outcome_start[cell[row] + 1]
+        is_last = row + 1 == len(state)
+        least = np.inf
+        for outcome in range(first, end):
+            if is_last or successor[outcome] == state[row + 1]:
+                least = min(least, _mismatch(seen, row, possible, outcome))
+        best = -1
+        total = 0.0
+        for outcome in range(first, end):
+            follows = is_last or successor[outcome] == state[row + 1]
+            if follows and least < np.inf and _mismatch(seen, row, possible, outcome) <= least + _TIE:
                 total += probability[outcome]
                 best = outcome if best < 0 or probability[outcome] > probability[best] else best
                 for each in range(len(yields)):

@@ -187,7 +187,8 @@ def _actions(arguments: Arguments) -> Value:
 def _table(arguments: Arguments) -> Value:
     name = arguments.text(*arguments.nodes(1))
     try:
-        matrix = read_matrix(arguments.scope.module.folder / name)
+        declared = [domain.values for domain in arguments.scope.world.domains]
+        matrix = read_matrix(arguments.scope.module.folder / name, declared)
     except GamelangError as error:
         raise SpecError.at(arguments.span, str(error)) from None
 

@@ -9,7 +9,7 @@ from gamelang.errors import UsageError
 
 @click.command("audit")
 @click.argument("paths", nargs=-1, required=True, metavar="[SPEC] LOG.csv", shell_complete=options.complete_spec)
-@click.option("--chose", metavar="COLUMN", help="With no SPEC: the column of the action that was chosen.")
+@click.option("--chose", metavar="COLUMN", help="With no SPEC: the column of the chosen action, if any.")
 @click.option("--costs", multiple=True, metavar="A,B,…", help="With no SPEC: a column of costs for each action.")
 @click.option("--rewards", multiple=True, metavar="A,B,…", help="With no SPEC: a column of rewards for each action.")
 @click.option("--by", multiple=True, metavar="COLUMN", help="Let the best policy depend on a column; repeatable.")
@@ -33,6 +33,7 @@ def command(paths: tuple[str, ...], params: dict[str, str], as_json: bool, plot:
     \b
     Examples:
       gamelang audit commute.csv --chose route --costs A,B --by weather
+      gamelang audit prices.csv --costs north,south
       gamelang simulate rain --trace days.csv && gamelang audit rain days.csv --learner hedge
     """
     from gamelang import files
@@ -42,8 +43,11 @@ def command(paths: tuple[str, ...], params: dict[str, str], as_json: bool, plot:
     *spec, log = paths
     if len(spec) > 1:
         raise UsageError(f"expected a log, or a spec and a log, but there are {len(paths)} files")
-    if spec and given["chose"]:
-        raise UsageError(f"--chose takes a log alone, not `{spec[0]}` and `{log}`; list columns with commas, as in A,B")
+    bare = next((name for name in ("chose", "costs", "rewards") if given[name]), None)
+    if spec and bare:
+        raise UsageError(
+            f"--{bare} takes a log alone, not `{spec[0]}` and `{log}`; list columns with commas, as in A,B"
+        )
     if params and not spec:
         raise UsageError("--set needs a spec")
     given |= {name: ",".join(given[name]) for name in ("costs", "rewards")}

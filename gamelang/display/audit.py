@@ -6,7 +6,7 @@ from gamelang.display.terminal import counted
 from gamelang.errors import printable
 from gamelang.matches.estimate import Estimate
 from gamelang.model.game import show
-from gamelang.studies.audit import Audit, Rule
+from gamelang.studies.audit import Amount, Audit, Rule
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -16,18 +16,20 @@ _MOST_RULES = 20
 
 def text(result: Audit) -> str:
     what, sign = ("cost", -1) if result.costs else ("reward", 1)
-    earned = result.reward
-    rows = [["the log", _amount(sign * earned.mean), _amount(sign * earned.total), "", ""]]
+    header = ["", f"{what} per {result.per}", f"total {what}"]
+    rows = []
+    if result.reward:
+        header += [f"regret per {result.per}", "total regret"]
+        rows.append(["the log", *_amounts(result.reward, result.time, sign), "", ""])
     for name, title in _titles(result).items():
-        regret = result.regret[name]
-        would = sign * (earned.mean + regret.mean), sign * (earned.total + regret.total)
-        error = regret.error, regret.error * result.time
-        rows.append([title, *map(_amount, would, error), *map(_amount, (regret.mean, regret.total), error)])
+        regret = _amounts(result.regret[name], result.time) if result.reward else []
+        rows.append([title, *_amounts(result.would_earn[name], result.time, sign), *regret])
+    reference = result.reward or result.would_earn["bayes"]
     for each in result.learners:
-        ends = each.reward.moved(0, sign), each.total_gain.moved(earned.total, sign)
+        ends = [each.reward.moved(0, sign), each.total_gain.moved(reference.total, sign)]
+        gains = [each.gain, each.total_gain] if result.reward else []
         title = each.learner + (" (simulated)" if each.basis == "model" else "")
-        rows.append([title, *map(estimate, [*ends, each.gain, each.total_gain])])
-    header = ["", f"{what} per {result.per}", f"total {what}", f"regret per {result.per}", "total regret"]
+        rows.append([title, *map(estimate, ends + gains)])
     parts = [
         printable(f"{result.log}: {counted(result.stages, 'stage')}"),
         terminal.table(header, rows),
@@ -48,7 +50,8 @@ def draw(result: Audit, figure: "Figure") -> None:
         for index, (_, values, style) in enumerate(shown)
     ]
     axes.axhline(0, color="0.35", linewidth=1)
-    axes.set_title(printable(f"What other play would have {'saved' if result.costs else 'gained'}, over {result.log}"))
+    reference = result.log if result.reward else "the best fixed action"
+    axes.set_title(printable(f"What other play would have {'saved' if result.costs else 'gained'}, over {reference}"))
     axes.set(xlabel="stages", ylabel=f"running total of {'cost saved' if result.costs else 'reward gained'}")
     axes.legend(lines, [printable(title) for title, _, _ in shown])
     for axis in (axes.xaxis, axes.yaxis):
@@ -61,19 +64,27 @@ def _titles(result: Audit) -> dict[str, str]:
     titles = {"bayes": "best action in each state" if fixed.when else f"best fixed action: {show(fixed.action)}"}
     if result.by:
         titles["categories"] = f"best action for each {' and '.join([*result.by, *['state'] * bool(fixed.when)])}"
-    return titles | {name: name for name in result.regret if name not in ("bayes", "categories")}
+    return titles | {name: name for name in result.would_earn if name not in ("bayes", "categories")}
 
 
 def _policy(rules: list[Rule]) -> str:
-    costliest = sorted(sorted(range(len(rules)), key=lambda index: -rules[index].regret)[:_MOST_RULES])
-    rows = [
-        [*map(show, rule.when.values()), show(rule.action), f"{rule.stages:,}", _amount(rule.regret)]
-        for rule in (rules[index] for index in costliest)
-    ]
-    header = [*rules[0].when, "best action", "stages", "total regret"]
-    table = terminal.table(header, rows, text_columns=len(header) - 2)
-    left_out = f"\nThese have the most regret; --json has all {len(rules):,} rules."
+    """The rules with the most regret or, if the log has no choices, the most stages."""
+    has_regret = rules[0].regret is not None
+    weights = [rule.stages if rule.regret is None else rule.regret for rule in rules]
+    shown = sorted(sorted(range(len(rules)), key=lambda index: -weights[index])[:_MOST_RULES])
+    rows = []
+    for rule in (rules[index] for index in shown):
+        regret = [] if rule.regret is None else [_amount(rule.regret)]
+        rows.append([*map(show, rule.when.values()), show(rule.action), f"{rule.stages:,}", *regret])
+    header = [*rules[0].when, "best action", "stages", *["total regret"] * has_regret]
+    table = terminal.table(header, rows, text_columns=len(rules[0].when) + 1)
+    left_out = f"\nThese have the most {'regret' if has_regret else 'stages'}; --json has all {len(rules):,} rules."
     return table + (left_out if len(rules) > len(rows) else "")
+
+
+def _amounts(amount: Amount, time: float, sign: int = 1) -> list[str]:
+    """The mean and the total."""
+    return [_amount(sign * amount.mean, amount.error), _amount(sign * amount.total, amount.error * time)]
 
 
 def _amount(value: float, error: float = 0.0) -> str:

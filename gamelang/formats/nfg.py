@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from gamelang import files, limits
-from gamelang.errors import Source, Span, SpecError
+from gamelang.errors import Source, Span, SpecError, listing
 from gamelang.formats import normal_form
 from gamelang.formats.source import numbers
 from gamelang.model.game import Game
@@ -74,7 +74,15 @@ def write(game: Game, path: str | Path, payoff_form: bool = False) -> list[str]:
     rows = len(actions[0])
     lines += [" ".join(words[start : start + rows]) for start in range(0, len(words), rows)]
     files.write_text(path, "\n".join(lines) + "\n")
-    return notes + renamed
+    return notes + renamed + _beyond_ascii(players if payoff_form else [*players, *actions[0], *actions[1]])
+
+
+def _beyond_ascii(names: list[str]) -> list[str]:
+    """A note on the names that Gambit takes only from version 17."""
+    found = [repr(name) for name in dict.fromkeys(names) if not name.isascii()]
+    if not found:
+        return []
+    return [f"Gambit 16.7 takes only ASCII names; use Gambit 17, or rename {listing(found, 4)}"]
 
 
 def _payoff_words(game: Game, seat: int) -> list[str]:

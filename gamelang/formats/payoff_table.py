@@ -1,4 +1,4 @@
-"""A zero-sum repeated game as a CSV table of P1's rewards, with `P1 \\ P2` in its corner."""
+"""A repeated game as a CSV table of payoffs, with `P1 \\ P2` in its corner."""
 
 from pathlib import Path
 
@@ -9,19 +9,16 @@ from gamelang.errors import GamelangError, printable
 from gamelang.formats import normal_form
 from gamelang.model.game import Game
 from gamelang.tables.cells import label_of
-from gamelang.tables.matrix import read_matrix
-from gamelang.tables.numerals import ends_in_totals
+from gamelang.tables.margins import find_margins
+from gamelang.tables.matrix import ACTION_MARK, read_matrix
 from gamelang.tables.writing import write_table
 
 _BETWEEN_PLAYERS = " \\ "
 
 
 def read(path: str | Path) -> tuple[Game, list[str]]:
-    matrix = read_matrix(path)
-    for side, headers, values in ("row", matrix.rows, matrix.values), ("column", matrix.columns, matrix.values.T):
-        if headers and "total" in headers[-1].lower() and ends_in_totals(values):
-            raise GamelangError(printable(f"{path}: the {side} `{headers[-1]}` holds totals, not payoffs; remove it"))
-    if (matrix.rows is None) != (matrix.columns is None):
+    matrix = read_matrix(path, pairs=True)
+    if (matrix.rows is None) != (matrix.columns is None) and not matrix.is_doubtful and matrix.second_values is None:
         side = "first row" if matrix.columns is None else "first column"
         advice = "if it holds actions, leave the top left cell empty"
         steps = np.diff(matrix.values[0] if matrix.columns is None else matrix.values[:, 0])
@@ -33,7 +30,7 @@ def read(path: str | Path) -> tuple[Game, list[str]]:
         headers or [str(position + 1) for position in range(count)]
         for headers, count in zip((matrix.rows, matrix.columns), matrix.values.shape, strict=True)
     ]
-    return normal_form.game_of(path, "", _players(matrix.corner), actions, matrix.values), []
+    return normal_form.game_of(path, "", _players(matrix.corner), actions, matrix.values, matrix.second_values), []
 
 
 def write(game: Game, path: str | Path) -> list[str]:
@@ -44,9 +41,14 @@ def write(game: Game, path: str | Path) -> list[str]:
         notes.append(f"left out the rewards of {game.players[1]}, so the table is a zero-sum game; .nfg keeps them")
     players, (rows, columns), renamed = normal_form.names(game)
     corner = _BETWEEN_PLAYERS.join(players)
+    payoffs = normal_form.payoffs(game, 0)
+    for found in find_margins(payoffs[..., None], [rows, columns]):
+        headers = (rows, columns)[found.axis]
+        if found.is_margin or headers[found.index].startswith(ACTION_MARK):
+            headers[found.index] = ACTION_MARK + headers[found.index]
     lines = (
         [label_of(label), *(int(value) if value.is_integer() and abs(value) < 1e15 else value for value in row)]
-        for label, row in zip(rows, normal_form.payoffs(game, 0).tolist(), strict=True)
+        for label, row in zip(rows, payoffs.tolist(), strict=True)
     )
     write_table(path, [corner, *map(label_of, columns)], lines)
     return notes + renamed + normal_form.renamings(players, _players(corner))

@@ -6,6 +6,7 @@ from typing import Any, Never
 
 import numpy as np
 
+from gamelang.arguments import several
 from gamelang.audits import logs, spec_logs
 from gamelang.audits.columns import as_table
 from gamelang.audits.counterfactual import Counterfactual, counterfactual
@@ -17,7 +18,7 @@ from gamelang.baselines.baseline import DISTANCE, Played
 from gamelang.engine.match import Conditions
 from gamelang.errors import GamelangError, UsageError
 from gamelang.matches.lineup import seated, steps_for
-from gamelang.matches.options import Options, several
+from gamelang.matches.options import Options
 from gamelang.matches.pairing import NONE, context_of
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Label
@@ -45,7 +46,7 @@ class Rule:
     when: dict[str, Label]
     action: Label
     stages: int
-    regret: float  # in total, over those stages
+    regret: float | None  # in total, over those stages; None if the log has no choices
 
 
 @dataclass(frozen=True)
@@ -56,11 +57,12 @@ class Audit:
     time: float  # how many of those the log has
     costs: bool  # whether the log has costs, of which rewards are the negatives
     by: list[str]
-    reward: Amount
-    regret: dict[str, Amount]  # `bayes`, `categories`, `clairvoyant`, and any others that were asked for
+    reward: Amount | None  # None if the log has no choices
+    would_earn: dict[str, Amount]  # `bayes`, `categories`, `clairvoyant`, and any others that were asked for
+    regret: dict[str, Amount]  # against each of those; empty if the log has no choices
     fixed: list[Rule]  # the best action in each state, as in `bayes`
     policy: list[Rule]  # the best in each state and category, as in `categories`
-    learners: list[Counterfactual]
+    learners: list[Counterfactual]  # with no choices, gains here and below are over the best fixed action
     notes: list[str]
     steps: list[int] = field(repr=False)
     running: dict[str, np.ndarray] = field(repr=False, compare=False)  # total regrets at `steps`
@@ -103,13 +105,15 @@ def audit(
     """`audit(spec, log)`, or with no spec `audit(log, chose="route", costs=["A", "B"])`.
 
     A log is a CSV file, a pandas DataFrame or a dict of columns, with a row for each stage. `column` maps a player,
-    a state variable or an action to its header. The keywords from `learner` on are those of `simulate`; `runs`, `seed`
-    and `jobs` apply to the learners.
+    a state variable or an action to its header. Without `chose`, the policies are compared with each other. The
+    keywords from `learner` on are those of `simulate`; `runs`, `seed` and `jobs` apply to the learners.
     """
     if refused:
         raise UsageError(f"audit has no option `{min(refused)}`")
     settings = Options.among(locals())
     by = several(by)
+    is_bare = game is None or log is None
+    has_choices = chose is not None or not is_bare
     if by and settings.classifier:
         raise UsageError("give either --by or --classifier")
     table, found = _read(game, log, chose, _headers(costs), _headers(rewards), by, column or {})
@@ -135,11 +139,17 @@ def audit(
     regret = {name: Amount(total / time, total) for name, total in totals.items()}
     asked = settings.baseline or ["ebe-state"] * steers + ["experts"] * bool(settings.experts)
     others = [name for name in asked if name not in (*regret, NONE)]
+    if "swap" in others and not has_choices:
+        raise UsageError("the baseline `swap` replaces the actions that were chosen, so it needs --chose")
     for name, each in _regrets(found, others, settings, notes).items():
         regret[name] = Amount(each.middle, each.middle * time, each.gap / 2)
 
     steps = np.unique(np.linspace(0, len(found), _CURVE_POINTS + 1).round().astype(int))[1:]
     tried = [counterfactual(found, each, settings, steps.tolist()) for each in learners]
+    earned = Amount(float(found.reward.sum()) / time, float(found.reward.sum()))
+    would_earn = {
+        name: Amount(earned.mean + each.mean, earned.total + each.total, each.error) for name, each in regret.items()
+    }
     return Audit(
         log=table.path,
         stages=len(found),
@@ -147,12 +157,13 @@ def audit(
         time=time,
         costs=bool(_headers(costs)),
         by=list(columns),
-        reward=Amount(float(found.reward.sum()) / time, float(found.reward.sum())),
-        regret=regret,
-        fixed=_rules(found, fixed, {}),
-        policy=_rules(found, policy, columns),
+        reward=earned if has_choices else None,
+        would_earn=would_earn,
+        regret=regret if has_choices else {},
+        fixed=_rules(found, fixed, {}, has_choices),
+        policy=_rules(found, policy, columns, has_choices),
         learners=[each for each, _ in tried],
-        notes=notes + _cautions(found, policy, bool(columns), bool(learners), bare=chose is not None),
+        notes=notes + _cautions(found, policy, bool(columns), bool(learners), bare=is_bare),
         steps=steps.tolist(),
         running={name: each.gained[steps - 1] for name, each in policies.items()},
         gains=[gains for _, gains in tried],
@@ -163,7 +174,7 @@ def _headers(given: str | Sequence[str]) -> list[str]:
     """One text is split at its commas; in a list, a header may hold one."""
     if isinstance(given, str) and given:
         return [each.strip() for each in given.split(",")]
-    return [*map(str, () if given is None else given)]
+    return [] if isinstance(given, str) else [*map(str, several(given))]
 
 
 def _read(
@@ -186,13 +197,12 @@ def _read(
         headers = logs.headers_for(spec_logs.names_in(game), column)
         table = as_table(log, [*headers.values(), *by])
         return table, spec_logs.spec_log(table, game, headers)
-    if not chose or bool(costs) == bool(rewards) or (game is None and log is None):
+    if bool(costs) == bool(rewards) or (game is None and log is None):
         raise UsageError(
-            "give a spec and a log; or a log alone, with --chose COLUMN and either --costs or --rewards, "
-            "as in --chose route --costs A,B,C"
+            "give a spec and a log; or a log alone, with either --costs or --rewards, as in --chose route --costs A,B,C"
         )
     headers = logs.headers_for(costs or rewards, column)
-    table = as_table(game if log is None else log, [chose, *headers.values(), *by])
+    table = as_table(game if log is None else log, [*several(chose), *headers.values(), *by])
     return table, logs.bare_log(table, chose, headers, -1 if costs else 1)
 
 
@@ -222,7 +232,7 @@ def _regrets(log: Log, asked: list[str], settings: Options, notes: list[str]) ->
             raise GamelangError(f"`{name}` needs the opponent's strategy, which a log does not show")
     record, deadline = replay(log, None, baselines, [len(log)], Conditions(runs=1)), Deadline(settings.time_limit)
     time = np.full((1, 1), log.duration.sum() / (log.game.horizon or 1))
-    played = Played(Recorded(log, 1), np.full((1, 1), len(log)), time, log.reward.sum() / time, deadline, notes)
+    played = Played(Recorded(log, 1), np.full((1, 1), len(log)), time, log.excess.sum() / time, deadline, notes)
     return {
         name: Bracket(bounds.lower.item(), bounds.upper.item())
         for baseline, readings in zip(baselines, record.readings, strict=True)
@@ -231,14 +241,13 @@ def _regrets(log: Log, asked: list[str], settings: Options, notes: list[str]) ->
     }
 
 
-def _rules(log: Log, policy: Policy, columns: Mapping[str, np.ndarray]) -> list[Rule]:
+def _rules(log: Log, policy: Policy, columns: Mapping[str, np.ndarray], has_choices: bool) -> list[Rule]:
     game, actions, state = log.game, log.game.actions[0], log.state[policy.first_row]
     when = {name: values[policy.first_row].tolist() for name, values in columns.items()}
     states = {each: game.assignment(each) for each in set(state.tolist())}
     label = actions.index(state, policy.action)
-    lines = zip(
-        state.tolist(), label.tolist(), policy.stages.tolist(), policy.regret.tolist(), *when.values(), strict=True
-    )
+    regrets = policy.regret.tolist() if has_choices else [None] * len(state)
+    lines = zip(state.tolist(), label.tolist(), policy.stages.tolist(), regrets, *when.values(), strict=True)
     return [
         Rule(dict(zip(when, values, strict=True)) | states[here], actions.labels[action], stages, regret)
         for here, action, stages, regret, *values in lines

@@ -18,7 +18,7 @@ _inputs: WeakKeyDictionary[Game, set[Path]] = WeakKeyDictionary()  # the files t
 
 
 def load(spec: str | os.PathLike[str], /, **params: object) -> Game:
-    """Compiles a .game file or a bundled example, or reads an .nfg, .csv or .npz file.
+    """Compiles a .game file or a bundled example, or reads an .nfg, .csv, .tsv, .csv.gz or .npz file.
 
     Each keyword overrides a `param`, or sets `horizon` or `discount` (None clears them). A string is read as .game
     source, so `load="1/3"` is exact.

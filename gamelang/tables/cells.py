@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,9 @@ import numpy as np
 from gamelang.errors import GamelangError, did_you_mean, listing, printable
 from gamelang.model.game import Label, show
 from gamelang.tables.numerals import Place
+
+_DECIMAL = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,39})(?:\.[0-9]*|,(?![0-9]{3}$)[0-9]+)?(?:e[-+]?[0-9]{1,2})?")
+_THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
 def needs_guard(text: str) -> bool:
@@ -31,22 +35,30 @@ def label_of(text: str) -> Label:
     return int(text) if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) else text
 
 
+def meaning(text: str) -> Decimal | str:
+    """What the spellings of one value share: `Wet` and `wet`, or `1` and `1.0`. A code such as `007` stays text."""
+    text = loose(text)
+    number = text.replace("−", "-")
+    return Decimal(number.replace(",", ".")) if _DECIMAL.fullmatch(number) else text
+
+
 def label_finder(labels: Sequence[Label]) -> Callable[[str], int | None]:
-    """Finds the one label that a text stands for: as written, in another letter case, or as an integer like `2.0`."""
+    """Finds the one label that a text stands for: as written, in another letter case, or as a number like `2.0`."""
     exact: dict[object, list[int]] = {}
     alike: dict[object, list[int]] = {}
     for index, label in enumerate(() if isinstance(labels, range) else labels):
         exact.setdefault(show(label), []).append(index)
-        alike.setdefault(loose(show(label)), []).append(index)
-        if isinstance(label, int):
+        alike.setdefault(meaning(show(label)), []).append(index)
+        if isinstance(label, bool):
             alike.setdefault(int(label), []).append(index)
 
     def find(text: str) -> int | None:
-        whole = re.fullmatch(r"([-+]?\d{1,19})(?:[.,]00?)?", text.replace("−", "-"))
-        integer = int(whole[1]) if whole else None
+        # A label is a known number, so leading zeros do no harm. `2.000` may be two thousand.
+        value = None if _THOUSANDS.fullmatch(text) else meaning(re.sub(r"^([-+]?)0+(?=\d)", r"\1", text))
         if isinstance(labels, range):
-            return labels.index(integer) if integer is not None and integer in labels else None
-        found = exact.get(text) or alike.get(loose(text)) or alike.get(integer, [])
+            is_whole = isinstance(value, Decimal) and value == int(value)
+            return labels.index(int(value)) if value is not None and is_whole and int(value) in labels else None
+        found = exact.get(text) or alike.get(loose(text)) or alike.get(value, [])
         return found[0] if len(found) == 1 else None
 
     return find

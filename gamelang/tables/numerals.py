@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from gamelang.errors import GamelangError, printable
 Place = Callable[[int], str]
 """Names the cell with a given index, for a message."""
 
+_MOST_DECIMALS = 12
 _NUMERALS = {
     mark: re.compile(
         rf"(?P<digits>[-+−]?(?:(?:[1-9]\d{{0,2}}(?:[{group}'’ \xa0\u202f]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+))"
@@ -47,9 +49,19 @@ def numbers(cells: list[str], doubtful: str, place: Place, neighbours: Sequence[
     return np.fromiter(map(known.__getitem__, cells), np.float64, len(cells))
 
 
-def ends_in_totals(values: np.ndarray) -> bool:
-    """Whether the last row is the sum of the others, as nearly as a spreadsheet would show it."""
-    return np.allclose(values[-1], values[:-1].sum(axis=0), 1e-3)
+def rounding_error(size: Any) -> Any:
+    """How far floating point may move a number of this size in a few operations. `size` may be an array."""
+    return 8 * np.finfo(np.float64).eps * np.abs(size)
+
+
+def last_place(values: np.ndarray) -> float:
+    """The unit to which numbers seem rounded: 1, 0.1, 0.01 and so on, or 0 if to none. NaN is ignored."""
+    values = values[np.abs(values) < 2**53]
+    for decimals in range(_MOST_DECIMALS + 1):
+        values = values[np.abs(values - values.round(decimals)) > rounding_error(values)]
+        if not values.size:
+            return 10.0**-decimals
+    return 0.0
 
 
 def _number(text: str, mark: str) -> float:

@@ -9,24 +9,17 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from gamelang import files, limits
 from gamelang.tables.cells import error_at
 
 _DELIMITERS = "\t;,"  # a comma comes last, since it may also be a decimal mark
 NO_DELIMITER = "\x1f"
 _SAMPLE_ROWS = 50
-_MEMORY_PER_BYTE = 16
-
-
-def read_csv(path: str | Path) -> str:
-    size = files.readable(path).stat().st_size
-    limits.require("bytes", _MEMORY_PER_BYTE * size, f"reading {path} takes about {{}} bytes")
-    return files.read_text(path)
+_ENCLOSED = re.compile(r'"[^"]*"|[(\[][-−\d.,; ]*[)\]]')  # text in quotes, or numbers in brackets
 
 
 def delimiters(text: str) -> list[str]:
     """The likeliest first: the one that cuts the most lines into equally many cells."""
-    lines = re.sub(r'"[^"]*"', "", text[: 2**18]).split("\n")[:_SAMPLE_ROWS]
+    lines = _ENCLOSED.sub("", text[: 2**18]).split("\n")[:_SAMPLE_ROWS]
 
     def regular_lines(delimiter: str) -> int:
         return max(Counter(line.count(delimiter) for line in lines if delimiter in line).values(), default=0)
@@ -50,12 +43,11 @@ def row_reader(text: str, delimiter: str, strict: bool = True) -> Any:
 
 
 def numbered_rows(path: str | Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not empty, each with the line that it starts on."""
+    """All the rows, each with the line that it starts on."""
     reader, line = row_reader(text, delimiter), 1
     try:
         for row in reader:
-            if filled(row):
-                yield line, row
+            yield line, row
             line = reader.line_num + 1
     except csv.Error as error:
         raise error_at(f"{path}:{line}", f"the row is not CSV ({error}); check its double quotes") from None

@@ -1,11 +1,14 @@
 """Writes CSV that spreadsheets show as it is, and that reads back the same."""
 
+import codecs
 import csv
 import math
+import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, TextIO
 
 import numpy as np
 
@@ -13,10 +16,12 @@ from gamelang import files
 from gamelang.model.game import Label, show
 from gamelang.tables.cells import needs_guard
 
+_CHUNK_BYTES = 2**20
+
 
 def write_table(path: str | Path, headers: Sequence[Label], rows: Iterable[Iterable[object]]) -> None:
     """Streams the rows out. None and NaN are left empty; text that a spreadsheet would run gets a leading `'`."""
-    with files.written(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+    with _opened(path) as file:
         writer = csv.writer(file, quoting=_quoting(headers))
         writer.writerow(map(_cell, headers))
         writer.writerows(map(_cell, row) for row in rows)
@@ -24,12 +29,39 @@ def write_table(path: str | Path, headers: Sequence[Label], rows: Iterable[Itera
 
 def write_columns(path: str | Path, parts: Iterable[Sequence[tuple[str, np.ndarray]]]) -> None:
     """`write_table` for long tables: each part is some rows, as a header and an array for each column."""
-    with files.written(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+    with _opened(path) as file:
         for index, part in enumerate(parts):
             headers, columns = zip(*part, strict=True)
             if index == 0:
                 csv.writer(file, quoting=_quoting(headers)).writerow(map(_cell, headers))
             file.write("\r\n".join(map(",".join, zip(*map(_written, columns), strict=True))) + "\r\n")
+
+
+@contextmanager
+def _opened(path: str | Path) -> Iterator[TextIO]:
+    """A UTF-8 file to write, which gets a byte-order mark if it turns out not to be ASCII.
+
+    Excel garbles other characters without the mark. Some readers take the mark for a part of the first header, so a
+    file that does not need it goes without.
+    """
+    with files.written(path) as temporary:
+        with temporary.open("w", encoding="utf-8", newline="") as file:
+            yield file
+        with temporary.open("r+b") as content:
+            if not all(chunk.isascii() for chunk in iter(lambda: content.read(_CHUNK_BYTES), b"")):
+                _prepend(content, codecs.BOM_UTF8)
+
+
+def _prepend(file: BinaryIO, prefix: bytes) -> None:
+    """Moves the content along a piece at a time, since a trace may be larger than memory."""
+    file.seek(0)
+    carried = prefix
+    while chunk := file.read(_CHUNK_BYTES):
+        file.seek(-len(chunk), os.SEEK_CUR)
+        joined = carried + chunk
+        file.write(joined[: len(chunk)])
+        carried = joined[len(chunk) :]
+    file.write(carried)
 
 
 def _quoting(headers: Sequence[Label]) -> Any:

@@ -38,7 +38,6 @@ def test_a_state_that_is_never_reached_is_named():
     [
         ({"route": ["A", None], "A": [1, 2], "B": [1, 2]}, r"row 1 \(from 0\): column `route`: the cell is empty$"),
         ({"route": ["A", "B", "C"], "A": [0, 0, 0], "B": [0, 0, 0]}, "`C` is unknown.*--column ACTION=HEADER"),
-        ({"route": ["A", "B", None], "A": [1, 2, 3], "B": [4, 5, 9]}, r"row 2 \(from 0\): the row holds totals"),
         ({"route": ["A", "B"], "A": [1, np.nan], "B": [1, 2]}, r"row 1 \(from 0\): column `A`: the cell is empty"),
         ({"route": ["A", "B"], "A": [1, 2], "B": [1]}, "`B` has 1 rows, but `route` has 2"),
         ({"route": [], "A": [], "B": []}, "no rows"),

@@ -77,10 +77,17 @@ def test_round_trips_are_exact(tmp_path):
         game = random_matrix_game(seed, general_sum=seed % 2)
         back, notes = through(game, tmp_path / "g.nfg")
         assert_same(game, back)
-        assert notes == []
+        assert all(note.startswith("Gambit 16.7") for note in notes)
         back, notes = through(game, tmp_path / "g.nfg", payoff_form=True)
         assert all((payoffs(game, seat) == payoffs(back, seat)).all() for seat in (0, 1))
         assert bool(notes) == any(a.labels != b.labels for a, b in zip(game.actions, back.actions, strict=True))
+
+
+def test_names_that_only_a_later_gambit_takes_are_noted(tmp_path):
+    game = Game.from_arrays([[1], [2]], actions=[["café", "tea"], ["x"]])
+    back, notes = through(game, tmp_path / "g.nfg")
+    assert back.actions[0].labels == ("café", "tea")
+    assert notes == ["Gambit 16.7 takes only ASCII names; use Gambit 17, or rename 'café'"]
 
 
 def test_names_that_cannot_be_kept_are_noted(tmp_path):

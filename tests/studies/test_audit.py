@@ -1,3 +1,4 @@
+import io
 import json
 
 import numpy as np
@@ -102,9 +103,13 @@ def test_the_audit_of_a_trace_is_the_simulation(tmp_path, spec, opponent, option
         played, "uniform", opponent, steps=400, runs=1, trace=tmp_path / "t.csv", **options
     ).results
     audited = gamelang.audit(played, tmp_path / "t.csv", **options)
-    assert audited.reward.mean == pytest.approx(simulated.reward.mean)
+    # A simulation credits each stage with its expected reward, and an audit with the one that was drawn.
+    trace = pd.read_csv(tmp_path / "t.csv")
+    assert audited.reward.total == pytest.approx(trace["reward"].sum())
     for name in options["baseline"].split(","):
-        assert audited.regret[name].mean == pytest.approx(simulated.regret[name].mean, abs=1e-9), name
+        level = simulated.reward.mean + simulated.regret[name].mean
+        assert audited.would_earn[name].mean == pytest.approx(level, abs=1e-9), name
+        assert audited.regret[name].mean == pytest.approx(level - audited.reward.mean, abs=1e-9), name
 
 
 @pytest.mark.parametrize(
@@ -129,3 +134,23 @@ def test_a_rule_need_not_use_all_of_its_classes():
         ("as in stage 1", "h"),
         ("as in stage 2", "k"),
     ]
+
+
+def test_without_choices_the_policies_are_compared_with_each_other(run):
+    words = ["log.csv", "--costs=A,B", "--by=weather", "--learner=fictitious-play"]
+    document = json.loads(run(COMMUTE, *words, "--json").stdout)
+    totals = {name: each["total"] for name, each in document["would_earn"].items()}
+    assert totals == {"bayes": -128, "categories": -115, "clairvoyant": -115}
+    assert (document["reward"], document["regret"], document["policy"][0]["regret"]) == (None, {}, None)
+    assert document["learners"][0]["total_gain"]["mean"] == pytest.approx(128 - 123)
+    shown = run(COMMUTE, *words).stdout
+    assert "regret" not in shown and "the log" not in shown and "123" in shown
+    assert "needs --chose" in run(COMMUTE, *words, "--baseline=swap").stderr
+
+
+def test_arrays_work_wherever_lists_do():
+    log = pd.read_csv(io.StringIO(COMMUTE))
+    lists = {"costs": ["A", "B"], "by": ["weather", "route"], "learner": ["hedge", "uniform"], "baseline": ["swap"]}
+    expected = gamelang.audit(log, chose="route", runs=4, **lists).to_json()
+    arrays = {name: np.array(each) for name, each in lists.items()}
+    assert gamelang.audit(log.to_records(), chose="route", runs=np.int64(4), **arrays).to_json() == expected

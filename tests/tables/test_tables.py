@@ -1,6 +1,7 @@
 import csv
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,16 +11,6 @@ from gamelang.limits import LimitError, with_limits
 from gamelang.tables.matrix import read_matrix
 from gamelang.tables.records import read_table
 from gamelang.tables.writing import write_table
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(text):
-        path = tmp_path / "data.csv"
-        path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return path
-
-    return save
 
 
 @pytest.mark.parametrize(
@@ -95,7 +86,7 @@ def test_cells_match_labels_of_every_kind(saved):
 
 
 def test_distinct_values_join_other_spellings_and_say_so(saved, notices):
-    values, index = read_table(saved("sky\nwet\n7\n\n Wet\n"), ["sky"]).distinct("sky")
+    values, index = read_table(saved("sky\nwet\n7\n Wet\n"), ["sky"]).distinct("sky")
     assert (values, index.tolist()) == (("wet", 7), [0, 1, 0])
     assert "read `Wet` as `wet`" in notices[0]
 
@@ -165,7 +156,7 @@ def test_what_is_written_reads_back_and_holds_no_formula(tmp_path_factory, heade
     table = read_table(path, [header, "value"])
     assert [labels[index] for index in table.indices(header, labels)] == [text for text, _ in rows]
     assert table.numbers("value").tolist() == [value for _, value in rows]
-    with path.open(newline="", encoding="utf-8") as file:
+    with path.open(newline="", encoding="utf-8-sig") as file:
         assert not any(row[0].lstrip().startswith(tuple("=+-@")) for row in csv.reader(file))
 
 
@@ -186,3 +177,33 @@ def test_a_fault_far_down_is_given_its_line(tmp_path, odd, problem):
     path.write_text('A title\n\nroute,wait\n"two\nlines",0\n , \n' + "x,1\n" * 1000 + f"{odd}\nx,1\n")
     with pytest.raises(GamelangError, match=f"log.csv:1007:.*{problem}"):
         read_table(path, ["wait"]).numbers("wait")
+
+
+def test_spellings_of_one_number_are_one_value(saved):
+    values, index = read_table(saved("n;x\n2.0;a\n2;a\n2,00;a\n0.50;a\n0,5;a\n02;a\n2e0;a\n"), ["n"]).distinct("n")
+    assert (values, index.tolist()) == ((2, "0,5", "02"), [0, 0, 0, 1, 1, 2, 0])
+    table = read_table(saved("pick,1.0\n1.0,5\n2,6\n"), ["pick", "1"], only_expected=True)
+    assert table.indices("pick", ["2.0", "1"]).tolist() == [1, 0]
+    assert table.numbers("1").tolist() == [5, 6]
+
+
+@pytest.mark.parametrize(("text", "line"), [('m\n""\na\n', 2), ('Title\nm\na\n""\nb\n', 4), ('m\r\na\r\n""\r\n', 3)])
+def test_an_empty_cell_in_the_only_column_is_not_dropped(saved, text, line):
+    with pytest.raises(GamelangError, match=f"data.csv:{line}: column `m`: the cell is empty"):
+        read_table(saved(text), ["m"]).indices("m", ["a", "b"])
+
+
+@pytest.mark.parametrize(("text", "is_noticed"), [("m\na\n\nb\n", True), ("m\n\na\nb\n\n \n", False)])
+def test_an_empty_line_inside_the_only_column_is_noticed(saved, notices, text, is_noticed):
+    assert read_table(saved(text), ["m"]).indices("m", ["a", "b"]).tolist() == [0, 1]
+    assert ["data.csv:3: an empty line is skipped" in each for each in notices] == [True] * is_noticed
+
+
+def test_only_a_file_beyond_ascii_gets_a_byte_order_mark(tmp_path):
+    path = tmp_path / "out.csv"
+    write_table(path, ["name"], [["tea"]])
+    assert path.read_bytes() == b"name\r\ntea\r\n"
+    names = ["tea" * 1000] * 1000 + ["café"]
+    write_table(path, ["name"], [[name] for name in names])
+    assert path.read_bytes() == "\r\n".join(["name", *names, ""]).encode("utf-8-sig")
+    assert pd.read_csv(path)["name"].tolist() == names

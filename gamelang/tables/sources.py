@@ -1,0 +1,84 @@
+"""Which files are tables, and their text."""
+
+import gzip
+import io
+import zlib
+from pathlib import Path
+
+from gamelang import files, limits
+from gamelang.tables.cells import error_at
+
+_TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+_MEMORY_PER_BYTE = 16
+_CHUNK_BYTES = 2**20
+
+_TO_EXPORT = {
+    "an Excel workbook": ".xlsx .xlsm .xlsb .xls",
+    "an OpenDocument spreadsheet": ".ods",
+    "a Numbers spreadsheet": ".numbers",
+    "a Parquet file": ".parquet .pq",
+    "an Arrow file": ".feather .arrow",
+    "an ORC file": ".orc",
+    "an Avro file": ".avro",
+    "an HDF5 file": ".h5 .hdf5",
+    "a pickle": ".pkl .pickle",
+    "a NumPy array": ".npy",
+    "a MATLAB file": ".mat",
+    "an R data file": ".rds .rda .rdata",
+    "a Stata file": ".dta",
+    "an SPSS file": ".sav",
+    "a SAS file": ".sas7bdat",
+    "a database": ".sqlite .sqlite3 .db .duckdb",
+    "a JSON file": ".json .jsonl .ndjson",
+}
+_TO_UNPACK = (".zip", ".bz2", ".xz", ".zst", ".7z", ".rar", ".tar", ".tgz", ".gz")
+
+
+def is_table(path: str | Path) -> bool:
+    """Whether the file's name says that it holds comma- or tab-separated text, which may be packed by gzip."""
+    return Path(path).name.lower().endswith(_TABLE_ENDINGS)
+
+
+def foreign_format(path: str | Path) -> str:
+    """Such as "an Excel workbook (.xlsx)", if the name is that of a format that gamelang lacks; otherwise empty."""
+    suffix = Path(path).suffix.lower()
+    for name, suffixes in _TO_EXPORT.items():
+        if suffix in suffixes.split():
+            return f"{name} ({suffix})"
+    if suffix in _TO_UNPACK and not is_table(path):
+        return f"an archive ({suffix})"
+    return ""
+
+
+def refuse_foreign_format(path: str | Path) -> None:
+    """Raises an error that names the format and the way to a CSV file, if `foreign_format` knows it."""
+    if name := foreign_format(path):
+        is_packed = Path(path).suffix.lower() in _TO_UNPACK
+        advice = "unpack it, or use .csv.gz" if is_packed else "export the table as CSV"
+        raise error_at(path, f"gamelang does not read {name}; {advice}")
+
+
+def read_csv(path: str | Path) -> str:
+    """The text of a table, without a byte-order mark and with `\\n` for every line ending."""
+    source = files.readable(path)
+    refuse_foreign_format(path)
+    if source.suffix.lower() == ".gz":
+        return _unpacked(source)
+    limits.require("bytes", _MEMORY_PER_BYTE * source.stat().st_size, f"reading {path} takes about {{}} bytes")
+    return files.read_text(path)
+
+
+def _unpacked(path: Path) -> str:
+    """Unpacks a piece at a time, since a small file can hold far more than the limit."""
+    content = io.BytesIO()
+    try:
+        with gzip.open(path) as packed:
+            while chunk := packed.read(_CHUNK_BYTES):
+                content.write(chunk)
+                limits.require("bytes", _MEMORY_PER_BYTE * content.tell(), f"reading {path} takes at least {{}} bytes")
+        content.seek(0)
+        return io.TextIOWrapper(content, encoding="utf-8-sig").read()
+    except (OSError, EOFError, zlib.error) as error:
+        raise error_at(path, f"cannot unpack the file as gzip ({error})") from None
+    except UnicodeDecodeError:
+        raise error_at(path, "the unpacked file is not UTF-8 text; save it as UTF-8") from None
