@@ -25,6 +25,8 @@ PROGRAM_FUNCTIONS = (
     "replay",
     "states",
     "reward_bounds",
+    "reward_scale",
+    "best_rate",
     "stages_played",
 )
 

@@ -5,7 +5,7 @@ A program's routines supply the inputs "state", "cell", "outcome" and "successor
 looked up from those.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -42,6 +42,8 @@ class Seating:
     growing: bool = False  # only the first "active" experts are in use
     categories: bool = False  # a learner has a memory for each category of a classifier, as well as for each state
     advice_width: int = 0  # how far apart the experts' mixed actions lie
+    # Gives `reward_scale()` and `best_rate()`, which take a solver. A program that is only checked needs none.
+    scale_of: Callable[[Game, int], tuple[float, float, float]] = lambda game, seat: (0.0, 1.0, 1.0)
 
 
 class ProgramWorld(World):
@@ -67,6 +69,7 @@ class ProgramWorld(World):
         self._counts: dict[int, Term] = {}
         self._positions: dict[Term, Term] = {}  # of the terms that are known to be available actions
         self.functions.update(
+            best_rate=self._best_rate,
             continuation=self._continuation,
             duration=lambda arguments: self._expected(game.duration, arguments),
             index=self._index,
@@ -77,6 +80,7 @@ class ProgramWorld(World):
             recent=self.history.recent,
             replay=self._replay,
             reward_bounds=self._reward_bounds,
+            reward_scale=self._reward_scale,
             stages_played=self._stages_played,
             states=self._states,
         )
@@ -299,6 +303,15 @@ class ProgramWorld(World):
     def _reward_bounds(self, arguments: Arguments) -> Value:
         arguments.nodes(0)
         return sequences.of_items([build.real(end) for end in self.game.reward_of(self.seat).bounds], arguments.span)
+
+    def _reward_scale(self, arguments: Arguments) -> Value:
+        arguments.nodes(0)
+        low, high, _ = self.seating.scale_of(self.game, self.seat)
+        return sequences.of_items([build.real(low), build.real(high)], arguments.span)
+
+    def _best_rate(self, arguments: Arguments) -> Value:
+        arguments.nodes(0)
+        return build.real(self.seating.scale_of(self.game, self.seat)[2])
 
     def _continuation(self, arguments: Arguments) -> Value:
         """The weight that the objective gives to what follows this stage."""

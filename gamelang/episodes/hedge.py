@@ -30,13 +30,23 @@ class _Own(NamedTuple):
 class Hedges:
     """A Hedge for each of the random streams `keys`. They share `scores`, and write their draws to `picks`."""
 
-    def __init__(self, keys: np.ndarray, groups: np.ndarray, rate: float, picks: np.ndarray) -> None:
-        """A `rate` below 0 means AdaHedge's."""
+    def __init__(
+        self, keys: np.ndarray, groups: np.ndarray, rate: float, picks: np.ndarray, penalty: float = np.inf
+    ) -> None:
+        """A `rate` below 0 means AdaHedge's. A round that falls `penalty` short of the best does not slow it."""
         runs, size = len(keys), int(groups[-1])
         self.scores, self.totals, self.weights = aligned(size), aligned((runs, size)), aligned((runs, size))
         self.gaps, self.rounds = np.zeros((runs, len(groups) - 1)), np.zeros((runs, 1), np.int64)
         self.memory = [self.totals, self.weights, np.zeros_like(self.gaps), self.gaps, self.rounds]
-        self._shared = groups, rate, self.scores, np.zeros(size // _CHUNK + 1), aligned(_CHUNK), aligned(_CHUNK)
+        self._shared = (
+            groups,
+            rate,
+            penalty,
+            self.scores,
+            np.zeros(size // _CHUNK + 1),
+            aligned(_CHUNK),
+            aligned(_CHUNK),
+        )
         self._own = *self.memory, picks, keys[:, None]
 
     def step(self, run: int) -> Call:
@@ -45,7 +55,9 @@ class Hedges:
 
 
 @routine
-def _step(groups: I1, fixed_rate: float, scores: F1, sums: F1, firsts: F1, seconds: F1, own: _Own) -> None:
+def _step(
+    groups: I1, fixed_rate: float, penalty: float, scores: F1, sums: F1, firsts: F1, seconds: F1, own: _Own
+) -> None:
     """`firsts` and `seconds` are room for one chunk's terms of the first and second moments of the gains."""
     own.rounds[0] += 1
     for group in range(len(groups) - 1):
@@ -66,7 +78,7 @@ def _step(groups: I1, fixed_rate: float, scores: F1, sums: F1, firsts: F1, secon
         rate = fixed_rate
         if rate < 0:
             entropy, lead = np.log(count), highest - mean / mass if mass else 0.0
-            if lead > 0:
+            if 0 < lead < penalty:
                 x, variance = lead * entropy / own.gaps[group], max(0.0, square / mass - (mean / mass) ** 2)
                 bennett = x / 2 if x < 1e-4 else (np.expm1(x) - x) / x
                 own.gaps[group] += min(lead, variance * bennett / lead) if x < 30 else lead

@@ -91,8 +91,17 @@ class Estimator:
     The probabilities start at 0 and the bonus at infinity, so nothing is known of where an untried cell leads.
     """
 
-    def __init__(self, stage: Stage, seat: int, episodes: int, scale: float, lazy: bool, pooled: bool = False) -> None:
-        """A `lazy` model changes only when a cell's visits double. `pooled` counts all own actions as the first."""
+    def __init__(
+        self, stage: Stage, seat: int, episodes: int, scale: float, span: float, lazy: bool, pooled: bool = False
+    ) -> None:
+        """Starts with no counts.
+
+        Args:
+            scale: Multiplies the theory's bonus.
+            span: The range of a stage's rewards, without penalties.
+            lazy: Whether a model changes only when a cell's visits double.
+            pooled: Whether all own actions are counted as the first.
+        """
         game, truth = stage.game, true_model(stage.game, seat)
         layers, outcomes = layer_start(game), len(truth.successor)
         probability, bonus = np.zeros((len(stage), outcomes)), np.full((len(stage), game.cells), np.inf)
@@ -104,6 +113,7 @@ class Estimator:
         # The bonus √(H²Sι/n), with the range of what the later steps can pay for H.
         state = owners(truth.cell_start)
         spread = truth.ceiling - _later(np.minimum.reduceat(truth.reward, truth.cell_start[layers[:-1]]))
+        spread = np.minimum(spread, span * np.arange(len(spread))[::-1])
         confidence = log(game.cells * max(1, episodes) / _FAILURE_CHANCE)
         width = scale * sqrt(np.diff(layers).max() * confidence) * spread[truth.step[state]]
 

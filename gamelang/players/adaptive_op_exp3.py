@@ -75,7 +75,7 @@ class _Adaptive(Player):
     def __init__(self, stage: Stage, entrant: AdaptiveOpExp3) -> None:
         super().__init__(stage, entrant.seat)
         self.entrant, outcomes = entrant, len(stage.game.dynamics.successor)
-        self.known = Estimator(stage, self.seat, entrant.episodes, entrant.bonus, lazy=True)
+        self.known = Estimator(stage, self.seat, entrant.episodes, entrant.bonus, entrant.span, lazy=True)
         self.sight = Sight(np.arange(outcomes), np.ones(outcomes))
         self.keys = np.array([stage.keys(f"{use} {self.seat}") for use in ("policy", "leader")])
         stage.hides_chance = True
@@ -106,7 +106,9 @@ class _Adaptive(Player):
         limits.require("bytes", needed, f"`{self.entrant.name}` needs {{}} bytes for its candidates", _INSTEAD)
         fixed, leaders = Replies.blank(graph, mixtures), Replies.blank(graph, np.ones((len(mixtures), _LEADERS)))
         pick, turn, belief = np.zeros((3, 1), np.int64)
-        hedges = hedge.Hedges(self.keys[0, own], np.array([0, mixtures.shape[1] + 1]), self.entrant.rate, pick[None])
+        hedges = hedge.Hedges(
+            self.keys[0, own], np.array([0, mixtures.shape[1] + 1]), self.entrant.rate, pick[None], self.entrant.penalty
+        )
         hedges.rounds[0] = stage.time  # so that no number of its stream is used twice
         inner = reply(model, graph, fixed), reply(model, graph, leaders), hedges.step(0)
         revealed = self.library.snapshots[run], shelves.latest[own], shelves.counts[run], self.known.changed[own]

@@ -18,6 +18,7 @@ from gamelang.players.families import FAMILIES
 from gamelang.players.lookup import Request, Selection, called, library, parse_request, programs_of, selected
 from gamelang.players.programs import ProgramEntrant
 from gamelang.players.python import PythonLearner
+from gamelang.players.scale import reward_scale
 from gamelang.players.siblings import siblings
 
 # Each names a function here, `make(name, game, seat, setup, **arguments) -> Entrant`, that is imported only if used.
@@ -62,9 +63,13 @@ def entrants(game: Game, text: object, seat: int, setup: Setup | None = None) ->
         if panel or rules:
             count, growing = (len(panel.names), panel.countable) if panel else (0, False)
             width = row_width(game.actions[seat].width)
-            seating = Seating(game, seat, setup.stages, count, growing, rules is not None, width)
+            seating = Seating(game, seat, setup.stages, count, growing, rules is not None, width, reward_scale)
             return [Advised(each.names[0], each.checked(seating), panel, rules) for each in found.one_by_one()]
-    return _programs(found, Seating(game, seat, setup.stages))
+    return _programs(found, _seating(game, seat, setup))
+
+
+def _seating(game: Game, seat: int, setup: Setup) -> Seating:
+    return Seating(game, seat, setup.stages, scale_of=reward_scale)
 
 
 def experts(game: Game, seat: int, setup: Setup) -> ExpertGroups | None:
@@ -73,7 +78,7 @@ def experts(game: Game, seat: int, setup: Setup) -> ExpertGroups | None:
     for text in dict.fromkeys(setup.experts):
         found = _playing(selected(game, seat, parse_request(text), enough))
         if isinstance(found, Selection):
-            groups.append(Group(found.names, found.checked(Seating(game, seat, setup.stages)), found.countable))
+            groups.append(Group(found.names, found.checked(_seating(game, seat, setup)), found.countable))
         elif "policy" in (player := _built_in(game, seat, found, setup)).sees:
             raise UsageError(f"`{text}` needs the opponent's policy, so it cannot be an expert")
         else:
@@ -102,7 +107,7 @@ def classifier(game: Game, seat: int, setup: Setup) -> Classifier | None:
     if setup.refine and not found.is_family:
         raise UsageError(f"--refine needs a family of rules, but `{setup.classifier}` is a single rule")
     reached = replace(found, members=found.members[:levels])
-    return Rules(setup.classifier, reached.checked(Seating(game, seat, setup.stages)), refine)
+    return Rules(setup.classifier, reached.checked(_seating(game, seat, setup)), refine)
 
 
 def entrant(game: Game, text: str, seat: int, setup: Setup | None = None) -> Entrant:

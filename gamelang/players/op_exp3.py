@@ -33,6 +33,7 @@ from gamelang.errors import Span, UsageError
 from gamelang.jit import F2, I1, I2, U1, routine
 from gamelang.model.game import Game
 from gamelang.players import catalogue
+from gamelang.players.scale import reward_scale
 from gamelang.solvers.structure import structure
 
 DEFAULT_BONUS = 0.05
@@ -53,8 +54,13 @@ class Optimist(Entrant):
         for what, value in (("bonus", bonus), ("rate", 0 if rate is None else rate)):
             if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < inf:
                 raise UsageError(f"cannot make `{name}`: `{what}` must be a number, at least 0")
-        least, greatest = game.reward_of(seat).bounds
-        self.bonus, self.rate = bonus, -1.0 if rate is None else rate / (greatest - least or 1)
+        least, greatest, _ = reward_scale(game, seat)
+        self.span = greatest - least
+        self.bonus = bonus
+        self.rate = -1.0 if rate is None else rate / (self.span or 1)
+        # An episode can fall this far short of the best only by a penalty.
+        penalised = game.reward_of(seat).bounds[0] < least
+        self.penalty = 2 * self.span * (game.horizon or 1) if penalised else inf
         self.bytes_per_run = 16 * (game.cells + len(game.dynamics.successor))
 
 
@@ -110,10 +116,12 @@ class _Hedging(Player):
         unfolder = Unfolder(stage, rival, opponent.seat, stage.noise, anchored=True)
         snapshots, take = unfolder.watch(opponent)
         pooled = isinstance(members, Factorised)
-        known = self.known = Estimator(stage, self.seat, entrant.episodes, entrant.bonus, lazy=False, pooled=pooled)
+        known = self.known = Estimator(
+            stage, self.seat, entrant.episodes, entrant.bonus, entrant.span, lazy=False, pooled=pooled
+        )
         evaluator, ones = members.against(unfolder.plan, stage.status), np.ones(layer_start(stage.game)[1])
         weights = self.hedges = hedge.Hedges(
-            stage.keys(f"policy {self.seat}"), members.groups, entrant.rate, self.picks
+            stage.keys(f"policy {self.seat}"), members.groups, entrant.rate, self.picks, entrant.penalty
         )
         calls = [
             (

@@ -17,6 +17,7 @@ from gamelang.model.dynamics import owners
 from gamelang.model.game import Game
 from gamelang.model.rearrange import from_seat
 from gamelang.players.catalogue import Setup
+from gamelang.players.scale import reward_scale
 from gamelang.players.stationary import following
 from gamelang.players.steering import Plans, by_outcome, steer, vectors_of
 
@@ -47,12 +48,13 @@ class Planner(Entrant):
         except GamelangError as error:
             raise type(error)(f"`{name}` cannot play: {str(error).replace('this envelope', 'it')}") from None
         self.sees = dict.fromkeys(["signal" if by_signal else "other", "reward", "state"])
-        self.dynamics, self.vectors = own.dynamics, vectors_of(replies)
+        ends = reward_scale(game, seat)[:2]
+        self.dynamics, self.vectors = own.dynamics, vectors_of(replies, ends)
 
         counted, self.counted = replies.frequencies, np.empty(len(outcomes), np.int64)
         coordinate = counted.coordinate if by_signal else counted.coordinate[owners(own.dynamics.outcome_start)]
         self.counted[outcomes] = FREQUENCIES.start + coordinate
-        self.reward, self.duration = by_outcome(game, game.reward_of(seat)), by_outcome(game, game.duration)
+        self.reward, self.duration = by_outcome(game, game.reward_of(seat), ends), by_outcome(game, game.duration)
         self.size = FREQUENCIES.start + counted.size
         self.bytes_per_run = 8 * (4 * self.size + int(own.dynamics.row_start[-1]) + 2 * game.states)
 

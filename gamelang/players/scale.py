@@ -47,16 +47,18 @@ def _scale(game: Game) -> RewardScale:
 
     # No more can be secured than in the first stage, which spares most games the search.
     worst, best_of_row = _extremes(reward, row, counted)
-    at_first = np.maximum.reduceat(worst, dynamics.row_start[:-1])[game.start > 0].min()
+    safest = np.maximum.reduceat(worst, dynamics.row_start[:-1])
+    at_first = safest[game.start > 0].min()
     low = drawn.min()
     if low < at_first - _PENALTY_ON_A_WHOLE_ACTION * (best - at_first):
         secured, _ = earnable_range(Problem(dynamics, reward, game.start))
         lesser = reward[reward < best]
         width = best - secured or (best - lesser.max() if len(lesser) else np.inf)
-        safest = np.maximum.reduceat(worst, dynamics.row_start[:-1])[owners(dynamics.row_start)]
-        forbidden = best_of_row < np.minimum(safest, secured) - _PENALTY_ON_A_WHOLE_ACTION * width
-        kept = ~forbidden[row[cell]] & (drawn >= secured - _PENALTY * width)
-        low = drawn.min(where=kept, initial=secured)
+        alternative = np.minimum(safest, secured)[owners(dynamics.row_start)]
+        forbidden = best_of_row < alternative - _PENALTY_ON_A_WHOLE_ACTION * width
+        floor = np.where(forbidden[row], np.inf, secured - _PENALTY * width)
+        least_mean = reward.min(where=reward >= floor, initial=secured)
+        low = drawn.min(where=drawn >= floor[cell], initial=least_mean)
     return RewardScale(float(low), float(high), float(best_rate))
 
 

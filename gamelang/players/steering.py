@@ -44,14 +44,17 @@ class Plans(NamedTuple):
     point: np.ndarray
 
 
-def scaled(quantity: Quantity | None, values: np.ndarray) -> np.ndarray:
-    least, greatest = quantity.bounds if quantity else (0, 0)
+def scaled(ends: tuple[float, float], values: np.ndarray) -> np.ndarray:
+    """With these ends at 0 and 1."""
+    least, greatest = ends
     return (values - least) / (greatest - least) if greatest > least else np.zeros(len(values))
 
 
-def vectors_of(replies: Replies) -> Vectors:
+def vectors_of(replies: Replies, reward_ends: tuple[float, float]) -> Vectors:
     game, counted, cells = replies.game, replies.frequencies, np.arange(replies.game.cells)
-    means = [scaled(each, each.mean) for each in (game.reward, game.duration) if each]
+    means = [scaled(reward_ends, game.reward.mean)]
+    if game.duration:
+        means.append(scaled(game.duration.bounds, game.duration.mean))
     return Vectors(
         np.concatenate([counted.cell, *[cells] * len(means)]),
         np.concatenate([FREQUENCIES.start + counted.coordinate, np.arange(len(means)).repeat(len(cells))]),
@@ -63,12 +66,12 @@ def vectors_of(replies: Replies) -> Vectors:
     )
 
 
-def by_outcome(game: Game, quantity: Quantity | None) -> np.ndarray:
-    """What each outcome yields, scaled."""
+def by_outcome(game: Game, quantity: Quantity | None, ends: tuple[float, float] | None = None) -> np.ndarray:
+    """What each outcome yields, scaled by `ends`, or else by its bounds."""
     cell = owners(game.dynamics.outcome_start)
     if quantity is None:
         return np.zeros(len(cell))
-    return scaled(quantity, quantity.at(cell, slice(None)))
+    return scaled(ends or quantity.bounds, quantity.at(cell, slice(None)))
 
 
 @kernel

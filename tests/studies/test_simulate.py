@@ -8,7 +8,7 @@ import pytest
 import gamelang
 from gamelang.errors import GamelangError, SpecError, UsageError
 from gamelang.players.stationary import Stationary
-from tests.games import DILEMMA, MARKET
+from tests.games import DILEMMA, MARKET, MARKET_PAYOFF
 from tests.playing import levels_of, load, parse, rows_of
 
 
@@ -122,7 +122,8 @@ def test_checkpoints_curves_and_the_trace_agree_with_the_result(tmp_path):
     assert np.mean([float(row["regret_bayes"]) for row in curves if row["step"] == "333"]) == pytest.approx(
         early["regret_bayes"]
     )
-    running = np.cumsum([float(row["reward"]) for row in trace]) / np.arange(1, 701)
+    expected = [MARKET_PAYOFF[row["mood"], row["buyer"], row["seller"]] for row in trace]
+    running = np.cumsum(expected) / np.arange(1, 701)
     first = [row for row in curves if row["run"] == "1"]
     assert [float(row["reward"]) for row in first] == pytest.approx([running[int(row["step"]) - 1] for row in first])
     assert len(first) > 10
