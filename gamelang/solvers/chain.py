@@ -80,7 +80,7 @@ def state_occupation(
     """
     with jit.interpreted(is_small(dynamics)):
         chain, _ = induced_chain(dynamics, np.array(f, np.float64), np.array(g, np.float64), np.empty(0), 1.0)
-        mass = _settled(chain, start / start.max(), Deadline(deadline.remaining + _GRACE_SECONDS))
+        mass = _settled(chain, start / start.max(), Deadline(deadline.remaining + _GRACE_SECONDS, deadline))
     if mass is None:
         return None
     mass[mass < NEGLIGIBLE] = 0

@@ -77,7 +77,7 @@ class LinearProgram:
 
     def _run(self, tolerance: float, deadline: Deadline) -> Any:
         highs = self._highs
-        if highs.getNumNz() > _SET_UP_RATE * (deadline.remaining + 0.2):
+        if not deadline.allows(highs.getNumNz() / _SET_UP_RATE - 0.2):
             return "unknown"
         highs.setOptionValue("primal_feasibility_tolerance", tolerance)
         highs.setOptionValue("dual_feasibility_tolerance", tolerance)

@@ -21,8 +21,10 @@ _DISCOUNT_ROUNDING = 1e-6  # the greatest share of the value that the discount's
 NEAREST_DISCOUNT = EPSILON / _DISCOUNT_ROUNDING  # nearer 1 than this, it can leave more
 _FIRST_AIM = 1 / 16  # optimal play's rewards usually vary by more than this share of the range
 _PLAIN_PRECISION = 1e-13  # the share of the range that `solve` can be expected to reach
+_ROUNDING_AT_MOST = 1e-6  # the share of the range beyond which a gap has another cause
 _LOOSENING = 1e4
 _MOST_CLIPPINGS = 8
+_MOST_FRUITLESS = 2
 _MOST_SHAPINGS = 3
 
 
@@ -48,15 +50,16 @@ def solve_precisely(
         bias: [state]: a warm start.
         report: Takes the share of the work that is done.
     """
+    deadline = deadline.share(1)
     first = solve(problem, tolerance * _FIRST_AIM, deadline, bias, report)
     least, greatest = problem.rates
-    if deadline.passed and first.bracket.gap > tolerance * (greatest - least) and not first.bracket.converged:
+    if not first.bracket.converged and first.bracket.gap > tolerance * (greatest - least) and deadline.passed:
         return PreciseSolution(first.bracket, first.strategies, first.bias, 0.0)
     search = _Search(problem, tolerance, deadline, first)
     if search.unfinished:
         search.run()
     allowance = search.allowance
-    if search.unfinished:
+    if search.unfinished and not deadline.cut_short:
         allowance = max(allowance, tolerance * search.coarser_scale())
     best = search.best
     bracket = Bracket(best.bracket.lower, best.bracket.upper, best.bracket.gap <= allowance)
@@ -110,26 +113,36 @@ class _Search:
         if self.unfinished and self.play.deviation <= self.allowance / problem.stages:
             # Play earns one reward throughout, so its strategies may secure that stage by stage.
             self.certify(replace(unclipped, bias=np.zeros(len(problem.start))), self.play, shapings=1)
+        self.clip_far_rewards()
+        # Shaping removes rounding error, which is all that can be left in a bracket this narrow or with short stages.
+        rounded = unclipped.bracket.gap <= _ROUNDING_AT_MOST * (greatest - least) * problem.stages
+        if self.unfinished and (rounded or unclipped.bracket.converged or problem.duration is not None):
+            self.certify(unclipped, Play.of(problem, unclipped.strategies, self.deadline))
+
+    def clip_far_rewards(self) -> None:
+        """Tries the strategies of clipped problems, ever less clipped, until one suffices or none is left."""
+        problem = self.problem
         reach = _LOOSENING
+        fruitless = 0
         for _ in range(_MOST_CLIPPINGS):
-            if not self.unfinished:
+            if not self.unfinished or fruitless == _MOST_FRUITLESS:
                 return
             before = self.play
             radius = reach * max(before.deviation * before.time, _spacing(problem, before))
             excess = problem.reward - before.mean * problem.times
             outlying = np.abs(excess) > radius
             if not outlying.any():
-                break
+                return
             clipped = replace(problem, reward=np.clip(excess, -radius, radius))
             candidate = solve_unrounded(clipped, self.aim, self.deadline.share(0.5))
             play = Play.of(problem, candidate.strategies, self.deadline)
             if (play.shares * np.abs(excess))[outlying].sum() <= self.aim * play.time:
+                gap = self.best.bracket.gap
                 self.certify(candidate, play)
+                fruitless += self.best.bracket.gap > gap / 2
             # Strategies that shed most of the deviation have found a finer scale, at which to clip afresh.
             if not self.play.deviation < before.deviation / 2:
                 reach *= _LOOSENING
-        if self.unfinished:
-            self.certify(unclipped, Play.of(problem, unclipped.strategies, self.deadline))
 
     def certify(self, candidate: Solution, play: Play, shapings: int = _MOST_SHAPINGS) -> None:
         """Bounds what the candidate's strategies guarantee, and corrects them for as long as that helps."""
@@ -142,7 +155,7 @@ class _Search:
                 bias = bias + candidate.bias
                 play = Play.of(self.problem, candidate.strategies, self.deadline)
                 shape = shaped(self.problem, bias, play)
-            bracket = guarantees(shape, candidate.strategies, play, self.aim, self.deadline)
+            bracket = guarantees(shape, candidate.strategies, play, self.aim, self.allowance / 4, self.deadline)
             self.offer(Solution(bracket, candidate.strategies, bias), play)
             if not (self.unfinished and bracket.gap < before / 2):
                 return

@@ -13,6 +13,7 @@ from gamelang.solvers.beliefs import Beliefs
 from gamelang.solvers.problem import Problem, hold, is_small
 from gamelang.solvers.product import Policy, Product
 from gamelang.solvers.refine import solve_precisely
+from gamelang.solvers.transients import with_best_route
 
 # How many beliefs to explore, in turn, against a program whose node is hidden.
 _BELIEFS = (16, 128, 1024, 8192)
@@ -38,7 +39,9 @@ def best_response(
         if isinstance(opponent, Controller):
             return _against_controller(Product(game, opponent), tolerance, deadline)
         with jit.interpreted(is_small(game.dynamics, once=True)):
-            found = solve_precisely(hold(Problem.of(game), 1, opponent), tolerance, deadline, report=report)
+            problem = hold(Problem.of(game), 1, opponent)
+            found = solve_precisely(problem, tolerance, deadline, report=report)
+            found = with_best_route(problem, found, tolerance, deadline)
     return Response(found.bracket, found.strategies[0])
 
 

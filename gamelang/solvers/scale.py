@@ -43,7 +43,7 @@ class Play:
 
     @classmethod
     def of(cls, problem: Problem, strategies: Strategies, deadline: Deadline) -> "Play":
-        visits = _visits(problem, strategies, Deadline(deadline.remaining + _GRACE_SECONDS))
+        visits = _visits(problem, strategies, Deadline(deadline.remaining + _GRACE_SECONDS, deadline))
         shares = cell_shares(problem.dynamics, visits / visits.sum(), *strategies)
         time = float((shares * problem.times).sum())
 

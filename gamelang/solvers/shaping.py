@@ -18,6 +18,7 @@ from gamelang.model.rearrange import cells_of, outcomes_of
 from gamelang.progress import Deadline
 from gamelang.solvers.graphs import end_components, reachable_states
 from gamelang.solvers.matrix import EPSILON
+from gamelang.solvers.newton import iterate
 from gamelang.solvers.problem import Problem, Strategies, hold
 from gamelang.solvers.scale import Play
 from gamelang.solvers.solve import solve_unrounded
@@ -66,24 +67,33 @@ def shaped(problem: Problem, bias: np.ndarray, play: Play) -> Shaped:
     return Shaped(replace(problem, reward=advantage - rest * times, blur=blur), total + float(first.sum()), error)
 
 
-def guarantees(shape: Shaped, strategies: Strategies, play: Play, gap: float, deadline: Deadline) -> Bracket:
+def guarantees(
+    shape: Shaped, strategies: Strategies, play: Play, gap: float, slack: float, deadline: Deadline
+) -> Bracket:
     """What each of a pair of strategies guarantees in the original problem.
 
     Args:
         shape: The problem, shaped by a bias that suits the pair.
         strategies: P1's, which gives the lower end, and P2's, which gives the upper end.
         play: That of the pair.
-        gap: How far each end may fall short of the true guarantee.
+        gap: How far to aim for each end to be from the true guarantee.
+        slack: How far from the pair's own figure an end may be before costlier proofs are tried.
         deadline: When to stop and return a wider bracket.
     """
     visited = np.add.reduceat(play.shares, shape.problem.dynamics.cell_start[:-1]) > 0
-    lower = _guarantee(shape.problem, 0, strategies, visited, gap, deadline.share(0.5))
-    upper = -_guarantee(shape.problem, 1, strategies, visited, gap, deadline)
+    lower = _guarantee(shape.problem, 0, strategies, visited, gap, slack, deadline.share(0.5))
+    upper = -_guarantee(shape.problem, 1, strategies, visited, gap, slack, deadline)
     return Bracket(shape.constant + (lower - shape.error), shape.constant + (upper + shape.error))
 
 
 def _guarantee(
-    problem: Problem, seat: int, strategies: Strategies, visited: np.ndarray, gap: float, deadline: Deadline
+    problem: Problem,
+    seat: int,
+    strategies: Strategies,
+    visited: np.ndarray,
+    gap: float,
+    slack: float,
+    deadline: Deadline,
 ) -> float:
     """The least that the player in `seat` earns with its strategy, where P2 earns the negative of P1's reward."""
     held = hold(problem, seat, strategies[seat])
@@ -95,12 +105,33 @@ def _guarantee(
     if choices.is_long_run:
         _, staying = end_components(choices.dynamics)
         reward = np.where(staying, reward, 0.0)  # the others are paid only finitely often
-    # Raising a reward can only help the chooser, so the bound stays true.
+    choices = replace(choices, reward=reward)
     size = max(reward.max(), np.abs(reward[played[cells]]).max(initial=0.0))
-    deterrent = max(_DETERRENT, 4 * choices.stages) * size
-    choices = replace(choices, reward=np.maximum(reward, -deterrent))
-    most = solve_unrounded(choices, gap, deadline).bracket.upper
+    most = _most_earned(choices, _DETERRENT * size, gap, deadline)
+    if most > slack and 4 * choices.stages > _DETERRENT:
+        # With a discount near 1, a loss may have to outweigh all later stages.
+        most = min(most, _most_earned(choices, 4 * choices.stages * size, gap, deadline))
+    if choices.duration is not None and most > slack and _rate_is_at_most(choices, slack, deadline):
+        most = slack
     return -most - (8 + choices.stages) * EPSILON * abs(most)
+
+
+def _most_earned(choices: Problem, greatest_loss: float, gap: float, deadline: Deadline) -> float:
+    """An upper bound on the optimum. Limiting the losses can only help the chooser, and keeps the scale fine."""
+    limited = replace(choices, reward=np.maximum(choices.reward, -greatest_loss))
+    return solve_unrounded(limited, gap, deadline).bracket.upper
+
+
+def _rate_is_at_most(choices: Problem, rate: float, deadline: Deadline) -> bool:
+    """Proves it stage by stage, from every state. The solver would divide each margin by a duration, however short."""
+    excess = np.maximum(choices.reward, -_DETERRENT * max(choices.reward.max(), rate * choices.times.max()))
+    excess -= rate * choices.times
+    excess += EPSILON * (np.abs(excess) + rate * choices.times)
+    size = np.abs(excess).max()
+    if size == 0:
+        return True
+    per_stage = replace(choices, reward=np.ldexp(excess, -np.frexp(size)[1]), duration=None)
+    return bool(iterate(per_stage, 0.0, deadline).upper[0] <= 0)
 
 
 def _reachable_choices(held: Problem) -> tuple[Problem, np.ndarray]:

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from gamelang import jit, progress
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
+from gamelang.model.wording import value_name
 from gamelang.progress import NEVER, Deadline
 from gamelang.solvers.problem import Problem, Strategies, is_small
 from gamelang.solvers.refine import NEAREST_DISCOUNT, solve_precisely
 from gamelang.solvers.structure import structure
+from gamelang.solvers.transients import with_best_route
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,26 +31,28 @@ def game_value(game: Game, tolerance: float = 1e-8, deadline: Deadline = NEVER, 
     problem = Problem.of(game)
     if seat:
         problem = replace(problem, reward=-game.reward_of(1).mean)
-    hurried = deadline.share(0.5)  # the solver's phases each stop short of the deadline, to leave time for the next
+    deadline = deadline.share(1)  # so that `cut_short` speaks of this solve alone
     with jit.interpreted(is_small(game.dynamics, once=True)), progress.task("solving for the value") as report:
         found = solve_precisely(problem, tolerance, deadline, report=report)
+        found = with_best_route(problem, found, tolerance, deadline)
     bracket = found.bracket
     if seat:
         bracket = Bracket(-bracket.upper, -bracket.lower, bracket.converged)
-    return Value(bracket, found.strategies, _notes(game, bracket, hurried.passed))
+    return Value(bracket, found.strategies, _notes(game, bracket, deadline.cut_short))
 
 
 def _notes(game: Game, bracket: Bracket, hurried: bool) -> tuple[str, ...]:
+    value = value_name(game)
     fault = structure(game).unreachable if game.discount is None and game.horizon is None else None
-    notes = [] if fault is None else [f"{fault.sentence}; so the value may depend on the state, and is for the start"]
+    notes = [] if fault is None else [f"{fault.sentence}; so the {value} may depend on the state, and is for the start"]
     if bracket.converged:
         return tuple(notes)
     if hurried:
         reason = "time ran out"
     elif game.discount is not None and 1 - game.discount < NEAREST_DISCOUNT:
-        reason = "the discount is so near 1 that its rounding moves the value; `discount = none` gives the average"
+        reason = f"the discount is so near 1 that its rounding moves the {value} (`discount = none` gives the average)"
     elif fault and min(game.dynamics.rows.max(), game.dynamics.columns.max()) > 1:
-        reason = "stationary strategies may be unable to guarantee the value, as in the Big Match"
+        reason = f"stationary strategies may be unable to guarantee the {value}, as in the Big Match"
     else:
         reason = "the bracket stopped narrowing, as it can where very small probabilities matter"
-    return (*notes, f"{reason}; the value lies in the bracket, and the strategies guarantee its ends")
+    return (*notes, f"{reason}; the {value} lies in the bracket, and the strategies guarantee its ends")
