@@ -24,7 +24,7 @@ from gamelang.solvers.shapley import accumulate, drift
 
 _MARGINS = (1e-14, 1e-21, 1e-28)
 _MOST_ROUNDS = 100
-_RUNAWAY = 1e3  # payments are of unit size, so such values come from dawdling to collect the margin
+_RUNAWAY = 1e3  # values this many times the payments come from dawdling to collect the margin
 
 
 def solve_mdp(
@@ -121,6 +121,7 @@ class _Stopping:
         test of a bound is passed with room to spare, at a cost of the margin times the expected number of moves.
         """
         side, states = np.sign(margin), len(self.start)
+        runaway = _RUNAWAY * max(1.0, np.abs(payments).max())
         value, fine, choice, experience = np.zeros(states), np.zeros(states), self.first, Experience()
         for _ in range(_MOST_ROUNDS + states):
             gain, error = _drifts(self.dynamics, value, fine)
@@ -137,7 +138,7 @@ class _Stopping:
             chain, _ = induced_chain(self.dynamics, policy, np.ones(states), np.empty(0), 1.0)
             equations = Equations(chain, self.stop[choice].astype(float), experience)
             accumulate(value, fine, equations.solve(gain[choice], 1e-6, deadline))
-            if deadline.passed or not equations.converged or not np.abs(value).max() < _RUNAWAY:
+            if deadline.passed or not equations.converged or not np.abs(value).max() < runaway:
                 break
         return None
 

@@ -56,8 +56,9 @@ def solve_unrounded(
     """As `solve`, but takes the problem's numbers to be exact, and aims for a `gap` in the objective's own units."""
     least, greatest = problem.rates
     stages = problem.stages
-    scale = _power_of_two(max(greatest, -least))
     time_scale = 1.0 if problem.duration is None else _power_of_two(problem.duration.max())
+    # The rewards set the scale. The rate of one short stage may be far above anything that play can keep up.
+    scale = _power_of_two(max(problem.reward.max(), -problem.reward.min())) / time_scale
     duration = None if problem.duration is None else problem.duration / time_scale
     unit = replace(problem, reward=problem.reward / time_scale / scale, duration=duration, blur=None)
     warm = None if bias is None else bias / scale / time_scale
