@@ -1,6 +1,7 @@
 """Warns of likely slips in an automaton: a node that cannot be reached, and a node that seems to lack a rule."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from gamelang.checker import build
 from gamelang.checker.expressions import Scope
@@ -25,7 +26,7 @@ def unreachable_nodes(program: tree.Program) -> list[Diagnostic]:
             constant = guard.value if isinstance(guard, tree.Literal) else None
             if constant is False:
                 continue
-            new = (_names_in(target) & nodes.keys()) - seen
+            new = {each for each in _names_in(target) if each in nodes and each not in seen}
             reached += new
             seen |= new
             if constant is True:
@@ -123,7 +124,7 @@ def _nodes_of(program: tree.Program) -> list[tree.AutomatonNode]:
     return [member for member in program.members if isinstance(member, tree.AutomatonNode)]
 
 
-def _names_in(expression: tree.Node) -> set[object]:
+def _names_in(expression: tree.Node) -> set[Any]:
     """The names and the literals, quoted labels among them, that occur in an expression."""
     literals = {each.value for each in expression.descendants() if isinstance(each, tree.Literal)}
     return {*expression.words(), *literals}

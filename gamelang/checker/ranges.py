@@ -15,7 +15,7 @@ def refuse_decimal_ends(node: tree.Range) -> None:
     """Raises if an end of the range is a number written with a decimal point, such as `1.0` or `-2.0`."""
     for end in (node.low, node.high):
         number = end.operand if isinstance(end, tree.Unary) else end
-        if _has_decimal_point(number):
+        if number is not None and _has_decimal_point(number):
             raise SpecError.at(
                 node.span,
                 f"a range holds integers only, but its end {number.span.text} is written as a real number",
@@ -76,5 +76,5 @@ def _definition_of(node: tree.Node, module: Module) -> tree.Node | None:
     return definition.value if definition else None
 
 
-def _has_decimal_point(node: tree.Node | None) -> bool:
+def _has_decimal_point(node: tree.Node) -> bool:
     return isinstance(node, tree.Literal) and not isinstance(node.value, str) and "." in node.span.text
