@@ -18,8 +18,8 @@ from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.problem import Problem, mixed
 from gamelang.solvers.product import Product, Tracker
 
-_RESOLUTIONS = (2**30, 2**20, 2**14, 2**10, 2**7, 2**5, 2**3, 2, 0)
-_TERMS_PER_BATCH = 10**6
+_RESOLUTIONS = (2**30, 2**20, 2**14, 2**10, 2**7, 2**5, 2**3, 2)
+_TERMS_PER_BATCH = 200_000
 
 
 class Beliefs:
@@ -41,6 +41,13 @@ class Beliefs:
     @property
     def count(self) -> int:
         return len(self.start) - 1
+
+    @property
+    def moves(self) -> int:
+        """How many transitions leave the positions of the explored beliefs, counted once for each belief."""
+        dynamics = self.product.problem.dynamics
+        sizes = np.diff(dynamics.outcome_start[dynamics.cell_start])
+        return int(sizes[self.position[: self.start[self.explored]]].sum())
 
     @property
     def error(self) -> float:
@@ -124,14 +131,31 @@ class Beliefs:
 
     def _similar(self) -> np.ndarray:
         """For each belief, a near explored one on the same positions, or -1."""
-        like = np.where(np.arange(self.count) < self.explored, np.arange(self.count), -1)
+        like = np.arange(self.count)
+        like[self.explored :] = self._matches(like[: self.explored], like[self.explored :], 0)
+        # Only those that share their positions with an explored belief can have a nearer one.
+        lost = self.explored + np.flatnonzero(like[self.explored :] >= 0)
+        candidates = np.flatnonzero(np.diff(self.start[: self.explored + 1]) > 1)
         for resolution in _RESOLUTIONS:
-            lost = np.flatnonzero(like < 0).tolist()
-            if lost:
-                keys = _keys(self.start, self.position, np.rint(self.weight * resolution))
-                explored = dict(zip(keys, range(self.explored), strict=False))
-                like[lost] = [explored.get(keys[belief], -1) for belief in lost]
+            if len(lost):
+                found = self._matches(candidates, lost, resolution)
+                like[lost[found >= 0]] = found[found >= 0]
+                lost = lost[found < 0]
         return like
+
+    def _matches(self, candidates: np.ndarray, sought: np.ndarray, resolution: int) -> np.ndarray:
+        """For each sought belief, a candidate with the same weights in steps of 1 / `resolution`, or -1.
+
+        A resolution of 0 compares only the positions.
+        """
+
+        def keys(beliefs: np.ndarray) -> list[bytes]:
+            sizes = np.diff(self.start)[beliefs]
+            entries = spans(self.start[beliefs], sizes)
+            return _keys(starts(sizes), self.position[entries], np.rint(self.weight[entries] * resolution))
+
+        known = dict(zip(keys(candidates), candidates.tolist(), strict=True))
+        return np.array([known.get(key, -1) for key in keys(sought)], np.int64)
 
     def _problem(self, choice: np.ndarray, target: np.ndarray, probability: np.ndarray) -> Problem:
         base, entries = self.product.problem, self.start[self.explored]

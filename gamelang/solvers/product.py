@@ -10,12 +10,14 @@ from gamelang import jit, limits
 from gamelang.errors import GamelangError
 from gamelang.model.bracket import Bracket
 from gamelang.model.controller import Controller
-from gamelang.model.dynamics import cell_actions, make_dynamics, owners, starts
+from gamelang.model.dynamics import Dynamics, cell_actions, make_dynamics, owners, starts
 from gamelang.model.game import Game
 from gamelang.model.rearrange import outcomes_of
 from gamelang.progress import Deadline
-from gamelang.solvers.problem import Problem, is_small, mixed, restricted
+from gamelang.solvers.problem import Problem, is_small, mixed, restricted, uniform
 from gamelang.solvers.refine import PreciseSolution, solve_precisely
+
+_MOST_GUESSES_INTERPRETED = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +67,7 @@ class Product:
         if opponent.seat != 1:
             raise GamelangError(f"a best response needs a program for {game.players[1]}, not for {game.players[0]}")
         self.game, self.state = game, opponent.state
+        self._policy = opponent.policy
         old, rows = game.dynamics, game.dynamics.rows[opponent.state]
         limits.require("transitions", len(opponent.edge_outcome), "against this program the game has {} transitions")
         position, cell = owners(opponent.edge_start), owners(old.outcome_start)[opponent.edge_outcome]
@@ -99,44 +102,69 @@ class Product:
         tracked = (dynamics.successor == dynamics.successor[first][kind]).all()
         return bool(tracked) and len(np.unique(first_states)) == len(first_states)
 
+    @property
+    def mean_strategy(self) -> np.ndarray:
+        """A stationary strategy of P2: in each state, the mean of what its nodes play, or uniform if it has none."""
+        dynamics = self.game.dynamics
+        position, action = np.nonzero(self._policy)
+        slots = dynamics.column_start[self.state[position]] + action
+        totals = np.bincount(slots, self._policy[position, action], dynamics.column_start[-1])
+        nodes = np.bincount(self.state, minlength=self.game.states).repeat(dynamics.columns)
+        return np.where(nodes > 0, totals / np.maximum(nodes, 1), uniform(dynamics, 1))
+
     def certain_tracker(self) -> Tracker:
         """Where the position is visible, P1 can simply follow it."""
         dynamics = self.problem.dynamics
         edge_start = dynamics.outcome_start[dynamics.cell_start]
         return Tracker(self.state, np.flatnonzero(self.problem.start), edge_start, self.looks, dynamics.successor)
 
-    def follow(self, tracker: Tracker, strategy: np.ndarray) -> tuple[Policy, Problem]:
-        """Plays a pure strategy over the tracker's guesses: the part that play reaches, and the chain that it makes.
+    def state_tracker(self) -> Tracker:
+        """Follows the game's state alone, so that a strategy over its guesses is a stationary one."""
+        dynamics = self.game.dynamics
+        looks = np.unique(self.looks)
+        edge_start = np.searchsorted(looks, dynamics.outcome_start[dynamics.cell_start])
+        first = np.flatnonzero(self.game.start)
+        return Tracker(np.arange(self.game.states), first, edge_start, looks, dynamics.successor[looks])
 
-        The tracker's first guesses are the positions themselves. After a sight that its guess rules out, it starts
-        again from some position that such a sight can lead to.
+    def follow(self, tracker: Tracker, strategy: np.ndarray, most_moves: int = 0) -> tuple[Policy, Problem] | None:
+        """Plays a pure strategy over the tracker's guesses.
+
+        After a sight that its guess rules out, the tracker starts again from some position that such a sight can lead
+        to. If that can happen, its first guesses must be the positions themselves.
+
+        Args:
+            tracker: How P1 updates its guess.
+            strategy: Over P1's actions at each guess.
+            most_moves: The largest chain to build. The default is the size of `problem`, which is enough where the
+                position determines the guess.
+
+        Returns:
+            The part of the strategy that play reaches, and its chain on pairs of a guess and a position. None if the
+            chain is too large: a guess that drifts from the truth can be paired with every position.
         """
-        base, dynamics = self.problem, self.problem.dynamics
+        base = self.problem
+        dynamics = base.dynamics
         action = np.flatnonzero(strategy) - starts(self.game.dynamics.rows[tracker.state])[:-1]
         restart = np.zeros(len(self.game.dynamics.successor), np.int64)
         restart[self.looks] = dynamics.successor
-        first_guess = dict(zip(tracker.state[tracker.first].tolist(), tracker.first.tolist(), strict=True))
+        first_guess = np.zeros(self.game.states, np.int64)
+        first_guess[tracker.state[tracker.first]] = tracker.first
         begun = np.flatnonzero(base.start)
-        pairs = [(first_guess[self.state[position]], position) for position in begun.tolist()]
-        number = {pair: index for index, pair in enumerate(pairs)}
-        cells, guessed, successors = [], [], []
-        for guess, position in pairs:
-            edges = slice(tracker.edge_start[guess], tracker.edge_start[guess + 1])
-            expected = dict(zip(tracker.looks[edges].tolist(), tracker.target[edges].tolist(), strict=True))
-            cells.append(dynamics.cell_start[position] + action[guess])
-            outcomes = slice(dynamics.outcome_start[cells[-1]], dynamics.outcome_start[cells[-1] + 1])
-            for look, target in zip(self.looks[outcomes].tolist(), dynamics.successor[outcomes].tolist(), strict=True):
-                pair = expected[look] if look in expected else int(restart[look]), target
-                if pair not in number:
-                    number[pair] = len(pairs)
-                    pairs.append(pair)
-                successors.append(number[pair])
-            guessed.append(guess)
-        chain = restricted(base, np.array(cells), np.ones(len(cells)), np.array(successors))
+        first_pairs = np.column_stack([first_guess[self.state[begun]], begun])
+        edges = Tracker(*(np.array(each, np.int64) for each in tracker))
+        most_moves = most_moves or len(dynamics.successor)
+        with jit.interpreted(is_small(dynamics) and len(tracker.state) <= _MOST_GUESSES_INTERPRETED):
+            pairs, successors = _reachable_pairs(dynamics, self.looks, edges, action, restart, first_pairs, most_moves)
+        if not len(pairs):
+            return None
+        guessed, positions = pairs.T
+        cells = dynamics.cell_start[positions] + action[guessed]
+        chain = restricted(base, cells, np.ones(len(cells)), successors)
         chain = replace(chain, start=np.append(base.start[begun], np.zeros(len(pairs) - len(begun))))
 
         used, own = np.unique(guessed, return_inverse=True)
-        source, looks = own[owners(chain.dynamics.outcome_start)], self.looks[outcomes_of(dynamics, np.array(cells))]
+        source = own[owners(chain.dynamics.outcome_start)]
+        looks = self.looks[outcomes_of(dynamics, cells)]
         _, edges_kept = np.unique(source * len(restart) + looks, return_index=True)
         policy = Policy(
             state=tracker.state[used],
@@ -147,3 +175,73 @@ class Product:
             edge_target=own[chain.dynamics.successor[edges_kept]],
         )
         return policy, chain
+
+
+@jit.kernel
+def _reachable_pairs(
+    dynamics: Dynamics,
+    looks: np.ndarray,
+    tracker: Tracker,
+    action: np.ndarray,
+    restart: np.ndarray,
+    first_pairs: np.ndarray,
+    most_moves: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Searches the pairs of a guess and a position, breadth first.
+
+    Args:
+        dynamics: Of the positions.
+        looks: [outcome], its appearance.
+        tracker: How the guess moves.
+        action: [guess], what P1 plays.
+        restart: [appearance], the next guess where the tracker has no edge.
+        first_pairs: [pair, 2], where play starts.
+        most_moves: Past this many, both results are empty.
+
+    Returns:
+        The pairs, [pair, 2], and the number of the pair to which each of their moves leads, in order.
+    """
+    most_pairs = min(len(first_pairs) + most_moves, len(action) * len(dynamics.rows))
+    pairs = np.empty((most_pairs, 2), np.int64)
+    successors = np.empty(most_moves, np.int64)
+    table = np.zeros(2 * most_pairs + 1, np.int32)
+    found = len(first_pairs)
+    for pair in range(found):
+        pairs[pair, 0] = first_pairs[pair, 0]
+        pairs[pair, 1] = first_pairs[pair, 1]
+        table[_slot(table, pairs, pairs[pair, 0], pairs[pair, 1])] = pair + 1
+    next_guess = restart.copy()
+    explored = 0
+    moves = 0
+    while explored < found:
+        guess = pairs[explored, 0]
+        cell = dynamics.cell_start[pairs[explored, 1]] + action[guess]
+        for edge in range(tracker.edge_start[guess], tracker.edge_start[guess + 1]):
+            next_guess[tracker.looks[edge]] = tracker.target[edge]
+        for outcome in range(dynamics.outcome_start[cell], dynamics.outcome_start[cell + 1]):
+            if moves == most_moves:
+                return pairs[:0], successors[:0]
+            new_guess = next_guess[looks[outcome]]
+            new_position = int(dynamics.successor[outcome])
+            slot = _slot(table, pairs, new_guess, new_position)
+            if table[slot] == 0:
+                pairs[found, 0] = new_guess
+                pairs[found, 1] = new_position
+                found += 1
+                table[slot] = found
+            successors[moves] = table[slot] - 1
+            moves += 1
+        for edge in range(tracker.edge_start[guess], tracker.edge_start[guess + 1]):
+            next_guess[tracker.looks[edge]] = restart[tracker.looks[edge]]
+        explored += 1
+    return pairs[:found], successors[:moves]
+
+
+@jit.kernel
+def _slot(table: np.ndarray, pairs: np.ndarray, guess: int, position: int) -> int:
+    """Where a hash table has 1 + the number of this pair, or else the 0 that is to be replaced by it."""
+    mixed_bits = guess * 0x3C6EF35F + position * 0x2545F491
+    slot = (mixed_bits ^ (mixed_bits >> 17)) % len(table)
+    while table[slot] and not (pairs[table[slot] - 1, 0] == guess and pairs[table[slot] - 1, 1] == position):
+        slot = (slot + 1) % len(table)
+    return slot

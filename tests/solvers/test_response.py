@@ -9,7 +9,7 @@ from gamelang.model.dynamics import owners
 from gamelang.model.game import Game, Signal
 from gamelang.progress import Deadline
 from gamelang.solvers.problem import uniform
-from gamelang.solvers.product import appearances
+from gamelang.solvers.product import Product, appearances
 from gamelang.solvers.response import best_response, evaluate
 from tests.solvers import brute_force, games
 
@@ -191,3 +191,26 @@ def test_noisy_tit_for_tat_against_itself():
     game = games.sure([games.DILEMMA] * 4, [[[0, 1], [2, 3]]] * 4)
     copy = np.array([[0.95, 0.05], [0.05, 0.95]])
     assert Fraction(9, 4) in evaluate(game, copy[[0, 1, 0, 1]].ravel(), copy[[0, 0, 1, 1]].ravel())
+
+
+def test_a_guess_that_drifts_from_the_node_is_not_followed_past_a_bound(monkeypatch):
+    """The node takes a hidden random walk, so every guess at it can be paired with every node."""
+    nodes = 101
+    game = Game.from_arrays(PURE)
+
+    def play(node, state):
+        return [0.9, 0.1] if node % 4 == 0 else [0.2, 0.8]
+
+    def move(node, a, b, state):
+        return {(node + 7) % nodes: 0.5, (node + 1) % nodes: 0.5}
+
+    chains = []
+    follow = Product.follow
+    monkeypatch.setattr(Product, "follow", lambda *arguments: chains.append(follow(*arguments)) or chains[-1])
+    monkeypatch.setattr("gamelang.solvers.response._SPARE_MOVES", 100)
+    monkeypatch.setattr("gamelang.solvers.response._BELIEFS", (16,))
+    found = best_response(game, games.program(game, play, move, {0: 1}))
+    assert chains[-1] is None
+    # Both moves permute the nodes, so each is as frequent; 26 favour heads. Always playing tails earns this much.
+    assert found.bracket.lower == pytest.approx((26 * 0.1 + 75 * 0.8) / nodes)
+    assert not found.bracket.converged and len(found.policy.state) == 1
