@@ -30,7 +30,8 @@ class Tree(NamedTuple):
     shape: np.ndarray
     transition: np.ndarray
     advantages: np.ndarray
-    blur: float  # bounds the rounding error in a coefficient, as a share of 1 + Σ|u|
+    blur: float  # bounds the rounding error in a coefficient, as a share of `magnitude` + Σ|u|
+    magnitude: float  # of the rewards
     boxes: np.ndarray  # [depth, (lower end, upper end, potential), coordinate]: the boxes still to be searched
     floors: np.ndarray  # [depth, cell]
     size: np.ndarray  # [1]: how many there are
@@ -42,12 +43,13 @@ class Tree(NamedTuple):
         cells, states = equation.transition.shape
         boxes, floors = np.zeros((100 * states, 3, states)), np.zeros((100 * states, cells))
         boxes[0, LOWER], boxes[0, UPPER] = chart.lower, chart.upper
-        advantages, blur = (
-            np.column_stack([chart.slope, equation.reward]),
-            4e-15 * states * chart.magnification + equation.blur,
-        )
+        advantages = np.column_stack([chart.slope, equation.reward])
+        blur = 4e-15 * states * chart.magnification + equation.blur
+        # The rounding of the user's own numbers, `equation.blur`, does not grow with the largest reward.
+        magnitude = 1 + (equation.units.magnitude - 1) * (1 - equation.blur / blur)
+        shape = np.column_stack([equation.rows, equation.columns])
         search = boxes, floors, np.ones(1, np.int64), np.zeros(cells), np.full(2, np.inf)
-        return cls(np.column_stack([equation.rows, equation.columns]), equation.transition, advantages, blur, *search)
+        return cls(shape, equation.transition, advantages, blur, magnitude, *search)
 
     def advance(self, cost: np.ndarray, threshold: float, budget: int) -> int:
         """Discards boxes in which the long-run cost is proved to be at least `threshold`, and splits the others.
@@ -85,7 +87,7 @@ def _search(
     labels: np.ndarray,
     vectors: np.ndarray,
 ) -> int:
-    shape, transition, advantages, blur, boxes, floors, size, deepest, figures = tree
+    shape, transition, advantages, blur, magnitude, boxes, floors, size, deepest, figures = tree
     answer, floor, policy, surplus, excess = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4]
     inverse, outcome, potential = squares[0], squares[1], squares[2]
     states, narrowest = len(shape), np.inf
@@ -95,11 +97,10 @@ def _search(
 
         span, margin, possible, bounded = np.inf, 0.0, True, True
         for turn in range(100):  # a large box is worth shrinking again and again
-            before, span, margin, bounded = span, 0.0, blur, True
-            for k in range(states):
-                upper = box[UPPER, k] if box[UPPER, k] < ENDLESS else box[LOWER, k]
-                span, margin = span + upper - box[LOWER, k], margin + blur * max(abs(box[LOWER, k]), abs(upper))
-                bounded = bounded and box[UPPER, k] < ENDLESS
+            before = span
+            span = _total_width(box)
+            margin = _rounding_margin(box, blur, magnitude)
+            bounded = _is_bounded(box)
             if not possible or (turn > 0 and (span >= 0.98 * before or (top > 0 and span < states))):
                 break
             possible = contract(shape, advantages, box, margin, tableaus[0], labels, answer)
@@ -118,7 +119,8 @@ def _search(
             rate = box[UPPER if weight >= 0 else LOWER, 0]
             for cell in range(len(cost)):
                 surplus[cell] = 0.0 if bounded else advantages[cell, states] + advantages[cell, 0] * rate
-                values[cell, states] = cost[cell] + weight * surplus[cell] - _ROUNDING * abs(weight)
+                values[cell, states] = cost[cell] + weight * surplus[cell]
+                values[cell, states] -= _ROUNDING * abs(weight) * (magnitude + abs(rate))
             _add_changes(shape, transition, potential, states * (not charged), values)
             bound = choose(shape, values, terms, floor, box, policy, outcome, tableaus, labels, answer)
             if bound >= 0 or gain - bound < 1e-12:
@@ -176,6 +178,39 @@ def _search(
         middle = min((box[LOWER, split] + box[UPPER, split]) / 2, 2 + 3 * abs(box[LOWER, split]))
         box[LOWER, split], boxes[top + 1, UPPER, split], size[0] = middle, middle, top + 2
     return PAUSED if size[0] else DONE
+
+
+@kernel
+def _total_width(box: np.ndarray) -> float:
+    """Of the coordinates that have an upper end."""
+    width = 0.0
+    for k in range(box.shape[1]):
+        if box[UPPER, k] < ENDLESS:
+            width += box[UPPER, k] - box[LOWER, k]
+    return width
+
+
+@kernel
+def _is_bounded(box: np.ndarray) -> bool:
+    bounded = True
+    for k in range(box.shape[1]):
+        bounded = bounded and box[UPPER, k] < ENDLESS
+    return bounded
+
+
+@kernel
+def _rounding_margin(box: np.ndarray, blur: float, magnitude: float) -> float:
+    """The most that rounding moves an advantage in the box: blur × (magnitude + Σ max |u[k]|).
+
+    A coordinate with no upper end counts at its lower end only. Beyond that, `relax` rounds its slopes down.
+    """
+    margin = blur * magnitude
+    for k in range(box.shape[1]):
+        largest = abs(box[LOWER, k])
+        if box[UPPER, k] < ENDLESS:
+            largest = max(largest, abs(box[UPPER, k]))
+        margin += blur * largest
+    return margin
 
 
 @kernel

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gamelang.envelopes.envelope import OUTSIDE, ROUNDING, Envelope, Level
+from gamelang.envelopes.envelope import OUTSIDE, ROUNDING, Level
 from gamelang.envelopes.floor import Floor
 from gamelang.envelopes.flows import Flows
 from gamelang.envelopes.hull import Hull
@@ -18,6 +18,8 @@ from gamelang.envelopes.passive import Passive, is_passive
 from gamelang.envelopes.pricing import NoSearch, ReplyPricing, pricing_for, searchable
 from gamelang.envelopes.projection import HullProjector, Metric, Projection, needed
 from gamelang.envelopes.replies import Replies
+from gamelang.envelopes.scaled import ScaledEnvelope
+from gamelang.envelopes.units import Window
 from gamelang.model.game import Game
 from gamelang.progress import NEVER, Deadline
 
@@ -32,24 +34,27 @@ class Nearest:
     level: Level  # the envelope there
 
 
-class ConvexBayes(Envelope):
+class ConvexBayes(ScaledEnvelope):
     """Keeps what it learns, so later questions are quicker. A witness is a `hull.Mixture` of `replies.Pair`s."""
 
-    def __init__(self, game: Game, ties: str = "all", counts: str = "actions") -> None:
-        self._replies = replies = Replies(game, ties, counts)
+    is_hull = True
+
+    def __init__(self, game: Game, ties: str = "all", counts: str = "actions", window: Window | None = None) -> None:
+        super().__init__(game, ties, counts, window)
+        self._replies = replies = Replies(game, ties, counts, window)
         self.frequencies = replies.frequencies
         self._exact = Passive(replies) if is_passive(replies) else None
         self._floor = Floor(replies)
 
-    def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
         level = self.search_at(frequencies, tolerance, deadline.share(self._search_share))
         where = frequencies if level.moved_to is None else level.moved_to
-        return self._floor.under(level, lambda other: other.at(where, tolerance, deadline), tolerance, deadline)
+        return self._floor.under(level, lambda other: other.level_at(where, tolerance, deadline), tolerance, deadline)
 
-    def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
         level = self.search_guarantee(opponent, tolerance, deadline.share(self._search_share))
         return self._floor.under(
-            level, lambda other: other.guarantee(opponent, tolerance, deadline), tolerance, deadline
+            level, lambda other: other.least_level(opponent, tolerance, deadline), tolerance, deadline
         )
 
     def search_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
@@ -65,7 +70,11 @@ class ConvexBayes(Envelope):
         if searchable(game):
             self._hull.add([point] if point else [])
             return self._hull.at(frequencies, replies.value(deadline.share(0.2)), tolerance, deadline)
-        return replies.level(point, 0.0, tolerance, frequencies) if point and matches else replies.units.undecided()
+        return (
+            replies.level(point, replies.units.bottom, tolerance, frequencies)
+            if point and matches
+            else replies.units.undecided()
+        )
 
     def search_guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
         """`guarantee`, likewise."""
@@ -76,7 +85,7 @@ class ConvexBayes(Envelope):
         if point is None:
             return replies.units.unknown()
         if not searchable(replies.game):
-            return replies.level(point, 0.0, tolerance)
+            return replies.level(point, replies.units.bottom, tolerance)
         target = Flows.of(self.frequencies, opponent).reachable(replies.game.start).target()
         return self._hull.over(target, point, replies.value(deadline.share(0.2)), tolerance, deadline)
 
@@ -118,7 +127,7 @@ class ConvexBayes(Envelope):
 
     @cached_property
     def _hull(self) -> Hull:
-        return Hull(self._pricing, self._replies.units, self.frequencies.size)
+        return Hull(self._pricing, self._replies.units, self.frequencies)
 
     @cached_property
     def _projector(self) -> HullProjector:

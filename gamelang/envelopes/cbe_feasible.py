@@ -11,7 +11,7 @@ import numpy as np
 
 from gamelang.envelopes.cbe import ConvexBayes
 from gamelang.envelopes.ebe_feasible import Feasible
-from gamelang.envelopes.envelope import OUTSIDE, Envelope, Level
+from gamelang.envelopes.envelope import OUTSIDE, Level
 from gamelang.envelopes.floor import Floor
 from gamelang.envelopes.flows import Flows
 from gamelang.envelopes.hull import Mixture
@@ -19,6 +19,8 @@ from gamelang.envelopes.passive import is_passive
 from gamelang.envelopes.payments import disadvantages, with_payments
 from gamelang.envelopes.pricing import searchable
 from gamelang.envelopes.replies import Pair, Replies
+from gamelang.envelopes.scaled import ScaledEnvelope
+from gamelang.envelopes.units import Window
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
 from gamelang.progress import Deadline
@@ -28,12 +30,15 @@ _MODEST_PAYMENT = 10.0
 _MOST_CELLS = 10**5
 
 
-class ConvexFeasible(Envelope):
+class ConvexFeasible(ScaledEnvelope):
     """A witness is a `hull.Mixture` of `replies.Pair`s, in which f need not be a best reply."""
 
-    def __init__(self, game: Game, ties: str = "all", counts: str = "actions") -> None:
-        self._replies = replies = Replies(game, "all", counts)
-        self._game, self.frequencies = game, replies.frequencies
+    is_hull = True
+
+    def __init__(self, game: Game, ties: str = "all", counts: str = "actions", window: Window | None = None) -> None:
+        super().__init__(game, ties, counts, window)
+        self._replies = replies = Replies(game, "all", counts, window)
+        self.frequencies = replies.frequencies
         # Where P1 cannot move the frequencies, every pair has the point of a best reply.
         self._complete, payments = is_passive(replies), np.zeros(game.states)
         small = game.cells * game.actions[0].width <= _MOST_CELLS
@@ -44,11 +49,12 @@ class ConvexFeasible(Envelope):
         paying, self._columns = (
             with_payments(replies, payments) if payments.any() else (game, np.arange(game.dynamics.column_start[-1]))
         )
-        self._paying = ConvexBayes(paying, counts="signals" if payments.any() else counts)
-        self._scale, self._floor = 1 + float(payments.max()), Floor(replies)
+        self._paying = ConvexBayes(paying, counts="signals" if payments.any() else counts, window=window)
+        self._scale = 1.0 if window else 1 + float(payments.max())  # the other game's unit, in this one's
+        self._floor = Floor(replies)
         self._share = 0.8 if self._complete else 0.3  # of the time, for the search
 
-    def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
         level = self._unpaid(self._paying.search_at(frequencies, tolerance / self._scale, deadline.share(self._share)))
         if level.in_domain is None and not self._complete and not deadline.passed:
             flows = Flows.of(self.frequencies)
@@ -58,18 +64,20 @@ class ConvexFeasible(Envelope):
             return level
         where = frequencies if level.moved_to is None else level.moved_to
         level = self._capped(level, where, tolerance, deadline.share(0.4))
-        return self._floor.under(level, lambda other: other.at(where, tolerance / 2, deadline), tolerance, deadline)
+        return self._floor.under(
+            level, lambda other: other.level_at(where, tolerance / 2, deadline), tolerance, deadline
+        )
 
-    def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
         g = np.zeros(len(self._columns))
         g[np.unique(self._columns, return_index=True)[1]] = opponent
         level = self._unpaid(self._paying.search_guarantee(g, tolerance / self._scale, deadline.share(self._share)))
         short = level.bracket and not level.bracket.converged and self.frequencies.counts == "actions"
-        if short and (least := self._feasible.guarantee(opponent, tolerance, deadline.share(0.3)).witness):
-            produced = least.visits.repeat(self._game.dynamics.columns) * opponent
+        if short and (least := self._feasible.least_level(opponent, tolerance, deadline.share(0.3)).witness):
+            produced = least.visits.repeat(self.game.dynamics.columns) * opponent
             level = self._capped(level, produced, tolerance, deadline.share(0.3))
         return self._floor.under(
-            level, lambda other: other.guarantee(opponent, tolerance / 2, deadline), tolerance, deadline
+            level, lambda other: other.least_level(opponent, tolerance / 2, deadline), tolerance, deadline
         )
 
     def _unpaid(self, level: Level) -> Level:
@@ -86,7 +94,7 @@ class ConvexFeasible(Envelope):
         """Lowers the upper end to `ebe-feasible`: the level of one pair that has just these frequencies, if any."""
         if self.frequencies.counts == "signals" or deadline.passed:
             return level
-        single = self._feasible.at(frequencies, tolerance, deadline)
+        single = self._feasible.level_at(frequencies, tolerance, deadline)
         assert level.bracket is not None
         if single.bracket is None or single.bracket.upper >= level.bracket.upper or single.moved_to is not None:
             return level
@@ -95,5 +103,5 @@ class ConvexFeasible(Envelope):
         return Level(True, bracket, Mixture(np.ones(1), [Pair(f, g, start)]), level.moved_to)
 
     @cached_property
-    def _feasible(self) -> Envelope:
-        return Feasible(self._game, counts=self.frequencies.counts)
+    def _feasible(self) -> Feasible:
+        return Feasible(self.game, counts=self.frequencies.counts, window=self.window)

@@ -14,12 +14,14 @@ import numpy as np
 
 from gamelang import progress
 from gamelang.envelopes.ebe_state import StateBased
-from gamelang.envelopes.envelope import Envelope, Level
+from gamelang.envelopes.envelope import Level
 from gamelang.envelopes.frequencies import opponent_actions
 from gamelang.envelopes.holding import Holding, Solved
 from gamelang.envelopes.hull import Mixture
 from gamelang.envelopes.ladder import Ladder
 from gamelang.envelopes.replies import Replies
+from gamelang.envelopes.scaled import ScaledEnvelope
+from gamelang.envelopes.units import Window, per_time
 from gamelang.envelopes.visits import Visits
 from gamelang.model.dynamics import cell_slots
 from gamelang.model.game import Game
@@ -59,20 +61,25 @@ class _Given(NamedTuple):
         return self.visits
 
 
-class ConvexStateBased(Envelope):
+class ConvexStateBased(ScaledEnvelope):
     """Keeps what it learns of each state, so later questions are quicker. A witness is a `Mixture` of `Held`."""
 
-    def __init__(self, game: Game, ties: str = "all", counts: str = "actions") -> None:
+    is_hull = True
+    frees_opponent = True
+
+    def __init__(self, game: Game, ties: str = "all", counts: str = "actions", window: Window | None = None) -> None:
+        super().__init__(game, ties, counts, window)
         self.frequencies = opponent_actions(game, counts, "cbe-state")
-        self._units, self._envelope = Replies(game, "all", counts).units, StateBased(game)
+        self._units = Replies(game, "all", counts, window).units
+        self._envelope = StateBased(game, window=window)
         self._value: Solved | None = None
         self._hulls: dict[int, _StateHull] = {}
 
-    def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
         g, shares = self._envelope.conditional(frequencies)
         return self._narrow(g, shares, _Given(shares), tolerance, deadline)
 
-    def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
         visits = Visits(self._envelope.game, opponent)
         return self._narrow(opponent, visits.reachable * 1.0, visits, tolerance, deadline)
 
@@ -93,7 +100,8 @@ class ConvexStateBased(Envelope):
         # To begin with, every φ lies between the value and the level with P2 held in all those states at once.
         duration, floors, parts = times[dynamics.row_start[:-1]], np.zeros(len(weights)), {}
         reward, lower, upper = whole.bracket.upper * duration, value.bracket.lower, whole.bracket.upper
-        accuracy = precision * units.shortest
+        quickest = float(shortest @ weights if isinstance(visits, _Given) else shortest[states].min())  # mean stage
+        accuracy = precision * quickest
         finest = tolerance * (0.95 if units.shortest == 1 else 0.5)  # a ratio needs room for the error in its rate
         rate, slack, before = lower, np.inf, np.inf
         shares = visits.shares(visits.cheapest(floors, accuracy, deadline)[1], deadline.share(0.5))
@@ -114,7 +122,7 @@ class ConvexStateBased(Envelope):
                     if split is not known:
                         parts[state], reward[state], duration[state] = split
                     report(np.log(min(gap * (slack / gap) ** (done / len(states)), 1)) / np.log(finest))
-                lower = max(lower, rate + units.per_time(visits.cheapest(floors, accuracy, deadline)[0]))
+                lower = max(lower, rate + per_time(visits.cheapest(floors, accuracy, deadline)[0], quickest))
                 if shares is None:
                     continue
                 if not deadline.passed:
@@ -124,7 +132,8 @@ class ConvexStateBased(Envelope):
                     ):
                         shares = rival
                 upper = float(shares @ reward / (shares @ duration))
-        bracket = units.bracket(lower - _ROUNDING, upper + _ROUNDING, tolerance)
+        rounding = _ROUNDING * max(1.0, abs(lower), abs(upper))
+        bracket = units.bracket(lower - rounding, upper + rounding, tolerance)
         if shares is None:
             return Level(True, bracket)
         mixed = [

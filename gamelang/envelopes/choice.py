@@ -11,7 +11,7 @@ from gamelang.envelopes.simplex import dual_simplex
 from gamelang.jit import kernel
 
 ROUNDS = 8
-_TILT = 1e-9  # keeps rounding from making a multiple of an endless coordinate look profitable
+_TILT = 1e-9  # makes the multipliers leave an endless coordinate a slope above 0, which the bound requires
 
 
 @kernel

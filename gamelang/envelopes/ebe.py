@@ -10,24 +10,29 @@ from itertools import count
 
 import numpy as np
 
-from gamelang.envelopes.envelope import OUTSIDE, Envelope, Level
+from gamelang.envelopes.envelope import OUTSIDE, Level
 from gamelang.envelopes.holding import Holding
 from gamelang.envelopes.replies import TIE, Replies
+from gamelang.envelopes.scaled import ScaledEnvelope
 from gamelang.envelopes.shown import Shown, refuse_signals
+from gamelang.envelopes.units import Window
 from gamelang.envelopes.visits import Visits
 from gamelang.model.game import Game
 from gamelang.progress import Deadline
 from gamelang.solvers.chain import cell_shares
 from gamelang.solvers.problem import hold
 
+_ROUNDING = 1e-13  # in an advantage, as a share of its terms
 
-class EmpiricalBayes(Envelope):
-    def __init__(self, game: Game, ties: str = "all", counts: str = "actions") -> None:
+
+class EmpiricalBayes(ScaledEnvelope):
+    def __init__(self, game: Game, ties: str = "all", counts: str = "actions", window: Window | None = None) -> None:
+        super().__init__(game, ties, counts, window)
         refuse_signals(counts, "ebe", "cbe")
-        self._replies = Replies(game, ties, counts)
+        self._replies = Replies(game, ties, counts, window)
         self.frequencies, self._holding = self._replies.frequencies, Holding(self._replies.problem)
 
-    def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
         replies = self._replies
         shown = Shown(replies, self._holding, frequencies, TIE / 100, deadline.share(0.7))
         value, _, bias = shown.solved
@@ -38,21 +43,24 @@ class EmpiricalBayes(Envelope):
         flows = shown.flows
         earned = (replies.problem.reward - value.middle * replies.units.duration) @ flows.cells
         advantage = earned + bias @ flows.balance
-        solved = value.gap <= TIE and advantage.max(initial=0.0) <= TIE
-        optimal = flows.using(advantage >= -10 * max(TIE, replies.units.blur)) if solved else flows
+        time = replies.units.duration @ flows.cells
+        rounding = _ROUNDING * (np.abs(replies.problem.reward) @ flows.cells + np.abs(bias) @ abs(flows.balance))
+        solved = value.gap <= TIE and bool((advantage <= TIE * time + rounding).all())
+        tied = advantage >= -10 * (max(TIE, replies.units.blur) * time + rounding)
+        optimal = flows.using(tied) if solved else flows
         point, outside = shown.nearest(optimal, deadline)
         if point and solved:
             return replies.level(point, None, tolerance, frequencies)
         return OUTSIDE if outside else replies.units.undecided(value.lower)
 
-    def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
         """Branches on which states play visits: where it does, P2 is held to its strategy, which raises the value."""
         replies, dynamics = self._replies, self._replies.game.dynamics
         point = replies.against(opponent, deadline)
         if point is None:
             return replies.units.unknown()
         if replies.structure.irreducible or deadline.passed:
-            return replies.level(point, None if replies.structure.irreducible else 0.0, tolerance)
+            return replies.level(point, None if replies.structure.irreducible else replies.units.bottom, tolerance)
         visits, against = Visits(replies.game, opponent), hold(replies.problem, 1, opponent)
         order, none = count(), np.zeros(replies.game.states, bool)
         nodes, settled = [(replies.value(deadline.share(0.3)), next(order), none, ~replies.recurrent)], np.inf
@@ -71,7 +79,7 @@ class EmpiricalBayes(Envelope):
             lower = max(lower, value.lower)
             if best.upper < lower - TIE - replies.units.blur:
                 continue
-            level = None if deadline.passed else self.at(self.frequencies.of(cells), tolerance, deadline)
+            level = None if deadline.passed else self.level_at(self.frequencies.of(cells), tolerance, deadline)
             if level and level.in_domain and level.moved_to is None:
                 point = min(point, replies.point(level.witness.origins[0], cells), key=lambda each: each.rate)
             undecided = ~visited & ~avoided

@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gamelang.envelopes.ebe_state import StateBased, precision_for
-from gamelang.envelopes.envelope import EXACT, OUTSIDE, Envelope, Level
+from gamelang.envelopes.envelope import EXACT, OUTSIDE, Level
 from gamelang.envelopes.holding import Saddle
 from gamelang.envelopes.master import FREQUENCIES
 from gamelang.envelopes.replies import Replies
+from gamelang.envelopes.scaled import ScaledEnvelope
 from gamelang.envelopes.shown import Shown, refuse_signals
+from gamelang.envelopes.units import Window
 from gamelang.model.game import Game
 from gamelang.progress import Deadline
 
@@ -26,13 +28,14 @@ class Balanced(NamedTuple):
     witness: Saddle
 
 
-class Feasible(Envelope):
-    def __init__(self, game: Game, ties: str = "all", counts: str = "actions") -> None:
-        self._replies = Replies(game, "all", counts)
+class Feasible(ScaledEnvelope):
+    def __init__(self, game: Game, ties: str = "all", counts: str = "actions", window: Window | None = None) -> None:
+        super().__init__(game, ties, counts, window)
+        self._replies = Replies(game, "all", counts, window)
         refuse_signals(counts, "ebe-feasible", "cbe-feasible")
-        self.frequencies, self._state_based = self._replies.frequencies, StateBased(game)
+        self.frequencies, self._state_based = self._replies.frequencies, StateBased(game, window=window)
 
-    def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
         replies, holding, precision = self._replies, self._state_based.holding, precision_for(tolerance)
         shown = Shown(replies, holding, frequencies, precision, deadline.share(0.5))
         point, outside = shown.optimal_point(deadline.share(0.5)), False
@@ -48,5 +51,5 @@ class Feasible(Envelope):
             True, replies.units.bracket(value.lower, value.upper, tolerance), witness, nearest if moved else None
         )
 
-    def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
         return self._state_based.least_class(opponent, self._replies.recurrent, tolerance, deadline)

@@ -10,10 +10,11 @@ from itertools import count
 import numpy as np
 
 from gamelang import jit, progress
-from gamelang.envelopes.envelope import Envelope, Level
+from gamelang.envelopes.envelope import Level
 from gamelang.envelopes.frequencies import opponent_actions
 from gamelang.envelopes.holding import Holding, Solved
-from gamelang.envelopes.units import Units
+from gamelang.envelopes.scaled import ScaledEnvelope
+from gamelang.envelopes.units import Units, Window
 from gamelang.envelopes.visits import Produced, Visits
 from gamelang.model.dynamics import make_dynamics, starts
 from gamelang.model.game import Game
@@ -31,14 +32,16 @@ def precision_for(tolerance: float) -> float:
     return min(tolerance / 4, 1e-9)
 
 
-class StateBased(Envelope):
-    def __init__(self, game: Game, ties: str = "all", counts: str = "actions") -> None:
+class StateBased(ScaledEnvelope):
+    def __init__(self, game: Game, ties: str = "all", counts: str = "actions", window: Window | None = None) -> None:
+        super().__init__(game, ties, counts, window)
         self.frequencies = opponent_actions(game, counts, "ebe-state")
-        self.game, self.units, anchor = game, Units(game), structure(game).anchor
+        self.units = Units(game, window=window)
+        anchor = structure(game).anchor
         start = game.start if anchor is None else np.eye(1, game.states, anchor)[0]
         self.holding = Holding(self.units.problem(start))
 
-    def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
         g, shares = self.conditional(frequencies)
         value, saddle, _ = self.holding.solve(g, shares > 0, precision_for(tolerance), deadline)
         return Level(True, self.units.bracket(value.lower, value.upper, tolerance), saddle)
@@ -47,11 +50,16 @@ class StateBased(Envelope):
         self, frequencies: np.ndarray, tolerance: float = 1e-6, deadline: Deadline = NEVER
     ) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper ends at each row of [point, slot]. Many points are solved as one game."""
+        suited = self.suited(*self.frequencies.shown(frequencies.mean(axis=0)), deadline)
+        return suited._levels(frequencies, tolerance, deadline)
+
+    def _levels(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> tuple[np.ndarray, np.ndarray]:
         states, outcomes = self.game.states, len(self.game.dynamics.successor)
         conditional, shares = self.conditional(frequencies)
         _, first, copy = np.unique(conditional, axis=0, return_index=True, return_inverse=True)
         conditional, shares = conditional[first], shares[first]
-        lower, upper = np.zeros(len(first)), np.ones(len(first))
+        lower = np.full(len(first), self.units.bottom)
+        upper = np.full(len(first), self.units.top)
         size = max(1, min(_OUTCOMES_PER_BATCH // outcomes, QUICK_WORK // states**3))
         with progress.task("evaluating ebe-state") as report:
             for begin in range(0, len(first), size):
@@ -71,7 +79,7 @@ class StateBased(Envelope):
                     lower[point], upper[point] = max(lower[point], bracket.lower), min(upper[point], bracket.upper)
         return self.units.ends(lower[copy], upper[copy])
 
-    def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
         return self.least_class(opponent, None, tolerance, deadline)
 
     def least_class(
@@ -88,7 +96,8 @@ class StateBased(Envelope):
 
         visits, order = Visits(self.game, opponent), count()
         choices, none = self.game.dynamics.columns > 1, np.zeros(self.game.states, bool)
-        nodes = [(0.0, next(order), none | structure(self.game).irreducible, none if within is None else ~within)]
+        unavoidable = none | structure(self.game).irreducible
+        nodes = [(self.units.bottom, next(order), unavoidable, none if within is None else ~within)]
         settled, upper, witness = np.inf, np.inf, None
         while nodes and nodes[0][0] < upper - tolerance / 2 and not (witness and deadline.passed):
             lower, _, visited, avoided = heapq.heappop(nodes)
@@ -112,9 +121,8 @@ class StateBased(Envelope):
                 visited = visited | single
             else:
                 settled = min(settled, found.bracket.lower)
-        return Level(
-            True, self.units.bracket(min([settled, *(node[0] for node in nodes)]), min(upper, 1.0), tolerance), witness
-        )
+        lower = min([settled, *(node[0] for node in nodes)])
+        return Level(True, self.units.bracket(lower, min(upper, self.units.top), tolerance), witness)
 
     def conditional(self, frequencies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """P2's mixed actions, 0 in a state that is not visited, and the states' shares; along the last axis."""

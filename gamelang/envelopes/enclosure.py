@@ -54,7 +54,7 @@ def enclosures(
 
         placed = np.einsum("pcv,pvk->pk", shares, polytope.position)
         chosen = _worst(pieces, mass.sum(axis=1), placed, pieces.widths / scale[cover.coordinates[pieces.option]])
-        if not chosen.any() or 2 * seconds > deadline.remaining:  # a larger program would not be solved in time
+        if not chosen.any() or not deadline.allows(2 * seconds):  # a larger program would not be solved in time
             return
         pieces = cover.contracted(pieces.halved(chosen), 10, deadline)
 

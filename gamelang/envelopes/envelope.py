@@ -31,7 +31,7 @@ OUTSIDE = Level(False, None)
 
 
 class Envelope(ABC):
-    """A function of frequencies, for one game. `tolerance` is a share of the reward range."""
+    """A function of frequencies, for one game. `tolerance` is a share of the range of the rates that play can earn."""
 
     frequencies: Frequencies  # what the coordinates of a point count
 

@@ -6,19 +6,10 @@ f is a best reply to g if, for some x, no action has a positive mean advantage u
 
 import numpy as np
 
+from gamelang.envelopes.passage import trap
 from gamelang.envelopes.replies import TIE, Replies
 from gamelang.model.dynamics import cell_slots, owners, spans, starts
 from gamelang.model.rearrange import cells_of, outcomes_of
-
-
-def trap(transition: np.ndarray, owner: np.ndarray, state: int) -> np.ndarray:
-    """A mask of the states from which some choice of rows avoids this one for ever. `owner` is each row's state."""
-    inside = np.arange(transition.shape[1]) != state
-    while True:
-        kept = inside & (np.bincount(owner, transition @ ~inside == 0, len(inside)) > 0)
-        if (kept == inside).all():
-            return inside
-        inside = kept
 
 
 class Equation:
@@ -48,7 +39,8 @@ class Equation:
         self.reward, self.duration = replies.problem.reward[self.cells], replies.units.duration[self.cells]
         self.slope = np.column_stack([-self.duration, self.drift(np.eye(len(self.states), dtype=bool)[:, 1:])])
         self.blur = replies.units.blur  # in a reward
-        self.tie = max(TIE * replies.units.shortest, 1e-14, self.blur)  # an advantage this small is none
+        self.tie = max(TIE, self.blur)  # an advantage this small, per unit of time, is none
+        self.units = replies.units
         # Over options: P1's way to force state 0, if that is the anchor.
         assert replies.structure.reaching is not None
         self.forcing = replies.structure.reaching[0][self.options] if self.states[0] == replies.anchor else None

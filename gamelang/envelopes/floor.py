@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from gamelang.envelopes.cbe_state import ConvexStateBased
-from gamelang.envelopes.envelope import Envelope, Level
+from gamelang.envelopes.envelope import Level
 from gamelang.envelopes.replies import Replies
 from gamelang.model.bracket import Bracket
 from gamelang.progress import Deadline
@@ -17,7 +17,9 @@ class Floor:
     def __init__(self, replies: Replies) -> None:
         self._replies = replies
 
-    def under(self, level: Level, ask: Callable[[Envelope], Level], tolerance: float, deadline: Deadline) -> Level:
+    def under(
+        self, level: Level, ask: Callable[[ConvexStateBased], Level], tolerance: float, deadline: Deadline
+    ) -> Level:
         """`ask` puts the question that gave this level to another envelope."""
         if level.bracket is None or level.bracket.converged:
             return level
@@ -25,11 +27,12 @@ class Floor:
         if self._replies.frequencies.counts == "actions" and not deadline.passed:
             floor = ask(self._by_state).bracket
         else:
-            floor = units.bracket(self._replies.value(deadline), 1.0, tolerance)
+            floor = units.bracket(self._replies.value(deadline), units.top, tolerance)
         assert floor is not None
         lower = min(max(level.bracket.lower, floor.lower - units.margin * units.range), upper)
-        return replace(level, bracket=Bracket(lower, upper, upper - lower <= tolerance * units.range))
+        converged = units.is_narrow(float(units.rate(lower)), float(units.rate(upper)), tolerance)
+        return replace(level, bracket=Bracket(lower, upper, converged))
 
     @cached_property
-    def _by_state(self) -> Envelope:
-        return ConvexStateBased(self._replies.game)
+    def _by_state(self) -> ConvexStateBased:
+        return ConvexStateBased(self._replies.game, window=self._replies.units.window)

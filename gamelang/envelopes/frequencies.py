@@ -69,9 +69,26 @@ class Frequencies:
 
         return csc_array((self.share, (self.coordinate, self.cell)))
 
+    def least(self, per_cell: np.ndarray) -> np.ndarray:
+        """For each coordinate, the least value among the cells that are counted there."""
+        least = np.full(self.size, np.inf)
+        np.minimum.at(least, self.coordinate, per_cell[self.cell])
+        return least
+
     def of(self, occupation: np.ndarray) -> np.ndarray:
         """The frequencies of play that spends these shares of its stages in the cells."""
         return np.bincount(self.coordinate, occupation[self.cell] * self.share, self.size)
+
+    def shown(self, frequencies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """P2's strategy as the frequencies show it, uniform elsewhere, and a mask of the states where they do."""
+        dynamics = self.game.dynamics
+        state = owners(dynamics.column_start)
+        slots = frequencies if self.counts == "actions" else np.zeros(len(state))
+        if self.counts == "joint":
+            slots = np.bincount(cell_slots(dynamics)[1], frequencies)
+        totals = np.bincount(state, slots)
+        slots = np.where(totals[state] > 0, slots, 1.0)
+        return slots / np.bincount(state, slots)[state], totals > 0
 
     def per_cell(self, weights: np.ndarray) -> np.ndarray:
         """What a stage in each cell adds to `weights @ y`."""

@@ -11,10 +11,14 @@ from gamelang.model.bracket import Bracket
 from gamelang.model.dynamics import frozen, make_dynamics, owners
 from gamelang.progress import Deadline
 from gamelang.solvers.graphs import end_components
-from gamelang.solvers.problem import Problem, hold, is_small
+from gamelang.solvers.problem import Problem, Solution, hold, is_small
+from gamelang.solvers.refine import solve_precisely
+from gamelang.solvers.scale import Play
 from gamelang.solvers.solve import solve
 
 _INTERPRETED_WORK = 10_000
+_NEAR_WINDOW = 10
+_ROUGH = 1e-4
 
 
 class Saddle(NamedTuple):
@@ -29,6 +33,14 @@ class Solved(NamedTuple):
     bracket: Bracket
     saddle: Saddle
     bias: np.ndarray
+
+
+def solve_within(problem: Problem, width: float, deadline: Deadline, bias: np.ndarray | None = None) -> Solution:
+    """Solves a problem in `Units` until the bracket is about `width` wide, also if some rates lie far from [0, 1]."""
+    least, greatest = problem.rates
+    if max(-least, greatest) <= _NEAR_WINDOW:
+        return solve(problem, width / max(greatest - least, 1.0), deadline, bias)
+    return solve_precisely(problem, width / 2, deadline, bias)
 
 
 class Holding:
@@ -50,9 +62,15 @@ class Holding:
         """`start` has a weight for each state. Unless one is positive, play starts where the problem does."""
         start = start / start.sum() if start is not None and start.any() else self.problem.start
         with self.kernels():
-            found = solve(hold(replace(self.problem, start=start), 1, g, held), tolerance, deadline, bias)
+            found = solve_within(hold(replace(self.problem, start=start), 1, g, held), tolerance, deadline, bias)
         f, free = found.strategies
         return Solved(found.bracket, Saddle(f, self._completed(g, held, free), start), found.bias)
+
+    def optimal_play(self, g: np.ndarray, held: np.ndarray, deadline: Deadline) -> Play:
+        """What nearly optimal strategies meet, for a problem in any units."""
+        with self.kernels():
+            f, free = solve_precisely(hold(self.problem, 1, g, held), _ROUGH, deadline).strategies
+            return Play.of(self.problem, (f, self._completed(g, held, free)), deadline)
 
     def among(self, g: np.ndarray, shares: np.ndarray, tolerance: float, deadline: Deadline) -> Solved:
         """P2 is held in the states that have a share, and P1 may start in any of them.
@@ -64,7 +82,7 @@ class Holding:
             entries = self._classes(g, held)
             if len(entries) < 2:
                 return self.solve(g, held, tolerance, deadline, start=shares)
-            found = solve(with_entrance(hold(self.problem, 1, g, held), entries), tolerance, deadline)
+            found = solve_within(with_entrance(hold(self.problem, 1, g, held), entries), tolerance, deadline)
         f, choice = np.split(found.strategies[0], [-len(entries)])
         saddle = Saddle(f, self._completed(g, held, found.strategies[1][:-1]), np.bincount(entries, choice, len(held)))
         return Solved(found.bracket, saddle, found.bias[:-1])
@@ -113,5 +131,6 @@ def with_entrance(problem: Problem, entries: np.ndarray) -> Problem:
         dynamics=dynamics,
         reward=problem.reward[cells],
         duration=None if problem.duration is None else problem.duration[cells],
+        blur=None if problem.blur is None else problem.blur[cells],
         start=np.eye(1, len(old.rows) + 1, len(old.rows))[0],
     )

@@ -12,8 +12,9 @@ import numpy as np
 
 from gamelang import progress
 from gamelang.envelopes.envelope import EXACT, OUTSIDE, ROUNDING, Level
+from gamelang.envelopes.frequencies import Frequencies
 from gamelang.envelopes.master import DURATION, FREQUENCIES, REWARD, Master, Mix, Target
-from gamelang.envelopes.units import Units
+from gamelang.envelopes.units import Units, per_time
 from gamelang.progress import Deadline
 
 _GREATEST_PENALTY = 1e9
@@ -65,8 +66,10 @@ class Pricing(Protocol):
 class Hull:
     """The hull of all that `pricing` can find. The search starts from the points given to `add`."""
 
-    def __init__(self, pricing: Pricing, units: Units, size: int) -> None:
+    def __init__(self, pricing: Pricing, units: Units, frequencies: Frequencies) -> None:
         self._pricing, self._units = pricing, units
+        self._quickest = frequencies.least(units.duration)  # [coordinate]: the shortest stage that is counted there
+        size = frequencies.size
         self.points: list[Point] = []
         self.vectors = np.zeros((0, 2 + size))
         self.cuts = np.zeros((0, 2 + size))  # each has `cut @ vector >= 0` all over the hull
@@ -76,7 +79,7 @@ class Hull:
         """Says whether any of them is new."""
         known = len(self.points)
         for point in points:
-            key = (point.vector.round(12) + 0.0).tobytes()
+            key = (np.append(point.vector, point.rate).round(12) + 0.0).tobytes()
             if key not in self._seen:
                 self._seen.add(key)
                 self.points.append(point)
@@ -94,7 +97,8 @@ class Hull:
         return self._learn(self._pricing.prove(weights, slack, deadline), keep)
 
     def _learn(self, cut: Cut, keep: bool = True) -> tuple[float, bool]:
-        bound = cut.bound - _ROUNDING_ERROR * np.abs(cut.weights).sum()
+        terms = np.abs(cut.weights).sum() + abs(cut.weights[REWARD]) * (self._units.magnitude - 1)
+        bound = cut.bound - _ROUNDING_ERROR * terms
         if keep and bound > -np.inf:
             self.cuts = np.vstack([self.cuts, less(cut.weights, bound)])
         return bound, self.add(cut.points)
@@ -135,7 +139,7 @@ class Hull:
         master, best, outside = Master(target, rated=False), None, False
         for enclosing, phase in self._phases(target, False, deadline):
             distance = self._learn(enclosing)[0] if enclosing else 0.0
-            mixing = deadline if best else Deadline(deadline.remaining + _GRACE)
+            mixing = deadline if best else Deadline(deadline.remaining + _GRACE, deadline)
             while distance <= ROUNDING and (mix := master.solve(self.vectors, 1.0, mixing)):
                 best = mix
                 if mix.miss <= EXACT or phase.passed:
@@ -159,14 +163,19 @@ class Hull:
         return best, outside
 
     def _descend(self, target: Target, best: Mix, tolerance: float, deadline: Deadline, floor: float) -> Level:
-        master, penalty = Master(target, rated=True), 1.0
+        master = Master(target, rated=True, stage=float(best.vector[DURATION]))
+        penalty = 1.0
+        quickest = self._quickest_mean(target)
         lower, goal = max(floor, self._proved(target)), tolerance - 2 * self._units.margin
         aim = max(0.9 * goal - 2 * EXACT, EXACT)
         with progress.task("narrowing the envelope") as report:
             for enclosing, phase in self._phases(target, True, deadline):
                 if enclosing:
-                    lower = max(lower, self._units.per_time(self._learn(enclosing)[0]) - enclosing.weights[DURATION])
+                    lower = max(lower, per_time(self._learn(enclosing)[0], quickest) - enclosing.weights[DURATION])
                 while _upper(best) - lower > goal and (mix := master.solve(self.vectors, penalty, deadline)):
+                    if not master.suits(stage := float(mix.vector[DURATION])):
+                        master = Master(target, rated=True, stage=stage)
+                        mix = master.solve(self.vectors, penalty, deadline) or mix
                     if mix.miss <= EXACT:
                         best = min(mix, best, key=_upper)
                     gap = _upper(best) - lower
@@ -183,13 +192,13 @@ class Hull:
                         break
                     excess[DURATION] += aim
                     bound, grown = self.cut(excess, slack, phase)
-                    before, lower = lower, max(lower, mix.objective - aim + self._units.per_time(bound))
+                    before, lower = lower, max(lower, mix.objective - aim + per_time(bound, quickest))
                     if not grown and lower < before + aim / 100:
                         break
                 if _upper(best) - lower <= goal or deadline.passed:
                     break
         if _upper(best) - lower > goal:  # the newest points may not have been mixed in yet
-            mix = master.solve(self.vectors, 1e4, Deadline(_GRACE))
+            mix = master.solve(self.vectors, 1e4, Deadline(_GRACE, deadline))
             best = min(mix, best, key=_upper) if mix and mix.miss <= EXACT else best
         used = np.flatnonzero(best.shares)
         witness = Mixture(best.shares[used], [self.points[index].origin for index in used])
@@ -199,7 +208,12 @@ class Hull:
         """The greatest rate that the cuts so far guarantee over the target."""
         cuts = self.cuts[self.cuts[:, REWARD] == 1]
         spare = -(cuts[:, FREQUENCIES] @ target.counted).max(axis=1)
-        return float((self._units.per_time(spare) - cuts[:, DURATION]).max(initial=0.0))
+        rates = per_time(spare, self._quickest_mean(target)) - cuts[:, DURATION]
+        return float(rates.max(initial=self._units.bottom))
+
+    def _quickest_mean(self, target: Target) -> float:
+        """A lower bound on the mean duration of a stage, for play with frequencies in the target."""
+        return float((self._quickest @ target.counted).min())
 
 
 def less(weights: np.ndarray, constant: float) -> np.ndarray:
@@ -210,4 +224,6 @@ def less(weights: np.ndarray, constant: float) -> np.ndarray:
 
 
 def _upper(mix: Mix) -> float:
-    return float(mix.vector[REWARD] / mix.vector[DURATION]) + EXACT
+    """The mixture's rate. Where its stages are short, even a slight miss may stand for much of the time."""
+    rate = float((mix.vector[REWARD] + mix.miss) / mix.vector[DURATION])
+    return rate + EXACT * max(1.0, abs(rate))

@@ -15,14 +15,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang.envelopes.holding import ending_in
+from gamelang.envelopes.holding import ending_in, solve_within
 from gamelang.model.dynamics import cell_slots, owners
 from gamelang.progress import Deadline
 from gamelang.solvers.lp import LinearProgram
 from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.newton import iterate, warm_start
 from gamelang.solvers.problem import Problem, hold
-from gamelang.solvers.solve import solve
 
 _MOST_NONZEROS = 3 * 10**6
 _MOST_ROUNDS = 30
@@ -73,7 +72,11 @@ class Ladder:
         )
         change, size = (np.add.reduceat(each, dynamics.outcome_start[:-1]) for each in (terms, np.abs(terms)))
         operations = np.diff(dynamics.outcome_start) + dynamics.rows.max() + dynamics.columns.max() + 8
-        surplus = problem.reward + change - operations * EPSILON * (size + 2 * self._duration)
+        surplus = (
+            problem.reward
+            + change
+            - operations * EPSILON * (size + np.abs(problem.reward) + max(abs(rate), 1.0) * self._duration)
+        )
         earned, time = self._elsewhere(f, surplus), self._elsewhere(f, self._duration)
         proved = float((earned / time).min(initial=rate))
         if not proved >= rate - tolerance or any(rung.rate == proved for rung in self.rungs):
@@ -87,7 +90,7 @@ class Ladder:
 
         if not self._has_room(len(self.rungs)):
             return None
-        levels, blocks = self._steps()
+        levels, blocks = self._steps(q > 0)
         cost = (levels[None, :, :, None] - rate) * self.durations[:, None, None, :]
         variable = np.arange(cost.size).reshape(-1, 1, 3, len(q))
         blocks = np.tile(blocks, (len(self.actions), 1, 1, 1))
@@ -103,7 +106,9 @@ class Ladder:
         if not solution.optimal:
             return None
         penalties = np.maximum(-solution.duals[len(q) :], 0).reshape(row.shape) * blocks
-        rounding = (blocks.shape[1] + 4) * EPSILON * (np.abs(penalties).sum(axis=1) + 1)
+        rounding = (
+            (blocks.shape[1] + 4) * EPSILON * (np.abs(penalties).sum(axis=1) + np.abs(cost).reshape(-1, 3, len(q)) + 1)
+        )
         prices = (cost.reshape(-1, 3, len(q)) + penalties.sum(axis=1) - rounding).min(axis=(0, 1))
         mass = np.maximum(solution.x, 0).reshape(cost.shape)
         total = mass.sum(axis=(0, 1, 2))
@@ -114,8 +119,11 @@ class Ladder:
     def _has_room(self, rungs: int) -> bool:
         return bool((rungs + 1) * len(self.actions) * 4 * np.prod(self._shape) <= _MOST_NONZEROS)
 
-    def _steps(self) -> tuple[np.ndarray, np.ndarray]:
-        """Lower bounds on φ [step, term], and the constraints [step, row, term, P2's action] that are at most 0."""
+    def _steps(self, played: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Lower bounds on φ [step, term], and the constraints [step, row, term, P2's action] that are at most 0.
+
+        Actions outside the mask `played` get no mass, so their coefficients are left out.
+        """
         rows, columns = self._shape
         levels, blocks = [[self._floor] * 3], np.zeros((len(self.rungs) + 1, 2, rows, 3, columns))
         ends = [(rung, rung) for rung in self.rungs[:1]]
@@ -129,7 +137,7 @@ class Ladder:
             first, second = (rung.advantage[self._cells].reshape(rows, columns) for rung in rungs)
             blocks[step, 0, :, 0], blocks[step, 0, :, 1] = first, second / 2
             blocks[step, 1, :, 1], blocks[step, 1, :, 2] = first / 2, second
-        joined = blocks.reshape(len(levels), 2 * rows, 3, columns)
+        joined = blocks.reshape(len(levels), 2 * rows, 3, columns) * played
         return np.array(levels), joined / np.maximum(np.abs(joined).max(axis=(2, 3), keepdims=True), 1e-300)
 
     def _dip(self, low: Rung, high: Rung) -> float:
@@ -166,6 +174,6 @@ def _equalised(
             f = greedy.strategies[0]
         elif f is None:
             anywhere = replace(ending, start=np.full(len(bias), 1 / len(bias)))
-            f = solve(anywhere, tolerance / len(bias), deadline).strategies[0]
+            f = solve_within(anywhere, tolerance / len(bias), deadline).strategies[0]
         estimate = iterate(hold(ending, 0, f), tolerance / 4, deadline, estimate).estimate
     return greedy.estimate.bias, greedy.strategies[0]

@@ -11,6 +11,7 @@ from gamelang.solvers.lp import LinearProgram
 REWARD, DURATION, FREQUENCIES = 0, 1, slice(2, None)
 """The parts of a point's vector."""
 _ROUNDING = 1e-14
+_SHORT = 1e-3
 
 
 class Target(NamedTuple):
@@ -51,10 +52,12 @@ class Mix:
 class Master:
     """Minimises the rate of the mixture, if `rated`, plus `penalty` for each unit by which it misses the target.
 
-    A rate is a ratio, so the shares are scaled to a total duration of 1, which makes it linear.
+    A rate is a ratio, so the shares are scaled to a total duration of 1, which makes it linear. If a typical
+    `stage` is very short, time is counted in such stages, so that the shares stay near 1.
     """
 
-    def __init__(self, target: Target, rated: bool, side: Side | None = None) -> None:
+    def __init__(self, target: Target, rated: bool, side: Side | None = None, stage: float = 1.0) -> None:
+        self._time_unit = stage if stage < _SHORT else 1.0
         self._target, self._rated, self._side = target, rated, side
         size, ways = target.counted.shape
         self._size, self._known = size, 0
@@ -67,18 +70,22 @@ class Master:
         self._program.add_columns(1.0, np.hstack([misses, -misses]))
         self._program.add_columns(0.0, np.vstack([np.zeros(ways), -np.ones(ways), -target.counted, target.balance]))
 
+    def suits(self, stage: float) -> bool:
+        """Whether the shares of a mixture with this mean duration are near enough to 1."""
+        return _SHORT * self._time_unit <= stage <= self._time_unit / _SHORT
+
     def solve(self, vectors: np.ndarray, penalty: float, deadline: Deadline) -> Mix | None:
         """`vectors` are those of the last call, and then any new ones."""
         size, (counted, balance) = self._size, self._target
         new, self._known = vectors[self._known :], len(vectors)
         columns, mass = np.zeros((self._rows, len(new))), new[:, FREQUENCIES].any(axis=1)
-        columns[0], columns[1] = new[:, DURATION] if self._rated else mass, mass
+        columns[0], columns[1] = new[:, DURATION] / self._time_unit if self._rated else mass, mass
         columns[2 : 2 + size] = new[:, FREQUENCIES].T
         if self._side:
             from scipy.sparse import csr_array, vstack
 
             columns = vstack([csr_array(columns), self._side.matrix])
-        self._program.add_columns(new[:, REWARD] * self._rated, columns)
+        self._program.add_columns(new[:, REWARD] / self._time_unit * self._rated, columns)
         self._program.set_costs(np.arange(2 * size), penalty)
         solution = self._program.solve(deadline)
         if not solution.optimal:
@@ -87,7 +94,7 @@ class Master:
         ways, shares = ways / ways.sum(), shares / (shares @ vectors[:, FREQUENCIES]).sum()
         vector = shares @ vectors
         miss = np.abs(vector[FREQUENCIES] - counted @ ways).sum() + np.abs(balance @ ways).sum()
-        prices, potentials, side_prices = np.split(solution.duals[2:], [size, self._rows - 2])
+        prices, potentials, side_prices = np.split(self._time_unit * solution.duals[2:], [size, self._rows - 2])
         least = (prices @ counted - potentials @ balance - _ROUNDING * np.abs(potentials) @ np.abs(balance)).min()
         weights = np.concatenate([[1, -solution.value] if self._rated else [0, 0], least - prices])
         return Mix(shares, vector, float(miss), weights, side_prices)

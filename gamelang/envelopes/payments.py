@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from gamelang.envelopes.box import longest_times
+from gamelang.envelopes.passage import longest_times
+from gamelang.envelopes.penalties import softened_rewards
 from gamelang.envelopes.replies import Replies
 from gamelang.model.dynamics import cell_slots, make_dynamics, owners, spans, starts
 from gamelang.model.game import Game, Quantity, Signal
@@ -30,7 +31,7 @@ def disadvantages(replies: Replies) -> np.ndarray:
     def spread(values: np.ndarray) -> np.ndarray:
         return extreme(np.maximum, values) - extreme(np.minimum, values)
 
-    gap = np.maximum(spread(units.reward), spread(units.reward - units.duration))
+    gap = np.maximum(*(spread(units.reward - rate * units.duration) for rate in (units.bottom, units.top)))
     if replies.structure.p1_affects_transitions:
         transition = np.zeros((game.cells, game.states))
         np.add.at(transition, (owners(dynamics.outcome_start), dynamics.successor), dynamics.probability)
@@ -41,6 +42,7 @@ def disadvantages(replies: Replies) -> np.ndarray:
             cells = cells_of(dynamics, states)
             rows = owners(starts(np.diff(dynamics.cell_start)[states]))
             span = min(span, longest_times(transition[cells][:, states], units.duration[cells], rows).max())
+        span *= units.top - units.bottom
         differing = spread(transition).any(axis=1)
         gap[differing] += span * (1 + 1e-9 - extreme(np.minimum, transition).sum(axis=1))[differing]
     return np.where(
@@ -66,7 +68,7 @@ def with_payments(replies: Replies, payments: np.ndarray) -> tuple[Game, np.ndar
     paying = replace(
         game,
         dynamics=make_dynamics(old.rows, columns, starts(sizes), old.successor[outcomes], old.probability[outcomes]),
-        reward=Quantity(game.reward.mean[cells] + paid),
+        reward=Quantity(softened_rewards(game)[cells] + paid),
         opponent_reward=None,
         duration=game.duration and Quantity(duration),
         signal=Signal(tuple(range(frequencies.size)), counted),

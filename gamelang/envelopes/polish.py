@@ -12,10 +12,13 @@ import numpy as np
 from gamelang.envelopes.equation import Equation
 from gamelang.envelopes.simplex import dual_simplex
 from gamelang.progress import Deadline
+from gamelang.solvers.matrix import EPSILON
 
 _STEPS = 24
 _RESTORATIONS = 5
 _PRECISION = 1e-12
+_ROUNDING = 1e-14  # in an advantage, as a share of its terms
+_SHORT = 1e-3  # the constraints of shorter stages are scaled up, or the simplex method would overlook them
 _LONGEST_MEMORY = 1e7  # in stages: a pair that mixes more slowly is treated as having several recurrent classes
 
 
@@ -23,27 +26,31 @@ class Pairs(NamedTuple):
     f: np.ndarray  # [pair, state]: an action
     g: np.ndarray  # [pair, slot]
     visits: np.ndarray  # [pair, state]: per unit of time
+    shortfall: np.ndarray  # [pair]: the most by which rounding can leave f's rate short of the best, beyond a tie
 
 
 class _Evaluation(NamedTuple):
     visits: np.ndarray
     cost: np.ndarray  # per unit of time
-    violation: np.ndarray  # of the optimality equation; infinite unless there is one recurrent class
+    violation: np.ndarray  # of the optimality equation, in allowances; infinite unless there is one recurrent class
+    shortfall: np.ndarray
+    allowance: np.ndarray  # [pair, option]: an advantage this small is none
     advantage: np.ndarray  # [pair, option]
     linear: np.ndarray  # [pair, each option's advantage and then the cost, slot]: its rate of change towards the slot
 
 
 def polish(equation: Equation, cost: np.ndarray, f: np.ndarray, g: np.ndarray, deadline: Deadline) -> Pairs:
     """The pairs reached from those starts that lead to one."""
-    found = Pairs(f.copy(), g.copy(), np.zeros(f.shape))
+    found = Pairs(f.copy(), g.copy(), np.zeros(f.shape), np.zeros(len(f)))
     best, reach, restorations = np.full(len(f), np.inf), np.ones(len(f)), np.zeros(len(f), np.int64)
     alive = np.arange(len(f))
     for _ in range(_STEPS):
         now = _evaluate(equation, cost, found.f[alive], g)
-        valid = now.violation <= equation.tie
+        valid = now.violation <= 1
         better = valid & (now.cost < best[alive] + _PRECISION)
         kept = alive[better]
         found.g[kept], found.visits[kept], best[kept] = g[better], now.visits[better], now.cost[better]
+        found.shortfall[kept] = now.shortfall[better]
         restoring = ~valid & np.isfinite(now.violation) & (restorations[alive] < _RESTORATIONS)
         restorations[alive] = (restorations[alive] + 1) * restoring
         g, saving = _step(equation, now, g, np.where(better, reach[alive], 0), better | restoring)
@@ -77,7 +84,15 @@ def _evaluate(equation: Equation, cost: np.ndarray, f: np.ndarray, g: np.ndarray
     cells, shares = stage + equation.slope @ x, g[:, equation.cell_slot]
     advantage = np.add.reduceat(shares * cells[..., 0], equation.option_start[:-1], axis=1)
     pair, chosen = np.arange(count)[:, None], equation.row_start[:-1] + f
-    violation = np.maximum(advantage.max(axis=1), -advantage[pair, chosen].min(axis=1))
+    # A tie is a difference of rates, so a short stage is allowed less of an advantage than a long one.
+    time = np.add.reduceat(shares * equation.duration, equation.option_start[:-1], axis=1)
+    terms = np.abs(equation.reward) + np.abs(x[..., 0]) @ np.abs(equation.slope).T
+    terms = np.add.reduceat(shares * terms, equation.option_start[:-1], axis=1)
+    allowance = equation.tie * time + _ROUNDING * terms
+    excess = advantage.copy()
+    excess[pair, chosen] = np.abs(excess[pair, chosen])
+    violation = np.where(singular, np.inf, (excess / allowance).max(axis=1))
+    shortfall = np.maximum(((excess + EPSILON * terms) / time).max(axis=1) - equation.tie, 0.0)
 
     # Moving g changes the reward of f in one state, so x, so every advantage; and that state's advantages directly.
     effect = np.add.reduceat(shares[..., None] * equation.slope, equation.option_start[:-1], axis=1) @ inverse
@@ -86,7 +101,7 @@ def _evaluate(equation: Equation, cost: np.ndarray, f: np.ndarray, g: np.ndarray
     linear[:, equation.cell_option, equation.cell_slot] += cells[..., 0] - advantage[:, equation.cell_option]
     linear[:, -1] = inverse[:, 0, equation.slot_state] * own[..., 1]
     linear[pair, chosen] = advantage[pair, chosen] = 0
-    return _Evaluation(inverse[:, 0], x[:, 0, 1], np.where(singular, np.inf, violation), advantage, linear)
+    return _Evaluation(inverse[:, 0], x[:, 0, 1], violation, shortfall, allowance, advantage, linear)
 
 
 def _step(
@@ -111,8 +126,9 @@ def _step(
     tableaus[:, states:, :slots] = linear * ~is_key[:, None] - pivots[:, :, state]
     tableaus[:, states:, slots] = -reach * pivots.sum(axis=2)
     tableaus[:, states:rows, slots] -= np.where(
-        now.advantage > equation.tie / 8, now.advantage, now.advantage.clip(max=0)
+        now.advantage > now.allowance / 8, now.advantage, now.advantage.clip(max=0)
     )
+    tableaus[:, states:rows] /= np.minimum(now.allowance / (_SHORT * equation.tie), 1.0)[..., None]
 
     answers, labels, solved = np.zeros((count, rows + slots)), np.empty(rows + slots, np.int64), wanted.copy()
     for index in np.flatnonzero(wanted):

@@ -11,7 +11,7 @@ from gamelang.envelopes.cover import Cover
 from gamelang.envelopes.enclosure import enclosures, starts
 from gamelang.envelopes.equation import Equation
 from gamelang.envelopes.hull import Cut, Point
-from gamelang.envelopes.master import Target
+from gamelang.envelopes.master import DURATION, REWARD, Target
 from gamelang.envelopes.polish import polish
 from gamelang.envelopes.replies import Pair, Replies
 from gamelang.model.game import Game
@@ -153,7 +153,7 @@ class ReplyPricing:
     ) -> Iterator[Point]:
         """The different points, of cost below `most`, that local search reaches from these starts."""
         replies, equation = self._replies, self._equation
-        f, g, visits = polish(equation, cost, f, g, deadline)
+        f, g, visits, shortfall = polish(equation, cost, f, g, deadline)
         visits[visits < 1e-15 * visits.max(axis=1, keepdims=True)] = 0
         cells, shares = equation.played(f), g * (visits / visits.sum(axis=1, keepdims=True))[:, equation.slot_state]
         different = np.unique((shares * np.sqrt(2 + cells)).sum(axis=1).round(10), return_index=True)[1]
@@ -162,4 +162,6 @@ class ReplyPricing:
             first[equation.options], second[equation.slots] = 0, g[index]
             first[equation.options[equation.row_start[:-1] + f[index]]] = 1
             occupation = np.bincount(equation.cells[cells[index]], shares[index], replies.game.cells)
-            yield replies.point(Pair(first, second, replies.problem.start), occupation)
+            point = replies.point(Pair(first, second, replies.problem.start), occupation)
+            point.vector[REWARD] += shortfall[index] * point.vector[DURATION]
+            yield point

@@ -32,7 +32,7 @@ class Metric:
         ranges = [np.ptp(game.reward.bounds), 0 if game.duration is None else np.ptp(game.duration.bounds)]
         scales = [whole * units.longest / each if each else 0.0 for each in ranges]
         # Turns a difference in (reward, duration) from `Units` into this space.
-        self.stretch = np.diag(scales) @ [[units.range, units.least], [0, 1]]
+        self.stretch = np.diag(scales) @ [[units.range, units.zero], [0, 1]]
 
     def vector(self, reward: float, duration: float, frequencies: np.ndarray) -> np.ndarray:
         """Means per stage, as a point in `Units`."""

@@ -5,7 +5,8 @@ and u. They are written over the *corners* of the simplex {q ≥ floor}, one for
 shrinks, and the coefficients of a small simplex are sharper.
 
 `shape[state]` is the number of actions of each player. `advantages[cell]` holds the slopes in u and then the constant.
-A box is the rows LOWER and UPPER of an array. `margin` covers the rounding in a coefficient.
+A box is the rows LOWER and UPPER of an array. `margin` covers the rounding in a coefficient. No margin covers a
+coordinate that has no upper end, so a sum of its slopes is rounded down in proportion to the terms of that sum.
 """
 
 import numpy as np
@@ -15,6 +16,7 @@ from gamelang.jit import kernel
 
 LOWER, UPPER = 0, 1
 ENDLESS = 1e200  # the upper end of a box that has none
+_SLOPE_ROUNDING = 1e-12  # bounds the error in a sum of up to a thousand terms, as a share of their sizes
 
 
 @kernel
@@ -54,10 +56,15 @@ def contract(
             least, fall = -margin, 0.0
             for k in range(size + 1):
                 slope = 0.0
+                sizes = 0.0
                 for a in range(rows):
-                    slope += answer[a] * advantages[first + a * columns + b, k]
+                    term = answer[a] * advantages[first + a * columns + b, k]
+                    slope += term
+                    sizes += abs(term)
                 if k == own:
                     least, fall = least + slope * lower, -slope
+                elif k < size and box[UPPER, k] >= ENDLESS and slope < _SLOPE_ROUNDING * sizes:
+                    least = -np.inf
                 else:
                     least += slope if k == size else min(slope * box[LOWER, k], slope * box[UPPER, k])
             rise = min(rise, 0.0 if least <= 0 else least / fall if fall > 0 else np.inf)
@@ -97,17 +104,22 @@ def constrain(
                 plus, minus = 0.0 if row == rows else 1.0, 0.0 if row == action else 1.0
                 for k in range(size, -1, -1):
                     base = 0.0
+                    sizes = 0.0
                     for b in range(columns):
-                        base += floor[cell + b] * (plus * advantages[other + b, k] - minus * advantages[cell + b, k])
+                        term = floor[cell + b] * (plus * advantages[other + b, k] - minus * advantages[cell + b, k])
+                        base += term
+                        sizes += abs(term)
                     for b in range(columns):
-                        slope = base + free * (plus * advantages[other + b, k] - minus * advantages[cell + b, k])
+                        term = free * (plus * advantages[other + b, k] - minus * advantages[cell + b, k])
+                        slope = base + term
                         if k == size:
                             terms[cell + b, row, k] = terms[cell + b, row, size + 1] = slope - margin
                             continue
                         endless = box[UPPER, k] >= ENDLESS
                         radius = 0.0 if endless else (box[UPPER, k] - box[LOWER, k]) / 2
                         centre = slope * (box[LOWER, k] + radius)
-                        terms[cell + b, row, k] = slope if endless else slope * radius
+                        rounding = _SLOPE_ROUNDING * (sizes + abs(term))
+                        terms[cell + b, row, k] = slope - rounding if endless else slope * radius
                         terms[cell + b, row, size] += centre
                         terms[cell + b, row, size + 1] += -np.inf if endless else centre - abs(slope) * radius
             for b in range(cell, cell + columns if free >= 0 else 0):

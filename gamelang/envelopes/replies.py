@@ -7,23 +7,23 @@ import numpy as np
 from gamelang import jit
 from gamelang.envelopes.envelope import EXACT, Level
 from gamelang.envelopes.frequencies import Frequencies
+from gamelang.envelopes.holding import solve_within
 from gamelang.envelopes.hull import Mixture, Point
 from gamelang.envelopes.master import DURATION, FREQUENCIES, REWARD
-from gamelang.envelopes.units import Units
+from gamelang.envelopes.units import Units, Window
 from gamelang.errors import GamelangError, UsageError, listing
 from gamelang.model.dynamics import cell_slots, owners
 from gamelang.model.game import Game
 from gamelang.progress import Deadline
 from gamelang.solvers.chain import cell_shares, state_occupation
 from gamelang.solvers.problem import hold, is_small
-from gamelang.solvers.solve import solve
 from gamelang.solvers.structure import structure
 
 TIES = ("all", "first", "last")
 TIE = 1e-10
-"""Rates that differ by less than this share of their range are equal."""
+"""Rates that differ by less than this share of the window are equal."""
 BONUS = 1e-7
-"""Under `first` or `last`, a state's most preferred action leads its least preferred by this share of the range."""
+"""Under `first` or `last`, a state's most preferred action leads its least preferred by this share of the window."""
 
 
 class Pair(NamedTuple):
@@ -37,7 +37,7 @@ class Pair(NamedTuple):
 class Replies:
     """Refuses a game in which the dynamics-based envelopes guarantee nothing."""
 
-    def __init__(self, game: Game, ties: str, counts: str) -> None:
+    def __init__(self, game: Game, ties: str, counts: str, window: Window | None = None) -> None:
         if ties not in TIES:
             raise UsageError(f"ties are broken by one of {listing(TIES)}, not `{ties}`")
         game.require_long_run("envelopes bound the long-run reward")
@@ -49,14 +49,15 @@ class Replies:
             )
         self.game, self.ties, self.anchor = game, ties, self.structure.anchor
         self.recurrent = self.structure.class_of == 0  # the states that the anchor leads to
-        self.units, self.frequencies = Units(game, 0.0 if ties == "all" else 10 * BONUS), Frequencies(game, counts)
+        self.units = Units(game, 0.0 if ties == "all" else 10 * BONUS, window)
+        self.frequencies = Frequencies(game, counts)
         dynamics = game.dynamics
         state = owners(dynamics.cell_start)
         position = (cell_slots(dynamics)[0] - dynamics.row_start[state]) / np.maximum(dynamics.rows[state] - 1, 1)
         bonus = BONUS * {"all": 0, "first": 1 - position, "last": position}[ties]
         # The game in which P1 chooses its replies.
         self.problem = self.units.problem(np.eye(1, game.states, self.anchor)[0], bonus)
-        self._value, self._hurried = 0.0, True
+        self._value, self._hurried = self.units.bottom, True
 
     def point(self, pair: Pair, cells: np.ndarray) -> Point:
         """The point of a pair that spends these shares of its stages in the cells."""
@@ -66,12 +67,10 @@ class Replies:
     def against(self, g: np.ndarray, deadline: Deadline) -> Point | None:
         """The point of some best reply to g, unless time runs out."""
         with jit.interpreted(is_small(self.game.dynamics)):
-            found = solve(hold(self.problem, 1, g), TIE / 10, deadline.share(0.9))
-        return (
-            self.played(Pair(found.strategies[0], g, self.problem.start), deadline)
-            if found.bracket.gap <= TIE
-            else None
-        )
+            found = solve_within(hold(self.problem, 1, g), TIE / 10, deadline.share(0.9))
+        if not self.units.is_narrow(found.bracket.lower, found.bracket.upper, TIE):
+            return None
+        return self.played(Pair(found.strategies[0], g, self.problem.start), deadline)
 
     def played(self, pair: Pair, deadline: Deadline) -> Point | None:
         """The point of a pair, unless time runs out."""
@@ -86,10 +85,10 @@ class Replies:
     def value(self, deadline: Deadline) -> float:
         """A lower bound on the game's value, and so on the gain of every best reply."""
         if self._hurried:
-            half = deadline.share(0.5)  # the solver may give up from then on
+            deadline = deadline.share(1)  # a fresh record of whether time ran out
             with jit.interpreted(is_small(self.game.dynamics)):
-                found = solve(self.problem, 1e-8, deadline).bracket
-            self._value, self._hurried = max(self._value, found.lower), half.passed and not found.converged
+                found = solve_within(self.problem, 1e-8, deadline).bracket
+            self._value, self._hurried = max(self._value, found.lower), deadline.cut_short and not found.converged
         return self._value - self.units.blur
 
     def per_cell(self, weights: np.ndarray) -> np.ndarray:
@@ -100,17 +99,11 @@ class Replies:
     def level(self, point: Point, lower: float | None, tolerance: float, asked: np.ndarray | None = None) -> Level:
         """The level that one point witnesses, in place of the frequencies `asked`. With no `lower`, it is exact."""
         rate, found = point.rate, point.vector[FREQUENCIES]
-        bracket = self.units.bracket(min(rate - TIE, np.inf if lower is None else lower), rate + TIE, tolerance)
+        tie = TIE * max(1.0, abs(rate))
+        bracket = self.units.bracket(min(rate - tie, np.inf if lower is None else lower), rate + tie, tolerance)
         moved = asked is not None and point.distance(asked) > EXACT
         return Level(True, bracket, Mixture(np.ones(1), [point.origin]), found if moved else None)
 
     def seen(self, frequencies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """P2's strategy as the frequencies show it, uniform where they do not, and a mask of the states visited."""
-        dynamics, counts = self.game.dynamics, self.frequencies.counts
-        state = owners(dynamics.column_start)
-        slots = frequencies if counts == "actions" else np.zeros(len(state))
-        if counts == "joint":
-            slots = np.bincount(cell_slots(dynamics)[1], frequencies)
-        totals = np.bincount(state, slots)
-        slots = np.where(totals[state] > 0, slots, 1.0)
-        return slots / np.bincount(state, slots)[state], totals > 0
+        return self.frequencies.shown(frequencies)

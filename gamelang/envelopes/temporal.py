@@ -10,44 +10,49 @@ from dataclasses import replace
 import numpy as np
 
 from gamelang.envelopes.cbe import ConvexBayes
-from gamelang.envelopes.envelope import Envelope, Level
+from gamelang.envelopes.envelope import Level
 from gamelang.envelopes.frequencies import opponent_actions
 from gamelang.envelopes.hull import Hull
 from gamelang.envelopes.master import Target
 from gamelang.envelopes.pricing import pricing_for
 from gamelang.envelopes.replies import Replies
+from gamelang.envelopes.scaled import ScaledEnvelope
+from gamelang.envelopes.units import Window
 from gamelang.errors import GamelangError
 from gamelang.model.dynamics import make_dynamics
 from gamelang.model.game import Game, Quantity, Signal
 from gamelang.progress import Deadline
 
 
-class Temporal(Envelope):
+class Temporal(ScaledEnvelope):
     """A witness is a `hull.Mixture` of `replies.Pair`s, whose shares of time some play with the frequencies y has."""
 
-    def __init__(self, game: Game, ties: str = "all", counts: str = "actions") -> None:
+    is_hull = True
+
+    def __init__(self, game: Game, ties: str = "all", counts: str = "actions", window: Window | None = None) -> None:
+        super().__init__(game, ties, counts, window)
         if game.states > 1:
             raise GamelangError(
                 f"`temporal` is for games with one state, not {game.states:,}; use `cbe` or `cbe-state`"
             )
         self.frequencies, plain = opponent_actions(game, counts, "temporal"), Replies(game, ties, counts)
         # Where P1 does not affect the durations, y fixes z, and the hull adds nothing.
-        self._exact = None if plain.structure.p1_affects_durations else ConvexBayes(game, ties)
+        self._exact = None if plain.structure.p1_affects_durations else ConvexBayes(game, ties, window=window)
         self._clock = plain.units.duration.reshape(-1, self.frequencies.size) / 2
-        self._replies = Replies(_clocked(game, self._clock), ties, "signals")
-        self._hull = Hull(pricing_for(self._replies), self._replies.units, self.frequencies.size + 1)
+        self._replies = Replies(_clocked(game, self._clock), ties, "signals", window)
+        self._hull = Hull(pricing_for(self._replies), self._replies.units, self._replies.frequencies)
 
-    def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
         if self._exact:
-            return self._exact.at(frequencies, tolerance, deadline)
+            return self._exact.level_at(frequencies, tolerance, deadline)
         units, known = self._replies.units, self._replies.against(frequencies, deadline.share(0.3))
         floor = self._replies.value(deadline.share(0.3))
         if known is None:
-            return Level(True, units.bracket(floor, 1.0, tolerance))
+            return Level(True, units.bracket(floor, units.top, tolerance))
         return self._hull.over(self._target(frequencies), known, floor, tolerance, deadline)
 
-    def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
-        return self.at(opponent, tolerance, deadline)
+    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+        return self.level_at(opponent, tolerance, deadline)
 
     def _target(self, frequencies: np.ndarray) -> Target:
         """A way is a tick under one of P2's actions, in its shortest stage or its longest; the last is no tick.

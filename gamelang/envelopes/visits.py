@@ -7,7 +7,7 @@ import numpy as np
 from gamelang import jit
 from gamelang.envelopes.flows import Flows
 from gamelang.envelopes.frequencies import Frequencies
-from gamelang.envelopes.holding import with_entrance
+from gamelang.envelopes.holding import solve_within, with_entrance
 from gamelang.model.dynamics import owners
 from gamelang.model.game import Game
 from gamelang.model.rearrange import outcomes_of
@@ -15,7 +15,6 @@ from gamelang.progress import Deadline
 from gamelang.solvers.chain import state_occupation
 from gamelang.solvers.graphs import attract, components, empty_attractor, incoming
 from gamelang.solvers.problem import Problem, hold, is_small, restricted
-from gamelang.solvers.solve import solve
 
 
 class Produced(NamedTuple):
@@ -70,7 +69,7 @@ class Visits:
                 dynamics.successor[outcomes_of(dynamics, slots)],
             )
             problem = restricted(Problem(dynamics, reward, self._game.start, duration), slots, rows, successor)
-            found = solve(with_entrance(problem, entries), tolerance / max(np.ptp(problem.rates), tolerance), deadline)
+            found = solve_within(with_entrance(problem, entries), tolerance, deadline)
         f, choice = np.split(found.strategies[0], [len(slots)])
         return Best(found.bracket.upper, Play(np.bincount(slots, f, len(keeping)), entries[choice.argmax()]))
 
