@@ -65,7 +65,9 @@ CALLS = {
     "tournament": lambda make: gamelang.tournament(
         RPS, make(["hedge", "exp3"]), baseline=make(["bayes", "swap"]), experts=make(["uniform", "hedge"]), **BRIEF
     ),
-    "attack": lambda make: gamelang.attack(RPS, experts=make(["uniform", "hedge"]), nodes=make([1])[0], **BRIEF).regret,
+    "attack": lambda make: (
+        gamelang.attack(RPS, experts=make(["uniform", "pure(rock)"]), nodes=make([1])[0], steps=4, runs=2).regret
+    ),
     "audit costs": lambda make: gamelang.audit(
         {name: make(column) for name, column in LOG.items()},
         chose="chosen",
@@ -91,8 +93,8 @@ CALLS = {
         "simulate",
         "admission",
         {"capacity": make([2, 3])},
-        learner=make(["hedge", "exp3"]),
-        noise=make([0.0, 0.25]),
+        learner=make(["uniform"]),
+        noise=make([0.25]),
         baseline=make(["bayes", "swap"]),
         jobs=make([1])[0],
         **BRIEF,

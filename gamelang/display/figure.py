@@ -16,6 +16,7 @@ _STYLE: Any = {
     "text.parse_math": False,
     "text.usetex": False,
     "axes.formatter.use_mathtext": False,
+    "axes.formatter.useoffset": False,  # an offset in a corner is easily missed
     # TrueType, since some publishers refuse the default, Type 3.
     "pdf.fonttype": 42,
     "ps.fonttype": 42,

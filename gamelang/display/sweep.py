@@ -29,8 +29,12 @@ def text(result: Sweep) -> str:
     labels = [name for name in _labels(result, rows) if not name.startswith(_ARGUMENTS)]
     measures = _estimated(rows[0])
     titles = [_title(name) for name in measures] or ["result"]
+    spread = 0.0 if measures else _spread(rows)
     cells = [
-        [*(_label(row[name]) for name in labels), *([_estimate(row, name) for name in measures] or [_bracket(row)])]
+        [
+            *(_label(row[name]) for name in labels),
+            *([_estimate(row, name) for name in measures] or [_bracket(row, spread)]),
+        ]
         for row in rows[:_MOST_ROWS]
     ]
     table = terminal.table([*labels, *titles], cells, text_columns=len(labels))
@@ -81,10 +85,17 @@ def _estimate(row: Row, name: str) -> str:
     return "" if row[name] is None else estimate(Estimate(row[name], _ends(*map(row.get, end_columns(name)))))
 
 
-def _bracket(row: Row) -> str:
+def _spread(rows: list[Row]) -> float:
+    """How far apart the rows' brackets are, so that enough digits are shown to tell them apart."""
+    brackets = [_ends(row["lower"], row["upper"]) for row in rows]
+    return max(0.0, max(low for low, _ in brackets) - min(high for _, high in brackets))
+
+
+def _bracket(row: Row, spread: float) -> str:
     if row["converged"] is None:
         return "none"
-    return terminal.bracket(Bracket(*_ends(row["lower"], row["upper"]), row["converged"]))
+    bracket = Bracket(*_ends(row["lower"], row["upper"]), row["converged"])
+    return terminal.bracket(bracket, spread=0.0 if 0 in bracket else spread)
 
 
 def draw(result: Sweep, figure: "Figure") -> None:
@@ -113,6 +124,7 @@ def draw(result: Sweep, figure: "Figure") -> None:
             if line in panels[title]:
                 handles[line] = _line(axes, panels[title][line], f"C{index % 10}", "-" if index < 10 else "--")
                 handles[line].set_linewidth(line_width(index, min(len(lines), _MOST_LINES)))
+        _widen_if_flat(axes, [point for points in panels[title].values() for point in points])
         axes.set_title(printable(title), loc="left")
         axes.set_xlabel(printable(across))
         _scale(axes, {row[across] for row in rows} - {None})
@@ -148,6 +160,14 @@ def _line(axes: "Axes", points: list[tuple[Any, ...]], colour: str, style: str) 
     at, middle, low, high = zip(*points, strict=True)
     axes.fill_between(at, low, high, color=colour, alpha=0.18, linewidth=0)
     return axes.plot(at, middle, color=colour, linestyle=style, marker="." if len(at) < 40 else "")[0]
+
+
+def _widen_if_flat(axes: "Axes", points: list[tuple[Any, ...]]) -> None:
+    """Where narrow bands all hold one number, the axis would otherwise show only their rounding."""
+    _, middles, lows, highs = zip(*points, strict=True)
+    size = abs(middles[0])
+    if max(lows) <= min(highs) and max(highs) - min(lows) < 1e-4 * size:
+        axes.set_ylim(middles[0] - size / 10, middles[0] + size / 10)
 
 
 def _scale(axes: "Axes", values: set[Any]) -> None:

@@ -84,10 +84,11 @@ def on_cluster(plan: bytes, address: str) -> Iterator[Workers]:
     finally:
         # Closing a client that is trying to reconnect logs a traceback, which says less than our error.
         log = logging.getLogger("distributed.client")
-        before, log.disabled = log.disabled, True
+        silence = logging.Filter("no logger has this name")
+        log.addFilter(silence)
         with suppress(TimeoutError):
             client.close(timeout=_CLOSE_SECONDS)
-        log.disabled = before
+        log.removeFilter(silence)
 
 
 def answers(workers: Workers, cells: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, dict[str, Any]]]:
