@@ -31,7 +31,9 @@ from gamelang.cli import options
     help="What frequencies count in each state: the opponent's actions (default), signals, or both players' actions.",
 )
 @click.option(
-    "--tol", type=float, help="The gap to reach, as a share of the reward range. Default: 1e-4; 1e-8 for values."
+    "--tol",
+    type=float,
+    help="The gap to reach, as a share of how much the rewards that play earns vary. Default: 1e-4; 1e-8 for values.",
 )
 @click.option("--time-limit", type=float, default=30.0, metavar="SECONDS", help="For the whole command. Default: 30.")
 @click.option(

@@ -93,7 +93,9 @@ class _Curve:
 
     def label(self, spread: float) -> str:
         constant = self.constant()
-        return self.name if constant is None else f"{self.name}: {terminal.bracket(constant, spread=spread)} everywhere"
+        if constant is None:
+            return self.name
+        return f"{self.name}: {terminal.bracket(constant, spread=spread)} everywhere on the grid"
 
 
 def _value_label(result: Analysis) -> str:
@@ -116,7 +118,7 @@ def _limits(lower: np.ndarray, upper: np.ndarray, spread: float, padding: float 
     upper = upper[known]
     least = float(lower.min())
     greatest = float(upper.max())
-    if lower.max() > upper.min():
+    if lower.max() - upper.min() > 8 * np.spacing(max(-least, greatest)):
         margin = padding * (greatest - least)
     else:
         size = 0.0 if least <= 0 <= greatest else abs(least)

@@ -14,6 +14,7 @@ from gamelang.envelopes.frequencies import Frequencies
 from gamelang.errors import GamelangError, UsageError, did_you_mean, listing, printable
 from gamelang.tables.numerals import is_number, numbers
 from gamelang.tables.records import read_table
+from gamelang.tables.sources import is_table
 
 _SUM_TOLERANCE = 1e-4  # frequencies copied from a printed table are this near to summing to 1
 
@@ -70,7 +71,7 @@ def read_points(given: Any, frequencies: Frequencies) -> list[np.ndarray]:
 
 def _points(given: Any, coordinates: Coordinates) -> list[np.ndarray]:
     if isinstance(given, os.PathLike) or (isinstance(given, str) and ("=" not in given or os.path.isfile(given))):
-        if isinstance(given, str) and not os.path.exists(given) and not given.lower().endswith(".csv"):
+        if isinstance(given, str) and not os.path.exists(given) and not is_table(given):
             example = ",".join(f"{name}=1/{len(coordinates.names[:2])}" for name in coordinates.names[:2])
             raise UsageError(printable(f"--at {given}: expected a CSV file, or frequencies such as {example}"))
         return _from_table(given, coordinates)

@@ -147,7 +147,7 @@ def analyze(
         vary: One or two actions of P2, whose probabilities are the axes of the slice.
         ties: Which best replies count: "all", "first" or "last".
         counts: What frequencies count: "actions", "signals" or "joint".
-        tol: The gap to reach, as a share of how much the rewards that matter vary.
+        tol: The gap to reach, as a share of how much the rewards that play earns vary.
         time_limit: Seconds for everything, or a limit that is already running.
         out: A .game file for the strategies.
     """

@@ -263,7 +263,7 @@ def test_a_flat_envelope_is_plotted_at_its_level(columns):
     axes = gamelang.plot(result).axes[0]
     ticks = axes.get_yticklabels() if columns == 2 else axes.get_zticklabels()
     assert "7" in [each.get_text() for each in ticks]
-    assert "cbe: 7 everywhere" in [each.get_text() for each in axes.get_legend().texts]
+    assert "cbe: 7 everywhere on the grid" in [each.get_text() for each in axes.get_legend().texts]
 
 
 @pytest.mark.parametrize("container", [np.array, tuple, pd.Series, pd.Index])
