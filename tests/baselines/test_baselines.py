@@ -22,8 +22,12 @@ def market(tmp_path_factory):
     options = {"steps": STEPS, "runs": 1, "baseline": [*BASELINES, "ebe-state"], "trace": path, **ADVICE}
     (result,) = gamelang.simulate(parse(MARKET), "uniform", "moody", **options).results
     rows = rows_of(path)
-    assert result.reward.mean == pytest.approx(np.mean([float(row["reward"]) for row in rows]))
+    assert result.reward.mean == pytest.approx(expected_reward(rows))
     return rows, levels_of(result)
+
+
+def expected_reward(rows):
+    return np.mean([MARKET_PAYOFF[row["mood"], row["buyer"], row["seller"]] for row in rows])
 
 
 def best_given(rows, context):
@@ -73,7 +77,7 @@ def test_truth_overall_and_in_its_worst_class(market):
         }
         best.append(max(worth.values()))
         classes[row["mood"], *mixed.values()].append(best[-1] - worth[row["buyer"]])
-    reward = np.mean([float(row["reward"]) for row in rows])
+    reward = expected_reward(rows)
     assert len(classes) == 4
     assert levels["truth"] == pytest.approx(np.mean(best))
     assert levels["truth-worst-class"] - reward == pytest.approx(max(map(np.mean, classes.values())))
