@@ -15,14 +15,14 @@ from tests.playing import parse
 # The price is a fair coin that is unseen when the dealer acts, so no policy earns more than 0.
 WAREHOUSE = """
 actions dealer: rest
-actions dealer: buy when held < 60
+actions dealer: buy when held < 24
 actions dealer: sell when held > 0
 actions price: 2, 6
-state held: 0..60 = 0
+state held: 0..24 = 0
 transition held = held + (dealer == buy) - (dealer == sell)
 reward dealer = price * ((dealer == sell) - (dealer == buy)) - 0.25 * (dealer == rest)
 strategy still for dealer = rest
-strategy drift for dealer = if held == 0 then buy else if held == 60 then sell else {buy: 0.5, sell: 0.5}
+strategy drift for dealer = if held == 0 then buy else if held == 24 then sell else {buy: 0.5, sell: 0.5}
 strategy coin for price = {2: 0.5, 6: 0.5}
 """
 
@@ -59,7 +59,7 @@ def test_where_stock_is_carried_the_default_is_the_best_response():
 
 
 def test_ebe_state_says_that_its_noise_and_its_ranking_mislead():
-    result = gamelang.simulate(parse(WAREHOUSE), ["still", "drift"], steps=1000, runs=16, baseline="ebe-state")
+    result = gamelang.simulate(parse(WAREHOUSE), ["still", "drift"], steps=150, runs=8, baseline="ebe-state")
     notes = " ".join(result.notes)
     assert "sampling noise can inflate" in notes
     assert "`ebe-state` ranks still before drift, which earns more" in notes

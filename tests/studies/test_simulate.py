@@ -80,14 +80,19 @@ def test_a_replay_sets_the_steps_and_never_wraps():
 
 
 def test_certain_play_is_exact_and_a_reactive_opponent_gets_a_note():
-    result = gamelang.simulate(parse(DILEMMA, discount=0.5), ["kind", "mean"], "grim", steps=100)
+    result = gamelang.simulate(parse(DILEMMA), ["kind", "mean"], "grim", steps=100)
     kind, mean = result.results
     assert (kind.reward.ci95, kind.opponent_reward.ci95) == ((3, 3), (3, 3))
-    assert (mean.reward.mean, mean.opponent_reward.mean, mean.discounted_return.mean) == pytest.approx((1.04, 0.99, 6))
+    assert (mean.reward.mean, mean.opponent_reward.mean) == pytest.approx((1.04, 0.99))
     assert [each.regret["bayes"].mean for each in result.results] == pytest.approx([2, 0])
     assert [each.regret["best-response"].mean for each in result.results] == pytest.approx([0, 1.96], abs=1e-6)
     assert result.differences[0].reward.ci95 == pytest.approx((-1.96, -1.96))
-    assert "low regret does not mean high reward" in result.notes[0]
+    assert "low `bayes` regret does not mean high reward" in result.notes[0]
+
+
+def test_a_discounted_return_is_set_against_the_discounted_best_response():
+    (mean,) = gamelang.simulate(parse(DILEMMA, discount=0.75), "mean", "grim", steps=100).results
+    assert (mean.discounted_return.mean, mean.regret["best-response"].mean) == pytest.approx((8, 4))
 
 
 def test_runs_that_agree_by_luck_are_not_exact():
