@@ -42,7 +42,8 @@ def draw_courses(figure: Figure, game: Game, courses: Sequence[Course], value: f
                     continue
                 regret = _band(axes, steps, [each.regret[name] for each in scores], colour)
                 if name == leading and (game.discount is None or name in BY_OBJECTIVE):
-                    guides[f"the {name} level"] = _guide(first, steps, reward + regret, "--", colour)
+                    shade = _GREY if name in BY_OBJECTIVE else colour  # all learners share such a level
+                    guides[f"the {name} level"] = _guide(first, steps, reward + regret, "--", shade)
                 if name in course.bounds:
                     guides["proved bound"] = _guide(axes, steps, course.bounds[name] / np.sqrt(steps), "-.", colour)
         if value is not None:
