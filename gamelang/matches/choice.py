@@ -15,10 +15,14 @@ from gamelang.baselines.response import BestResponse
 from gamelang.engine.stage import Entrant
 from gamelang.errors import GamelangError, listing
 from gamelang.matches.lineup import reactive
+from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
 from gamelang.progress import Deadline
+from gamelang.solvers.problem import Problem
+from gamelang.solvers.scale import earnable_range
 
 _SHARE_FOR_TABULATING = 0.5
+_LOOSE = 0.01  # of what a best response can earn
 
 
 @dataclass
@@ -48,6 +52,8 @@ def default_baselines(context: Context, opponents: Sequence[Entrant], deadline: 
             continue
         if not _reacts_within_episodes_only(opponent, found.shared):
             found.leading[opponent] = baseline
+            if isinstance(baseline, BestResponse) and _is_loose(context, baseline.response(opponent, deadline).bracket):
+                found.trailing[opponent] = catalogue.baseline("fixed-policies", context)
         elif isinstance(baseline, BestResponse):
             found.trailing[opponent] = baseline
     if found.shared and found.leading:
@@ -110,6 +116,15 @@ def _by_objective(context: Context, opponent: Entrant, deadline: Deadline, found
     except GamelangError as error:  # such as a table that is too large, which need not stop the play
         found.notes.append(f"the best response to {opponent.name} was not found: {error}")
     return catalogue.baseline("fixed-policies", context)
+
+
+def _is_loose(context: Context, level: Bracket) -> bool:
+    """Whether the bracket on a best response is too wide to tell the user much."""
+    if level.converged:
+        return False
+    problem = Problem.of(context.scored)
+    least, most = earnable_range(problem)
+    return level.gap > _LOOSE * (most - least) * problem.stages
 
 
 def _may_react(game: Game, opponent: Entrant) -> bool:

@@ -9,6 +9,8 @@ from gamelang.display.simulate import text
 from gamelang.envelopes.flows import Flows
 from gamelang.envelopes.frequencies import Frequencies
 from gamelang.matches import choice
+from gamelang.model.bracket import Bracket
+from gamelang.solvers.response import Response
 from tests.games import DILEMMA
 from tests.playing import parse
 
@@ -121,6 +123,14 @@ def test_an_automaton_too_large_to_solve_does_not_stop_the_play(monkeypatch):
     result = gamelang.simulate(parse(DILEMMA), "mean", "grim", steps=100, runs=2)
     assert list(result.results[0].regret) == ["fixed-policies", "bayes"]
     assert "it is too large" in result.notes[0]
+
+
+def test_fixed_policies_are_added_where_the_best_response_is_loose(monkeypatch):
+    loose = Response(Bracket(1.0, 4.0, False), None)
+    monkeypatch.setattr(choice.BestResponse, "response", lambda *arguments: loose)
+    result = gamelang.simulate(parse(DILEMMA), ["kind", "mean"], "grim", steps=100, runs=2)
+    assert list(result.results[0].regret) == ["best-response", "bayes", "fixed-policies"]
+    assert result.differences[0].regret["best-response"].ci95 == pytest.approx((1.96, 1.96))
 
 
 def test_outside_its_domain_a_hull_says_so_and_does_not_favour_the_worst_policy():
