@@ -17,14 +17,14 @@ from tests.playing import parse
 # The price is a fair coin that is unseen when the dealer acts, so no policy earns more than 0.
 WAREHOUSE = """
 actions dealer: rest
-actions dealer: buy when held < 24
+actions dealer: buy when held < 12
 actions dealer: sell when held > 0
 actions price: 2, 6
-state held: 0..24 = 0
+state held: 0..12 = 0
 transition held = held + (dealer == buy) - (dealer == sell)
 reward dealer = price * ((dealer == sell) - (dealer == buy)) - 0.25 * (dealer == rest)
 strategy still for dealer = rest
-strategy drift for dealer = if held == 0 then buy else if held == 24 then sell else {buy: 0.5, sell: 0.5}
+strategy drift for dealer = if held == 0 then buy else if held == 12 then sell else {buy: 0.5, sell: 0.5}
 strategy coin for price = {2: 0.5, 6: 0.5}
 """
 
@@ -61,7 +61,7 @@ def test_where_stock_is_carried_the_default_is_the_best_response():
 
 
 def test_ebe_state_says_that_its_noise_and_its_ranking_mislead():
-    result = gamelang.simulate(parse(WAREHOUSE), ["still", "drift"], steps=150, runs=8, baseline="ebe-state")
+    result = gamelang.simulate(parse(WAREHOUSE), ["still", "drift"], steps=300, runs=64, baseline="ebe-state")
     notes = " ".join(result.notes)
     assert "sampling noise can inflate" in notes
     assert "`ebe-state` ranks still before drift, which earns more" in notes
