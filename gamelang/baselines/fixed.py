@@ -88,15 +88,8 @@ class _Pilot:
         self._failure: GamelangError | None = None
 
     def best(self) -> Candidate:
-        deadline = self._played.deadline
         for description, policy in self._policies():
             self._try(description, policy)
-            if deadline.passed and self._tried:
-                self._played.notes.append(
-                    f"time ran out before all fixed policies were tried against {self._played.opponent.name}; "
-                    "raise --time-limit"
-                )
-                break
         if not self._tried:
             assert self._failure is not None
             raise self._failure
@@ -108,7 +101,7 @@ class _Pilot:
     def _policies(self) -> Iterator[tuple[str, np.ndarray]]:
         """Each with its description. The later ones depend on how the earlier ones did."""
         game = self._game
-        deadline = self._played.deadline
+        deadline = self._played.deadline.share(1)  # for the solves alone, since play is never cut short
         yield "which is uniform play", uniform(game.dynamics, 0)
         yield from _constant_policies(game)
         for _ in range(_REPLY_ROUNDS if self._tried else 0):
@@ -116,9 +109,14 @@ class _Pilot:
             for counts in (everything, self._leader().counts):
                 reply = best_response(game, _estimated(game, counts), _TOLERANCE, deadline.share(0.3)).strategy
                 assert reply is not None
-                yield "a best reply to how often it played each action", reply
+                yield "which is a best reply to how often it played each action", reply
         if game.cells <= _MOST_CELLS_FOR_MINIMAX and game.actions[1].width > 1:
             yield "which is minimax play", game_value(game, _TOLERANCE, deadline.share(0.3)).strategies[0]
+        if deadline.cut_short:
+            self._played.notes.append(
+                f"time ran out while looking for fixed policies to try against {self._played.opponent.name}; "
+                "raise --time-limit"
+            )
 
     def _try(self, description: str, policy: np.ndarray) -> None:
         if any(np.array_equal(policy, each.policy) for each in self._tried):

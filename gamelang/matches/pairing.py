@@ -9,6 +9,7 @@ import numpy as np
 
 from gamelang import limits, progress
 from gamelang.baselines.baseline import DISTANCE, Baseline, Bounds, Context, Played, Readings
+from gamelang.baselines.catalogue import BY_OBJECTIVE
 from gamelang.engine.block import Block
 from gamelang.engine.match import Conditions, Observer, Record, Recorder, play
 from gamelang.engine.mixes import Mixes, MixSampler
@@ -85,7 +86,7 @@ class Tallies:
             )
             for name, bounds in baseline.regrets(readings, played).items():
                 found.setdefault(name, bounds)
-                if played.deadline.passed and not np.allclose(*bounds, atol=0):
+                if name not in BY_OBJECTIVE and played.deadline.passed and not np.allclose(*bounds, atol=0):
                     notes.append("time ran out while working out a baseline; raise --time-limit")
         distance, seconds = found.pop(DISTANCE, None), self.record.seconds + progress.now() - began
         other = totals["opponent_reward"] / time if "opponent_reward" in totals else None
