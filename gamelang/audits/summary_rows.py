@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gamelang.errors import GamelangError
 from gamelang.tables.margins import Fit, fit_of, is_doubtful, is_margin, names_margin
 from gamelang.tables.records import EDGE_ROWS, Table
 
@@ -36,6 +37,7 @@ def without_summaries(table: Table, headers: Sequence[str], actions: Sequence[st
         for row in rows:
             fit = _labelled_fit(values[:, row], stages, labels.of(row))
             if fit is None:
+                _refuse_subtotals(table, values, row, labels.of(row))
                 notes += _kept_despite_label(table, row, labels.of(row))
                 break
             notes.append(_left_out(table, row, fit))
@@ -94,7 +96,7 @@ def _stands_apart(cell: str, others: list[str]) -> bool:
 
     if not cell:
         return most(sum(map(bool, others)))
-    if cell in others:
+    if others.count(cell) > (1 if names_margin(cell) and len(others) > 2 else 0):
         return False
     if not re.search(r"\d", cell) and most(sum(bool(re.search(r"\d", other)) for other in others)):
         return True
@@ -112,6 +114,17 @@ def _labelled_fit(row: np.ndarray, stages: np.ndarray, label: str | None) -> Fit
     is_repeat = (stages == row[:, None]).all(axis=0).any()
     is_telling = fit.statistic == "sum" or is_doubtful(fit)
     return fit if is_telling and not is_repeat and is_margin(fit, is_named=True) else None
+
+
+def _refuse_subtotals(table: Table, values: np.ndarray, row: int, label: str | None) -> None:
+    """Subtotals count every stage twice, so a grand total is half of the sum of the other rows."""
+    if not label or not names_margin(label):
+        return
+    others = np.delete(values, row, axis=1)
+    for share in 0.5, 1.0:  # the second is for a grand total that counts the subtotals too
+        fit = fit_of(values[:, row], share * others.T)
+        if fit and fit.statistic == "sum" and fit.chance < 1 and len(table) > 3:
+            raise GamelangError(f"{table.place(row)}: this row and some others hold totals; remove them all")
 
 
 def _kept_despite_label(table: Table, row: int, label: str | None) -> list[str]:

@@ -21,7 +21,8 @@ def read(path: str | Path) -> tuple[Game, list[str]]:
     if (matrix.rows is None) != (matrix.columns is None) and not matrix.is_doubtful and matrix.second_values is None:
         side = "first row" if matrix.columns is None else "first column"
         advice = "if it holds actions, leave the top left cell empty"
-        steps = np.diff(matrix.values[0] if matrix.columns is None else matrix.values[:, 0])
+        first_line = matrix.values[0] if matrix.columns is None else matrix.values[:, 0]
+        steps = np.diff(first_line / 4)  # so that no difference overflows
         if len(steps) > 1 and steps[0] > 0 and np.allclose(steps, steps[0], atol=0):
             problem = f"the {side} counts up evenly, so it may hold actions or payoffs; {advice}"
             raise GamelangError(printable(f"{path}: {problem}, and otherwise give both sides headers"))

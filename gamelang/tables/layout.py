@@ -9,7 +9,7 @@ import numpy as np
 from gamelang.errors import GamelangError
 from gamelang.model.game import Label
 from gamelang.tables.cells import error_at, label_finder, plain
-from gamelang.tables.margins import names_margin
+from gamelang.tables.margins import fit_of, is_margin, names_margin
 from gamelang.tables.numerals import is_number, numbers
 
 _BLANKS = {"", "-", "--", "---", "–", "—", "−", "x", "×", "*", ".", "na", "n/a", "#n/a", "nan"}
@@ -85,9 +85,11 @@ def layout_of(grid: list[list[str]], labels: Sequence[Sequence[Label]]) -> Layou
         top = text_across or not across
         return Layout(top, left=not top)
     if text_down:
-        return Layout(top=text_across, left=True)
+        # Beside numbered rows, the top left cell is not the name of one.
+        has_numbered_rows = any(map(is_number, down))
+        return Layout(top=text_across or has_numbered_rows or _margin_skips_first(grid), left=True)
     if text_across and all(map(is_text, across)):
-        return Layout(top=True, left=False)
+        return Layout(top=True, left=_margin_skips_first([list(column) for column in zip(*grid, strict=True)]))
     return _under_mixed_headers(corner, down, labels)
 
 
@@ -115,6 +117,23 @@ def _are_headers(cells: list[str], other_side: list[str]) -> bool:
     if not any(map(is_number, cells)):
         return not all(map(is_blank, cells)) or len(texts) == len(cells)
     return all(not is_blank(text) and (names_margin(text) or text in other_side) for text in texts)
+
+
+def _margin_skips_first(lines: list[list[str]]) -> bool:
+    """Whether a margin sums up the lines but for the first, which shows that the first one's numbers are headers."""
+    margins = [line for line in lines[1:] if names_margin(line[0])]
+    if not margins:
+        return False
+    width = len(lines[0]) - 1
+    margin = _values(margins[0][1:])
+    body = _values([cell for line in lines if line not in margins for cell in line[1:]])
+    if not margin.size or len(body) < 3 * width:
+        return False
+    with_first = fit_of(margin, body.reshape(-1, width))
+    without = fit_of(margin, body[width:].reshape(-1, width))
+    if with_first and with_first.is_exact:
+        return False
+    return without is not None and is_margin(without, is_named=True)
 
 
 def _under_mixed_headers(corner: str, down: list[str], labels: Sequence[Sequence[Label]]) -> Layout:

@@ -105,11 +105,11 @@ def find_margins(values: np.ndarray, headers: Sequence[Sequence[str] | None]) ->
 
     Args:
         values: float64 [row, column, payoff], with NaN for an empty cell.
-        headers: The names of the rows and of the columns. A side that has none has no margins.
+        headers: The names of the rows and of the columns. A side that has none has a margin only if the other has.
     """
     headers = [names and [name.lstrip("'") for name in names] for names in headers]  # marking one changes no finding
     named = [[index for index, name in enumerate(names or ()) if names_margin(name)] for names in headers]
-    rows, columns = (_candidates(values, axis, headers[axis] or (), named) for axis in (0, 1))
+    rows, columns = (_candidates(values, axis, headers[axis], named) for axis in (0, 1))
     findings = [_judged(row, columns, headers) for row in rows] + [_judged(each, rows, headers) for each in columns]
     return [finding for finding in findings if finding]
 
@@ -125,8 +125,11 @@ class _Candidate:
     looks_real: bool = False  # its name or its numbers continue those of the other lines
 
 
-def _candidates(values: np.ndarray, axis: int, names: Sequence[str], named: list[list[int]]) -> list[_Candidate]:
+def _candidates(
+    values: np.ndarray, axis: int, headers: Sequence[str] | None, named: list[list[int]]
+) -> list[_Candidate]:
     """The lines that are named as margins, and the first and last of the others if they fit."""
+    names = headers or [""] * values.shape[axis]
     body = [index for index in range(len(names)) if index not in named[axis]]
     if not body:
         return []
@@ -146,7 +149,8 @@ def _candidates(values: np.ndarray, axis: int, names: Sequence[str], named: list
         others = [each for each in range(len(names)) if each != index]
         fit = fit_of(lines[index], lines[others]) or _weighted_mean(lines[index], lines[others])
         if fit and not is_number(names[index]):
-            looks_real = _name_continues(names[index], [names[each] for each in others]) or _is_regular(lines, index)
+            continues = bool(headers) and _name_continues(names[index], [names[each] for each in others])
+            looks_real = continues or _is_regular(lines, index)
             found.append(_Candidate(axis, index, names[index], fit, False, has_fractions[index], looks_real))
     return found
 
@@ -184,7 +188,7 @@ def _judged(line: _Candidate, across: list[_Candidate], headers: Sequence[Sequen
         return Finding(line.axis, line.index, "", is_margin=False) if _is_total(line.name) else None
 
     partners = [each.fit for each in across if each.fit and each.is_named == line.is_named and not each.looks_real]
-    twins = [each.fit for each in across if each.fit and loose(each.name) == loose(line.name)]
+    twins = [each.fit for each in across if each.fit and line.name and loose(each.name) == loose(line.name)]
     chance = fit.chance * min((each.chance for each in partners if each.statistic == fit.statistic), default=1.0)
     together = Fit(fit.statistic, fit.is_exact, chance, fit.stands_out)
     shared = set(map(loose, headers[0] or ())) & set(map(loose, headers[1] or ()))
@@ -194,6 +198,13 @@ def _judged(line: _Candidate, across: list[_Candidate], headers: Sequence[Sequen
         is_pivot = fit.statistic.endswith("mean") and is_plainly_named and bool(twins or line.has_fractions)
         return Finding(line.axis, line.index, fit.statistic, is_pivot or is_margin(together, is_named=True))
 
+    if headers[line.axis] is None:
+        # pandas writes this with `index=False`: the row of totals has lost its name, but the column has not.
+        named = [each.fit for each in across if each.fit and each.is_named and is_margin(each.fit, is_named=True)]
+        has_partner = any(each.statistic == fit.statistic for each in named) and is_margin(fit, is_named=True)
+        if has_partner or (not line.looks_real and is_doubtful(together)):
+            return Finding(line.axis, line.index, fit.statistic, is_margin=has_partner)
+        return None
     if not twins and loose(line.name) in shared:
         return None  # the other player has this action too, and there it is no margin
     sums_both_ways = fit.is_exact and fit.statistic == "sum" and any(each.is_exact for each in partners)

@@ -65,10 +65,11 @@ def read_matrix(path: str | Path, labels: Sequence[Sequence[Label]] = (), *, pai
             has one of them for its header is never taken for a margin.
         pairs: Whether the cells may hold a payoff for each player.
     """
-    reader = _Reader(path, labels)
-    reader.read_numbers(pairs)
-    reader.leave_out_margins()
-    reader.fill_diagonal()
+    with np.errstate(over="ignore", invalid="ignore"):  # sums of huge numbers simply do not fit
+        reader = _Reader(path, labels)
+        reader.read_numbers(pairs)
+        reader.leave_out_margins()
+        reader.fill_diagonal()
     return reader.matrix()
 
 
@@ -121,10 +122,11 @@ class _Reader:
         headers = [self._headers(0), self._headers(1)]
         margins: list[list[int]] = [[], []]
         for found in find_margins(self.values, headers):
-            name = (headers[found.axis] or ())[found.index]
-            if name.startswith(ACTION_MARK):
+            names = headers[found.axis]
+            name = names[found.index] if names else None
+            if name and name.startswith(ACTION_MARK):
                 self._set_header(found.axis, found.index, name.removeprefix(ACTION_MARK))
-            elif all(label_finder(each)(name) is None for each in self.labels):
+            elif not name or all(label_finder(each)(name) is None for each in self.labels):
                 self.notices.append(_described(found, name))
                 if found.is_margin:
                     margins[found.axis].append(found.index)
@@ -143,7 +145,10 @@ class _Reader:
         if elsewhere.any():
             row, column = np.argwhere(elsewhere)[0]
             cell = self.grid[self.kept[0][row]][self.kept[1][column]].strip()
-            raise error_at(self._place(row, column), f"`{cell}` is not a number" if cell else "the cell is empty")
+            problem = f"`{cell}` is not a number" if cell else "the cell is empty"
+            if np.array_equal(blank, np.eye(len(blank))):
+                problem += "; the diagonal may be blank only if the rows and the columns have the same names"
+            raise error_at(self._place(row, column), problem)
 
         totals = [sum_of_opposites(self.values[:, columns, player]) for player in range(self.values.shape[2])]
         if totals[0] is None or totals[-1] is None:
@@ -204,10 +209,13 @@ class _Reader:
         return headers
 
 
-def _described(found: Finding, name: str) -> str:
+def _described(found: Finding, name: str | None) -> str:
     """What was done with a line that looks like a margin, and how to have it otherwise."""
     side = ("row", "column")[found.axis]
-    line = f"the {side} `{name}`" if name else f"the {side} with no name"
+    if name is None:
+        line = f"the {'last' if found.index else 'first'} {side}"
+    else:
+        line = f"the {side} `{name}`" if name else f"the {side} with no name"
     relation = f"the {found.statistic} of other {side}s"
     if found.is_margin:
         advice = f"if it is an action, head it `{ACTION_MARK}{name or 'name'}`"

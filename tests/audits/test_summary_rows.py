@@ -41,6 +41,18 @@ def test_a_stage_that_only_looks_like_a_summary_is_kept(tmp_path, rows, is_noted
     assert any("is read as a stage" in note for note in result.notes) == is_noted
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        STAGES.replace("Wed", "Week 1,near,23,24\nWed") + "Week 2,far,26,20\nGrand total,far,49,44\n",
+        STAGES + "Total,near,49,44\nTotal,near,98,88\n",
+    ],
+)
+def test_subtotals_are_refused(tmp_path, rows):
+    with pytest.raises(gamelang.GamelangError, match="some others hold totals"):
+        audited(tmp_path, HEADER + rows)
+
+
 def test_lines_keep_their_numbers_under_a_first_row_of_totals(tmp_path):
     with pytest.raises(gamelang.GamelangError, match=r"log.csv:4: column `shop`: `fra` is unknown"):
         audited(tmp_path, HEADER + "Total,,49,44\n" + STAGES.replace("Tue,far", "Tue,fra"))

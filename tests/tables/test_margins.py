@@ -55,6 +55,10 @@ def test_a_pivot_table_of_pandas(saved, statistic, actions):
         ",l,r,Row min\nu,5,1,1\nd,2,4,2\nColumn max,5,4,\n",
         "me,10,20,Total\nu,5,1,6\nd,2,4,6\n",
         ",l,r\nu,5,1\nd,2,4\nAll,2.75,3.25\n",
+        "me,10,25\nu,5,1\nd,2,4\nAll,7,5\n",
+        "me,10,25\n1,5,1\n0,2,4\nTotal,7,5\n",
+        "me,l,r,All\n10,5,1,6\n25,2,4,6\n",
+        "l,r,All\n5,1,6\n2,4,6\n7,5,12\n",
         "l,r,Total\n5,1,6\n2,4,6\n",
     ],
 )
@@ -81,6 +85,11 @@ def test_small_tables_with_margins(saved, text):
 def test_an_action_that_only_looks_like_a_margin_is_kept(saved, notices, text, is_noticed):
     assert len(read_matrix(saved(text)).rows) == text.count("\n") - 1
     assert any("is read as an action" in each for each in notices) == is_noticed
+
+
+def test_totals_with_no_headers_are_pointed_out(saved, notices):
+    assert read_matrix(saved("5,1,6\n2,4,6\n7,5,12\n")).values.shape == (3, 3)
+    assert any("the last row is read as an action, though it may be the sum" in each for each in notices)
 
 
 def test_no_action_of_a_random_game_is_lost(saved):
