@@ -58,13 +58,15 @@ class MixSampler(Recorder):
 
     Args:
         stages: The length of a run.
+        runs: How many there are. A single run has no interval, so it is not sampled.
     """
 
-    def __init__(self, stages: int) -> None:
+    def __init__(self, stages: int, runs: int) -> None:
         self._stages = stages
+        self._most_runs = _MOST_RUNS if runs > 1 else 0
 
     def bind(self, block: Block) -> Observer:
-        return _Sampler(block, self._stages)
+        return _Sampler(block, self._stages, self._most_runs)
 
 
 @dataclass(frozen=True)
@@ -88,11 +90,11 @@ class _Samples:
 
 
 class _Sampler(Observer):
-    def __init__(self, block: Block, stages: int) -> None:
+    def __init__(self, block: Block, stages: int, most_runs: int) -> None:
         stage = block.stage
         widths = [each.width for each in stage.game.actions]
         fixed = tuple(player.fixed_strategy for player in block.players)
-        wanted = min(_MOST_RUNS, 1 + _MOST_CELLS // (widths[0] * widths[1]))
+        wanted = min(most_runs, 1 + _MOST_CELLS // (widths[0] * widths[1]))
         if all(strategy is not None for strategy in fixed):
             wanted = 0
         runs = max(0, min(stage.runs.stop, wanted) - stage.runs.start)

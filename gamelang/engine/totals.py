@@ -12,12 +12,13 @@ from gamelang.engine.block import Block
 from gamelang.engine.intrinsics import scalar
 from gamelang.engine.match import Observer, Recorder
 from gamelang.engine.stage import TIME, Stage
-from gamelang.jit import F1, F2, I1, U1, aligned, routine
+from gamelang.jit import F1, F2, I1, U1, aligned, kernel, routine
 from gamelang.model.dynamics import owners
 from gamelang.model.game import Game, Quantity
 from gamelang.model.offset import less_offset
 
-_SUM, _ERROR, _AMOUNT = 0, 1, 2  # the rows of a compensated sum; rounding has added `_ERROR` to `_SUM`
+_FEWEST_FOR_VECTORS = 8
+_SUM, _LOST, _AMOUNT = 0, 1, 2  # the rows of a compensated sum
 
 
 class Totals(Recorder):
@@ -61,13 +62,14 @@ class _Sums(Observer):
                 values, index = quantity.mean, stage.cell
                 if given_successor and quantity.realised is not None:
                     values, index = _means_given_successor(game, quantity.realised), stage.outcome
-                distinct[quantity, discount] = aligned((3, len(stage)))
-                calls.append(_add(values, index, discount, stage.clock, distinct[quantity, discount]))
+                sums = distinct[quantity, discount] = aligned((3, len(stage)))
+                few = len(stage) < _FEWEST_FOR_VECTORS and discount == 1
+                calls.append(_add_few(values, index, sums) if few else _add(values, index, discount, stage.clock, sums))
             self._sums[name] = distinct[quantity, discount]
         self.after = calls
 
     def read(self) -> Mapping[str, np.ndarray]:
-        return {name: sums[_SUM] - sums[_ERROR] for name, sums in self._sums.items()}
+        return {name: sums[_SUM] + sums[_LOST] for name, sums in self._sums.items()}
 
 
 def _means_given_successor(game: Game, realised: np.ndarray) -> np.ndarray:
@@ -85,12 +87,25 @@ def yielded(stage: Stage, quantity: Quantity) -> tuple[np.ndarray, np.ndarray]:
 
 @routine
 def _add(values: F1, index: U1, discount: float, clock: I1, sums: F2) -> None:
-    """Kahan's compensated summation, so that a large offset in the values costs no accuracy."""
     weight = 1.0 if discount == 1 else discount ** float(clock[TIME])
     for run in range(len(index)):
         sums[_AMOUNT, run] = values[scalar(index[run])]
     for run in range(len(index)):  # apart from the look-ups, so that it is vectorised
-        amount = weight * sums[_AMOUNT, run] - sums[_ERROR, run]
-        total = sums[_SUM, run] + amount
-        sums[_ERROR, run] = (total - sums[_SUM, run]) - amount
-        sums[_SUM, run] = total
+        _add_to(sums, run, weight * sums[_AMOUNT, run])
+
+
+@routine
+def _add_few(values: F1, index: U1, sums: F2) -> None:
+    """For an undiscounted sum of so few runs that preparing vectors would cost more than it saves."""
+    for run in range(len(index)):
+        _add_to(sums, run, values[scalar(index[run])])
+
+
+@kernel
+def _add_to(sums: F2, run: int, amount: float) -> None:
+    """Keeps what rounding loses (Knuth's TwoSum), so that a large offset in the amounts costs no accuracy."""
+    before = sums[_SUM, run]
+    total = before + amount
+    added = total - before
+    sums[_SUM, run] = total
+    sums[_LOST, run] += (before - (total - added)) + (amount - added)

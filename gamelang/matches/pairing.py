@@ -144,7 +144,7 @@ class Arena:
         baselines, stops = [*self._chosen.against(opponent), *more], [step * (self.game.horizon or 1) for step in steps]
         limits.require("bytes", len(stops) * self.bytes_per_stop, "the results of the runs need {} bytes")
         with progress.task(f"{learner.name} against {opponent.name}") as report:
-            recorders = [Totals(), _Figures(), MixSampler(stops[-1]), *baselines]
+            recorders = [Totals(), _Figures(), MixSampler(stops[-1], self.options.runs), *baselines]
             record = play(self.game, (learner, opponent), recorders, stops, self.options.conditions, report)
         pair = enumerate((learner, opponent))
         grudges = tuple(each.scripted and reactive(self.game, each, seat) for seat, each in pair)

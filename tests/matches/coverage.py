@@ -5,11 +5,13 @@
 
 import sys
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.stats import binom
 
 import gamelang
+from gamelang.players import catalogue
 
 STEPS = 1000
 RUNS = 32
@@ -32,17 +34,22 @@ class Case:
     noise: float = 0.0
     steps: int = STEPS
 
-    def scores(self, game, seed, runs=RUNS):
-        sizes = {"steps": self.steps, "runs": runs, "seed": seed}
-        result = gamelang.simulate(game, "always", "usual", baseline=self.baseline, noise=self.noise, **sizes)
+    @cached_property
+    def pairing(self):
+        game = gamelang.parse(self.source)
+        setup = catalogue.Setup(stages=self.steps * (game.horizon or 1))
+        return game, catalogue.entrant(game, "always", 0, setup), catalogue.entrant(game, "usual", 1, setup)
+
+    def scores(self, seed):
+        sizes = {"steps": self.steps, "runs": RUNS, "seed": seed}
+        result = gamelang.simulate(*self.pairing, baseline=self.baseline, noise=self.noise, **sizes)
         return result.results[0].measures()
 
     def coverage(self, seeds):
         """The least share, over the figures, of the seeds whose interval holds the truth."""
-        game = gamelang.parse(self.source)
         held = []
         for seed in range(seeds):
-            found = self.scores(game, seed)
+            found = self.scores(seed)
             held.append([_holds(found[name].ci95, truth) for name, truth in self.truth.items()])
         return np.mean(held, axis=0).min()
 

@@ -14,7 +14,7 @@ def width(estimate):
 @pytest.mark.parametrize("kind", coverage.KINDS, ids=lambda kind: kind.__name__)
 def test_an_outcome_that_the_runs_miss_is_inside_the_interval(kind):
     case = coverage.case_of(kind, 0.03)
-    found = case.scores(gamelang.parse(case.source), seed=0)
+    found = case.scores(seed=0)
     for name, truth in case.truth.items():
         low, high = found[name].ci95
         assert low <= truth <= high
@@ -22,7 +22,7 @@ def test_an_outcome_that_the_runs_miss_is_inside_the_interval(kind):
 
 
 def test_coverage_where_the_outcome_comes_up_a_few_times():
-    assert coverage.case_of(coverage.action_of_the_opponent, 5.5).coverage(60) >= 0.9
+    assert coverage.case_of(coverage.action_of_the_opponent, 5.5).coverage(100) >= 0.92
 
 
 def test_a_learner_meets_a_rare_action_in_differences_and_tournaments():

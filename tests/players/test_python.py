@@ -77,7 +77,7 @@ def test_both_forms_play_exactly_as_the_built_in_does(rooms, seat):
     assert vars(given) == {"rate": 0.3}
 
 
-def test_outcomes_add_up_to_the_report_and_can_be_kept(rooms):
+def test_outcomes_agree_with_the_report_and_can_be_kept(rooms):
     seen = []
 
     class Watcher(Hedge):
@@ -87,7 +87,9 @@ def test_outcomes_add_up_to_the_report_and_can_be_kept(rooms):
     assert result.learner == "Watcher(rate=0)"
     assert [each.t for each in seen] == list(range(40))
     assert [each.next_state for each in seen[:-1]] == [each.state for each in seen[1:]]
-    assert sum(each.reward for each in seen) / sum(each.duration for each in seen) == pytest.approx(result.reward.mean)
+    seat, cells = gamelang.Seat(rooms, 0, 40), [(each.state, each.me, each.other) for each in seen]
+    reward, duration = (sum(table[cell] for cell in cells) for table in (seat.payoff, seat.duration))
+    assert reward / duration == pytest.approx(result.reward.mean)
     for each in seen:
         served, admitted = rooms.signal.labels[each.signal], rooms.actions[0].labels[each.me] == "admit"
         assert each.reward == 2 * admitted + served - rooms.assignment(each.state)["queue"]
