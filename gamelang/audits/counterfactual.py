@@ -1,6 +1,6 @@
 """What a learner would have earned in place of the player of a log."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,11 +14,14 @@ from gamelang.errors import GamelangError
 from gamelang.matches.estimate import Estimate, agree
 from gamelang.matches.options import Options
 from gamelang.matches.summary import rate_range
-from gamelang.model.dynamics import owners
+from gamelang.model.bracket import Bracket
+from gamelang.model.estimation import estimate_strategy
 from gamelang.model.game import Game
 from gamelang.model.offset import less_offset
 from gamelang.players.scale import reward_scale
 from gamelang.players.stationary import Stationary
+from gamelang.progress import Deadline
+from gamelang.solvers.response import best_response
 from gamelang.solvers.structure import structure
 
 
@@ -64,11 +67,28 @@ def _possible(game: Game) -> tuple[float, float]:
 
 
 def _modelled(log: Log, learner: Entrant, options: Options, stops: list[int]) -> Record:
-    """P2 plays with the frequencies that the log shows in each state, and uniformly in the states that it lacks."""
-    game, slot_start = log.game, log.game.dynamics.column_start
-    state = owners(slot_start)
-    counts = np.bincount(slot_start[log.state] + log.actions[1], minlength=len(state))
-    counts = np.where(np.bincount(state, counts)[state] > 0, counts, 1)
-    opponent = Stationary("the log's frequencies", game, 1, counts / np.bincount(state, counts)[state])
+    """Simulates the learner on the spec, against the opponent's strategy as estimated from the log."""
+    opponent = Stationary("the log's opponent", log.game, 1, _estimated_opponent(log))
     with progress.task(f"simulating {learner.name}") as report:
         return play(log.from_its_start(), (learner, opponent), [Totals()], stops, options.conditions, report)
+
+
+def best_response_regret(log: Log, deadline: Deadline) -> Bracket:
+    """Returns the log's mean regret against the best response to the opponent's strategy, as estimated from the log.
+
+    Like every figure of an audit, it is not discounted.
+    """
+    game = replace(less_offset(log.game), discount=None)
+    if game.horizon is None:
+        game = replace(game, start=log.from_its_start().start)
+    level = best_response(game, _estimated_opponent(log), deadline=deadline).bracket
+    time = float(log.duration.sum()) / (game.horizon or 1)
+    earned = float(log.excess.sum()) / time
+    return Bracket(level.lower - earned, level.upper - earned, level.converged)
+
+
+def _estimated_opponent(log: Log) -> np.ndarray:
+    """The stationary strategy of P2 that the log's rows suggest."""
+    first_pair = log.game.dynamics.column_start
+    counts = np.bincount(first_pair[log.state] + log.actions[1], minlength=first_pair[-1])
+    return estimate_strategy(log.game, 1, counts)

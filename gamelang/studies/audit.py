@@ -9,7 +9,7 @@ import numpy as np
 from gamelang.arguments import several
 from gamelang.audits import logs, spec_logs
 from gamelang.audits.columns import as_table
-from gamelang.audits.counterfactual import Counterfactual, counterfactual
+from gamelang.audits.counterfactual import Counterfactual, best_response_regret, counterfactual
 from gamelang.audits.hindsight import Policy, best_policy
 from gamelang.audits.logs import Log
 from gamelang.audits.replay import CategoryOfRows, Recorded, RecordedCategories, replay
@@ -30,6 +30,7 @@ from gamelang.tables.records import Table
 
 _CURVE_POINTS = 200
 _FEW_STAGES = 10
+_BEST_RESPONSE = "best-response"
 
 
 @dataclass(frozen=True)
@@ -137,11 +138,14 @@ def audit(
     policies = {"bayes": fixed, "categories": policy, "clairvoyant": best_policy(found, found.actions[1])}
     totals = {name: float(each.regret.sum()) for name, each in policies.items()}
     regret = {name: Amount(total / time, total) for name, total in totals.items()}
-    asked = settings.baseline or ["ebe-state"] * steers + ["experts"] * bool(settings.experts)
+    asked = settings.baseline or [_BEST_RESPONSE] * steers + ["experts"] * bool(settings.experts)
     others = [name for name in asked if name not in (*regret, NONE)]
     if "swap" in others and not has_choices:
         raise UsageError("the baseline `swap` replaces the actions that were chosen, so it needs --chose")
-    for name, each in _regrets(found, others, settings, notes).items():
+    brackets = _regrets(found, [name for name in others if name != _BEST_RESPONSE], settings, notes)
+    if _BEST_RESPONSE in others:
+        brackets[_BEST_RESPONSE] = best_response_regret(found, Deadline(settings.time_limit))
+    for name, each in brackets.items():
         regret[name] = Amount(each.middle, each.middle * time, each.gap / 2)
 
     steps = np.unique(np.linspace(0, len(found), _CURVE_POINTS + 1).round().astype(int))[1:]
@@ -259,12 +263,13 @@ def _cautions(log: Log, policy: Policy, conditional: bool, learners: bool, bare:
     if structure(log.game).p1_affects_transitions:
         notes.append(
             f"{first} steers the state, and other actions would have led elsewhere: the best actions here take the "
-            "log's states as given, so they can mislead, while `ebe-state` allows for the steering"
+            "log's states as given, so they can mislead. `best-response` allows for the steering: it is the most that "
+            f"the spec lets {first} earn against the strategy of {second} that the log suggests"
         )
         if learners:
             notes.append(
-                f"what a learner would have earned cannot be known from the log, so it is simulated on the spec, "
-                f"against a {second} that plays with the log's frequencies in each state"
+                "what a learner would have earned cannot be known from the log, so it is simulated on the spec, "
+                "against that strategy"
             )
     if conditional and len(log) < _FEW_STAGES * len(policy.stages):
         notes.append(f"the policy has fewer than {_FEW_STAGES} stages for each of its rules, so hindsight flatters it")
