@@ -17,7 +17,7 @@ from gamelang.model.game import Game
 
 _LEAST_ITERATIONS = 240
 _MOST_WORK = 2**26  # iterations times edges
-_PERIODS = 24  # iterations come in multiples of this, so that a short cycle leaves no trend
+_PERIODS = 48  # iterations come in multiples of this, so that a short cycle leaves no trend
 
 
 class Edges(NamedTuple):
@@ -91,23 +91,39 @@ class Chain:
         early, late = self._forwards[discount]
         return early + late * (1 + _share_beyond(done, stages, discount))
 
-    def worth(self, amounts: np.ndarray, discount: float = 1.0) -> np.ndarray:
-        """[state]: the expected total of `amounts`, which is over cells, in a run or an episode that starts there.
+    def worths(self, amounts: np.ndarray, discount: float = 1.0) -> np.ndarray:
+        """The expected total of `amounts`, which is over cells, in a run or an episode that starts in each state.
 
         Only the differences between states mean anything.
+
+        Returns:
+            [row, state]. One row, if the chain can be followed to the end. Otherwise three, for `extrapolated`: the
+            totals after a half, three quarters and all of the stages that it can be followed for.
         """
-        game, stages, done = self.game, self.stages, self._iterations
-        worth = np.zeros((3, game.states))
+        game = self.game
         if game.states == 1:
-            return worth[0]
+            return np.zeros((1, 1))
         expected = np.bincount(self.state, self.chances * amounts, game.states)
         if game.horizon:
             if game.horizon > 1:
                 _back_through_an_episode(self.edges, expected)()
-            return expected
-        _backwards(self.edges, expected, discount, done, worth)()
-        total, halfway, _ = worth
-        return total + (total - halfway) * _share_beyond(done, stages, discount)
+            return expected[None]
+        totals = np.zeros((3, game.states))
+        _backwards(self.edges, expected, discount, self._iterations, totals, np.zeros(game.states))()
+        return totals if self._iterations < self.stages else totals[2:]
+
+    def extrapolated(self, rows: list[np.ndarray]) -> np.ndarray:
+        """Differences within each row of `worths`, carried on to the end of the run.
+
+        Each goes on growing by a geometric series (Aitken's method), and at most at a steady rate.
+        """
+        if len(rows) == 1:
+            return rows[0]
+        earlier, later = np.diff(rows, axis=0)
+        ratio = np.clip(np.divide(later, earlier, out=np.ones(len(later)), where=earlier != 0), 0, 1)
+        quarters = 4 * (self.stages / self._iterations - 1)
+        series = np.divide(ratio, 1 - ratio, out=np.full(len(ratio), quarters), where=ratio < 1)
+        return rows[2] + later * np.minimum(series, quarters)
 
     def _cell_chances(self, mixes: Mixes, noise: float) -> np.ndarray:
         game, dynamics = self.game, self.game.dynamics
@@ -176,16 +192,18 @@ def _forwards(edges: Edges, discount: float, stages: int, present: F1, following
 
 
 @routine
-def _backwards(edges: Edges, expected: F1, discount: float, stages: int, worth: F2) -> None:
-    """Writes the discounted total over all the stages to row 0 of `worth`, and that over half of them to row 1."""
+def _backwards(edges: Edges, expected: F1, discount: float, stages: int, totals: F2, later: F1) -> None:
+    """Writes the discounted totals over a half, three quarters and all of the stages."""
     for time in range(stages):
         for edge in range(len(edges.source)):
-            worth[2, np.uint64(edges.source[edge])] += edges.probability[edge] * worth[0, np.uint64(edges.target[edge])]
+            later[np.uint64(edges.source[edge])] += edges.probability[edge] * totals[2, np.uint64(edges.target[edge])]
         for state in range(len(expected)):
             if time == stages // 2:
-                worth[1, state] = worth[0, state]
-            worth[0, state] = expected[state] + discount * worth[2, state]
-            worth[2, state] = 0.0
+                totals[0, state] = totals[2, state]
+            elif time == 3 * stages // 4:
+                totals[1, state] = totals[2, state]
+            totals[2, state] = expected[state] + discount * later[state]
+            later[state] = 0.0
 
 
 @routine

@@ -145,7 +145,8 @@ class Risks:
             return Risk(), 0.0
         plays = visits[chain.state] * chain.chances
         length = self._length(figure, plays)
-        surprises = self._surprises(figure, amounts)
+        worths = chain.worths(amounts, figure.discount)
+        surprises = chain.extrapolated([self._surprises(amounts, worth, figure.discount) for worth in worths])
         falls = self._rare(-surprises, times)
         rises = self._rare(surprises, times)
         totals = times * np.abs(surprises)
@@ -173,11 +174,10 @@ class Risks:
         """What a run's total is divided by, to give the figure."""
         return 1.0 if figure.discount < 1 else self._time(plays) / (self.game.horizon or 1)
 
-    def _surprises(self, figure: Figure, amounts: np.ndarray) -> np.ndarray:
+    def _surprises(self, amounts: np.ndarray, worth: np.ndarray, discount: float) -> np.ndarray:
         """For each edge of the chain and then each first state: what it is worth beyond what was expected."""
         game, edges = self.game, self._chain.edges
-        worth = self._chain.worth(amounts, figure.discount)
-        gains = np.concatenate([amounts[edges.cell] + figure.discount * worth[edges.target], worth])
+        gains = np.concatenate([amounts[edges.cell] + discount * worth[edges.target], worth])
         source = np.concatenate([edges.source, np.full(game.states, game.states)])
         expected = np.bincount(source, gains * np.concatenate([edges.probability, game.start]))[source]
         return np.where(np.abs(gains - expected) <= _ROUNDING * np.abs(gains), 0.0, gains - expected)

@@ -15,6 +15,7 @@ from gamelang.errors import GamelangError
 from gamelang.jit import F1, F2, I1, U1, routine
 from gamelang.model.dynamics import owners
 from gamelang.model.game import Game
+from gamelang.model.offset import less_offset
 from gamelang.model.rearrange import from_seat
 from gamelang.players.catalogue import Setup
 from gamelang.players.scale import reward_scale
@@ -42,19 +43,22 @@ class Planner(Entrant):
         check_learner(name, game, seat, setup)
         self.name, self.seat, self._player = name, seat, player
         own, outcomes = from_seat(game, seat)
+        own = less_offset(own)  # an offset per unit of time would drown the rewards in the durations
         by_signal = setup.feedback == "signal" and seat == 0  # feedback limits P1 alone
         try:
             replies = Replies(own, ties, "signals" if by_signal else "actions")
         except GamelangError as error:
             raise type(error)(f"`{name}` cannot play: {str(error).replace('this envelope', 'it')}") from None
         self.sees = dict.fromkeys(["signal" if by_signal else "other", "reward", "state"])
-        ends = reward_scale(game, seat)[:2]
+        ends = reward_scale(own, 0)[:2]
         self.dynamics, self.vectors = own.dynamics, vectors_of(replies, ends)
 
         counted, self.counted = replies.frequencies, np.empty(len(outcomes), np.int64)
         coordinate = counted.coordinate if by_signal else counted.coordinate[owners(own.dynamics.outcome_start)]
         self.counted[outcomes] = FREQUENCIES.start + coordinate
-        self.reward, self.duration = by_outcome(game, game.reward_of(seat), ends), by_outcome(game, game.duration)
+        self.reward = np.empty(len(outcomes))
+        self.reward[outcomes] = by_outcome(own, own.reward, ends)
+        self.duration = by_outcome(game, game.duration)
         self.size = FREQUENCIES.start + counted.size
         self.bytes_per_run = 8 * (4 * self.size + int(own.dynamics.row_start[-1]) + 2 * game.states)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import gamelang
+from gamelang.matches.estimate import Estimate
 from tests.matches import coverage
 
 
@@ -101,3 +102,17 @@ def test_an_offset_moves_the_reward_and_makes_no_regret(offset):
     assert moved.reward.mean - offset == pytest.approx(plain.reward.mean, abs=2 * np.spacing(offset))
     assert moved.regret["swap"].mean == 0
     assert width(moved.regret["swap"]) < 1e-3
+
+
+def test_a_chain_that_mixes_slowly_gets_no_wider_interval_than_the_runs_give():
+    game = gamelang.parse("""
+    state level: 0..100 = 0
+    actions p: wait
+    chance move = uniform(-3..2)
+    chance gust = binomial(4, 0.1)
+    transition level = clamp(level + move + gust, 0, 100)
+    reward p = level
+    """)
+    result = gamelang.simulate(game, "uniform", "uniform", baseline="none")
+    runs = [row["reward"] for row in result.curves() if row["step"] == 10_000]
+    assert width(result.results[0].reward) < 1.25 * width(Estimate.of(np.array(runs)))

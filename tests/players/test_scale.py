@@ -39,10 +39,11 @@ def test_an_offset_and_a_unit_change_no_action(learner):
     assert (plain == moved).all()
 
 
-def test_q_learning_ignores_an_offset_per_unit_of_time():
+@pytest.mark.parametrize("learner", ["q-learning", "calibrated", "approach"])
+def test_an_offset_per_unit_of_time_does_not_stop_a_learner(learner):
     duration = np.array([[1.0, 2, 4]] * 3).T
     plain, moved = (
-        actions_of(gamelang.Game.from_arrays(PAYOFF + 2 + offset * duration, duration=duration), "q-learning", 2000)[0]
+        actions_of(gamelang.Game.from_arrays(PAYOFF + 2 + offset * duration, duration=duration), learner, 2000)[0]
         for offset in (0, 2.0**30)
     )
     assert np.mean(plain == moved) > 0.95
