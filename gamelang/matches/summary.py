@@ -17,6 +17,7 @@ from gamelang.model.offset import less_offset, reward_offset
 
 _ROUNDING = 1e-13  # of the rewards that count, for what a baseline's own sums lose
 _LOOSE = 1e-3  # of the rewards: a bracket wider than this is remarked on
+TOO_RARE = "the intervals allow for outcomes too rare for these runs to measure; raise --steps or --runs"
 _FIXED_LEVELS = (*BY_OBJECTIVE, "truth")
 
 _ranges: WeakKeyDictionary[Game, dict[int, tuple[float, float, float]]] = WeakKeyDictionary()
@@ -65,6 +66,11 @@ class Sample:
             most = min(self.possible[1], upper.max() + self.risk.swing)
             found = Estimate.of(runs, (least, most), self.rounding).widened(self.risk.below, self.risk.above)
         return found if len(lower) == 1 else found.within(*self.possible)
+
+    def is_mostly_rare(self) -> bool:
+        """Whether rare outcomes make up most of its interval."""
+        rare = self.risk.below + self.risk.above if self.risk else 0.0
+        return bool(rare and rare > np.ptp(self.estimate().ci95) / 2 > 0)
 
     def negated(self) -> "Sample":
         runs = Bounds(0 - self.runs.upper, 0 - self.runs.lower)
@@ -227,16 +233,10 @@ def remarks(game: Game, curves: Curves, certain: bool) -> Iterator[str]:
         return
     samples = Samples(game, curves, -1, certain)
     rewards = [samples.reward(seat) for seat in range(1 if curves.opponent_reward is None else 2)]
-    if any(map(_mostly_rare, rewards)):
-        yield "the intervals allow for outcomes too rare for these runs to measure; raise --steps or --runs"
+    if any(each.is_mostly_rare() for each in rewards):
+        yield TOO_RARE
     elif agree(rewards[0].runs.lower, rewards[0].rounding) and np.ptp(rewards[0].estimate().ci95):
         yield "all runs earned the same, but play is random, so the intervals allow for a rare outcome"
-
-
-def _mostly_rare(sample: Sample) -> bool:
-    """Whether rare outcomes make up most of the interval."""
-    assert sample.risk is not None
-    return sample.risk.below + sample.risk.above > np.ptp(sample.estimate().ci95) / 2 > 0
 
 
 def rate_range(game: Game, seat: int = 0) -> tuple[float, float]:

@@ -17,7 +17,7 @@ from gamelang.matches.estimate import Estimate, columns
 from gamelang.matches.field import Field, field_of
 from gamelang.matches.options import Options
 from gamelang.matches.pairing import NONE, Arena
-from gamelang.matches.summary import Sample, Samples
+from gamelang.matches.summary import TOO_RARE, Sample, Samples
 from gamelang.model.game import Game
 from gamelang.progress import Deadline
 from gamelang.studies.load import GameLike, as_game
@@ -153,6 +153,8 @@ class _RoundRobin:
             for name in self.names[seats[0]]
         }
         rewards = {name: each.estimate() for name, each in samples.items()}
+        if any(each.is_mostly_rare() for each in samples.values()):
+            self.notes.append(TOO_RARE)
         means = np.array([each.mean for each in rewards.values()])
         player = None if len(seats) == 2 else self.game.players[seats[0]]
         standings = [

@@ -33,7 +33,9 @@ def test_a_learner_meets_a_rare_action_in_differences_and_tournaments():
     low, high = result.differences[0].reward.ci95
     assert -2 < low <= -1 <= high < 0.05
     assert [note.split(":")[0] for note in result.notes if "too rare" in note] == ["always against usual"]
-    standings = {each.entrant: each.reward for each in gamelang.tournament(game, steps=1000, runs=32).ranking}
+    tournament = gamelang.tournament(game, steps=1000, runs=32)
+    assert sum("too rare" in note for note in tournament.notes) == 1
+    standings = {each.entrant: each.reward for each in tournament.ranking}
     assert standings["always"].ci95[0] <= 1 <= standings["always"].ci95[1]
     assert standings["usual"].ci95[0] <= 3.5 <= standings["usual"].ci95[1]
     assert width(standings["careful"]) < 0.05
