@@ -98,8 +98,9 @@ class Bayes(Envelope):
                 break
             upper = float(found[0])
             witness = Produced(shares, self._fixed(chosen))
-            # The tolerance is a share of the rewards that this play earns.
-            goal = tolerance * float(shares @ error[chosen[:, 0]] / (shares @ duration[chosen[:, 0]])) / self._rounding
+            # The tolerance is a share of the rewards that this play earns, or else of the least that are not 0.
+            size = float(shares @ error[chosen[:, 0]] / (shares @ duration[chosen[:, 0]])) / self._rounding
+            goal = tolerance * (size or float(min(np.abs(best_rates[best_rates != 0]), default=0.0)))
             rate = upper - goal / 200
         return Level(True, self._bracket(lower, upper, upper - lower <= goal), witness)
 

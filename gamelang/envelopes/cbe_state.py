@@ -28,6 +28,7 @@ from gamelang.model.game import Game
 from gamelang.progress import Deadline
 
 _ROUNDING = 1e-13
+_LONGEST_STEP = 4  # in windows; a rung far above the others makes the linear program ill-conditioned
 
 
 class Held(NamedTuple):
@@ -193,6 +194,7 @@ class _StateHull:
             best = min(best, self._split(pieces, precision, deadline), key=lambda each: each.cost(rate))
             if best.cost(rate) - floor <= slack * best.duration:
                 break
+            top = min(top, rungs[-1] + _LONGEST_STEP * max(1.0, abs(rungs[-1])))
             if top > rungs[-1] + 3 * precision:
                 rates |= {top - precision} if ladder.rungs else {rungs[0] + precision, top - precision}
             with self._holding.kernels():

@@ -91,6 +91,8 @@ class Master:
         if not solution.optimal:
             return None
         ways, shares = np.split(np.maximum(solution.x[2 * size :], 0), [counted.shape[1]])
+        if not (ways.any() and shares.any()):  # numerical trouble
+            return None
         ways, shares = ways / ways.sum(), shares / (shares @ vectors[:, FREQUENCIES]).sum()
         vector = shares @ vectors
         miss = np.abs(vector[FREQUENCIES] - counted @ ways).sum() + np.abs(balance @ ways).sum()

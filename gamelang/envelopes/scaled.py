@@ -10,7 +10,7 @@ import numpy as np
 
 from gamelang.envelopes.envelope import Envelope, Level
 from gamelang.envelopes.units import Units, Window
-from gamelang.envelopes.window import has_short_stages, is_lopsided, window_for, without_unplayed
+from gamelang.envelopes.window import Rates
 from gamelang.model.game import Game
 from gamelang.progress import Deadline
 from gamelang.solvers.matrix import EPSILON
@@ -62,25 +62,22 @@ class ScaledEnvelope(Envelope):
 
     def suited(self, g: np.ndarray, held: np.ndarray, deadline: Deadline) -> Self:
         """An envelope with the same levels where P2 plays `g` in the states of the mask `held`, in units that suit."""
-        game = self.game
-        free_elsewhere = self.frees_opponent and game.states > 1
+        rates = self._rates
+        free_elsewhere = self.frees_opponent and self.game.states > 1
         # Where all play visits every state, an action of frequency 0 has probability 0, and its rewards are never paid.
-        if not g.all() and not free_elsewhere and structure(game).irreducible and self.frequencies.counts != "signals":
-            game = without_unplayed(game, g > 0)
-        window = None
-        if self._is_lopsided if game is self.game else is_lopsided(game):
-            masks = [held, self._nowhere] if free_elsewhere else [held]
-            window = window_for(game, g, masks, deadline.share(_SHARE_FOR_WINDOW))
-        return self._in_window(game, g, window)
+        if structure(self.game).irreducible and not free_elsewhere and self.frequencies.counts != "signals":
+            rates = rates.without_unplayed(g)
+        masks = [held, self._nowhere] if free_elsewhere else [held]
+        return self._in_window(rates.game, g, rates.window(g, masks, deadline.share(_SHARE_FOR_WINDOW)))
 
     def _answer(self, suited: Self, g: np.ndarray, ask: Callable[[Self, Deadline], Level], deadline: Deadline) -> Level:
         """Asks `suited`, and then again in the window of the game's value if the level may be that small.
 
         The best response to `g` may earn a huge rate in short stages, while a hull mixes in long ones.
         """
-        if not (self.is_hull and self._has_short_stages):
+        if not (self.is_hull and self._rates.has_short_stages):
             return ask(suited, deadline)
-        lowest = window_for(suited.game, g, [self._nowhere], deadline.share(_SHARE_FOR_WINDOW))
+        lowest = suited._rates.window(g, [self._nowhere], deadline.share(_SHARE_FOR_WINDOW))
         width = Units(suited.game, window=suited.window).range
         if lowest is None or lowest.width > _MUCH_NARROWER * width:
             return ask(suited, deadline)
@@ -104,9 +101,5 @@ class ScaledEnvelope(Envelope):
         return self._rescaled[key]
 
     @cached_property
-    def _is_lopsided(self) -> bool:
-        return is_lopsided(self.game)
-
-    @cached_property
-    def _has_short_stages(self) -> bool:
-        return has_short_stages(self.game)
+    def _rates(self) -> Rates:
+        return Rates(self.game)

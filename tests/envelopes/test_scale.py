@@ -43,7 +43,7 @@ def question(game, g):
 
 def assert_agree(found, expected, unit=1.0, offset=0.0):
     for one, other in zip(found, expected, strict=True):
-        assert one.converged and one.gap <= 2e-3 * unit
+        assert one.converged and one.gap <= 1e-3 * unit
         assert (one.lower - offset) / unit <= other.upper + 1e-6
         assert (one.upper - offset) / unit >= other.lower - 1e-6
 
@@ -116,6 +116,41 @@ def test_a_hull_far_below_the_best_response():
     for bracket in levels("cbe", game, y, y):
         assert bracket.converged and bracket.gap < 1e-3
         assert bracket.lower - 1e-6 <= (0.4 * 1 + 0.6 * 3) / (0.4 * 1.5) <= bracket.upper + 1e-6
+
+
+def test_a_best_response_that_earns_all_but_the_same_at_every_stage():
+    """Against the first action, the long third one ties. So half the stages earn 2 in 1, and half earn 0 in 3."""
+    game = Game.from_arrays([[0, 2], [0, 0], [0, 1]], duration=[[1e-9, 1], [1e-9, 1e-9], [3, 2]])
+    y = np.array([0.5, 0.5])
+    for bracket in levels("cbe", game, y, y):
+        assert bracket.converged and 0.5 in bracket and bracket.gap < 1e-3
+
+
+def test_many_points_at_once_ignore_a_penalty_in_a_state_that_can_be_avoided():
+    reward, transition, _ = arrays(4, 3, rows=3)
+    transition[:, :2, :, 2] = 0  # only the third action leads to the third state
+    transition /= transition.sum(axis=-1, keepdims=True)
+    points = np.random.default_rng(0).dirichlet(np.ones(6), 20)
+    ends = []
+    for penalty in -1e3, -1e12:
+        reward[2] = penalty
+        ends.append(envelope("ebe-state", Game.from_arrays(reward, transition)).at_many(points))
+    assert np.array(ends[1]) == pytest.approx(np.array(ends[0]), abs=1e-5)
+
+
+@pytest.mark.parametrize(("name", "truth"), [("bayes", 0.0), ("cbe-state", 0.3), ("cbe", 0.35)])
+@pytest.mark.parametrize("penalty", [-30, -1e12])
+def test_the_tolerance_ignores_a_penalty_of_any_size(name, truth, penalty):
+    """A match in the first state earns 1 at the next stage. The third action never matches."""
+    reward = np.zeros((3, 3, 2))
+    reward[1] = 1
+    reward[:, 2] = penalty
+    transition = np.zeros((3, 3, 2, 3))
+    transition[0] = np.eye(3)[[[1, 2], [2, 1], [2, 2]]]
+    transition[1:, ..., 0] = 1
+    asked = envelope(name, Game.from_arrays(reward, transition))
+    bracket = asked.guarantee(np.tile([0.7, 0.3], 3), 1e-4, Deadline(30)).bracket
+    assert bracket.converged and bracket.gap <= 1e-4 and bracket.lower - 1e-12 <= truth <= bracket.upper + 1e-12
 
 
 @pytest.mark.parametrize("seed", range(40))
