@@ -84,7 +84,7 @@ def _labels(name: str, labels: Sequence[Label] | None, count: int) -> range | tu
 
 
 def _start(start: int | ArrayLike, states: int) -> np.ndarray:
-    if isinstance(start, int | np.integer):
+    if isinstance(start, int):
         if not 0 <= start < states:
             raise GamelangError(f"`start` is {start}, but the states are 0 to {states - 1}")
         return np.arange(states) == start

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gamelang.arguments import plain
 from gamelang.errors import GamelangError, listing
 from gamelang.model.dynamics import Dynamics
 
@@ -135,8 +136,10 @@ class Game:
         from gamelang.model.arrays import game_from_arrays
 
         quantities = {"reward": reward, "opponent_reward": opponent_reward, "duration": duration}
-        game = game_from_arrays(quantities, transition, start, actions, states, players, title)
-        return game.with_objective(discount=discount, horizon=horizon)
+        game = game_from_arrays(
+            quantities, transition, plain(start), plain(actions), plain(states), plain(players), title
+        )
+        return game.with_objective(discount=plain(discount), horizon=plain(horizon))
 
     def with_objective(self, *, discount: float | None = None, horizon: int | None = None) -> "Game":
         """This game, which must not be episodic, with a discount, a horizon or neither."""

@@ -151,7 +151,8 @@ class _Search:
         """The bias of uniform play carries news of every reward to every state, as no greedy pair's would."""
         dynamics, greedy = self.problem.dynamics, self.greedy
         greedy.f[:], greedy.g[:] = uniform(dynamics, 0), uniform(dynamics, 1)
-        greedy.residual[:] = np.add.reduceat(self.problem.reward, dynamics.cell_start[:-1])
+        ordinary = np.clip(self.problem.reward, -2, 2)  # a penalty far beyond the unit would drown that news
+        greedy.residual[:] = np.add.reduceat(ordinary, dynamics.cell_start[:-1])
         greedy.residual[:] /= dynamics.rows * dynamics.columns
         self.solve_greedy(0.0, 1e-3, deadline)
 

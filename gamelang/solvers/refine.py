@@ -10,10 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gamelang.model.bracket import Bracket
+from gamelang.model.dynamics import cell_slots
 from gamelang.progress import NEVER, Deadline, Report
 from gamelang.solvers.matrix import EPSILON
-from gamelang.solvers.problem import Problem, Solution, tighter
-from gamelang.solvers.scale import Play, earnable_range
+from gamelang.solvers.play import Play
+from gamelang.solvers.problem import Problem, Solution, Strategies, hold, tighter
+from gamelang.solvers.scale import earnable_range
 from gamelang.solvers.shaping import guarantees, shaped
 from gamelang.solvers.solve import solve, solve_unrounded
 
@@ -22,7 +24,9 @@ NEAREST_DISCOUNT = EPSILON / _DISCOUNT_ROUNDING  # nearer 1 than this, it can le
 _FIRST_AIM = 1 / 16  # optimal play's rewards usually vary by more than this share of the range
 _PLAIN_PRECISION = 1e-13  # the share of the range that `solve` can be expected to reach
 _ROUNDING_AT_MOST = 1e-6  # the share of the range beyond which a gap has another cause
-_LOOSENING = 1e4
+_SPARE_DIGITS = 1e-3
+_JUMP = 100  # rewards beyond a jump of this factor are outliers
+_LOOSENING = 3e4
 _MOST_CLIPPINGS = 8
 _MOST_FRUITLESS = 2
 _MOST_SHAPINGS = 3
@@ -74,7 +78,8 @@ class _Search:
         self.tolerance = tolerance
         self.deadline = deadline
         self.best = first
-        self.play = Play.of(problem, first.strategies, deadline)
+        self.play = Play.of(problem, first.strategies)
+        self.least_allowance = 0.0
 
     @property
     def allowance(self) -> float:
@@ -86,7 +91,8 @@ class _Search:
         rounding = 32 * EPSILON
         if self.problem.discount is not None:
             rounding += min(EPSILON * stages, _DISCOUNT_ROUNDING)
-        return max(self.tolerance * play.deviation * stages, rounding * size + 4 * play.blur * stages)
+        unavoidable = rounding * size + 4 * play.blur * stages
+        return max(self.tolerance * play.deviation * stages, unavoidable, self.least_allowance)
 
     @property
     def aim(self) -> float:
@@ -100,49 +106,68 @@ class _Search:
     def coarser_scale(self) -> float:
         """To settle for, where optimal play's rewards vary too little: the size of those that P1 could earn instead."""
         low, high = earnable_range(self.problem)
-        spacing = _spacing(self.problem, self.play) / self.play.time
+        distances = _distances(self.problem, self.play)
+        spacing = float(distances.min()) / self.play.time if len(distances) else 0.0
         return max(spacing, min(high - low, abs(self.play.mean)))
 
     def run(self) -> None:
+        """Tries ever costlier ways to narrow the bracket."""
         problem = self.problem
         least, greatest = problem.rates
-        if self.best.bracket.converged and self.allowance > _PLAIN_PRECISION * (greatest - least) * problem.stages:
+        # Where play's rewards hardly vary, digits far beyond the tolerance are not worth another solution.
+        spare = _SPARE_DIGITS * self.tolerance * problem.stages
+        if self.best.bracket.gap <= spare * abs(self.play.mean):
+            low, high = earnable_range(hold(problem, 1, self.best.strategies[1]))
+            if self.best.bracket.gap <= spare * (high - low):
+                self.least_allowance = self.best.bracket.gap
+                return
+        precision = _PLAIN_PRECISION + EPSILON * problem.stages
+        if self.best.bracket.converged and self.allowance > precision * (greatest - least) * problem.stages:
             again = solve(problem, self.aim / (greatest - least), self.deadline, self.best.bias)
             self.offer(again, self.play)
         unclipped = self.best
+        if self.unfinished:
+            self.clip_far_rewards()
         if self.unfinished and self.play.deviation <= self.allowance / problem.stages:
             # Play earns one reward throughout, so its strategies may secure that stage by stage.
-            self.certify(replace(unclipped, bias=np.zeros(len(problem.start))), self.play, shapings=1)
-        self.clip_far_rewards()
+            self.certify(replace(self.best, bias=np.zeros(len(problem.start))), self.play, shapings=1)
         # Shaping removes rounding error, which is all that can be left in a bracket this narrow or with short stages.
         rounded = unclipped.bracket.gap <= _ROUNDING_AT_MOST * (greatest - least) * problem.stages
         if self.unfinished and (rounded or unclipped.bracket.converged or problem.duration is not None):
-            self.certify(unclipped, Play.of(problem, unclipped.strategies, self.deadline))
+            self.certify(unclipped, Play.of(problem, unclipped.strategies))
 
     def clip_far_rewards(self) -> None:
-        """Tries the strategies of clipped problems, ever less clipped, until one suffices or none is left."""
+        """Tries the strategies of clipped problems, ever less clipped, until one suffices or nothing is clipped."""
         problem = self.problem
         reach = _LOOSENING
         fruitless = 0
-        for _ in range(_MOST_CLIPPINGS):
-            if not self.unfinished or fruitless == _MOST_FRUITLESS:
-                return
+        warm = None
+        for attempt in range(_MOST_CLIPPINGS):
             before = self.play
-            radius = reach * max(before.deviation * before.time, _spacing(problem, before))
+            size = _ordinary_size(problem, before)
             excess = problem.reward - before.mean * problem.times
-            outlying = np.abs(excess) > radius
-            if not outlying.any():
+            clipped = np.clip(excess, -reach * size, reach * size)
+            outlying = clipped != excess
+            if not (attempt or outlying.any()):
                 return
-            clipped = replace(problem, reward=np.clip(excess, -radius, radius))
-            candidate = solve_unrounded(clipped, self.aim, self.deadline.share(0.5))
-            play = Play.of(problem, candidate.strategies, self.deadline)
+            found = solve_unrounded(
+                replace(problem, reward=clipped), self.aim, self.deadline.share(0.5), warm, size=size
+            )
+            candidate = replace(found, strategies=_without_risks(problem, found.strategies, excess - clipped, reach))
+            play = Play.of(problem, candidate.strategies)
+            warm = None
             if (play.shares * np.abs(excess))[outlying].sum() <= self.aim * play.time:
                 gap = self.best.bracket.gap
-                self.certify(candidate, play)
+                # What dropping a risk costs is no rounding error, so only looser clipping can win it back.
+                whole = all(map(np.array_equal, found.strategies, candidate.strategies))
+                self.certify(candidate, play, _MOST_SHAPINGS if whole else 1)
                 fruitless += self.best.bracket.gap > gap / 2
+                warm = found.bias
             # Strategies that shed most of the deviation have found a finer scale, at which to clip afresh.
-            if not self.play.deviation < before.deviation / 2:
-                reach *= _LOOSENING
+            finer = self.play.deviation < before.deviation / 2
+            if not self.unfinished or fruitless == _MOST_FRUITLESS or not (finer or outlying.any()):
+                return
+            reach *= 1 if finer else _LOOSENING
 
     def certify(self, candidate: Solution, play: Play, shapings: int = _MOST_SHAPINGS) -> None:
         """Bounds what the candidate's strategies guarantee, and corrects them for as long as that helps."""
@@ -153,7 +178,7 @@ class _Search:
             if round_number:
                 candidate = self.corrected(shape.problem, play, before)
                 bias = bias + candidate.bias
-                play = Play.of(self.problem, candidate.strategies, self.deadline)
+                play = Play.of(self.problem, candidate.strategies)
                 shape = shaped(self.problem, bias, play)
             bracket = guarantees(shape, candidate.strategies, play, self.aim, self.allowance / 4, self.deadline)
             self.offer(Solution(bracket, candidate.strategies, bias), play)
@@ -184,10 +209,44 @@ class _Search:
         self.best = found if found.bracket.gap <= self.allowance else merged
 
 
-def _spacing(problem: Problem, play: Play) -> float:
-    """The distance from the reward nearest to the play's mean to the next different one, or 0 if there is none."""
+def _ordinary_size(problem: Problem, play: Play) -> float:
+    """How far the rewards reach from the play's, before the first jump to outliers."""
+    deviation = play.deviation * play.time
+    distances = np.sort(np.append(np.maximum(_distances(problem, play), deviation), np.inf))
+    jumps = np.flatnonzero(distances[1:] > _JUMP * distances[:-1])
+    if len(jumps) == 0 or distances[0] > _JUMP * deviation > 0:
+        return deviation
+    return float(distances[jumps[0]])
+
+
+def _distances(problem: Problem, play: Play) -> np.ndarray:
+    """From the reward nearest to the play's mean, to each that differs from it by more than rounding."""
     expected = play.mean * problem.times
     excess = problem.reward - expected
     distance = np.abs(excess - excess[np.abs(excess).argmin()])
     different = distance > 8 * EPSILON * np.abs(expected) + (0.0 if problem.blur is None else 2 * problem.blur)
-    return float(distance[different].min()) if different.any() else 0.0
+    return distance[different]
+
+
+def _without_risks(problem: Problem, strategies: Strategies, cut: np.ndarray, reach: float) -> Strategies:
+    """Drops the slight chances of actions that risk a loss that was clipped, which the true loss would not allow.
+
+    Args:
+        problem: The true problem.
+        strategies: Optimal ones in the clipped problem.
+        cut: [cell]: the true reward less the clipped one.
+        reach: How many times the rewards that matter the clipped ones are.
+    """
+    dynamics = problem.dynamics
+    slots = cell_slots(dynamics)
+
+    def dropped(seat: int, losses: np.ndarray, slot_start: np.ndarray) -> np.ndarray:
+        strategy = strategies[seat]
+        risky = np.bincount(slots[seat], losses) > 0
+        slight = risky & (strategy > 0) & (strategy < reach**-0.5)
+        if not slight.any():
+            return strategy
+        kept = np.where(slight, 0.0, strategy)
+        return kept / np.add.reduceat(kept, slot_start[:-1]).repeat(np.diff(slot_start))
+
+    return dropped(0, cut < 0, dynamics.row_start), dropped(1, cut > 0, dynamics.column_start)

@@ -4,97 +4,13 @@ A penalty that marks an action as forbidden widens the range of all rewards with
 here, and they follow an offset or a change of unit exactly. So tolerances are shares of these.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from gamelang import jit
 from gamelang.jit import kernel
-from gamelang.model.dynamics import cell_slots, make_dynamics, owners
-from gamelang.progress import Deadline
-from gamelang.solvers.chain import (
-    LEAST_ITERATIVE_LEAK,
-    NEGLIGIBLE,
-    QUICK_WORK,
-    VANISHING_LEAK,
-    Equations,
-    Experience,
-    cell_shares,
-    fits,
-)
-from gamelang.solvers.elimination import Chain, induced_chain
-from gamelang.solvers.graphs import Incoming, components, incoming, reachable_states
-from gamelang.solvers.problem import Problem, Strategies, is_small
-
-_SHARE_ACCURACY = 1e-3
-_GRACE_SECONDS = 0.2  # a finished solution cannot be judged without its play
-
-
-@dataclass(frozen=True, eq=False)
-class Play:
-    """What a pair of stationary strategies meets, from the start. Figures are per stage or unit of time, and rough."""
-
-    shares: np.ndarray  # [cell]: the share of stages, weighted as the objective weights them
-    mean: float  # of the reward
-    deviation: float  # the mean absolute deviation of the reward
-    size: float  # the mean absolute reward
-    blur: float  # the mean of `Problem.blur`
-    time: float  # the mean duration of a stage
-
-    @classmethod
-    def of(cls, problem: Problem, strategies: Strategies, deadline: Deadline) -> "Play":
-        visits = _visits(problem, strategies, Deadline(deadline.remaining + _GRACE_SECONDS, deadline))
-        shares = cell_shares(problem.dynamics, visits / visits.sum(), *strategies)
-        time = float((shares * problem.times).sum())
-
-        def rate(amounts: np.ndarray) -> float:
-            return float((shares * amounts).sum() / time)
-
-        mean = rate(problem.reward)
-        deviation = rate(np.abs(problem.reward - mean * problem.times))
-        blur = 0.0 if problem.blur is None else rate(problem.blur)
-        return cls(shares, mean, deviation, rate(np.abs(problem.reward)), blur, time)
-
-
-def _visits(problem: Problem, strategies: Strategies, deadline: Deadline) -> np.ndarray:
-    """[state]: in proportion to the visits that count in the objective."""
-    discount = 1.0 if problem.discount is None else problem.discount
-    chain, _ = induced_chain(problem.dynamics, *strategies, np.empty(0), discount)
-    visits = np.array(problem.start)
-    if problem.step is not None:
-        _carry_forward(chain, np.array(problem.step), visits)
-        return visits
-    exact = fits(chain, QUICK_WORK)
-    leak = max(1 - discount, VANISHING_LEAK if exact else LEAST_ITERATIVE_LEAK)
-    equations = Equations(chain, np.full(len(visits), leak), Experience(), transposed=True)
-    visits = leak * equations.solve(visits, _SHARE_ACCURACY, deadline)
-    visits[~(visits > NEGLIGIBLE)] = 0
-    if not exact:
-        # Iteration leaves a trace in every state, which a huge reward would magnify.
-        counted = _counted_states(chain, problem)
-        visits = visits * counted if visits[counted].any() else counted.astype(float)
-    return visits
-
-
-def _counted_states(chain: Chain, problem: Problem) -> np.ndarray:
-    """A mask of the states that the chain reaches; for the long run, of those that recur."""
-    ones = np.ones(len(problem.start))
-    dynamics = make_dynamics(ones, ones, *chain)
-    reached = reachable_states(dynamics, problem.start > 0)
-    if not problem.is_long_run:
-        return reached
-    component = components(dynamics, np.ones(len(chain.target), bool))
-    source = component[owners(chain.start)]
-    return reached & ~np.isin(component, source[source != component[chain.target]])
-
-
-@kernel
-def _carry_forward(chain: Chain, step: np.ndarray, mass: np.ndarray) -> None:
-    """Turns `mass`, the distribution of an episode's first state, into the chance of visiting each state."""
-    for state in range(len(mass)):
-        for move in range(chain.start[state], chain.start[state + 1]):
-            if step[chain.target[move]] > step[state]:
-                mass[chain.target[move]] += mass[state] * chain.rate[move]
+from gamelang.model.dynamics import cell_slots, owners
+from gamelang.solvers.graphs import Incoming, incoming, reachable_states
+from gamelang.solvers.problem import Problem, is_small
 
 
 def earnable_range(problem: Problem) -> tuple[float, float]:

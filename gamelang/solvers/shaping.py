@@ -19,8 +19,8 @@ from gamelang.progress import Deadline
 from gamelang.solvers.graphs import end_components, reachable_states
 from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.newton import iterate
+from gamelang.solvers.play import Play
 from gamelang.solvers.problem import Problem, Strategies, hold
-from gamelang.solvers.scale import Play
 from gamelang.solvers.solve import solve_unrounded
 
 _DETERRENT = 1e6  # a loss this many times the rewards that matter deters as well as any greater one

@@ -51,14 +51,22 @@ def solve(
 
 
 def solve_unrounded(
-    problem: Problem, gap: float, deadline: Deadline, bias: np.ndarray | None = None, report: Report | None = None
+    problem: Problem,
+    gap: float,
+    deadline: Deadline,
+    bias: np.ndarray | None = None,
+    report: Report | None = None,
+    size: float | None = None,
 ) -> Solution:
-    """As `solve`, but takes the problem's numbers to be exact, and aims for a `gap` in the objective's own units."""
+    """As `solve`, but takes the problem's numbers to be exact, and aims for a `gap` in the objective's own units.
+
+    `size` is that of the rewards that matter, if it is less than that of the greatest.
+    """
     least, greatest = problem.rates
     stages = problem.stages
     time_scale = 1.0 if problem.duration is None else _power_of_two(problem.duration.max())
     # The rewards set the scale. The rate of one short stage may be far above anything that play can keep up.
-    scale = _power_of_two(max(problem.reward.max(), -problem.reward.min())) / time_scale
+    scale = _power_of_two(size or max(problem.reward.max(), -problem.reward.min())) / time_scale
     duration = None if problem.duration is None else problem.duration / time_scale
     unit = replace(problem, reward=problem.reward / time_scale / scale, duration=duration, blur=None)
     warm = None if bias is None else bias / scale / time_scale

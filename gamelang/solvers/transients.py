@@ -13,13 +13,17 @@ from gamelang.progress import Deadline
 from gamelang.solvers.graphs import end_components, leaving_cells
 from gamelang.solvers.problem import Problem, hold
 from gamelang.solvers.refine import PreciseSolution, solve_precisely
+from gamelang.solvers.scale import earnable_range
 
 _PATIENT_DISCOUNT = 1 - 1e-6
+_FEW_CELLS = 5000  # beyond this, only a penalty is worth a second solution
 
 
 def with_best_route(problem: Problem, found: PreciseSolution, tolerance: float, deadline: Deadline) -> PreciseSolution:
     """`found`, with a patient discounted optimum for its strategy if that is as good in the long run."""
     if not (found.bracket.converged and _has_routes(problem)):
+        return found
+    if len(problem.reward) > _FEW_CELLS and not _plays_a_penalty(problem, found.strategies[0]):
         return found
     seat = int(problem.dynamics.columns.max() > 1)
     excess = problem.reward - found.bracket.middle * problem.times
@@ -39,3 +43,9 @@ def _has_routes(problem: Problem) -> bool:
         return False
     moves = problem.reward[leaving_cells(dynamics, np.arange(len(dynamics.rows)))]
     return len(moves) > 0 and np.ptp(moves) > 0 and bool(end_components(dynamics)[0].any())
+
+
+def _plays_a_penalty(problem: Problem, strategy: np.ndarray) -> bool:
+    """Whether P1's strategy somewhere takes a reward far below what P1 can secure."""
+    low, high = earnable_range(problem)
+    return hold(problem, 0, strategy).rates[0] < low - (high - low)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gamelang import jit
+from gamelang import Game, jit
 from gamelang.solvers.problem import Problem, hold
 from gamelang.solvers.solve import solve
 from tests.solvers import games
@@ -23,3 +23,23 @@ def test_holding_p1_leaves_p2_to_minimise():
     with jit.interpreted():
         found = solve(problem)
     assert 0.15 in found.bracket and found.strategies[1][:2].tolist() == [0, 1]
+
+
+def test_a_game_takes_arrays_wherever_it_takes_lists():
+    lists = {
+        "reward": [[[1, 0], [0, 1]], [[2, 0], [0, 3]]],
+        "transition": [[[[0.5, 0.5]] * 2] * 2] * 2,
+        "opponent_reward": [[[0, 1], [1, 0]]] * 2,
+        "start": 1,
+        "horizon": 2,
+        "actions": [["up", "down"], ["left", "right"]],
+        "states": [10, 20],
+        "players": ["ann", "bob"],
+    }
+
+    def described(game):
+        labels = [actions.labels for actions in game.actions]
+        return repr((game.players, labels, game.variables, game.horizon, game.start, game.reward.mean))
+
+    arrays = {name: np.array(value) for name, value in lists.items()}
+    assert described(Game.from_arrays(**arrays)) == described(Game.from_arrays(**lists))
