@@ -49,7 +49,7 @@ def solve_precisely(
     Args:
         problem: The game and its objective.
         tolerance: The gap to aim for, as a share of the mean absolute deviation of the reward under optimal play.
-            Where the objective is a total, so is that deviation.
+            Where the objective is a total, so is that deviation, up to the size of the value.
         deadline: When to stop and return a wider bracket.
         bias: [state]: a warm start.
         report: Takes the share of the work that is done.
@@ -87,12 +87,13 @@ class _Search:
         play = self.play
         stages = self.problem.stages
         bracket = self.best.bracket
-        size = max(play.size * stages, bracket.lower, -bracket.upper)
-        rounding = 32 * EPSILON
+        value = max(bracket.lower, -bracket.upper, 0.0)  # the least that its size can be
+        rounding = 32 * EPSILON * max(play.size * stages, value) + 4 * play.blur * stages
         if self.problem.discount is not None:
-            rounding += min(EPSILON * stages, _DISCOUNT_ROUNDING)
-        unavoidable = rounding * size + 4 * play.blur * stages
-        return max(self.tolerance * play.deviation * stages, unavoidable, self.least_allowance)
+            rounding += min(EPSILON * stages, _DISCOUNT_ROUNDING) * value
+        # Over many stages, gains and losses may cancel to a value far below their total.
+        scale = min(play.deviation * stages, max(play.deviation, value))
+        return max(self.tolerance * scale, rounding, self.least_allowance)
 
     @property
     def aim(self) -> float:
@@ -104,11 +105,11 @@ class _Search:
         return self.best.bracket.gap > self.allowance and not self.deadline.passed
 
     def coarser_scale(self) -> float:
-        """To settle for, where optimal play's rewards vary too little: the size of those that P1 could earn instead."""
+        """To settle for when nothing narrows the bracket further: it also counts what P1 could earn instead."""
         low, high = earnable_range(self.problem)
         distances = _distances(self.problem, self.play)
         spacing = float(distances.min()) / self.play.time if len(distances) else 0.0
-        return max(spacing, min(high - low, abs(self.play.mean)))
+        return max(spacing, min(high - low, abs(self.play.mean)), self.play.deviation * self.problem.stages)
 
     def run(self) -> None:
         """Tries ever costlier ways to narrow the bracket."""

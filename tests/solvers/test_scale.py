@@ -99,6 +99,12 @@ def test_a_discount_near_1_gives_the_cost_of_reaching_a_goal(discount):
     assert_at(value.bracket, -3.9999 / (1 - discount / 2))
 
 
+def test_gains_and_losses_that_cancel_leave_a_narrow_bracket():
+    game = games.chain([[0, 1], [1, 0]], [1, -1], discount=1 - 1e-9)
+    bracket = proved_value(game).bracket
+    assert 1 / 2 in bracket and bracket.gap < 1e-4
+
+
 def test_a_discount_whose_rounding_moves_the_value_is_named():
     value = game_value(games.chain([[0, 1], [1, 0]], [1, 3], discount=0.999999999999))
     assert 2e12 in value.bracket and value.bracket.gap < 1e9
@@ -133,8 +139,8 @@ def test_penalties_in_a_game_too_wide_to_eliminate(discount):
 
     def with_penalty(penalty):
         reward = game.reward.mean.reshape(600, 3, 3).copy()
+        reward[::3, :, 0] = penalty
         reward[::2, 0] = -penalty
-        reward[::3, 1:, 0] = penalty
         return game_value(replace(game, reward=Quantity(reward.ravel())))
 
     mild, huge = with_penalty(1000), with_penalty(1e15)
