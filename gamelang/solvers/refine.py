@@ -123,7 +123,7 @@ class _Search:
                 self.least_allowance = self.best.bracket.gap
                 return
         precision = _PLAIN_PRECISION + EPSILON * problem.stages
-        if self.best.bracket.converged and self.allowance > precision * (greatest - least) * problem.stages:
+        if self.best.bracket.converged and self.allowance > precision * (greatest - least) * problem.stages > 0:
             again = solve(problem, self.aim / (greatest - least), self.deadline, self.best.bias)
             self.offer(again, self.play)
         unclipped = self.best

@@ -105,8 +105,9 @@ def test_gains_and_losses_that_cancel_leave_a_narrow_bracket():
     assert 1 / 2 in bracket and bracket.gap < 1e-4
 
 
-def test_a_discount_whose_rounding_moves_the_value_is_named():
-    value = game_value(games.chain([[0, 1], [1, 0]], [1, 3], discount=0.999999999999))
+@pytest.mark.parametrize("reward", [[1, 3], [2, 2]])
+def test_a_discount_whose_rounding_moves_the_value_is_named(reward):
+    value = game_value(games.chain([[0, 1], [1, 0]], reward, discount=0.999999999999))
     assert 2e12 in value.bracket and value.bracket.gap < 1e9
     assert not value.bracket.converged and "its rounding" in value.notes[-1]
 
