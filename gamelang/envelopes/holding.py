@@ -11,9 +11,9 @@ from gamelang.model.bracket import Bracket
 from gamelang.model.dynamics import frozen, make_dynamics, owners
 from gamelang.progress import Deadline
 from gamelang.solvers.graphs import end_components
+from gamelang.solvers.play import Play
 from gamelang.solvers.problem import Problem, Solution, hold, is_small
 from gamelang.solvers.refine import solve_precisely
-from gamelang.solvers.scale import Play
 from gamelang.solvers.solve import solve
 
 _INTERPRETED_WORK = 10_000
@@ -70,7 +70,7 @@ class Holding:
         """What nearly optimal strategies meet, for a problem in any units."""
         with self.kernels():
             f, free = solve_precisely(hold(self.problem, 1, g, held), _ROUGH, deadline).strategies
-            return Play.of(self.problem, (f, self._completed(g, held, free)), deadline)
+            return Play.of(self.problem, (f, self._completed(g, held, free)))
 
     def among(self, g: np.ndarray, shares: np.ndarray, tolerance: float, deadline: Deadline) -> Solved:
         """P2 is held in the states that have a share, and P1 may start in any of them.
