@@ -123,6 +123,9 @@ class Hull:
         mix = Mix(np.eye(1, len(self.points), index)[0], known.vector, 0.0, np.empty(0), np.empty(0))
         return self._descend(target, mix, tolerance, deadline, floor)
 
+    def _master(self, target: Target, rated: bool, stage: float = 1.0) -> Master:
+        return Master(target, rated, stage=stage, magnitude=self._units.magnitude)
+
     def _phases(self, target: Target, rated: bool, deadline: Deadline) -> Iterator[tuple[Cut | None, Deadline]]:
         """Spells of mixing points. Those that follow a cut from `enclose` only guess; the last also proves."""
         yield None, Deadline(0)  # what is known may be enough
@@ -136,7 +139,7 @@ class Hull:
         if (-walls @ frequencies > ROUNDING * np.ptp(walls, axis=1) / 2).any():
             return None, True
         target = Target.point(frequencies)
-        master, best, outside = Master(target, rated=False), None, False
+        master, best, outside = self._master(target, rated=False), None, False
         for enclosing, phase in self._phases(target, False, deadline):
             distance = self._learn(enclosing)[0] if enclosing else 0.0
             mixing = deadline if best else Deadline(deadline.remaining + _GRACE, deadline)
@@ -163,7 +166,7 @@ class Hull:
         return best, outside
 
     def _descend(self, target: Target, best: Mix, tolerance: float, deadline: Deadline, floor: float) -> Level:
-        master = Master(target, rated=True, stage=float(best.vector[DURATION]))
+        master = self._master(target, rated=True, stage=float(best.vector[DURATION]))
         penalty = 1.0
         quickest = self._quickest_mean(target)
         lower, goal = max(floor, self._proved(target)), tolerance - 2 * self._units.margin
@@ -174,7 +177,7 @@ class Hull:
                     lower = max(lower, per_time(self._learn(enclosing)[0], quickest) - enclosing.weights[DURATION])
                 while _upper(best) - lower > goal and (mix := master.solve(self.vectors, penalty, deadline)):
                     if not master.suits(stage := float(mix.vector[DURATION])):
-                        master = Master(target, rated=True, stage=stage)
+                        master = self._master(target, rated=True, stage=stage)
                         mix = master.solve(self.vectors, penalty, deadline) or mix
                     if mix.miss <= EXACT:
                         best = min(mix, best, key=_upper)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gamelang.envelopes.envelope import EXACT
 from gamelang.progress import Deadline
 from gamelang.solvers.lp import LinearProgram
 
@@ -12,6 +13,9 @@ REWARD, DURATION, FREQUENCIES = 0, 1, slice(2, None)
 """The parts of a point's vector."""
 _ROUNDING = 1e-14
 _SHORT = 1e-3
+_HUGE = 1e3
+_RARE = 1e-4
+_STRAY_PRICE = 2
 
 
 class Target(NamedTuple):
@@ -53,10 +57,15 @@ class Master:
     """Minimises the rate of the mixture, if `rated`, plus `penalty` for each unit by which it misses the target.
 
     A rate is a ratio, so the shares are scaled to a total duration of 1, which makes it linear. If a typical
-    `stage` is very short, time is counted in such stages, so that the shares stay near 1.
+    `stage` is very short, time is counted in such stages, so that the shares stay near 1. `magnitude` is that of
+    the rewards, as in `Units`.
     """
 
-    def __init__(self, target: Target, rated: bool, side: Side | None = None, stage: float = 1.0) -> None:
+    def __init__(
+        self, target: Target, rated: bool, side: Side | None = None, stage: float = 1.0, magnitude: float = 1.0
+    ) -> None:
+        self._magnitude = magnitude
+        self._unmet = ~target.counted.any(axis=1)  # a mask of the coordinates that are 0 all over the target
         self._time_unit = stage if stage < _SHORT else 1.0
         self._target, self._rated, self._side = target, rated, side
         size, ways = target.counted.shape
@@ -74,6 +83,15 @@ class Master:
         """Whether the shares of a mixture with this mean duration are near enough to 1."""
         return _SHORT * self._time_unit <= stage <= self._time_unit / _SHORT
 
+    def _limits(self, vectors: np.ndarray) -> np.ndarray:
+        """The greatest share of each point: 0 if it rests on a huge reward that the target never meets.
+
+        A chance of 1e-10 of a reward of 1e9 changes the best reply, but is too small to count as missing the target.
+        """
+        stray = vectors[:, FREQUENCIES] @ self._unmet
+        barred = (self._magnitude > _HUGE) & (stray * self._magnitude > EXACT) & (self._rated | (stray < _RARE))
+        return np.where(barred, 0.0, np.inf)
+
     def solve(self, vectors: np.ndarray, penalty: float, deadline: Deadline) -> Mix | None:
         """`vectors` are those of the last call, and then any new ones."""
         size, (counted, balance) = self._size, self._target
@@ -85,7 +103,7 @@ class Master:
             from scipy.sparse import csr_array, vstack
 
             columns = vstack([csr_array(columns), self._side.matrix])
-        self._program.add_columns(new[:, REWARD] / self._time_unit * self._rated, columns)
+        self._program.add_columns(new[:, REWARD] / self._time_unit * self._rated, columns, upper=self._limits(new))
         self._program.set_costs(np.arange(2 * size), penalty)
         solution = self._program.solve(deadline)
         if not solution.optimal:
@@ -99,4 +117,6 @@ class Master:
         prices, potentials, side_prices = np.split(self._time_unit * solution.duals[2:], [size, self._rows - 2])
         least = (prices @ counted - potentials @ balance - _ROUNDING * np.abs(potentials) @ np.abs(balance)).min()
         weights = np.concatenate([[1, -solution.value] if self._rated else [0, 0], least - prices])
+        if self._rated and self._magnitude > _HUGE:  # so that the points that are barred do not look worth adding
+            weights[FREQUENCIES] += _STRAY_PRICE * self._magnitude * self._unmet
         return Mix(shares, vector, float(miss), weights, side_prices)

@@ -153,6 +153,19 @@ def test_the_tolerance_ignores_a_penalty_of_any_size(name, truth, penalty):
     assert bracket.converged and bracket.gap <= 1e-4 and bracket.lower - 1e-12 <= truth <= bracket.upper + 1e-12
 
 
+def test_a_tiny_chance_of_a_huge_payment_makes_no_witness():
+    """A chance of 1e-10 of the payment would make a worse action the best reply, and hardly change the frequencies."""
+    game = awkward_game(201)
+    found = []
+    for payment in 10, 1e9:
+        reward = np.array([0, payment, 0, payment, 2, payment, 2, 1, payment], float)
+        duration = np.array([1, 3, 2, 1, 3, 2, 2, 3, 2]) / 3
+        asked = envelope("cbe", replace(game, reward=Quantity(reward), duration=Quantity(duration)))
+        found.append(asked.guarantee(np.array([1, 0, 0.38, 0.62, 0]), 1e-4, Deadline(30)).bracket)
+    assert found[0].converged and found[1].gap < 1e-3
+    assert found[1].lower <= found[0].upper and found[0].lower <= found[1].upper
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_softening_a_penalty_changes_no_best_reply(seed):
     game, random = awkward_game(seed), np.random.default_rng(seed)
