@@ -5,7 +5,7 @@ import pytest
 
 from gamelang.envelopes.catalogue import envelope
 from gamelang.progress import NEVER, Deadline
-from gamelang.solvers import chain
+from gamelang.solvers import chain, play
 from tests.envelopes.awkward import dense_game, passive_game
 from tests.envelopes.enumeration import Enumeration
 
@@ -13,6 +13,7 @@ from tests.envelopes.enumeration import Enumeration
 @pytest.fixture(autouse=True)
 def nothing_is_eliminated(monkeypatch):
     monkeypatch.setattr(chain, "fits", lambda *_: False)
+    monkeypatch.setattr(play, "fits", lambda *_: False)
     monkeypatch.setattr(chain, "_GRACE_SECONDS", 0.0)
 
 
