@@ -17,7 +17,7 @@ def estimate(value: Estimate) -> str:
     margin = max(value.mean - low, high - value.mean)
     if not math.isfinite(margin):
         return f"{number(value.mean)} ± ?"
-    if margin <= max(min(1e-9 * abs(value.mean), _HIDDEN), 8 * math.ulp(value.mean)):
+    if margin <= max(min(1e-9 * abs(value.mean), _HIDDEN), 8 * math.ulp(value.mean) if value.mean else 0.0):
         return number(value.mean)
     place = max(math.floor(math.log10(margin)) - 1, sys.float_info.min_10_exp)
     mean = 0.0 if place < _FINEST and low <= 0 <= high else round(value.mean, -place) + 0.0
