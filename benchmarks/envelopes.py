@@ -14,11 +14,11 @@ import numpy as np
 from scipy.optimize import linprog
 
 from benchmarks.timing import Comparison, timed
-from gamelang.envelopes.catalogue import envelope
-from gamelang.envelopes.cbe import ConvexBayes
+from gamelang.envelopes.kinds.cbe import ConvexBayes
+from gamelang.envelopes.kinds.registry import envelope
+from gamelang.formats.load import load
 from gamelang.model.game import Game
-from gamelang.progress import Deadline
-from gamelang.studies.load import load
+from gamelang.support.progress import Deadline
 
 # States and actions: the tolerance, and the seconds allowed.
 TARGETS = {

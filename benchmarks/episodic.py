@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 
 from benchmarks.timing import timed
-from gamelang.engine.match import Conditions, play
-from gamelang.engine.totals import Totals
 from gamelang.model.dynamics import owners
-from gamelang.players.catalogue import Setup, entrant
-from tests.episodes.games import random_game
+from gamelang.play.engine.match import Conditions, play
+from gamelang.play.engine.totals import Totals
+from gamelang.play.players.registry import Setup, entrant
+from tests.play.episodic.games import random_game
 
 EPISODES = 10_000
 

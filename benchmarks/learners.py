@@ -14,11 +14,11 @@ import numpy as np
 import gamelang
 from benchmarks import learners_numba
 from benchmarks.timing import Comparison
-from gamelang.engine.match import Conditions, play
-from gamelang.engine.totals import Totals
-from gamelang.players import catalogue
-from gamelang.players.lookup import parse_request, selected
-from gamelang.players.stationary import Stationary
+from gamelang.play.engine.match import Conditions, play
+from gamelang.play.engine.totals import Totals
+from gamelang.play.players import registry
+from gamelang.play.players.lookup import parse_request, selected
+from gamelang.play.players.stationary import Stationary
 
 RUNS = 64
 STEPS = {3: 20_000, 10: 10_000, 100: 2000}
@@ -30,8 +30,8 @@ Play = Callable[[], np.ndarray]  # gives each run's mean reward
 def ours(
     game: gamelang.Game, learner: str, opponent: str | np.ndarray, steps: int, runs: int = RUNS, **setup: object
 ) -> Play:
-    second = catalogue.entrant(game, opponent, 1) if isinstance(opponent, str) else Stationary("", game, 1, opponent)
-    entrants = [catalogue.entrant(game, learner, 0, catalogue.Setup(steps, **setup)), second]
+    second = registry.entrant(game, opponent, 1) if isinstance(opponent, str) else Stationary("", game, 1, opponent)
+    entrants = [registry.entrant(game, learner, 0, registry.Setup(steps, **setup)), second]
     return lambda: play(game, entrants, [Totals()], [steps], Conditions(runs, 0, 1)).readings[0]["reward"][0] / steps
 
 

@@ -3,8 +3,8 @@ import signal
 import pytest
 from click.testing import CliRunner
 
-from gamelang import progress
 from gamelang.cli.main import group
+from gamelang.support import progress
 
 
 @pytest.fixture

@@ -9,11 +9,11 @@ import traceback
 from functools import cache
 
 import gamelang
-from gamelang import files
-from gamelang.engine.block import Block
-from gamelang.players.catalogue import Setup, entrant
-from gamelang.syntax.words import KEYWORDS
-from tests.compiler.random_programs import random_model, random_program
+from gamelang.language.syntax.words import KEYWORDS
+from gamelang.play.engine.block import Block
+from gamelang.play.players.registry import Setup, entrant
+from gamelang.support import files
+from tests.language.codegen.random_programs import random_model, random_program
 
 TOKEN = re.compile(r'"[^"\n]*"|\d+\.\d+(?:e-?\d+)?|\d+e-?\d+|\w+|\.\.|->|\*\*|//|[=!<>+*/-]=|\S')
 ODD = ["0", "-1", "0.0", "1e308", "2 ** 62", "9223372036854775807", "[]", "(1, 2)", "1..0", "t", "pass", "true", '""']

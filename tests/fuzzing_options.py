@@ -13,12 +13,12 @@ import traceback
 from pathlib import Path
 
 import gamelang
-from gamelang import cache
-from gamelang.baselines.catalogue import BASELINES
-from gamelang.display.results import text
-from gamelang.envelopes.catalogue import NAMES
-from gamelang.players.catalogue import BUILT_IN
-from gamelang.players.lookup import library
+from gamelang.commands.shared.display import text
+from gamelang.envelopes.kinds.registry import NAMES
+from gamelang.play.players.lookup import library
+from gamelang.play.players.registry import BUILT_IN
+from gamelang.play.regret.registry import BASELINES
+from gamelang.support import cache
 
 LIMITS = {"members": 300, "policies": 5000, "histories": 20_000, "nodes": 2000}
 PROGRAMS = """

@@ -6,12 +6,12 @@ from functools import cache
 import numpy as np
 
 import gamelang
-from gamelang.engine import rules
-from gamelang.engine.block import Block, run_once
-from gamelang.engine.match import Conditions, play
-from gamelang.engine.stage import TIME, Stage
-from gamelang.engine.totals import Totals
-from gamelang.players import catalogue
+from gamelang.play.engine import rules
+from gamelang.play.engine.block import Block, run_once
+from gamelang.play.engine.match import Conditions, play
+from gamelang.play.engine.stage import TIME, Stage
+from gamelang.play.engine.totals import Totals
+from gamelang.play.players import registry
 
 load = cache(gamelang.load)
 parse = cache(gamelang.parse)
@@ -51,7 +51,7 @@ def dictated(game, entrant, other, own=None):
 
 
 def seated(game, first, second, **setup):
-    return [catalogue.entrant(game, text, seat, catalogue.Setup(**setup)) for seat, text in enumerate((first, second))]
+    return [registry.entrant(game, text, seat, registry.Setup(**setup)) for seat, text in enumerate((first, second))]
 
 
 def totals(game, entrants, stops, **conditions):

@@ -14,11 +14,11 @@ from click.testing import CliRunner
 
 import gamelang
 from gamelang.cli.main import group
-from gamelang.errors import Source
-from gamelang.syntax.parser import parse_spec
+from gamelang.language.syntax.parser import parse_spec
+from gamelang.support.errors import Source
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

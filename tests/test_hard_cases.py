@@ -1,12 +1,12 @@
 """Cases that other tools have got wrong, from source text to result. The rest stand with the code that they test:
 
 duplicate rows, ties, 1×n, extreme scales     solvers/test_matrix.py::test_known_values
-a float row that sums to just under 1         engine/test_play.py::test_a_short_row_never_lands_outside_or_on_zero
+a float row that sums to just under 1         play/engine/test_play.py::test_a_short_row_never_lands_outside_or_on_zero
 0.333 three times                             bad_specs/rounded-thirds.game
 grim; tit-for-tat under noise                 specs/test_dilemma.py
-Example 1 with rewards × 1000                 players/test_approach.py::test_the_units_of_the_reward_make_no_difference
+Example 1 with rewards × 1000  play/players/test_approach.py::test_the_units_of_the_reward_make_no_difference
 a chain that switches with chance 1e-12       solvers/test_chain.py::test_rare_switching_keeps_every_digit
-Hedge on scores of 1000 and 0                 players/test_learners.py::test_hedge_on_scores_of_1000_and_0
+Hedge on scores of 1000 and 0                 play/players/test_learners.py::test_hedge_on_scores_of_1000_and_0
 a start outside its range; a keyword as name  bad_specs/start-out-of-range.game, keyword-as-variable.game
 .nfg in both forms, and a wrong count         formats/test_nfg.py
 """

@@ -1,4 +1,4 @@
-"""Every spec, command and test that docs/papers.md names exists."""
+"""Every spec, command and test that docs/reference/papers.md names exists."""
 
 import re
 import shlex
@@ -7,11 +7,11 @@ from pathlib import Path
 import click
 import pytest
 
-from gamelang import files
 from gamelang.cli.main import group
+from gamelang.support import files
 
 TESTS = Path(__file__).parent
-PAGE = (TESTS.parent / "docs" / "papers.md").read_text(encoding="utf-8")
+PAGE = (TESTS.parent / "docs" / "reference" / "papers.md").read_text(encoding="utf-8")
 ROWS = [line.strip("| ").split(" | ") for line in PAGE.splitlines() if re.match(r"\| (?!Result )", line)]
 
 

@@ -18,7 +18,7 @@ if processor := os.environ.get("NUMBA_CPU_NAME"):
     binding.get_host_cpu_features = lambda: binding.FeatureMap(sse2=True)
 
 import gamelang
-from gamelang.episodes.hedge import Hedges
+from gamelang.play.episodic.hedge import Hedges
 
 rng = np.random.default_rng(0)
 game = gamelang.parse('''

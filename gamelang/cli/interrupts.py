@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
-from gamelang import files
+from gamelang.support import files
 
 STATUS = 130
 heard = threading.Event()

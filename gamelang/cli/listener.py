@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gamelang.progress import Listener, Report
+from gamelang.support.progress import Listener, Report
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID

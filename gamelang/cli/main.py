@@ -11,10 +11,10 @@ from typing import Any
 
 import click
 
-from gamelang import files, progress
 from gamelang.cli import interrupts
 from gamelang.cli.listener import TerminalListener
-from gamelang.errors import GamelangError
+from gamelang.support import files, progress
+from gamelang.support.errors import GamelangError
 
 # Each is the `command` of the module of that name here, which imports the heavy libraries only when it runs.
 COMMANDS = ["check", "analyze", "simulate", "audit", "attack", "tournament", "sweep", "convert", "examples"]
@@ -25,7 +25,7 @@ class Commands(click.Group):
         return COMMANDS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"gamelang.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+        return import_module(f"gamelang.commands.{cmd_name}.cli").command if cmd_name in COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -5,9 +5,9 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from gamelang.environments.session import RENDER_MODES, Session
-from gamelang.errors import GamelangError, UsageError, listing
-from gamelang.matches.options import Options
-from gamelang.studies.load import GameLike, as_game
+from gamelang.formats.load import GameLike, as_game
+from gamelang.play.matches.options import Options
+from gamelang.support.errors import GamelangError, UsageError, listing
 
 if TYPE_CHECKING:
     from gamelang.environments.parallel import ParallelGame

@@ -8,7 +8,7 @@ from gymnasium.spaces import MultiDiscrete
 from pettingzoo import ParallelEnv
 
 from gamelang.environments.session import RENDER_MODES, Agent, Session
-from gamelang.errors import UsageError, listing
+from gamelang.support.errors import UsageError, listing
 
 
 class ParallelGame(ParallelEnv):

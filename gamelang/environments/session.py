@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from gamelang.engine.block import Block
-from gamelang.engine.stage import Entrant, Player, Stage
-from gamelang.errors import UsageError
-from gamelang.jit import Call
-from gamelang.matches.lineup import check_feedback, seated, steps_for
-from gamelang.matches.options import Options, whole
 from gamelang.model.game import Game, show
-from gamelang.players.view import withheld
+from gamelang.play.engine.block import Block
+from gamelang.play.engine.stage import Entrant, Player, Stage
+from gamelang.play.matches.lineup import check_feedback, seated, steps_for
+from gamelang.play.matches.options import Options, whole
+from gamelang.play.players.view import withheld
+from gamelang.support.errors import UsageError
+from gamelang.support.jit import Call
 
 RENDER_MODES = ["ansi"]
 

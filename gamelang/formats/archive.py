@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 from numpy.lib import format as npy
 
-from gamelang import files, limits
-from gamelang.errors import GamelangError, printable
+from gamelang.support import files, limits
+from gamelang.support.errors import GamelangError, printable
 
 # What zipfile, zlib, json and NumPy's header parser raise on bad bytes.
 _DAMAGE = (

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from gamelang import files, limits
 from gamelang.formats import cases, source
 from gamelang.formats.cases import Case
 from gamelang.formats.lookups import Lookups
@@ -16,6 +15,7 @@ from gamelang.formats.normal_form import renamings
 from gamelang.model.dynamics import owners
 from gamelang.model.game import PASS, Game, Quantity, Variable
 from gamelang.model.rearrange import with_states
+from gamelang.support import files, limits
 
 _BYTES_PER_CASE = 500
 _MOST_ARMS = 500

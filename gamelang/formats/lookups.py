@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from gamelang import limits
 from gamelang.formats import cases, source
 from gamelang.model.dynamics import cell_actions
 from gamelang.model.game import Game, Label, Quantity, Signal
+from gamelang.support import limits
 
 _BYTES_PER_ENTRY = 3
 _SPARSEST = 100  # codes closer together than this keep their gaps, which spares a `match`

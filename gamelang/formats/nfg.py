@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from gamelang import files, limits
-from gamelang.errors import Source, Span, SpecError, listing
 from gamelang.formats import normal_form
 from gamelang.formats.source import numbers
 from gamelang.model.game import Game
+from gamelang.support import files, limits
+from gamelang.support.errors import Source, Span, SpecError, listing
 
 _STRING = r'"((?:[^"\\]++|\\[\s\S])*+)"'
 _WORD = re.compile(r"[^\s,]+")

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gamelang import progress
-from gamelang.errors import GamelangError, listing, printable
 from gamelang.model.game import Game, Label, show
+from gamelang.support import progress
+from gamelang.support.errors import GamelangError, listing, printable
 from gamelang.tables.cells import label_of
 
 

@@ -1,4 +1,4 @@
-"""A compiled game as NumPy arrays; docs/formats.md has the layout.
+"""A compiled game as NumPy arrays; docs/reference/formats.md has the layout.
 
 Native code indexes with these arrays unchecked, so reading establishes everything that `Game` promises.
 """
@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from gamelang import limits
-from gamelang.errors import GamelangError, listing
 from gamelang.formats import archive
 from gamelang.formats.archive import Archive, require
 from gamelang.model.arrays import PROBABILITY_TOLERANCE
 from gamelang.model.dynamics import Dynamics, frozen, make_dynamics, owners
 from gamelang.model.game import Actions, Game, Quantity, Signal, Variable
+from gamelang.support import limits
+from gamelang.support.errors import GamelangError, listing
 
 VERSION = 1
 _QUANTITIES = ("reward", "opponent_reward", "duration")

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from gamelang import progress
-from gamelang.errors import GamelangError, printable
 from gamelang.formats import normal_form
 from gamelang.model.game import Game
+from gamelang.support import progress
+from gamelang.support.errors import GamelangError, printable
 from gamelang.tables.cells import label_of
 from gamelang.tables.margins import find_margins
 from gamelang.tables.matrix import ACTION_MARK, read_matrix

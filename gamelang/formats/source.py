@@ -8,8 +8,8 @@ from fractions import Fraction
 
 import numpy as np
 
+from gamelang.language.syntax.words import RESERVED
 from gamelang.model.game import PASS, Game, Label, show
-from gamelang.syntax.words import RESERVED
 
 _LONGEST_PLAIN_DECIMAL = 8
 _LARGEST_DENOMINATOR = 10_000

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gamelang import limits
-from gamelang.errors import GamelangError
 from gamelang.model.dynamics import frozen, make_dynamics, starts
 from gamelang.model.game import Actions, Game, Label, Quantity, Variable
+from gamelang.support import limits
+from gamelang.support.errors import GamelangError
 
 PROBABILITY_TOLERANCE = 1e-9
 

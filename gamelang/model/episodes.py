@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from gamelang import limits
-from gamelang.errors import GamelangError
 from gamelang.model.dynamics import spans, starts
 from gamelang.model.game import Game
 from gamelang.model.rearrange import cells_of, outcomes_of, rearranged, with_outcomes
+from gamelang.support import limits
+from gamelang.support.errors import GamelangError
 
 
 def with_objective(game: Game, discount: float | None, horizon: int | None) -> Game:

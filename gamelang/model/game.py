@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gamelang.arguments import plain
-from gamelang.errors import GamelangError, listing
 from gamelang.model.dynamics import Dynamics
+from gamelang.support.arguments import plain
+from gamelang.support.errors import GamelangError, listing
 
 Label = str | int
 PASS = "pass"

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gamelang import progress
 from gamelang.model.controller import Controller
 from gamelang.model.dynamics import owners, spans, starts
 from gamelang.model.hashing import hashed
+from gamelang.support import progress
 
 _MOST_WORK = 3 * 10**7  # a long chain takes a round for each link, and is left as it is past this
 _QUICK_WORK = 10**6  # this much is finished even when a time limit has passed

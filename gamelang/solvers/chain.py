@@ -9,12 +9,12 @@ from functools import cached_property
 
 import numpy as np
 
-from gamelang import jit
 from gamelang.model.dynamics import Dynamics, cell_slots, owners
-from gamelang.progress import NEVER, Deadline
 from gamelang.solvers.elimination import Chain, bandwidth, eliminate, induced_chain, substitute
 from gamelang.solvers.multigrid import Multigrid
 from gamelang.solvers.problem import is_small
+from gamelang.support import jit
+from gamelang.support.progress import NEVER, Deadline
 
 VANISHING_LEAK = 1e-150
 NEGLIGIBLE = 1e-90  # what the vanishing leak leaves on transient states is far below this

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gamelang.progress import Deadline
+from gamelang.support.progress import Deadline
 
 _SOLUTIONS = ("optimal", "optimal_inaccurate", "user_limit")
 

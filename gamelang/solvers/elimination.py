@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang.jit import kernel
 from gamelang.model.dynamics import Dynamics
+from gamelang.support.jit import kernel
 
 
 class Chain(NamedTuple):

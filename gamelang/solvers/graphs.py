@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang.jit import kernel
 from gamelang.model.dynamics import Dynamics, owners
+from gamelang.support.jit import kernel
 
 _WORK_PER_CALL = 2 * 10**7
 

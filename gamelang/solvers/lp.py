@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gamelang.progress import NEVER, Deadline
+from gamelang.support.progress import NEVER, Deadline
 
 _TIGHT, _LOOSE = 1e-10, 1e-8  # the first is the least tolerance that HiGHS accepts
 _QUICK_NONZEROS = 5_000  # below this, a solve ends before anyone can press Ctrl-C

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gamelang import jit
-from gamelang.errors import GamelangError
-from gamelang.jit import kernel
 from gamelang.model.bracket import Bracket
-from gamelang.progress import NEVER, Deadline
+from gamelang.support import jit
+from gamelang.support.errors import GamelangError
+from gamelang.support.jit import kernel
+from gamelang.support.progress import NEVER, Deadline
 
 EPSILON = 2.0**-52
 _SHARP, _BLUNT = 1e-15, 1e-9  # how far a constraint may be broken, in the first attempt and in the second

@@ -9,11 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from gamelang.jit import kernel
 from gamelang.model.bracket import Bracket
 from gamelang.model.dynamics import Dynamics, make_dynamics, owners, starts
 from gamelang.model.rearrange import outcomes_of
-from gamelang.progress import Deadline, Report
 from gamelang.solvers.chain import Equations, Experience
 from gamelang.solvers.elimination import induced_chain
 from gamelang.solvers.graphs import attract, empty_attractor, end_components, incoming
@@ -21,6 +19,8 @@ from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.newton import iterate, warm_start
 from gamelang.solvers.problem import Problem, Solution, restricted
 from gamelang.solvers.shapley import accumulate, drift
+from gamelang.support.jit import kernel
+from gamelang.support.progress import Deadline, Report
 
 _MARGINS = (1e-14, 1e-21, 1e-28)
 _MOST_ROUNDS = 100

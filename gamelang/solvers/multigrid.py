@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang.jit import kernel
 from gamelang.model.dynamics import owners, starts
-from gamelang.progress import Deadline
 from gamelang.solvers.elimination import Chain, bandwidth, eliminate, substitute
+from gamelang.support.jit import kernel
+from gamelang.support.progress import Deadline
 
 _COARSEST_WORK = 4 * 10**6
 _KEPT_ENTRIES = 8 * 10**6  # of past directions, beyond the last few

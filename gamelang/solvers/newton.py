@@ -16,12 +16,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from gamelang.model.dynamics import Dynamics
-from gamelang.progress import Deadline, Report
 from gamelang.solvers.chain import LEAST_ITERATIVE_LEAK, PATIENT_WORK, Equations, Experience, fits
 from gamelang.solvers.elimination import induced_chain
 from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.problem import Problem, Strategies, hold, uniform
 from gamelang.solvers.shapley import Estimate, Greedy, accumulate, greedy_space, sweep
+from gamelang.support.progress import Deadline, Report
 
 _FIRST_LEAK, _LEAST_LEAK = 1e-7, 1e-22
 _PATIENCE = 6  # rounds without progress

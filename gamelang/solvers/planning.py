@@ -6,11 +6,11 @@ from `bias` and leaves its own there. The bounds are true for the strategies wri
 
 import numpy as np
 
-from gamelang.jit import kernel
 from gamelang.model.dynamics import Dynamics
 from gamelang.solvers.chain import VANISHING_LEAK
 from gamelang.solvers.elimination import bandwidth, eliminate, induced_chain, substitute
 from gamelang.solvers.shapley import Estimate, Greedy, greedy_space, sweep
+from gamelang.support.jit import kernel
 
 _DIRECT_WORK = 3 * 10**7  # states × bandwidth², up to which equations are solved by elimination
 _FEW_STATES = 100  # up to here, elimination costs no more than a sweep or two

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gamelang.jit import kernel
 from gamelang.model.dynamics import make_dynamics, owners
 from gamelang.solvers.chain import NEGLIGIBLE, QUICK_WORK, VANISHING_LEAK, Equations, Experience, cell_shares, fits
 from gamelang.solvers.elimination import Chain, induced_chain
 from gamelang.solvers.graphs import components, reachable_states
 from gamelang.solvers.problem import Problem, Strategies
+from gamelang.support.jit import kernel
 
 _WALKS = 8
 _MOVES = 2**15

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang import jit, limits
-from gamelang.errors import GamelangError
 from gamelang.model.bracket import Bracket
 from gamelang.model.controller import Controller
 from gamelang.model.dynamics import Dynamics, cell_actions, make_dynamics, owners, starts
 from gamelang.model.game import Game
 from gamelang.model.rearrange import outcomes_of
-from gamelang.progress import Deadline
 from gamelang.solvers.problem import Problem, is_small, mixed, restricted, uniform
 from gamelang.solvers.refine import PreciseSolution, solve_precisely
+from gamelang.support import jit, limits
+from gamelang.support.errors import GamelangError
+from gamelang.support.progress import Deadline
 
 _MOST_GUESSES_INTERPRETED = 200
 

@@ -11,13 +11,13 @@ import numpy as np
 
 from gamelang.model.bracket import Bracket
 from gamelang.model.dynamics import cell_slots
-from gamelang.progress import NEVER, Deadline, Report
 from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.play import Play
 from gamelang.solvers.problem import Problem, Solution, Strategies, hold, tighter
 from gamelang.solvers.scale import earnable_range
 from gamelang.solvers.shaping import guarantees, shaped
 from gamelang.solvers.solve import solve, solve_unrounded
+from gamelang.support.progress import NEVER, Deadline, Report
 
 _DISCOUNT_ROUNDING = 1e-6  # the greatest share of the value that the discount's rounding may leave open
 NEAREST_DISCOUNT = EPSILON / _DISCOUNT_ROUNDING  # nearer 1 than this, it can leave more

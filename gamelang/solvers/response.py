@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gamelang import jit, progress
 from gamelang.model.bracket import Bracket
 from gamelang.model.controller import Controller
 from gamelang.model.dynamics import owners
 from gamelang.model.game import Game
-from gamelang.progress import NEVER, Deadline
 from gamelang.solvers.beliefs import Beliefs
 from gamelang.solvers.problem import Problem, hold, is_small
 from gamelang.solvers.product import Policy, Product
 from gamelang.solvers.refine import PreciseSolution, solve_precisely
 from gamelang.solvers.transients import with_best_route
+from gamelang.support import jit, progress
+from gamelang.support.progress import NEVER, Deadline
 
 # How many beliefs to explore, in turn, against a program whose node is hidden.
 _BELIEFS = (16, 128, 1024, 8192)

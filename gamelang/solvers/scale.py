@@ -6,11 +6,11 @@ here, and they follow an offset or a change of unit exactly. So tolerances are s
 
 import numpy as np
 
-from gamelang import jit
-from gamelang.jit import kernel
 from gamelang.model.dynamics import cell_slots, owners
 from gamelang.solvers.graphs import Incoming, incoming, reachable_states
 from gamelang.solvers.problem import Problem, is_small
+from gamelang.support import jit
+from gamelang.support.jit import kernel
 
 
 def earnable_range(problem: Problem) -> tuple[float, float]:

@@ -15,13 +15,13 @@ import numpy as np
 from gamelang.model.bracket import Bracket
 from gamelang.model.dynamics import make_dynamics, owners, starts
 from gamelang.model.rearrange import cells_of, outcomes_of
-from gamelang.progress import Deadline
 from gamelang.solvers.graphs import end_components, reachable_states
 from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.newton import iterate
 from gamelang.solvers.play import Play
 from gamelang.solvers.problem import Problem, Strategies, hold
 from gamelang.solvers.solve import solve_unrounded
+from gamelang.support.progress import Deadline
 
 _DETERRENT = 1e6  # a loss this many times the rewards that matter deters as well as any greater one
 

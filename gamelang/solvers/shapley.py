@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang.jit import kernel
 from gamelang.model.dynamics import Dynamics
 from gamelang.solvers.matrix import EPSILON, simplex, simplex_space
+from gamelang.support.jit import kernel
 
 
 class Estimate(NamedTuple):

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from gamelang.model.bracket import Bracket
-from gamelang.progress import NEVER, Deadline, Report
 from gamelang.solvers.matrix import EPSILON, solve_matrix
 from gamelang.solvers.multichain import solve_mdp
 from gamelang.solvers.newton import Bounds, iterate, sweep_chunks, warm_start
 from gamelang.solvers.problem import Problem, Solution, Strategies, hold, tighter, uniform
 from gamelang.solvers.shapley import Estimate, greedy_space, sweep
+from gamelang.support.progress import NEVER, Deadline, Report
 
 _PATIENT_DISCOUNTS = [1 - 10.0**-digits for digits in (1, 2, 3, 4, 6, 8, 10, 12, 14)]
 _STATES_WORTH_FINISHING = 10_000  # backward induction proves nothing until it ends

@@ -10,9 +10,6 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gamelang import jit
-from gamelang.errors import listing
-from gamelang.jit import kernel
 from gamelang.model.dynamics import Dynamics, cell_actions, cell_slots, owners
 from gamelang.model.game import Game
 from gamelang.solvers.graphs import (
@@ -27,6 +24,9 @@ from gamelang.solvers.graphs import (
     spreading,
 )
 from gamelang.solvers.problem import Strategies
+from gamelang.support import jit
+from gamelang.support.errors import listing
+from gamelang.support.jit import kernel
 
 _SAME = 1e-13  # numbers this close, relatively, differ by rounding alone
 

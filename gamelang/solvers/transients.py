@@ -9,11 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from gamelang.model.bracket import Bracket
-from gamelang.progress import Deadline
 from gamelang.solvers.graphs import end_components, leaving_cells
 from gamelang.solvers.problem import Problem, hold
 from gamelang.solvers.refine import PreciseSolution, solve_precisely
 from gamelang.solvers.scale import earnable_range
+from gamelang.support.progress import Deadline
 
 _PATIENT_DISCOUNT = 1 - 1e-6
 _FEW_CELLS = 5000  # beyond this, only a penalty is worth a second solution

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, replace
 
-from gamelang import jit, progress
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
 from gamelang.model.wording import value_name
-from gamelang.progress import NEVER, Deadline
 from gamelang.solvers.problem import Problem, Strategies, is_small
 from gamelang.solvers.refine import NEAREST_DISCOUNT, solve_precisely
 from gamelang.solvers.structure import structure
 from gamelang.solvers.transients import with_best_route
+from gamelang.support import jit, progress
+from gamelang.support.progress import NEVER, Deadline
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gamelang.errors import GamelangError, did_you_mean, listing, printable
 from gamelang.model.game import Label, show
+from gamelang.support.errors import GamelangError, did_you_mean, listing, printable
 from gamelang.tables.numerals import Place
 
 _DECIMAL = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,39})(?:\.[0-9]*|,(?![0-9]{3}$)[0-9]+)?(?:e[-+]?[0-9]{1,2})?")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gamelang.errors import GamelangError
 from gamelang.model.game import Label
+from gamelang.support.errors import GamelangError
 from gamelang.tables.cells import error_at, label_finder, plain
 from gamelang.tables.margins import fit_of, is_margin, names_margin
 from gamelang.tables.numerals import is_number, numbers

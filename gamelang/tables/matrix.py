@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from gamelang import progress
-from gamelang.errors import listing, printable
 from gamelang.model.game import Label, show
+from gamelang.support import progress
+from gamelang.support.errors import listing, printable
 from gamelang.tables.cells import error_at, hint, label_finder, label_of, plain
 from gamelang.tables.diagonal import diagonal_columns, sum_of_opposites
 from gamelang.tables.layout import is_blank, is_text, layout_of, rectangle

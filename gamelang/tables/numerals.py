@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gamelang.errors import GamelangError, printable
+from gamelang.support.errors import GamelangError, printable
 
 Place = Callable[[int], str]
 """Names the cell with a given index, for a message."""

@@ -12,9 +12,9 @@ from typing import NoReturn
 
 import numpy as np
 
-from gamelang import progress
-from gamelang.errors import listing, printable
 from gamelang.model.game import Label
+from gamelang.support import progress
+from gamelang.support.errors import listing, printable
 from gamelang.tables.cells import coded, error_at, hint, label_finder, label_of, meaning, plain
 from gamelang.tables.numerals import is_number, numbers
 from gamelang.tables.rows import (

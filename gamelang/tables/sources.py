@@ -5,7 +5,7 @@ import io
 import zlib
 from pathlib import Path
 
-from gamelang import files, limits
+from gamelang.support import files, limits
 from gamelang.tables.cells import error_at
 
 _TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz")

@@ -12,8 +12,8 @@ from typing import Any, BinaryIO, TextIO
 
 import numpy as np
 
-from gamelang import files
 from gamelang.model.game import Label, show
+from gamelang.support import files
 from gamelang.tables.cells import needs_guard
 
 _CHUNK_BYTES = 2**20

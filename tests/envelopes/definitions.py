@@ -4,10 +4,10 @@ from itertools import product
 
 import numpy as np
 
-from gamelang.envelopes.catalogue import envelope
-from gamelang.progress import Deadline
+from gamelang.envelopes.kinds.registry import envelope
 from gamelang.solvers.structure import structure
 from gamelang.solvers.value import game_value
+from gamelang.support.progress import Deadline
 from tests.envelopes.enumeration import Enumeration
 
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from gamelang import Game
-from gamelang.envelopes.cbe import ConvexBayes
-from gamelang.progress import Deadline
+from gamelang.envelopes.kinds.cbe import ConvexBayes
+from gamelang.formats.load import load
 from gamelang.solvers.value import game_value
-from gamelang.studies.load import load
+from gamelang.support.progress import Deadline
 
 
 def bracket_at(envelope, y, tolerance=1e-4):

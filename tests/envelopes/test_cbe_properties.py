@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from gamelang import Game, GamelangError
-from gamelang.envelopes.cbe import ConvexBayes
-from gamelang.envelopes.ebe import EmpiricalBayes
+from gamelang.envelopes.kinds.cbe import ConvexBayes
+from gamelang.envelopes.kinds.ebe import EmpiricalBayes
+from gamelang.formats.load import load, parse
 from gamelang.model.game import Signal
-from gamelang.progress import Deadline
 from gamelang.solvers.value import game_value
-from gamelang.studies.load import load, parse
+from gamelang.support.progress import Deadline
 from tests.envelopes.awkward import dense_game, passive_game
 from tests.envelopes.enumeration import Enumeration
 from tests.envelopes.trial import trial

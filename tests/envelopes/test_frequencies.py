@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from gamelang.envelopes.frequencies import Frequencies
-from gamelang.studies.load import load, parse
+from gamelang.envelopes.core.frequencies import Frequencies
+from gamelang.formats.load import load, parse
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,11 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from gamelang.envelopes.cbe import ConvexBayes
-from gamelang.progress import Deadline
+from gamelang.envelopes.kinds.cbe import ConvexBayes
+from gamelang.formats.load import load
 from gamelang.solvers.problem import Problem
 from gamelang.solvers.solve import solve
-from gamelang.studies.load import load
+from gamelang.support.progress import Deadline
 from tests.envelopes.awkward import dense_game, passive_game
 from tests.envelopes.enumeration import Enumeration
 
@@ -56,7 +56,7 @@ def test_the_quadratic_program_agrees_with_the_hull(durations, monkeypatch):
     for cells in np.random.default_rng(0).dirichlet(np.ones(game.cells), 3):
         play, found = cells @ Enumeration(game).yields, []
         for few in (100, 0):
-            monkeypatch.setattr("gamelang.envelopes.cbe._FEW_COORDINATES", few)
+            monkeypatch.setattr("gamelang.envelopes.kinds.cbe._FEW_COORDINATES", few)
             found.append(ConvexBayes(game).nearest(*play[:2], play[2:], 1e-6, Deadline(30)))
         assert all(each.projection.distance.converged for each in found)
         assert found[0].projection.distance.middle == pytest.approx(found[1].projection.distance.middle, abs=2e-6)

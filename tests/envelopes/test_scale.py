@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 
 from gamelang import Game
-from gamelang.envelopes.catalogue import NAMES, envelope
-from gamelang.envelopes.cbe import ConvexBayes
-from gamelang.envelopes.penalties import softened_rewards
-from gamelang.envelopes.relax import ENDLESS, constrain
+from gamelang.envelopes.core.penalties import softened_rewards
+from gamelang.envelopes.kinds.cbe import ConvexBayes
+from gamelang.envelopes.kinds.registry import NAMES, envelope
+from gamelang.envelopes.pricing.relax import ENDLESS, constrain
 from gamelang.model.dynamics import cell_actions
 from gamelang.model.game import Quantity
-from gamelang.progress import Deadline
+from gamelang.support.progress import Deadline
 from tests.envelopes.awkward import awkward_game
 from tests.envelopes.enumeration import Enumeration
 

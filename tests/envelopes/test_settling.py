@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from gamelang.envelopes.catalogue import envelope
-from gamelang.progress import NEVER, Deadline
+from gamelang.envelopes.kinds.registry import envelope
 from gamelang.solvers import chain, play
+from gamelang.support.progress import NEVER, Deadline
 from tests.envelopes.awkward import dense_game, passive_game
 from tests.envelopes.enumeration import Enumeration
 

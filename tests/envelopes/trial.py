@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gamelang.envelopes.cbe import ConvexBayes
-from gamelang.envelopes.ebe import EmpiricalBayes
-from gamelang.progress import Deadline
+from gamelang.envelopes.kinds.cbe import ConvexBayes
+from gamelang.envelopes.kinds.ebe import EmpiricalBayes
 from gamelang.solvers.structure import structure
+from gamelang.support.progress import Deadline
 from tests.envelopes.awkward import awkward_game
 from tests.envelopes.enumeration import Enumeration
 

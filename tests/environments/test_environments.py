@@ -10,7 +10,7 @@ from gymnasium.utils.env_checker import check_env
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import gamelang
-from gamelang.errors import GamelangError, UsageError
+from gamelang.support.errors import GamelangError, UsageError
 
 SPECS = {
     "guarded": """

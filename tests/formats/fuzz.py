@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-from gamelang.errors import GamelangError, Source
 from gamelang.formats import nfg, npz
 from gamelang.formats.game_source import game_source
 from gamelang.model.dynamics import owners
+from gamelang.support.errors import GamelangError, Source
 from tests.formats.games import assert_same, random_game, random_matrix_game, through
 
 TOKENS = ["{", "}", '"', '""', ",", "\\", "0", "-1", "3", "1/0", "1e999", "nan", "9" * 30, "9" * 5000, "²", "\0", "\n"]

@@ -7,7 +7,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from gamelang.formats.catalogue import read_game, write_game
+from gamelang.formats.registry import read_game, write_game
 from gamelang.model.dynamics import make_dynamics, starts
 from gamelang.model.game import PASS, Actions, Game, Quantity, Signal, Variable, show
 

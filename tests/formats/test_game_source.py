@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from gamelang.formats.game_source import game_source
+from gamelang.formats.load import parse
 from gamelang.model.game import Game, Variable
-from gamelang.studies.load import parse
 from tests.formats.games import assert_same, random_game, random_matrix_game
 
 QUEUE = """\

@@ -1,10 +1,10 @@
 import pytest
 
-from gamelang.errors import GamelangError, Source, SpecError
 from gamelang.formats import nfg
 from gamelang.formats.normal_form import payoffs
-from gamelang.limits import LimitError
 from gamelang.model.game import Game
+from gamelang.support.errors import GamelangError, Source, SpecError
+from gamelang.support.limits import LimitError
 from tests.formats.fuzz import fuzz_nfg
 from tests.formats.games import assert_same, random_matrix_game, through
 

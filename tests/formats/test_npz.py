@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from gamelang import Game
-from gamelang.errors import GamelangError
-from gamelang.formats.catalogue import read_game
-from gamelang.limits import LimitError, with_limits
+from gamelang.formats.registry import read_game
 from gamelang.model.rearrange import with_states
+from gamelang.support.errors import GamelangError
+from gamelang.support.limits import LimitError, with_limits
 from tests.formats.fuzz import fuzz_npz
 from tests.formats.games import assert_same, random_game, through
 

@@ -1,8 +1,8 @@
 import pytest
 
-from gamelang.errors import GamelangError
-from gamelang.formats.catalogue import read_game
+from gamelang.formats.registry import read_game
 from gamelang.model.game import Game
+from gamelang.support.errors import GamelangError
 from tests.formats.games import assert_same, random_matrix_game, through
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from gamelang.progress import NEVER
 from gamelang.solvers.convex import solve_convex
 from gamelang.solvers.lp import LinearProgram
+from gamelang.support.progress import NEVER
 
 
 def test_highs_runs_after_other_code_gave_it_more_threads():

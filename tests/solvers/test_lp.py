@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from gamelang.progress import Deadline
 from gamelang.solvers.lp import LinearProgram
+from gamelang.support.progress import Deadline
 
 
 @pytest.mark.parametrize("kind", [np.array, sparse.csr_array])

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
-from gamelang.errors import GamelangError
-from gamelang.progress import Deadline
 from gamelang.solvers.matrix import solve_matrix
+from gamelang.support.errors import GamelangError
+from gamelang.support.progress import Deadline
 from tests.solvers.brute_force import distribution
 
 

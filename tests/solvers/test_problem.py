@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from gamelang import Game, jit
+from gamelang import Game
 from gamelang.solvers.problem import Problem, hold
 from gamelang.solvers.solve import solve
+from gamelang.support import jit
 from tests.solvers import games
 
 

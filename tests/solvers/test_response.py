@@ -4,13 +4,13 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from gamelang.errors import GamelangError
 from gamelang.model.dynamics import owners
 from gamelang.model.game import Game, Signal
-from gamelang.progress import Deadline
 from gamelang.solvers.problem import uniform
 from gamelang.solvers.product import Product, appearances
 from gamelang.solvers.response import best_response, evaluate
+from gamelang.support.errors import GamelangError
+from gamelang.support.progress import Deadline
 from tests.solvers import brute_force, games
 
 PURE = np.eye(2)

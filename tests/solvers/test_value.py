@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from gamelang.model.game import Game
-from gamelang.progress import Deadline
 from gamelang.solvers.response import evaluate
 from gamelang.solvers.structure import structure
 from gamelang.solvers.value import game_value
+from gamelang.support.progress import Deadline
 from tests.solvers import brute_force, games
 
 RARE = 1e-12

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 import gamelang
-from gamelang.errors import GamelangError
-from gamelang.limits import LimitError, with_limits
+from gamelang.support.errors import GamelangError
+from gamelang.support.limits import LimitError, with_limits
 
 PAYOFFS = pd.DataFrame([[5, 1.5], [2, 4]], index=["high", "low"], columns=["near", "far"])
 

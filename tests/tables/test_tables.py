@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gamelang.errors import GamelangError
-from gamelang.limits import LimitError, with_limits
+from gamelang.support.errors import GamelangError
+from gamelang.support.limits import LimitError, with_limits
 from gamelang.tables.matrix import read_matrix
 from gamelang.tables.records import read_table
 from gamelang.tables.writing import write_table

@@ -1,1 +1,0 @@
-"""Logs of real play, read and replayed for `audit`."""

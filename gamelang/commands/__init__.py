@@ -1,0 +1,1 @@
+"""A folder for each command: its function, its result, its text, its plot and its flags."""

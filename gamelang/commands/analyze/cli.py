@@ -1,0 +1,74 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gamelang.commands.shared import options
+
+
+@click.command("analyze")
+@options.spec_argument
+@click.option("--envelope", multiple=True, metavar="NAME", help="An envelope, such as cbe or bayes; repeatable.")
+@click.option(
+    "--at", multiple=True, metavar="POINT", help="Frequencies, as s1.heads=1/4,s2=3/4 or a CSV file; repeatable."
+)
+@click.option(
+    "--against",
+    "--opponent",
+    multiple=True,
+    metavar="STRATEGY",
+    help="An opponent; repeatable. Default: each declared one that is stationary or finite.",
+)
+@click.option("--grid", type=int, metavar="N", help="Evaluate a slice, at N points along each axis.")
+@click.option("--vary", multiple=True, metavar="STATE.ACTION", help="An axis of the slice; give one or two.")
+@click.option(
+    "--ties", type=click.Choice(["all", "first", "last"]), default="all", help="Which best replies count. Default: all."
+)
+@click.option(
+    "--counts",
+    type=click.Choice(["actions", "signals", "joint"]),
+    default="actions",
+    help="What frequencies count in each state: the opponent's actions (default), signals, or both players' actions.",
+)
+@click.option(
+    "--tol",
+    type=float,
+    help="The gap to reach, as a share of how much the rewards that play earns vary. Default: 1e-4; 1e-8 for values.",
+)
+@click.option("--time-limit", type=float, default=30.0, metavar="SECONDS", help="For the whole command. Default: 30.")
+@click.option(
+    "--out",
+    type=click.Path(),
+    metavar="FILE.game",
+    help="Write the game with the strategies and best responses found.",
+)
+@options.together(options.set_option, options.limit_option, options.json_option, options.plot_option)
+def command(
+    spec: str, params: dict[str, str], as_json: bool, plot: Path | None, grid: int | None, **settings: Any
+) -> None:
+    """The value, optimal strategies, best responses, and what can be guaranteed.
+
+    Every number is a bracket that holds the true one. An envelope is a reward level, as a function of how often the
+    opponent played each action in each state. In a general-sum game, the first player's security level takes the place
+    of the value.
+
+    \b
+    Envelopes:
+      bayes                        the best fixed action in each state
+      cbe, cbe-feasible, cbe-state what a learner can guarantee, highest first
+      ebe, ebe-feasible, ebe-state the best responses of which those are the convex hulls
+      calibration, temporal        what a learner can guarantee in a repeated game with durations
+
+    \b
+    Examples:
+      gamelang analyze admission --out best.game
+      gamelang analyze example-1 --envelope cbe --at s1.heads=1/4,s1.tails=1/4,s2=1/2
+      gamelang analyze section-5 --envelope cbe-state --plot figure.png
+    """
+    from gamelang.commands.analyze.api import analyze
+    from gamelang.commands.analyze.time_limit import TimeLimit
+
+    limit = TimeLimit(settings.pop("time_limit"))
+    game = limit.load(lambda: options.loaded(spec, params, settings["out"], plot))
+    result = analyze(game, grid=bool(plot) if grid is None else grid, time_limit=limit, **settings)
+    options.present(result, as_json, plot)

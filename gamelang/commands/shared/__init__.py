@@ -1,0 +1,1 @@
+"""What the commands share: common flags, JSON, terminal text and figures."""

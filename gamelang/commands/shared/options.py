@@ -1,0 +1,96 @@
+"""Options that several commands share, and the last step of every command."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gamelang.support import files, limits
+
+if TYPE_CHECKING:
+    from gamelang.model.game import Game
+
+
+def pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    """A callback for a repeatable NAME=VALUE option."""
+    result: dict[str, str] = {}
+    for text in given:
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not (name and equals and value):
+            raise click.BadParameter(f"expected NAME=VALUE, not {text!r}")
+        if name in result:
+            raise click.BadParameter(f"{name} is given twice")
+        result[name] = value
+    return result
+
+
+def _apply_limits(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> None:
+    try:
+        changes = {name: int(float(value)) for name, value in pairs(context, option, given).items()}
+    except (ValueError, OverflowError):
+        raise click.BadParameter("a limit is a number, as in states=2e7") from None
+    context.with_resource(limits.with_limits(**changes))
+
+
+def _plot_path(context: click.Context, option: click.Parameter, given: str | None) -> Path | None:
+    return files.output_path("--plot", given, ".png", ".svg", ".pdf")
+
+
+def complete_spec(context: click.Context, argument: click.Parameter, typed: str) -> list[Any]:
+    from click.shell_completion import CompletionItem
+
+    # The shells offer either names or files, not both, and a user's own files come first.
+    names = [name for name in files.bundled_specs() if name.startswith(typed)]
+    if names and not any(each.name.startswith(typed) for each in Path().iterdir()):
+        return [CompletionItem(name) for name in names]
+    return [CompletionItem(typed, type="file")]
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Several click decorators as one."""
+
+    def apply(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+spec_argument = click.argument("spec", shell_complete=complete_spec)
+set_option = click.option(
+    "--set", "params", multiple=True, callback=pairs, metavar="NAME=VALUE", help="Override a param; repeatable."
+)
+limit_option = click.option(
+    "--limit",
+    multiple=True,
+    callback=_apply_limits,
+    expose_value=False,
+    metavar="NAME=N",
+    help="Change a size limit, as in states=2e7; repeatable.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+plot_option = click.option("--plot", type=click.Path(), callback=_plot_path, help="Draw a PNG, SVG or PDF.")
+
+
+def loaded(spec: str, params: dict[str, str], *outputs: str | Path | None) -> "Game":
+    """The game, once it is known that the command's outputs can be written and are none of the game's files."""
+    from gamelang.formats.load import load
+
+    game = load(spec, **params)
+    files.check_outputs(outputs)
+    return game
+
+
+def present(result: Any, as_json: bool, plot: Path | None = None) -> None:
+    """Prints a study's result, and draws it if asked."""
+    from gamelang.commands.shared import display
+
+    if as_json:
+        click.echo(json.dumps(result.to_json(), indent=2, allow_nan=False))
+    else:
+        click.echo(display.text(result))
+    if plot:
+        display.save_plot(result, plot)

@@ -1,0 +1,96 @@
+"""The flags of every command that plays games. Their names are the fields of `matches.options.Options`."""
+
+from pathlib import Path
+
+import click
+
+from gamelang.commands.shared import options
+from gamelang.support import progress
+from gamelang.support.errors import UsageError, listing
+
+DEFAULT_SPEC = "rock-paper-scissors"
+
+
+def count(text: str | int) -> int:
+    """A whole number, which may be written as 1e6."""
+    try:
+        return int(text)
+    except ValueError:
+        if not float(text).is_integer():
+            raise
+        return int(float(text))
+
+
+class _Count(click.ParamType):
+    name = "N"
+
+    def convert(self, value: str | int, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        try:
+            return count(value)
+        except ValueError:
+            self.fail(f"expected a whole number, as in 5000 or 1e6, not {value!r}")
+
+
+COUNT = _Count()
+
+
+def counts(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[int]:
+    """A callback for a repeatable list of whole numbers."""
+    return [COUNT.convert(each, option, context) for text in given for each in text.split(",")]
+
+
+def chosen_spec(spec: str | None) -> str:
+    """With none given, the only .game file in the current folder, or else the bundled default."""
+    if spec is not None:
+        return spec
+    found = sorted(path.name for path in Path().glob("*.game") if path.is_file() and not path.name.startswith("."))
+    if len(found) > 1:
+        raise UsageError(f"there are several specs here, so name one: {listing(found, 20)}")
+    if not found:
+        progress.notice(f"there is no .game file here, so this is the bundled {DEFAULT_SPEC}")
+    return found[0] if found else DEFAULT_SPEC
+
+
+learner_option = click.option(
+    "--learner", multiple=True, metavar="L", help="Who plays P1, as in 'hedge(rate=0.1)'; repeatable."
+)
+opponent_option = click.option(
+    "--opponent", multiple=True, metavar="O", help="Who plays P2; repeatable.  [default: every declared strategy]"
+)
+steps_option = click.option("--steps", type=COUNT, help="Stages, or episodes, in a run.  [default: 10000]")
+runs_option = click.option("--runs", type=COUNT, default=64, show_default=True, help="Independent runs.")
+seed_option = click.option("--seed", type=COUNT, default=0, show_default=True, help="Fixes every draw.")
+jobs_option = click.option("--jobs", type=COUNT, help="Threads; the numbers are the same.  [default: every core]")
+noise_option = click.option(
+    "--noise", type=float, default=0.0, metavar="P", help="The probability that an action is replaced by another."
+)
+learning_options = options.together(
+    click.option("--experts", multiple=True, metavar="FAMILY", help="Learn over these strategies, as in 'every[:8]'."),
+    click.option("--classifier", metavar="RULE", help="Learn separately in each category of this rule."),
+    click.option("--refine", type=click.Choice(["time", "class"]), help="How a family of rules is refined."),
+    click.option(
+        "--feedback",
+        type=click.Choice(["actions", "reward", "signal", "policy"]),
+        help="What P1 sees.  [default: what the learner needs]",
+    ),
+)
+baseline_options = options.together(
+    click.option(
+        "--baseline",
+        multiple=True,
+        metavar="NAME",
+        help="What regret is measured against: an envelope such as bayes or cbe, order(k), experts, swap, categories, "
+        "truth, clairvoyant, best-response, fixed-policies, markov-policies, general-policies, expert-policies, "
+        "or none; repeatable.",
+    ),
+    click.option(
+        "--time-limit",
+        type=float,
+        default=30.0,
+        show_default=True,
+        metavar="SECONDS",
+        help="For working out the baselines; past it, their intervals are wider.",
+    ),
+)
+run_options = options.together(steps_option, runs_option, seed_option, jobs_option, noise_option, learning_options)
+all_options = options.together(run_options, baseline_options)

@@ -1,0 +1,80 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gamelang.commands.analyze import cli as analyze
+from gamelang.commands.shared import options, play_options
+from gamelang.commands.simulate import cli as simulate
+
+_own_options = options.together(
+    click.option(
+        "--set",
+        "params",
+        multiple=True,
+        callback=options.pairs,
+        metavar="NAME=VALUES",
+        help="A param's values: a range such as 0.1:0.9:0.1, a list such as 5,10,20, or one; repeatable.",
+    ),
+    click.option("--out", type=click.Path(), help="The CSV to write.  [default: SPEC-COMMAND.csv, in this folder]"),
+    click.option("--jobs", type=play_options.COUNT, help="Processes; the numbers are the same.  [default: every core]"),
+    click.option("--cluster", metavar="ADDRESS", help="Work on the Dask cluster that has this scheduler."),
+)
+
+
+@click.group("sweep")
+def command() -> None:
+    """Run analyze or simulate over a grid of parameters, and write a tidy CSV.
+
+    Finished cells are kept beside the CSV. Run the same command again to finish a sweep that was stopped.
+
+    \b
+    Examples:
+      gamelang sweep analyze admission --set load=0.1:0.9:0.1 --plot value.png
+      gamelang sweep simulate admission --set capacity=5,10 --learner 'hedge(rate=0.1:0.5:0.1)'
+    """
+
+
+def _borrowed(other: click.Command) -> list[click.Parameter]:
+    return [each for each in other.params if each.name not in ("params", "out", "jobs", "trace", "noise")]
+
+
+@command.command("analyze", params=_borrowed(analyze.command))
+@_own_options
+def _analyze(**given: Any) -> None:
+    """The value, best responses and envelopes in each cell. --time-limit is for one cell.
+
+    \b
+    Example:
+      gamelang sweep analyze admission --set load=0.1:0.9:0.1 --set capacity=5,10 --plot value.png
+    """
+    _run("analyze", **given)
+
+
+@command.command("simulate", params=_borrowed(simulate.command))
+@click.option("--noise", metavar="VALUES", help="The probability that an action is replaced: a range, a list or one.")
+@_own_options
+def _simulate(spec: str | None, **given: Any) -> None:
+    """Reward and regret in each cell. A player's named arguments take ranges and lists too.
+
+    \b
+    Examples:
+      gamelang sweep simulate admission --set load=0.2:0.8:0.2 --learner 'hedge(rate=0.01,0.1,1)'
+      gamelang sweep simulate prisoners-dilemma --learner grim --opponent grim --noise 0:0.1:0.02
+    """
+    _run("simulate", play_options.chosen_spec(spec), **given)
+
+
+def _run(name: str, spec: str, out: str | None, as_json: bool, plot: Path | None, **given: Any) -> None:
+    from gamelang.commands.sweep.api import sweep
+    from gamelang.support import files
+    from gamelang.support.errors import GamelangError
+
+    out = out or f"{Path(spec).stem}-{name}.csv"
+    files.check_outputs([out, plot])
+    result = sweep(name, spec, out=out, **given)
+    options.present(result, as_json, plot)
+    if result.failures:
+        raise GamelangError(
+            f"{len(result.failures):,} of the {result.cells:,} cells failed; another run tries them again"
+        )

@@ -1,1 +1,0 @@
-"""A checked spec to arrays and native functions."""

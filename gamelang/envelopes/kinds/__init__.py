@@ -1,0 +1,1 @@
+"""The envelopes themselves, and the registry that names them."""

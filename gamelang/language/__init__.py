@@ -1,0 +1,1 @@
+"""The compiler of .game files, with a folder for each pass."""

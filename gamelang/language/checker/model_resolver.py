@@ -1,0 +1,140 @@
+"""What names mean in the model: in guards, chance variables, transitions, rewards, durations and signals."""
+
+from collections.abc import Collection, Sequence
+
+from gamelang.language.checker import sequences, storage
+from gamelang.language.checker.builtins import Arguments
+from gamelang.language.checker.expressions import Scope
+from gamelang.language.checker.modules import Module
+from gamelang.language.checker.resolver import World, forbid, in_state
+from gamelang.language.checker.sequences import Axis, Table, Value
+from gamelang.language.checker.spec import Draw
+from gamelang.language.checker.storage import Stored
+from gamelang.language.ir import build, terms
+from gamelang.language.ir.terms import Input, Place, Term
+from gamelang.language.ir.types import BOOL, INT, NEVER, Labels, Type
+from gamelang.language.syntax import tree
+from gamelang.model.game import PASS
+from gamelang.support import limits
+from gamelang.support.errors import Span, SpecError
+
+STATE = Input(INT, "state")  # where the state that is being read starts, in the area "states"
+_OF_THE_STAGE = ("action 0", "action 1", "actions", "chance", "next")
+
+
+def only_the_state(reader: str) -> dict[str, str]:
+    return dict.fromkeys(_OF_THE_STAGE, f"{reader} can depend only on the state, not on {{}}")
+
+
+class ModelWorld(World):
+    def __init__(self, root: Module) -> None:
+        super().__init__(root)
+        self.scope = Scope(self, root)
+        self.settings: dict[str, Term] = {}
+        self.action_labels: list[Labels] = []
+        self.guarded: list[bool] = []
+        self.menus = [Place(f"menu {seat}", "actions", INT) for seat in (0, 1)]
+        self.step = Place("states", "step", INT)
+        self.states: dict[str, Stored] = {}
+        self.width = 0
+        self.chances: dict[str, Stored] = {}
+        self.chance_draws: list[Draw] = []
+        self._variables = 0
+        self._drawing: set[str] = set()
+        self._declared = {
+            each.name.text: each
+            for each in root.declarations
+            if isinstance(each, tree.Variable | tree.Actions) or getattr(each, "kind", "") == "chance"
+        }
+        self.functions["next"] = self._next
+
+    def names(self) -> Collection[str]:
+        return self._declared
+
+    def variable(self, name: tree.Name) -> Value | None:
+        text, span = name.text, name.span
+        if text in self.players[: len(self.action_labels)]:
+            seat = self.players.index(text)
+            return build.seen(f"action {seat}", Input(self.action_labels[seat], f"action {seat}"), span)
+        if state := self.states.get(text):
+            return sequences.over_axes(state.axes, lambda at: build.seen("state", state.cell(at, STATE), span))
+        if isinstance(declaration := self._declared.get(text), tree.Definition):
+            chance = self.chance(declaration, span)
+            return sequences.over_axes(chance.axes, lambda at: build.seen("chance", chance.cell(at), span))
+        if declaration:
+            raise SpecError.at(span, f"a constant is needed here, but `{text}` changes during play")
+        if text in self.settings:
+            return self.settings[text]
+        if text == "step" and "horizon" in self.settings:
+            return build.seen("step", build.load(self.step), span)
+        if text in ("step", "horizon", "discount"):
+            needed = "discount" if text == "discount" else "horizon"
+            raise SpecError.at(span, f"`{text}` needs a game with a `{needed}`")
+        if text in ("t", "episode", "me", "other", "reward", "duration", "signal", "state"):
+            hint = {"t": "keep count in a state variable", "me": "use a player's name", "other": "use a player's name"}
+            raise SpecError.at(span, f"`{text}` is for programs; the model cannot use it", hint.get(text, ""))
+        return None
+
+    def stored(
+        self, area: str, name: tree.Name, axes: Sequence[Axis], kind: Type, ends: tuple[Term, Term] | None
+    ) -> Stored:
+        result = storage.stored(area, name, axes, kind, ends)
+        self._variables += result.place.size
+        limits.require("variables", self._variables, "the model has at least {} state and chance variables")
+        return result
+
+    def chance(self, definition: tree.Definition, span: Span) -> Stored:
+        name = definition.name.text
+        if name not in self.chances:
+            if name in self._drawing:
+                raise SpecError.at(span, f"`{name}` is defined in terms of itself")
+            self._drawing.add(name)
+            try:
+                axes = self.scope.axes(definition.indices)
+                loop, positions, scope = self.scope.each_entry(definition.indices, axes, definition.name.span)
+                value = sequences.single(scope.value(definition.value), definition.value.span)
+            finally:
+                self._drawing.remove(name)
+            forbid(
+                value,
+                {"next": "a chance variable is drawn before the transition, so it cannot use {}"},
+                definition.span,
+            )
+            chance = self.stored("drawn", definition.name, axes, INT if value.type is NEVER else value.type, None)
+            self.chances[name] = chance
+            self.chance_draws.append(Draw(loop, chance.cell(positions), value))
+        return self.chances[name]
+
+    def actions(self, seat: int, span: Span) -> Table:
+        if seat >= len(self.action_labels):
+            raise SpecError.at(span, "the actions are not known yet here")
+        labels = self.action_labels[seat]
+        if not self.guarded[seat]:
+            return Table(terms.integer(len(labels.values)), lambda at: build.cast(at, labels), domain=labels)
+        count = build.seen("actions", Input(INT, f"count {seat}", bounds=(1, len(labels.values))), span)
+        return Table(count, lambda at: build.cast(build.load(self.menus[seat], at), labels), domain=labels)
+
+    def _next(self, arguments: Arguments) -> Value:
+        (node,) = arguments.nodes(1)
+        return self._in_next_state(node, arguments)
+
+    def _in_next_state(self, node: tree.Node, arguments: Arguments) -> Value:
+        if isinstance(node, tree.Index):
+            return arguments.scope.indexed(self._in_next_state(node.table, arguments), node)
+
+        def read(scope: Scope) -> Value:
+            value = scope.value(node)
+            forbid(value, {**only_the_state("`next`"), "step": "`next` cannot take {}; add 1 to it"}, node.span)
+            return in_state(build.seen("next", terms.integer(self.width), arguments.span), value)
+
+        return arguments.scope.elsewhere(node, STATE, read)
+
+    def equality(self, left: Term, right: Term, result: Term, span: Span) -> Term:
+        if {getattr(left, "what", None), getattr(right, "what", None)} != {"action 0", "action 1"}:
+            return result
+        assert isinstance(left.type, Labels)
+        if PASS not in left.type.position or not all(self.guarded):
+            return result
+        passes = build.compare("==", build.cast(left, INT), terms.integer(left.type.position[PASS]))
+        warning = terms.Warn(BOOL, span, "this holds only because both players `pass`")
+        return build.all_of([result, build.any_of([build.negation(passes), warning])])

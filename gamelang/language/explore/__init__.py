@@ -1,0 +1,1 @@
+"""Runs generated code to find a game's reachable states and a program's reachable memories."""

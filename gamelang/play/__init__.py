@@ -1,0 +1,1 @@
+"""Playing games: the engine, the players, regret, matches and logs."""

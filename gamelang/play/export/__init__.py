@@ -1,0 +1,1 @@
+"""Writes strategies as .game source."""

@@ -1,0 +1,1 @@
+"""Recorded play: reads a log, and runs it through the engine."""

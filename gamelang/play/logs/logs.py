@@ -1,0 +1,87 @@
+"""A log as the stages of a game, and the game that a log without a spec stands for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from gamelang.model.game import Game
+from gamelang.model.hashing import hashed
+from gamelang.model.offset import less_offset, reward_offset
+from gamelang.play.logs.summary_rows import without_summaries
+from gamelang.support.errors import GamelangError, UsageError, did_you_mean, listing
+from gamelang.tables.records import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """Each array has an entry for each row."""
+
+    game: Game
+    state: np.ndarray
+    actions: tuple[np.ndarray, np.ndarray]  # numbered within the state
+    outcome: np.ndarray  # the likeliest that fits the row
+    reward: np.ndarray
+    duration: np.ndarray
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.state)
+
+    @cached_property
+    def excess(self) -> np.ndarray:
+        """The rewards less the game's offset, as in `less_offset(game)`. Their sums keep the digits of a regret."""
+        if less_offset(self.game) is self.game:
+            return self.reward
+        return self.reward - reward_offset(self.game) * self.duration
+
+    def from_its_start(self) -> Game:
+        return replace(self.game, start=np.eye(1, self.game.states, self.state[0])[0])
+
+
+def headers_for(names: Sequence[str], renamed: Mapping[str, str]) -> dict[str, str]:
+    for name in renamed:
+        if name not in names:
+            hint = did_you_mean(name, names) or f"the names are {listing(names, 20)}"
+            raise UsageError(f"--column maps a name to a header, and `{name}` is not one; {hint}")
+    return {name: renamed.get(name, name) for name in names}
+
+
+def bare_log(table: Table, chose: str | None, headers: Mapping[str, str], sign: int) -> Log:
+    """A log with no spec, as the game in which the opponent's actions are the different rows of rewards.
+
+    Args:
+        table: The log. Its rows of totals are taken out.
+        chose: The header of the chosen actions. If None, the best fixed action stands in for them.
+        headers: For each action, the header of its rewards or costs.
+        sign: 1 for rewards, -1 for costs.
+    """
+    labels = list(headers)
+    named = [*headers.values()] if chose is None else [chose, *headers.values()]
+    if len(set(map(table.column, named))) < len(named):
+        raise UsageError("--chose and each action need a column of their own")
+    values, notes = without_summaries(table, list(headers.values()), labels)
+    rewards = sign * values + 0.0
+    with np.errstate(over="ignore"):
+        if not np.isfinite(2 * np.abs(rewards).sum()):
+            raise GamelangError(f"{table.path}: the numbers are too large to add up; use a larger unit")
+    if chose is None:
+        # Differences within a row keep their digits under a large offset.
+        chosen = np.full(len(table), (rewards - rewards.max(axis=0)).sum(axis=1).argmax())
+    else:
+        advice = "each action needs a column of what it would have given; name one with --column ACTION=HEADER"
+        chosen = table.indices(chose, labels, advice)
+
+    first, kind = _alike(rewards)
+    player = chose or "action"
+    game = Game.from_arrays(rewards[:, first], players=(player, f"{player}'s world"))
+    game = replace(game, actions=(replace(game.actions[0], labels=tuple(labels)), game.actions[1]))
+    cell = chosen * len(first) + kind
+    return Log(game, np.zeros_like(cell), (chosen, kind), cell, game.reward.mean[cell], np.ones(len(cell)), (*notes,))
+
+
+def _alike(rewards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first of each set of equal columns, and each column's set."""
+    _, first, kind = np.unique(hashed(*rewards.view(np.uint64)), return_index=True, return_inverse=True)
+    return (first, kind) if np.array_equal(rewards[:, first[kind]], rewards) else (np.arange(len(kind)),) * 2

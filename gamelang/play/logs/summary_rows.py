@@ -1,0 +1,139 @@
+"""The rows of totals or means that a spreadsheet puts above or below a log."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from gamelang.support.errors import GamelangError
+from gamelang.tables.margins import Fit, fit_of, is_doubtful, is_margin, names_margin
+from gamelang.tables.records import EDGE_ROWS, Table
+
+_MOST_SUMMARIES = EDGE_ROWS // 2  # at each end, such as a total and then a mean
+
+
+def without_summaries(table: Table, headers: Sequence[str], actions: Sequence[str]) -> tuple[np.ndarray, list[str]]:
+    """Reads columns of numbers, and takes the rows that sum them up out of the table.
+
+    Args:
+        table: The log, which is changed.
+        headers: The columns of numbers.
+        actions: The names of the actions. A cell that has one does not label a summary, even if it is `all`.
+
+    Returns:
+        float64 [column, row] for the rows that are left, and notes on those that are left out or that might have been.
+    """
+    values = np.array([table.numbers(header) for header in headers]).reshape(len(headers), len(table))
+    if not headers or len(table) < 2:
+        return values, []
+
+    labels = _Labels(table, headers, actions)
+    top = labels.run(range(len(table)))
+    bottom = labels.run(range(len(table) - 1, len(top) - 1, -1))
+    stages = values[:, len(top) : len(table) - len(bottom)]
+    notes = []
+    kept = [0, len(table)]
+    for end, rows in enumerate((top, bottom)):
+        for row in rows:
+            fit = _labelled_fit(values[:, row], stages, labels.of(row))
+            if fit is None:
+                _refuse_subtotals(table, values, row, labels.of(row))
+                notes += _kept_despite_label(table, row, labels.of(row))
+                break
+            notes.append(_left_out(table, row, fit))
+            kept[end] += -1 if end else 1
+
+    if kept == [0, len(table)] and len(table) > 2:
+        for end, (row, others) in enumerate([(0, values[:, 1:]), (len(table) - 1, values[:, :-1])]):
+            fit = fit_of(values[:, row], others.T)
+            # One column is too little to go by: 1, 1, 1, 3 is an ordinary log.
+            if fit and len(headers) > 1 and is_margin(fit, is_named=False):
+                notes.append(_left_out(table, row, fit))
+                kept[end] += -1 if end else 1
+            elif fit and len(headers) > 1 and is_doubtful(fit):
+                reading = f"is read as a stage, though it may be the {fit.statistic} of the other rows"
+                notes.append(f"{table.place(row)} {reading}; if it sums them up, remove it")
+    table.keep(slice(*kept))
+    return values[:, slice(*kept)], notes
+
+
+class _Labels:
+    """Finds the cell that sets a row apart from the stages: `Total`, a word among dates, or a blank among words."""
+
+    def __init__(self, table: Table, headers: Sequence[str], actions: Sequence[str]) -> None:
+        self.table = table
+        self.actions = {name.casefold() for name in actions}
+        numeric = set(map(table.column, headers))
+        self.columns = [index for index in range(len(table.headers)) if index not in numeric]
+
+    def run(self, rows: range) -> list[int]:
+        """Those of the rows, from the first on, that have a label. At least one row is left."""
+        found = []
+        for row in rows[: min(_MOST_SUMMARIES, len(rows) - 1)]:
+            if self.of(row) is None:
+                break
+            found.append(row)
+        return found
+
+    def of(self, row: int) -> str | None:
+        """The row's label, which is empty for a blank; None if the row looks like the others."""
+        count = len(self.table)
+        edges = {*range(min(count, EDGE_ROWS)), *range(max(0, count - EDGE_ROWS), count)}
+        others = [self.table.cells(each) for each in edges - {row}]
+        cells = self.table.cells(row)
+        found = []
+        for column in self.columns:
+            cell = cells[column].strip()
+            usual = [other[column].strip() for other in others]
+            if cell.casefold() not in self.actions and _stands_apart(cell, usual):
+                found.append(cell)
+        return max(found, key=lambda cell: (bool(cell), names_margin(cell)), default=None)
+
+
+def _stands_apart(cell: str, others: list[str]) -> bool:
+    def most(count: int) -> bool:
+        return 2 * count > len(others)
+
+    if not cell:
+        return most(sum(map(bool, others)))
+    if others.count(cell) > (1 if names_margin(cell) and len(others) > 2 else 0):
+        return False
+    if not re.search(r"\d", cell) and most(sum(bool(re.search(r"\d", other)) for other in others)):
+        return True
+    return names_margin(cell)
+
+
+def _labelled_fit(row: np.ndarray, stages: np.ndarray, label: str | None) -> Fit | None:
+    """How a labelled row sums up the stages, if it does."""
+    fit = fit_of(row, stages.T, label or "")
+    if fit is None:
+        return None
+    if label and names_margin(label):
+        return fit
+    # A blank or an odd word is weaker evidence: the row may just repeat another, or lie among the others.
+    is_repeat = (stages == row[:, None]).all(axis=0).any()
+    is_telling = fit.statistic == "sum" or is_doubtful(fit)
+    return fit if is_telling and not is_repeat and is_margin(fit, is_named=True) else None
+
+
+def _refuse_subtotals(table: Table, values: np.ndarray, row: int, label: str | None) -> None:
+    """Subtotals count every stage twice, so a grand total is half of the sum of the other rows."""
+    if not label or not names_margin(label):
+        return
+    others = np.delete(values, row, axis=1)
+    for share in 0.5, 1.0:  # the second is for a grand total that counts the subtotals too
+        fit = fit_of(values[:, row], share * others.T)
+        if fit and fit.statistic == "sum" and fit.chance < 1 and len(table) > 3:
+            raise GamelangError(f"{table.place(row)}: this row and some others hold totals; remove them all")
+
+
+def _kept_despite_label(table: Table, row: int, label: str | None) -> list[str]:
+    if not label or not names_margin(label):
+        return []
+    reading = f"is labelled `{label}`, but is read as a stage, since it is not the sum or the mean of the other rows"
+    return [f"{table.place(row)} {reading}; if it sums them up, remove it"]
+
+
+def _left_out(table: Table, row: int, fit: Fit) -> str:
+    advice = "if it is a stage, move it between two others"
+    return f"{table.place(row)} is left out, since it is the {fit.statistic} of the other rows; {advice}"

@@ -1,0 +1,25 @@
+"""The members of a family as separate entrants that share one compilation."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gamelang.language.checker.programs import Program
+from gamelang.language.codegen.native import Native
+from gamelang.play.engine.stage import Entrant
+from gamelang.play.players.programs import ProgramEntrant
+
+
+def siblings(names: Sequence[str], together: Program) -> list[Entrant]:
+    programs = [replace(together, parameters=row[None]) for row in together.parameters]
+    eldest = ProgramEntrant(names[0], programs[0])
+    return [eldest, *(_Sibling(name, each, eldest) for name, each in zip(names[1:], programs[1:], strict=True))]
+
+
+class _Sibling(ProgramEntrant):
+    def __init__(self, name: str, program: Program, eldest: ProgramEntrant) -> None:
+        super().__init__(name, program)
+        self.eldest = eldest
+
+    @property
+    def compiled(self) -> Native:
+        return self.eldest.compiled

@@ -1,0 +1,175 @@
+"""Regret against the best policy in hindsight: the one that expects most from the policies that the opponent had.
+
+An opponent's policy in an episode is its program with the memory that it had at the episode's start. So its reactions
+within an episode are allowed for, and those across episodes are not.
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from gamelang.model.game import Game
+from gamelang.play.engine.block import Block
+from gamelang.play.engine.match import Observer
+from gamelang.play.engine.stage import Entrant
+from gamelang.play.episodic.beliefs import Replies, Sight, reply
+from gamelang.play.episodic.classes import Enumerated, Factorised, Listed, PolicyClass, factorises, too_many_markov
+from gamelang.play.episodic.evaluation import first_policies
+from gamelang.play.episodic.histories import Histories
+from gamelang.play.episodic.model import histories_of, horizon_of, layer_start, true_model
+from gamelang.play.episodic.policy_store import Library
+from gamelang.play.episodic.revealing import traits_of, why_hidden
+from gamelang.play.regret.baseline import Baseline, Bounds, Context, Played, Readings
+from gamelang.solvers.product import appearances
+from gamelang.support import limits
+from gamelang.support.errors import UsageError
+
+_CAPACITY = 1024  # distinct policies that a run keeps before they are added to its scores
+_WORDS_KEPT = 2**17  # in a run; large snapshots lower the capacity
+_FEW_POLICIES = 16  # for which beliefs are quicker than a large table of histories
+_FEW_SCORES = 4096  # for which a table is quicker than beliefs
+_INSTEAD = "or measure against a few policies, as with --experts pure --baseline expert-policies"
+
+
+class _Hindsight(Baseline):
+    needs_strategy = True
+
+    def __init__(self, name: str, context: Context) -> None:
+        self.name, self.game = name, context.game
+        self._scored = context.scored
+        horizon_of(context.game, f"the baseline `{name}`")
+
+    def obstacle(self, opponent: Entrant) -> str | None:
+        reason = why_hidden(self.game, opponent)
+        return reason and f"{reason}; measure against its actions instead, as with --baseline bayes"
+
+    def regrets(self, readings: Readings, played: Played) -> Mapping[str, Bounds]:
+        return {self.name: Bounds.exact(readings["best"] / played.time - played.earned)}
+
+
+class MarkovPolicies(_Hindsight):
+    def __init__(self, name: str, context: Context) -> None:
+        super().__init__(name, context)
+        self._too_many = too_many_markov(self.game, 0)
+        self.bytes_per_run = 8 * (Factorised if self._too_many else Enumerated)(self.game, 0).size
+
+    def obstacle(self, opponent: Entrant) -> str | None:
+        traits = traits_of(opponent)
+        if self._too_many and not (factorises(self.game, 0, traits) or (traits.markov and traits.fixed)):
+            return f"{self._too_many}; {_INSTEAD}"
+        return super().obstacle(opponent)
+
+    def bind(self, block: Block) -> Observer:
+        traits = traits_of(block.entrants[1])
+        if factorises(self.game, 0, traits):
+            return _Scores(block, self._scored, Factorised(self.game, 0))
+        if traits.markov and traits.fixed and (self._too_many or Enumerated(self.game, 0).size > _FEW_SCORES):
+            return _General(block, self._scored, None)  # a decision process, where some Markov policy is best of all
+        return _Scores(block, self._scored, Enumerated(self.game, 0))
+
+
+class ExpertPolicies(_Hindsight):
+    """Each expert is the policy that it has in its first episode."""
+
+    def __init__(self, name: str, context: Context) -> None:
+        super().__init__(name, context)
+        if context.experts is None:
+            raise UsageError(f"the baseline `{name}` needs --experts")
+        self._class = Listed(self.game, first_policies(self.game, context.experts.entrants(), 0))
+        self.bytes_per_run = 8 * self._class.size
+
+    def bind(self, block: Block) -> Observer:
+        return _Scores(block, self._scored, self._class)
+
+
+class GeneralPolicies(_Hindsight):
+    def __init__(self, name: str, context: Context) -> None:
+        super().__init__(name, context)
+        counts = histories_of(true_model(self.game))
+        fits = counts.sum() <= limits.limit("histories")
+        self._histories = Histories(self.game, counts.astype(np.int64)) if fits else None
+        self.bytes_per_run = 24 * self._histories.size if self._histories else 0
+
+    def bind(self, block: Block) -> Observer:
+        return _General(block, self._scored, self._histories)
+
+
+class _Scores(Observer):
+    """Adds up what each member of a class expects, one distinct policy of the opponent at a time."""
+
+    def __init__(self, block: Block, scored: Game, members: PolicyClass | None) -> None:
+        stage, opponent = block.stage, block.entrants[1]
+        self._capacity = max(2 * _FEW_POLICIES, min(_CAPACITY, 8 * _WORDS_KEPT // (opponent.bytes_per_run + 1)))
+        library = self._library = Library(block.players[1], opponent, self._capacity, self._capacity)
+        self.before, self.after, self._model = library.before, library.after, true_model(scored)
+        start = stage.game.start[: layer_start(stage.game)[1]]
+        self._start, self._members = np.ones_like(start) if library.unfolder.anchored else start, members
+        self._scores, self._adding = np.zeros((len(stage), members.size if members else 0)), []
+        if members:
+            evaluator, weights = members.against(library.unfolder.plan, stage.status), np.zeros_like(start)
+            self._adding = [
+                library.for_each_entry(run, self._start, weights, evaluator(self._model, weights, scores))
+                for run, scores in enumerate(self._scores)
+            ]
+
+    def prepare(self) -> None:
+        for run in np.flatnonzero(self._library.shelves.size == self._capacity).tolist():
+            self._make_room(run)
+
+    def _make_room(self, run: int) -> None:
+        self._library.unfolder.run([self._adding[run]])
+        self._library.clear(run)
+
+    def read(self) -> Readings:
+        return {"best": self._best(np.arange(len(self._scores)))}
+
+    def _best(self, runs: np.ndarray) -> np.ndarray:
+        assert self._members
+        self._library.unfolder.run([self._adding[run] for run in runs])
+        return self._members.best(self._scores if len(runs) == len(self._scores) else self._scores[runs])
+
+
+class _General(_Scores):
+    """A run goes by beliefs while its opponent has had few policies, and after that by histories, if they fit."""
+
+    def __init__(self, block: Block, scored: Game, histories: Histories | None) -> None:
+        super().__init__(block, scored, histories)
+        self._game = block.stage.game
+        self._by_history = np.full(len(block.stage), histories is not None and histories.size <= _FEW_SCORES)
+        self._known: dict[tuple[bytes, bytes], float] = {}
+
+    def _make_room(self, run: int) -> None:
+        if not self._members:
+            histories = int(histories_of(self._model).sum())
+            what = (
+                f"`{self._library.unfolder.name}` has had {self._capacity:,} policies, and the game has {{}} histories"
+            )
+            limits.require("histories", histories, what, _INSTEAD)
+        self._by_history[run] = True
+        super()._make_room(run)
+
+    def read(self) -> Readings:
+        self._by_history |= (self._library.shelves.size > _FEW_POLICIES) & bool(self._members)
+        best, self._known = np.zeros(len(self._by_history)), {}
+        if self._by_history.any():
+            best[self._by_history] = self._best(np.flatnonzero(self._by_history))
+        for run in np.flatnonzero(~self._by_history).tolist():
+            best[run] = self._by_belief(run)
+        return {"best": best}
+
+    @cached_property
+    def _sight(self) -> Sight:
+        return Sight(appearances(self._game), self._model.probability)
+
+    def _by_belief(self, run: int) -> float:
+        shelves = self._library.shelves
+        counts, signatures = shelves.counts[run, : shelves.size[run]], shelves.signatures[run, : shelves.size[run]]
+        if (key := (counts.tobytes(), signatures.tobytes())) not in self._known:
+            graph = self._library.beliefs(run, self._sight, _INSTEAD)
+            replies = Replies.blank(graph, counts[:, None].astype(float))
+            reply(self._model, graph, replies)()
+            roots = graph.root[graph.root >= 0]
+            episodes = (graph.likelihood[roots] > 0) @ counts * self._start[graph.root >= 0]
+            self._known[key] = episodes @ replies.value[roots, 0]
+        return self._known[key]

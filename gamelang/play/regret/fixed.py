@@ -1,0 +1,180 @@
+"""Policy regret (Arora, Dekel and Tewari, 2012): against a fixed policy that plays in the learner's place.
+
+It needs no model of the opponent, and allows both for its reactions and for where P1 steers the state. A few stationary
+policies are tried in short pilot runs, on streams of their own. The best then plays on the learner's streams.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from gamelang.model.dynamics import owners
+from gamelang.model.game import Game, show
+from gamelang.play.engine.block import Block
+from gamelang.play.engine.match import Observer, Recorder
+from gamelang.play.engine.stage import Composite, Entrant, Stage
+from gamelang.play.regret.baseline import Baseline, Bounds, Context, Idle, Played, Readings
+from gamelang.play.regret.replaying import earned_by
+from gamelang.play.regret.tally import Tally, column_slots, tally_bytes
+from gamelang.solvers.problem import uniform
+from gamelang.solvers.response import best_response
+from gamelang.solvers.value import game_value
+from gamelang.support.errors import GamelangError
+
+_PILOT_RUNS = 4
+_MOST_PILOT_STAGES = 100_000
+_PILOT_SEED = 2**32  # added to the user's
+_MOST_CONSTANT_POLICIES = 12
+_REPLY_ROUNDS = 2
+_PRIOR_VISITS = 10.0  # the weight, in each state, of how P2 played in all states together
+_MOST_CELLS_FOR_MINIMAX = 10_000
+_TOLERANCE = 1e-4
+
+
+class Candidate(NamedTuple):
+    """A policy that has had its pilot runs."""
+
+    description: str
+    policy: np.ndarray  # [P1's slot]
+    earned: float
+    counts: np.ndarray  # [P2's slot]: how often P2 played it
+
+
+class FixedPolicies(Baseline):
+    """The level depends on the opponent alone, so regret ranks learners as the game's objective does."""
+
+    needs_strategy = True
+
+    def __init__(self, name: str, context: Context) -> None:
+        self.name = name
+        self._context = context
+        self._best: WeakKeyDictionary[Entrant, Candidate] = WeakKeyDictionary()
+        self._levels: WeakKeyDictionary[Entrant, dict[tuple, np.ndarray]] = WeakKeyDictionary()
+
+    def bind(self, block: Block) -> Observer:
+        return Idle()
+
+    def regrets(self, readings: Readings, played: Played) -> Mapping[str, Bounds]:
+        opponent = played.opponent
+        if opponent not in self._best:
+            self._best[opponent] = _Pilot(self._context, played).best()
+        best = self._best[opponent]
+        played.notes.append(
+            f"against {opponent.name}, `{self.name}` is the best of a few that were tried, {best.description}; "
+            "a learner can beat it"
+        )
+        stages = tuple(played.stages.ravel().tolist())
+        known = self._levels.setdefault(opponent, {})
+        key = stages, played.conditions
+        if key not in known:
+            known[key], _ = earned_by(best.policy, opponent, self._context, stages, played.conditions)
+        return {self.name: Bounds.exact(known[key] - played.objective)}
+
+
+class _Pilot:
+    """The search for the best fixed policy against one opponent."""
+
+    def __init__(self, context: Context, played: Played) -> None:
+        self._context = context
+        self._played = played
+        self._game = context.scored
+        episode = self._game.horizon or 1
+        self._stages = min(context.stages, max(1, _MOST_PILOT_STAGES // episode) * episode)
+        self._conditions = replace(played.conditions, runs=_PILOT_RUNS, seed=played.conditions.seed + _PILOT_SEED)
+        self._tried: list[Candidate] = []
+        self._failure: GamelangError | None = None
+
+    def best(self) -> Candidate:
+        for description, policy in self._policies():
+            self._try(description, policy)
+        if not self._tried:
+            assert self._failure is not None
+            raise self._failure
+        return self._leader()
+
+    def _leader(self) -> Candidate:
+        return max(self._tried, key=lambda each: each.earned)
+
+    def _policies(self) -> Iterator[tuple[str, np.ndarray]]:
+        """Each with its description. The later ones depend on how the earlier ones did."""
+        game = self._game
+        deadline = self._played.deadline.share(1)  # for the solves alone, since play is never cut short
+        yield "which is uniform play", uniform(game.dynamics, 0)
+        yield from _constant_policies(game)
+        for _ in range(_REPLY_ROUNDS if self._tried else 0):
+            everything = np.sum([each.counts for each in self._tried], axis=0)
+            for counts in (everything, self._leader().counts):
+                reply = best_response(game, _estimated(game, counts), _TOLERANCE, deadline.share(0.3)).strategy
+                assert reply is not None
+                yield "which is a best reply to how often it played each action", reply
+        if game.cells <= _MOST_CELLS_FOR_MINIMAX and game.actions[1].width > 1:
+            yield "which is minimax play", game_value(game, _TOLERANCE, deadline.share(0.3)).strategies[0]
+        if deadline.cut_short:
+            self._played.notes.append(
+                f"time ran out while looking for fixed policies to try against {self._played.opponent.name}; "
+                "raise --time-limit"
+            )
+
+    def _try(self, description: str, policy: np.ndarray) -> None:
+        if any(np.array_equal(policy, each.policy) for each in self._tried):
+            return
+        counter = _ActionCounts(self._game, self._stages)
+        try:
+            earned, (read,) = earned_by(
+                policy, self._played.opponent, self._context, [self._stages], self._conditions, [counter]
+            )
+        except GamelangError as error:  # the opponent's program may fail on play that no learner tries
+            self._failure = error
+            return
+        self._tried.append(Candidate(description, policy, float(earned.mean()), read["counts"].sum(axis=(0, 1))))
+
+
+def _constant_policies(game: Game) -> Iterator[tuple[str, np.ndarray]]:
+    """One action wherever it is available, and elsewhere the first. Of many actions, evenly spaced ones are taken."""
+    actions = game.actions[0]
+    first_slots = game.dynamics.row_start[:-1]
+    spaced = np.linspace(0, len(actions.labels) - 1, _MOST_CONSTANT_POLICIES)
+    for label in np.unique(spaced.round().astype(int)):
+        policy = np.zeros(game.dynamics.row_start[-1])
+        policy[first_slots + np.maximum(actions.positions[actions.menu_of, label], 0)] = 1.0
+        where = "always" if actions.everywhere else "where it can,"
+        yield f"which {where} plays {show(actions.labels[label])}", policy
+
+
+def _estimated(game: Game, counts: np.ndarray) -> np.ndarray:
+    """P2's stationary strategy from the counts of its slots. Where they are few, it leans on all states together."""
+    column_start = game.dynamics.column_start
+    state = owners(column_start)
+    label = game.actions[1].index(state, np.arange(len(state)) - column_start[state])
+    overall = np.bincount(label, counts)[label]
+    overall += np.bincount(state, overall)[state] == 0
+    weights = counts + _PRIOR_VISITS * overall / np.bincount(state, overall)[state]
+    return weights / np.bincount(state, weights)[state]
+
+
+class _ActionCounts(Recorder):
+    """Reads "counts", [run, P2's slot]."""
+
+    def __init__(self, game: Game, stages: int) -> None:
+        self.slots = int(game.dynamics.column_start[-1])
+        self.bytes_per_run = tally_bytes(self.slots, stages) + 8 * self.slots
+
+    def bind(self, block: Block) -> Observer:
+        return _Counting(block.stage, self.slots)
+
+
+class _Counting(Composite, Observer):
+    def __init__(self, stage: Stage, slots: int) -> None:
+        key, keying = column_slots(stage)
+        self._shape = len(stage), slots
+        self._tally = Tally(stage, key, slots, keying)
+        self.parts = [self._tally]
+
+    def read(self) -> Readings:
+        run, slot, times = self._tally.counts()
+        counts = np.zeros(self._shape)
+        counts[run, slot] = times
+        return {"counts": counts}

@@ -1,0 +1,51 @@
+"""The baselines by name, and which of them a game gets by default."""
+
+import re
+from importlib import import_module
+
+from gamelang.envelopes.kinds.registry import NAMES as ENVELOPES
+from gamelang.model.game import Game
+from gamelang.play.regret.baseline import Baseline, Context
+from gamelang.solvers.structure import structure
+from gamelang.support.errors import UsageError, did_you_mean, listing
+
+# Each names a class or function here, `make(name, context) -> Baseline`, that is imported only if used.
+BASELINES = {
+    **dict.fromkeys(ENVELOPES, "envelopes:against_envelope"),
+    "order(k)": "conditional:Order",
+    "experts": "experts:BestExpert",
+    "categories": "conditional:ByCategory",
+    "swap": "conditional:Swap",
+    "clairvoyant": "conditional:Clairvoyant",
+    "truth": "truth:Truth",
+    "best-response": "response:BestResponse",
+    "fixed-policies": "fixed:FixedPolicies",
+    "markov-policies": "episodic:MarkovPolicies",
+    "general-policies": "episodic:GeneralPolicies",
+    "expert-policies": "episodic:ExpertPolicies",
+}
+
+# Their levels depend on the opponent alone. In a discounted game, their regrets are discounted totals.
+BY_OBJECTIVE = ("best-response", "fixed-policies")
+
+
+def baseline(name: str, context: Context) -> Baseline:
+    name = "".join(name.split()).replace("_", "-")
+    kind = re.sub(r"\((k=)?\d{1,9}\)$", "(k)", name)
+    if kind not in BASELINES or name.endswith("(k)"):
+        known = [each.replace("(k)", "(2)") for each in BASELINES]
+        hint = did_you_mean(name, known) or f"the choices are {listing(known, 99)}"
+        raise UsageError(f"there is no baseline `{name}`; {hint}")
+    module, _, make = BASELINES[kind].partition(":")
+    return getattr(import_module(f"gamelang.play.regret.{module}"), make)(name, context)
+
+
+def classical(game: Game) -> list[str]:
+    """The baselines in hindsight that follow the game's objective if the opponent does not react, best first.
+
+    `bayes` takes the states visited as given and weighs all stages alike, so steering or a discount rules it out.
+    """
+    names = ["markov-policies"] if game.horizon else []
+    if game.discount is None and not structure(game).p1_affects_transitions:
+        names.append("bayes")
+    return names

@@ -1,0 +1,65 @@
+"""Generated code agrees with a plain evaluator, in its values and in whether it fails."""
+
+from itertools import product
+
+import pytest
+
+import gamelang
+from gamelang.play.engine.block import Block
+from gamelang.play.players.registry import entrant
+from gamelang.support.errors import SpecError
+from tests.language.codegen.random_programs import CYCLE, FAILURES, START, random_model, random_program
+
+
+def agrees_on_model(seed):
+    """Gives whether the expression had a value everywhere."""
+    source, reward = random_model(seed)
+    cells = product([-2, 1, 3], [False, True], ["red", "green", "blue"], [2, 5])
+    try:
+        expected = [
+            float(reward.evaluate(dict(zip(("n", "flag", "p1", "p2"), cell, strict=True), zero=0))) for cell in cells
+        ]
+    except FAILURES:
+        with pytest.raises(SpecError, match="= when zero = 0"):
+            gamelang.parse(source)
+        return False
+    assert gamelang.parse(source).reward.mean.tolist() == pytest.approx(expected, rel=1e-12), source
+    return True
+
+
+def agrees_on_program(seed, stages=12):
+    source, play, update = random_program(seed)
+    game = gamelang.parse(source)
+    block = Block(game, [entrant(game, "random", 0), entrant(game, "cycle", 1)], range(9), seed=0)
+    env = dict(START)
+    for t in range(stages):
+        env.update(t=t, other=CYCLE[t % 5], earlier=CYCLE[(t - 2) % 5] if t >= 2 else "red")
+        try:
+            env["me"] = play.evaluate(env)
+            env["reward"] = 1.5 if env["me"] == env["other"] else -0.25
+            update.evaluate(env)
+        except FAILURES:
+            with pytest.raises(SpecError, match=f"in run 1, at stage {t + 1} "):
+                block.play_until(t + 1)
+            return False
+        block.play_until(t + 1)
+        assert game.actions[0].labels[block.stage.actions[0][8]] == env["me"], source
+        assert block.players[0].remembered(8) == pytest.approx({name: env[name] for name in START}), source
+    return True
+
+
+def test_random_expressions():
+    assert 15 <= sum(map(agrees_on_model, range(40))) < 40
+
+
+def test_random_programs():
+    assert 6 <= sum(map(agrees_on_program, range(16))) < 16
+
+
+def test_runs_are_the_same_whether_or_not_their_code_is_optimised():
+    options = {"runs": 64, "baseline": "none", "checkpoints": 100, "noise": 0.1}
+    short, long = (
+        gamelang.simulate("prisoners-dilemma", "joss", "gradual", steps=steps, **options).results[0]
+        for steps in (100, 5000)
+    )
+    assert short.checkpoints[0].reward == long.checkpoints[0].reward

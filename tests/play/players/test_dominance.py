@@ -1,0 +1,21 @@
+import numpy as np
+import pytest
+
+import gamelang
+from gamelang import Game
+from gamelang.play.players import registry
+from gamelang.play.players.dominance import greedy_path, least_gain
+from gamelang.play.players.schedule import pure_strategies, scheduled
+
+
+@pytest.mark.parametrize("learner", ["fictitious-play", "regret-matching", "exp3", "calibrated"])
+def test_the_dominating_strategy_gains_on_the_path_and_loses_one_stage_at_most(learner):
+    game = Game.from_arrays([[3, 0, 1], [0, 2, 1]])
+    assert least_gain(game) == pytest.approx(6 / 5)
+    path = greedy_path(game, registry.entrant(game, learner, 0), 400)
+    strayed = np.r_[1 - path[0] % 2, path[1:]]
+    opponents = [scheduled(str(n), game, pure_strategies(game), each) for n, each in enumerate([path, strayed])]
+    played = gamelang.simulate(game, [learner, f'dominate("{learner}")'], opponents, steps=400, baseline="none")
+    on_path, off_path = (each.reward for each in played.differences)
+    assert on_path.ci95[1] >= 6 / 5
+    assert -3 / 400 - 1e-12 <= off_path.mean <= 0
