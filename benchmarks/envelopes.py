@@ -15,7 +15,7 @@ from scipy.optimize import linprog
 
 from benchmarks.timing import Comparison, timed
 from gamelang.envelopes.kinds.cbe import ConvexBayes
-from gamelang.envelopes.kinds.registry import envelope
+from gamelang.envelopes.kinds.registry import make_envelope
 from gamelang.formats.load import load
 from gamelang.model.game import Game
 from gamelang.support.progress import Deadline
@@ -109,7 +109,7 @@ def comparisons() -> Iterator[Comparison]:
     random, shape = np.random.default_rng(SEED), (100, 4, 4)
     game = Game.from_arrays(random.random(shape), random.dirichlet(np.ones(100), shape))
     y = random.dirichlet(np.ones(400))
-    envelope("cbe-state", game).at(np.full(400, 1 / 400), 1e-2, Deadline(30))
-    seconds, level = timed(lambda: envelope("cbe-state", game).at(y, 1e-4, Deadline(60)))
+    make_envelope("cbe-state", game).at(np.full(400, 1 / 400), 1e-2, Deadline(30))
+    seconds, level = timed(lambda: make_envelope("cbe-state", game).at(y, 1e-4, Deadline(60)))
     assert level.bracket.converged
     yield "`cbe-state`, 100 states, 4×4", "target", seconds, 10.0

@@ -5,10 +5,11 @@ from functools import partial
 import numpy as np
 
 from benchmarks.timing import timed
-from gamelang.model.dynamics import owners
+from gamelang.model.dynamics import group_of_items
 from gamelang.play.engine.match import Conditions, play
 from gamelang.play.engine.totals import Totals
-from gamelang.play.players.registry import Setup, entrant
+from gamelang.play.players.build import player_factory
+from gamelang.play.players.options import PlayerOptions
 from tests.play.episodic.games import random_game
 
 EPISODES = 10_000
@@ -24,7 +25,9 @@ def numpy_op_exp3(game, opponent, episodes, rate=0.5, bonus=0.4):
     reward = game.reward.mean.reshape(horizon, states, -1, answers)
     actions, moves = reward.shape[2], np.zeros((*reward.shape, states))
     np.add.at(
-        moves.reshape(-1, states), (owners(dynamics.outcome_start), dynamics.successor % states), dynamics.probability
+        moves.reshape(-1, states),
+        (group_of_items(dynamics.outcome_start), dynamics.successor % states),
+        dynamics.probability,
     )
     moves, answering, counts = moves.cumsum(axis=-1), opponent.cumsum(axis=-1), np.zeros(moves.shape)
     rules = np.indices((actions,) * states).reshape(states, -1)
@@ -55,7 +58,7 @@ def numpy_op_exp3(game, opponent, episodes, rate=0.5, bonus=0.4):
 def comparisons():
     for states, horizon, episodes in ((4, 4, EPISODES), (2, 3, EPISODES)):
         game = random_game(7, states, horizon, random_start=True)
-        pair = entrant(game, "op-exp3", 0, Setup(episodes * horizon)), entrant(game, "fixed", 1)
+        pair = player_factory(game, "op-exp3", 0, PlayerOptions(episodes * horizon)), player_factory(game, "fixed", 1)
 
         def ours(episodes=episodes, game=game, pair=pair):
             record = play(game, pair, [Totals()], [episodes * game.horizon], Conditions(runs=1))

@@ -16,8 +16,9 @@ from benchmarks import learners_numba
 from benchmarks.timing import Comparison
 from gamelang.play.engine.match import Conditions, play
 from gamelang.play.engine.totals import Totals
-from gamelang.play.players import registry
-from gamelang.play.players.lookup import parse_request, selected
+from gamelang.play.players import build
+from gamelang.play.players.options import PlayerOptions
+from gamelang.play.players.resolve import parse_request, select_members
 from gamelang.play.players.stationary import Stationary
 
 RUNS = 64
@@ -30,8 +31,8 @@ Play = Callable[[], np.ndarray]  # gives each run's mean reward
 def ours(
     game: gamelang.Game, learner: str, opponent: str | np.ndarray, steps: int, runs: int = RUNS, **setup: object
 ) -> Play:
-    second = registry.entrant(game, opponent, 1) if isinstance(opponent, str) else Stationary("", game, 1, opponent)
-    entrants = [registry.entrant(game, learner, 0, registry.Setup(steps, **setup)), second]
+    second = build.player_factory(game, opponent, 1) if isinstance(opponent, str) else Stationary("", game, 1, opponent)
+    entrants = [build.player_factory(game, learner, 0, PlayerOptions(steps, **setup)), second]
     return lambda: play(game, entrants, [Totals()], [steps], Conditions(runs, 0, 1)).readings[0]["reward"][0] / steps
 
 
@@ -58,7 +59,7 @@ def against_numba() -> Iterator[tuple[str, Callable[[], tuple[Play, Play]]]]:
 
     def automata(nodes: int, steps: int) -> tuple[Play, Play]:
         game, text = gamelang.load("experts"), f"automata({nodes})"
-        members = selected(game, 0, parse_request(text)).members
+        members = select_members(game, 0, parse_request(text)).members
         outputs = np.array([np.resize([each == "tails" for each in labels], nodes) for labels, _, _ in members], int)
         moves = np.array([np.resize(table, (nodes, 2)) for _, table, _ in members])
         mine = ours(game, "regret-matching", "noisy_fifth", steps, experts=[text])

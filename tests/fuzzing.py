@@ -11,7 +11,8 @@ from functools import cache
 import gamelang
 from gamelang.language.syntax.words import KEYWORDS
 from gamelang.play.engine.block import Block
-from gamelang.play.players.registry import Setup, entrant
+from gamelang.play.players.build import player_factory
+from gamelang.play.players.options import PlayerOptions
 from gamelang.support import files
 from tests.language.codegen.random_programs import random_model, random_program
 
@@ -80,12 +81,12 @@ def survives(seed):
 
 
 def play(game, program, seed):
-    seat, setup = game.players.index(program.players[-1]), Setup(stages=20)
+    seat, setup = game.players.index(program.players[-1]), PlayerOptions(stages=20)
     if program.kind == "classifier":
-        name, setup = "regret-matching", Setup(stages=20, classifier=program.name, advised_seats=(seat,))
+        name, setup = "regret-matching", PlayerOptions(stages=20, classifier=program.name, advised_seats=(seat,))
     else:
         name = f"{program.name}[:1]" if program.members else program.name
-    pair = entrant(game, name, seat, setup), entrant(game, "uniform", 1 - seat)
+    pair = player_factory(game, name, seat, setup), player_factory(game, "uniform", 1 - seat)
     Block(game, pair[::-1] if seat else pair, range(3), seed, noise=0.2).play_until(20)
 
 

@@ -15,8 +15,8 @@ from pathlib import Path
 import gamelang
 from gamelang.commands.shared.display import text
 from gamelang.envelopes.kinds.registry import NAMES
-from gamelang.play.players.lookup import library
 from gamelang.play.players.registry import BUILT_IN
+from gamelang.play.players.resolve import library
 from gamelang.play.regret.registry import BASELINES
 from gamelang.support import cache
 

@@ -11,7 +11,8 @@ from gamelang.play.engine.block import Block, run_once
 from gamelang.play.engine.match import Conditions, play
 from gamelang.play.engine.stage import TIME, Stage
 from gamelang.play.engine.totals import Totals
-from gamelang.play.players import registry
+from gamelang.play.players import build
+from gamelang.play.players.options import PlayerOptions
 
 load = cache(gamelang.load)
 parse = cache(gamelang.parse)
@@ -51,7 +52,7 @@ def dictated(game, entrant, other, own=None):
 
 
 def seated(game, first, second, **setup):
-    return [registry.entrant(game, text, seat, registry.Setup(**setup)) for seat, text in enumerate((first, second))]
+    return [build.player_factory(game, text, seat, PlayerOptions(**setup)) for seat, text in enumerate((first, second))]
 
 
 def totals(game, entrants, stops, **conditions):

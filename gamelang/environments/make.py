@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from gamelang.environments.session import RENDER_MODES, Session
 from gamelang.formats.load import GameLike, as_game
 from gamelang.play.matches.options import Options
-from gamelang.support.errors import GamelangError, UsageError, listing
+from gamelang.support.errors import GamelangError, UsageError, comma_list
 
 if TYPE_CHECKING:
     from gamelang.environments.parallel import ParallelGame
@@ -55,7 +55,7 @@ def gym_env(
 
     game = as_game(game)
     if player is not None and player not in game.players:
-        raise UsageError(f"there is no player `{player}`; the players are {listing(game.players)}")
+        raise UsageError(f"there is no player `{player}`; the players are {comma_list(game.players)}")
     seat = int(player == game.players[1])
     if opponent is None and game.actions[1 - seat].width > 1:
         raise UsageError(f"name the opponent that plays {game.players[1 - seat]}, as in opponent='uniform'")
@@ -68,7 +68,7 @@ def _supported(render_mode: str | None) -> str | None:
     """Some trainers ask every environment for pictures, so a mode that is lacking is not an error."""
     if render_mode is None or render_mode in RENDER_MODES:
         return render_mode
-    warnings.warn(f"there is no render mode `{render_mode}`, only {listing(RENDER_MODES)}", stacklevel=3)
+    warnings.warn(f"there is no render mode `{render_mode}`, only {comma_list(RENDER_MODES)}", stacklevel=3)
     return None
 
 

@@ -8,7 +8,7 @@ from gymnasium.spaces import MultiDiscrete
 from pettingzoo import ParallelEnv
 
 from gamelang.environments.session import RENDER_MODES, Agent, Session
-from gamelang.support.errors import UsageError, listing
+from gamelang.support.errors import UsageError, comma_list
 
 
 class ParallelGame(ParallelEnv):
@@ -44,7 +44,7 @@ class ParallelGame(ParallelEnv):
     def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
         seated = self._seated
         if self.agents and actions.keys() != seated.keys():
-            raise UsageError(f"`step` takes an action for each of {listing(seated)}, not for {listing(actions)}")
+            raise UsageError(f"`step` takes an action for each of {comma_list(seated)}, not for {comma_list(actions)}")
         terminated, truncated = self._session.step([actions.get(name) for name in seated])
         if terminated or truncated:
             self.agents = []

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from gamelang.model.game import Game, show
+from gamelang.model.game import Game, format_label
 from gamelang.play.engine.block import Block
-from gamelang.play.engine.stage import Entrant, Player, Stage
-from gamelang.play.matches.lineup import check_feedback, seated, steps_for
-from gamelang.play.matches.options import Options, whole
+from gamelang.play.engine.stage import Player, PlayerFactory, Stage
+from gamelang.play.matches.lineup import check_feedback, factories_for_seat, steps_for
+from gamelang.play.matches.options import Options, whole_number
 from gamelang.play.players.view import withheld
 from gamelang.support.errors import UsageError
 from gamelang.support.jit import Call
@@ -29,11 +29,13 @@ class Session:
     def __init__(self, game: Game, seats: Sequence[int], opponent: object, options: Options) -> None:
         self.game, self.noise, self._recipe = game, options.noise, (game, seats, opponent, options)
         self.agents = [Agent(game, seat, options.feedback) for seat in seats]
-        self.entrants: list[Entrant] = [_Outside(seat) for seat in (0, 1)]
+        self.entrants: list[PlayerFactory] = [_Outside(seat) for seat in (0, 1)]
         check_feedback(game, self.entrants[0], options.feedback)
         for seat in {0, 1} - set(seats):
-            options = replace(options, steps=steps_for(game, seated(game, opponent, seat, options), options))
-            self.entrants[seat], *others = found = seated(game, opponent, seat, options)
+            options = replace(
+                options, steps=steps_for(game, factories_for_seat(game, opponent, seat, options), options)
+            )
+            self.entrants[seat], *others = found = factories_for_seat(game, opponent, seat, options)
             if others:
                 raise UsageError(
                     f"an environment has one opponent, not {len(found)}; name one, such as {found[0].name}"
@@ -70,7 +72,7 @@ class Session:
         """After an episode of an episodic game the run goes on, so that the opponent keeps what it has learnt."""
         horizon, time = self.game.horizon, self.block.stage.time if self.block else 0
         if seed is not None:
-            self.seed, self.run = whole("seed", seed, 0), -1
+            self.seed, self.run = whole_number("seed", seed, 0), -1
         if seed is not None or not (horizon and self.ended and time < self.stages):
             self.run += 1
             self.block = Block(self.game, self.entrants, range(self.run, self.run + 1), self.seed, self.noise)
@@ -169,7 +171,7 @@ class Agent:
         """The observation, in the game's own words."""
         seen = self.observation()["observation"] if self.guarded else self.observation()
         values = {name: labels[code] for (name, labels), code in zip(self.features.items(), seen, strict=True)}
-        return ", ".join(f"{name} = {show(value)}" for name, value in values.items() if value is not None)
+        return ", ".join(f"{name} = {format_label(value)}" for name, value in values.items() if value is not None)
 
     @property
     def state_features(self) -> dict[str, tuple[Any, ...]]:
@@ -197,7 +199,7 @@ class Agent:
         if position < 0 and not self.warned:
             self.warned = True
             warnings.warn(
-                f"`{show(labels[index])}` is not available to {self.name} here, so the first action that is takes its "
+                f"`{format_label(labels[index])}` is not available to {self.name} here, so the first action that is takes its "
                 "place; see `action_mask`",
                 stacklevel=4,
             )
@@ -216,7 +218,7 @@ class Agent:
         self._arrive()
 
 
-class _Outside(Entrant):
+class _Outside(PlayerFactory):
     name = "the agent"
 
     def __init__(self, seat: int) -> None:

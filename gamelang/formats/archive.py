@@ -59,7 +59,7 @@ def require(condition: object, problem: str) -> None:
 @contextmanager
 def opened(path: str | Path) -> Iterator[Archive]:
     try:
-        with zipfile.ZipFile(files.readable(path)) as zipped, np.errstate(all="raise", under="ignore"):
+        with zipfile.ZipFile(files.input_path(path)) as zipped, np.errstate(all="raise", under="ignore"):
             limits.require("bytes", sum(each.file_size for each in zipped.infolist()), f"{path} unpacks to {{}} bytes")
             yield Archive(zipped)
     except PermissionError:
@@ -70,7 +70,10 @@ def opened(path: str | Path) -> Iterator[Archive]:
 
 def save(path: str | Path, arrays: Mapping[str, np.ndarray]) -> None:
     """Like `numpy.savez_compressed`, but at the quickest level of compression."""
-    with files.written(path) as temporary, zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, True, 1) as zipped:
+    with (
+        files.atomic_write(path) as temporary,
+        zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, True, 1) as zipped,
+    ):
         for name, array in arrays.items():
             with zipped.open(f"{name}.npy", "w", force_zip64=True) as file:
                 npy.write_array(file, array, allow_pickle=False)

@@ -12,7 +12,7 @@ from gamelang.formats import cases, source
 from gamelang.formats.cases import Case
 from gamelang.formats.lookups import Lookups
 from gamelang.formats.normal_form import renamings
-from gamelang.model.dynamics import owners
+from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import PASS, Game, Quantity, Variable
 from gamelang.model.rearrange import with_states
 from gamelang.support import files, limits
@@ -64,8 +64,8 @@ class _ModelWriter:
         self.players, self.variables = self.names[:2], self.names[2:]
         self.subjects = ["step"] * (game.step is not None) + self.variables + self.players + [self.draw]
         self.state_keys = [tuple(map(self.label, game.assignment(state).values())) for state in range(game.states)]
-        self.cell_of = owners(game.dynamics.outcome_start)
-        self.state_of = owners(game.dynamics.cell_start)[self.cell_of]
+        self.cell_of = group_of_items(game.dynamics.outcome_start)
+        self.state_of = group_of_items(game.dynamics.cell_start)[self.cell_of]
         # An episode starts again by itself, so its last step may be written to lead anywhere.
         self.moves = np.ones(len(self.cell_of), bool)
         if game.step is not None:

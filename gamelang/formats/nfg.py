@@ -15,7 +15,7 @@ from gamelang.formats import normal_form
 from gamelang.formats.source import numbers
 from gamelang.model.game import Game
 from gamelang.support import files, limits
-from gamelang.support.errors import Source, Span, SpecError, listing
+from gamelang.support.errors import Source, Span, SpecError, comma_list
 
 _STRING = r'"((?:[^"\\]++|\\[\s\S])*+)"'
 _WORD = re.compile(r"[^\s,]+")
@@ -82,7 +82,7 @@ def _beyond_ascii(names: list[str]) -> list[str]:
     found = [repr(name) for name in dict.fromkeys(names) if not name.isascii()]
     if not found:
         return []
-    return [f"Gambit 16.7 takes only ASCII names; use Gambit 17, or rename {listing(found, 4)}"]
+    return [f"Gambit 16.7 takes only ASCII names; use Gambit 17, or rename {comma_list(found, 4)}"]
 
 
 def _payoff_words(game: Game, seat: int) -> list[str]:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gamelang.model.game import Game, Label, show
+from gamelang.model.game import Game, Label, format_label
 from gamelang.support import progress
-from gamelang.support.errors import GamelangError, listing, printable
+from gamelang.support.errors import GamelangError, comma_list, printable
 from gamelang.tables.cells import label_of
 
 
@@ -66,7 +66,7 @@ def names(game: Game) -> tuple[list[str], list[list[str]], list[str]]:
     """The players and their actions as distinct, one-line texts, and notes on those that will read back changed."""
     players = _distinct([one_line(player) for player in game.players], "p")
     given = [each.available(0) for each in game.actions]
-    actions = [_distinct([one_line(show(label)) for label in labels]) for labels in given]
+    actions = [_distinct([one_line(format_label(label)) for label in labels]) for labels in given]
     read_back = [*players, *map(label_of, actions[0] + actions[1])]
     return players, actions, renamings([*game.players, *given[0], *given[1]], read_back)
 
@@ -78,7 +78,7 @@ def one_line(text: str) -> str:
 
 def renamings(before: Sequence[Label], after: Sequence[Label]) -> list[str]:
     changes = [f"{old!r} to {new!r}" for old, new in zip(before, after, strict=True) if old != new]
-    return [f"renamed {listing(changes, 4)}"] if changes else []
+    return [f"renamed {comma_list(changes, 4)}"] if changes else []
 
 
 def _distinct(texts: Sequence[str], prefix: str = "") -> list[str]:

@@ -13,10 +13,10 @@ import numpy as np
 from gamelang.formats import archive
 from gamelang.formats.archive import Archive, require
 from gamelang.model.arrays import PROBABILITY_TOLERANCE
-from gamelang.model.dynamics import Dynamics, frozen, make_dynamics, owners
+from gamelang.model.dynamics import Dynamics, group_of_items, make_dynamics, read_only
 from gamelang.model.game import Actions, Game, Quantity, Signal, Variable
 from gamelang.support import limits
-from gamelang.support.errors import GamelangError, listing
+from gamelang.support.errors import GamelangError, comma_list
 
 VERSION = 1
 _QUANTITIES = ("reward", "opponent_reward", "duration")
@@ -69,9 +69,9 @@ def read(path: str | Path) -> tuple[Game, list[str]]:
             raise GamelangError(f"{path} has format version {version}, but this release reads {VERSION}; {advice}")
         # No checksum covers a zip file's directory, so damage there could hide an optional array.
         missing = [name for name in _labels(_field(header, "arrays", list), "arrays", str) if name not in arrays.unread]
-        require(not missing, f"it has lost {listing(missing)}")
+        require(not missing, f"it has lost {comma_list(missing)}")
         game = _with_objective(_game(arrays, header), arrays, header)
-        require(not arrays.unread, f"it has arrays that are no part of the game: {listing(arrays.unread)}")
+        require(not arrays.unread, f"it has arrays that are no part of the game: {comma_list(arrays.unread)}")
     return game, []
 
 
@@ -96,14 +96,14 @@ def _game(arrays: Archive, header: Any) -> Game:
     signal = None
     if _field(header, "signals", list, _NOTHING) is not None:
         index = arrays.take("signal", np.int64, len(dynamics.successor), limit="transitions")
-        signal = Signal(_labels(header["signals"], "signals", str, int, float, bool), frozen(index, np.int64))
+        signal = Signal(_labels(header["signals"], "signals", str, int, float, bool), read_only(index, np.int64))
         require(_within(index, 0, len(signal.labels)), "`signal` names a signal that does not exist")
     return Game(
         title=_field(header, "title", str),
         actions=(first, second),
         variables=variables,
-        valuation=frozen(valuation, np.int64),
-        start=frozen(start, np.float64),
+        valuation=read_only(valuation, np.int64),
+        start=read_only(start, np.float64),
         dynamics=dynamics,
         reward=reward,
         opponent_reward=opponent_reward,
@@ -145,7 +145,7 @@ def _quantity(arrays: Archive, name: str, dynamics: Dynamics) -> Quantity:
     def finite(name: str, length: int, limit: str) -> np.ndarray:
         values = arrays.take(name, np.float64, length, limit=limit)
         require(np.isfinite(values).all(), f"`{name}` holds a number that is not finite")
-        return frozen(values, np.float64)
+        return read_only(values, np.float64)
 
     first = dynamics.outcome_start[:-1]
     mean = finite(name, len(first), "cells")
@@ -178,8 +178,8 @@ def _check_episodes(game: Game) -> None:
     require(horizon <= game.states and _within(step, 0, horizon), "`step` does not count up to the horizon")
     require((np.diff(step) >= 0).all(), "the states are not in order of `step`")
     require(not step[game.start > 0].any(), "`start` has a state that is not at step 0")
-    cell = owners(dynamics.outcome_start)
-    following = (step[owners(dynamics.cell_start)[cell]] + 1) % horizon
+    cell = group_of_items(dynamics.outcome_start)
+    following = (step[group_of_items(dynamics.cell_start)[cell]] + 1) % horizon
     require(np.array_equal(step[dynamics.successor], following), "a transition does not lead to the next step")
     last = following == 0
     moves, index = np.unique(cell[last] * game.states + dynamics.successor[last], return_inverse=True)

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from gamelang.model.game import Game
-from gamelang.support.errors import UsageError, listing
+from gamelang.support.errors import UsageError, comma_list
 from gamelang.tables.sources import foreign_format, is_table, refuse_foreign_format
 
 _MODULES = {".game": "game_source", ".nfg": "nfg", ".csv": "payoff_table", ".npz": "npz"}
@@ -42,7 +42,7 @@ def check_suffix(path: str | Path) -> None:
     if suffix_of(path) not in _MODULES:
         name = foreign_format(path)
         problem = f"gamelang does not write {name}" if name else "cannot write this format"
-        raise UsageError(f"{path}: {problem}; the name must end in one of {listing(_MODULES)}")
+        raise UsageError(f"{path}: {problem}; the name must end in one of {comma_list(_MODULES)}")
 
 
 def _format(suffix: str) -> ModuleType:

@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 
 from gamelang.language.syntax.words import RESERVED
-from gamelang.model.game import PASS, Game, Label, show
+from gamelang.model.game import PASS, Game, Label, format_label
 
 _LONGEST_PLAIN_DECIMAL = 8
 _LARGEST_DENOMINATOR = 10_000
@@ -26,7 +26,7 @@ def label(value: Label | float, names: Container[str] = ()) -> str:
     if isinstance(value, float):
         return number(value)
     if not isinstance(value, str):
-        return show(value)
+        return format_label(value)
     return value if value in (PASS, name(value, names)) else string(value)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gamelang.model.dynamics import frozen, make_dynamics, starts
+from gamelang.model.dynamics import group_starts, make_dynamics, read_only
 from gamelang.model.game import Actions, Game, Label, Quantity, Variable
 from gamelang.support import limits
 from gamelang.support.errors import GamelangError
@@ -45,13 +45,13 @@ def game_from_arrays(
     named = states > 1 or state_labels is not None
     variables = (Variable("s", _labels("states", state_labels, states)),) if named else ()
     outcomes = _outcomes(transition, (states, rows, columns))
-    means = {name: Quantity(frozen(table.ravel(), np.float64)) for name, table in tables.items()}
+    means = {name: Quantity(read_only(table.ravel(), np.float64)) for name, table in tables.items()}
     return Game(
         title=title,
         actions=(actions(0, rows), actions(1, columns)),
         variables=variables,
         valuation=np.arange(states).repeat(len(variables)).reshape(states, len(variables)),
-        start=frozen(_start(start, states), np.float64),
+        start=read_only(_start(start, states), np.float64),
         dynamics=make_dynamics(np.full(states, rows), np.full(states, columns), *outcomes),
         reward=means["reward"],
         opponent_reward=means.get("opponent_reward"),
@@ -122,4 +122,4 @@ def _outcomes(transition: Any, shape: tuple[int, int, int]) -> tuple[np.ndarray,
     worst = int(np.abs(totals - 1).argmax())
     if abs(totals[worst] - 1) > PROBABILITY_TOLERANCE:
         raise GamelangError(f"`transition{place(worst)}` sums to {totals[worst]:.12g}, not 1")
-    return starts(np.bincount(cell, minlength=cells)), successor, probability / totals[cell]
+    return group_starts(np.bincount(cell, minlength=cells)), successor, probability / totals[cell]

@@ -30,51 +30,51 @@ def make_dynamics(
     rows: np.ndarray, columns: np.ndarray, outcome_start: np.ndarray, successor: np.ndarray, probability: np.ndarray
 ) -> Dynamics:
     """Every array is read-only and of one type, so that each kernel compiles once."""
-    rows, columns = frozen(rows, np.int64), frozen(columns, np.int64)
+    rows, columns = read_only(rows, np.int64), read_only(columns, np.int64)
     return Dynamics(
         rows,
         columns,
-        frozen(starts(rows), np.int64),
-        frozen(starts(columns), np.int64),
-        frozen(starts(rows * columns), np.int64),
-        frozen(outcome_start, np.int64),
-        frozen(successor, np.int32),
-        frozen(probability, np.float64),
+        read_only(group_starts(rows), np.int64),
+        read_only(group_starts(columns), np.int64),
+        read_only(group_starts(rows * columns), np.int64),
+        read_only(outcome_start, np.int64),
+        read_only(successor, np.int32),
+        read_only(probability, np.float64),
     )
 
 
-def frozen(values: np.ndarray, dtype: type) -> np.ndarray:
+def read_only(values: np.ndarray, dtype: type) -> np.ndarray:
     view: np.ndarray = np.ascontiguousarray(values, dtype).view()
     view.flags.writeable = False
     return view
 
 
-def starts(counts: np.ndarray) -> np.ndarray:
+def group_starts(counts: np.ndarray) -> np.ndarray:
     """Where each of several consecutive groups starts, and where the last one ends."""
     result = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=result[1:])
     return result
 
 
-def owners(start: np.ndarray) -> np.ndarray:
+def group_of_items(start: np.ndarray) -> np.ndarray:
     """The group of each item: `owners(cell_start)` is the state of each cell."""
     return np.repeat(np.arange(len(start) - 1), np.diff(start))
 
 
-def spans(first: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def concatenated_ranges(first: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The ranges `first[i]` up to `first[i] + counts[i]`, joined."""
-    offsets = starts(counts)
+    offsets = group_starts(counts)
     return np.arange(offsets[-1]) + np.repeat(first - offsets[:-1], counts)
 
 
 def cell_actions(dynamics: Dynamics) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The state, P1's action and P2's action, for each cell."""
-    state = owners(dynamics.cell_start)
+    state = group_of_items(dynamics.cell_start)
     row, column = np.divmod(np.arange(len(state)) - dynamics.cell_start[state], dynamics.columns[state])
     return state, row, column
 
 
-def cell_slots(dynamics: Dynamics) -> tuple[np.ndarray, np.ndarray]:
+def cell_state_actions(dynamics: Dynamics) -> tuple[np.ndarray, np.ndarray]:
     """P1's slot and P2's slot, for each cell."""
     state, row, column = cell_actions(dynamics)
     return dynamics.row_start[state] + row, dynamics.column_start[state] + column

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gamelang.model.dynamics import spans, starts
+from gamelang.model.dynamics import concatenated_ranges, group_starts
 from gamelang.model.game import Game
 from gamelang.model.rearrange import cells_of, outcomes_of, rearranged, with_outcomes
 from gamelang.support import limits
@@ -54,7 +54,7 @@ def with_restarts(game: Game) -> Game:
     copies = np.where(is_last, len(first_states), 1)
     limits.require("transitions", int(copies.sum()), "over its horizon the game has {} transitions")
     source = np.repeat(np.arange(len(copies)), copies)
-    restart = first_states[spans(np.zeros_like(copies), copies)]
+    restart = first_states[concatenated_ranges(np.zeros_like(copies), copies)]
     successor = np.where(is_last[source], restart, dynamics.successor[source])
     probability = dynamics.probability[source] * np.where(is_last[source], game.start[restart], 1)
-    return with_outcomes(game, starts(copies)[dynamics.outcome_start], source, successor, probability)
+    return with_outcomes(game, group_starts(copies)[dynamics.outcome_start], source, successor, probability)

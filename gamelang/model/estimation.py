@@ -7,7 +7,7 @@ state's frequencies are shrunk towards those of all states that offer the same a
 import numpy as np
 from scipy.special import gammaln
 
-from gamelang.model.dynamics import owners
+from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import Game
 
 # The strengths of the prior that are tried, in observations: from almost no pooling to almost complete pooling.
@@ -28,7 +28,7 @@ def estimate_strategy(game: Game, seat: int, counts: np.ndarray) -> np.ndarray:
     Returns:
         float [state-action pair], the probability of each action in each state.
     """
-    state = owners(game.slot_start(seat))
+    state = group_of_items(game.state_action_start(seat))
     visits = np.bincount(state, counts)
     pooled = _pooled_frequencies(game, seat, counts)
     strength = max(_PRIOR_STRENGTHS, key=lambda each: _log_marginal_likelihood(each, pooled, counts, visits))
@@ -38,8 +38,8 @@ def estimate_strategy(game: Game, seat: int, counts: np.ndarray) -> np.ndarray:
 def _pooled_frequencies(game: Game, seat: int, counts: np.ndarray) -> np.ndarray:
     """Each action's frequency over the states that offer the same actions; uniform if none of them was visited."""
     actions = game.actions[seat]
-    first_pair = game.slot_start(seat)
-    state = owners(first_pair)
+    first_pair = game.state_action_start(seat)
+    state = group_of_items(first_pair)
     menu = actions.menu_of[state]
     position = np.arange(len(state)) - first_pair[state]
 

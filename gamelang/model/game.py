@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 
 from gamelang.model.dynamics import Dynamics
 from gamelang.support.arguments import plain
-from gamelang.support.errors import GamelangError, listing
+from gamelang.support.errors import GamelangError, comma_list
 
 Label = str | int
 PASS = "pass"
 
 
-def show(value: object) -> str:
+def format_label(value: object) -> str:
     """A label or a state variable's value as the user writes it."""
     return str(value).lower() if isinstance(value, bool) else str(value)
 
@@ -178,7 +178,7 @@ class Game:
         """What a mean reward is taken over."""
         return "unit of time" if self.objective == "rate" else self.run_unit
 
-    def slot_start(self, seat: int) -> np.ndarray:
+    def state_action_start(self, seat: int) -> np.ndarray:
         return self.dynamics.column_start if seat else self.dynamics.row_start
 
     def reward_of(self, seat: int) -> Quantity:
@@ -198,13 +198,15 @@ class Game:
 
     def state_name(self, state: int) -> str:
         """The values of the state variables, joined with `:`."""
-        return ":".join(map(show, self.assignment(state).values()))
+        return ":".join(map(format_label, self.assignment(state).values()))
 
     def describe(self, state: int, *played: int | None) -> str:
         """For a message, as in `queue = 3, gate = admit`. The players' actions are numbered within the state."""
-        facts = [listing([f"{name} = {show(value)}" for name, value in self.assignment(state).items()], 12)]
+        facts = [comma_list([f"{name} = {format_label(value)}" for name, value in self.assignment(state).items()], 12)]
         for actions, position in zip(self.actions, played, strict=False):
-            facts += [] if position is None else [f"{actions.player} = {show(actions.available(state)[position])}"]
+            facts += (
+                [] if position is None else [f"{actions.player} = {format_label(actions.available(state)[position])}"]
+            )
         return ", ".join(filter(None, facts))
 
     def require_long_run(self, reason: str) -> None:

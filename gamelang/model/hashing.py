@@ -5,7 +5,7 @@ import numpy as np
 _DROPPED_BITS = 10
 
 
-def hashed(*columns: np.ndarray) -> np.ndarray:
+def hash_rows(*columns: np.ndarray) -> np.ndarray:
     """A hash of each row. The columns hold integers."""
     result = np.zeros(len(columns[0]), np.uint64)
     for column in columns:
@@ -15,6 +15,6 @@ def hashed(*columns: np.ndarray) -> np.ndarray:
     return result
 
 
-def blurred(weights: np.ndarray) -> np.ndarray:
+def quantise(weights: np.ndarray) -> np.ndarray:
     """Integers that are equal for weights that differ only in their last bits, as when reached by another path."""
     return (weights.view(np.int64) + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS

@@ -3,21 +3,21 @@
 import numpy as np
 
 from gamelang.model.controller import Controller
-from gamelang.model.dynamics import owners, spans, starts
-from gamelang.model.hashing import hashed
+from gamelang.model.dynamics import concatenated_ranges, group_of_items, group_starts
+from gamelang.model.hashing import hash_rows
 from gamelang.support import progress
 
 _MOST_WORK = 3 * 10**7  # a long chain takes a round for each link, and is left as it is past this
 _QUICK_WORK = 10**6  # this much is finished even when a time limit has passed
 
 
-def minimised(controller: Controller) -> Controller:
+def minimise_controller(controller: Controller) -> Controller:
     """Its nodes are numbered within each state, in the order of the positions."""
     kept, group = _groups(controller)
     counts = np.diff(controller.edge_start)[kept]
-    edges = spans(controller.edge_start[kept], counts)
+    edges = concatenated_ranges(controller.edge_start[kept], counts)
     source, outcome, target, probability = _merged(
-        owners(starts(counts)),
+        group_of_items(group_starts(counts)),
         controller.edge_outcome[edges],
         group[controller.edge_target[edges]],
         controller.edge_probability[edges],
@@ -31,7 +31,7 @@ def minimised(controller: Controller) -> Controller:
         node=node,
         start=np.bincount(group, controller.start),
         policy=controller.policy[kept],
-        edge_start=starts(np.bincount(source, minlength=len(kept))),
+        edge_start=group_starts(np.bincount(source, minlength=len(kept))),
         edge_outcome=outcome,
         edge_target=target.astype(np.int64),
         edge_probability=probability,
@@ -41,8 +41,8 @@ def minimised(controller: Controller) -> Controller:
 def _groups(controller: Controller) -> tuple[np.ndarray, np.ndarray]:
     """The first position of each group, and each position's group. Behaviours are compared by 64-bit hashes."""
     policy = (controller.policy + 0.0).view(np.int64)
-    behaviour = hashed(controller.state, *policy.T)
-    source = owners(controller.edge_start)
+    behaviour = hash_rows(controller.state, *policy.T)
+    source = group_of_items(controller.edge_start)
     rounds = _MOST_WORK // (len(source) + 1000)
     count = 0
     with progress.task("merging nodes that behave alike") as report:
@@ -55,8 +55,8 @@ def _groups(controller: Controller) -> tuple[np.ndarray, np.ndarray]:
             count = len(first)
             targets = group[controller.edge_target]
             edges = _merged(source, controller.edge_outcome, targets, controller.edge_probability)
-            each = hashed(edges[1], edges[2], edges[3].view(np.int64))
-            behaviour = hashed(group, np.add.reduceat(each, np.searchsorted(edges[0], np.arange(len(group)))))
+            each = hash_rows(edges[1], edges[2], edges[3].view(np.int64))
+            behaviour = hash_rows(group, np.add.reduceat(each, np.searchsorted(edges[0], np.arange(len(group)))))
     return np.arange(len(behaviour)), np.arange(len(behaviour))
 
 

@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gamelang.model.dynamics import owners, starts
+from gamelang.model.dynamics import group_of_items, group_starts
 from gamelang.model.game import Game, Quantity
 
 _DOMINATES = 1000  # an offset this many times the usual spread costs enough digits to be worth removing
@@ -27,7 +27,7 @@ def reward_offset(game: Game) -> float:
 def _offset(game: Game) -> float:
     dynamics = game.dynamics
     rates = game.reward.mean if game.duration is None else game.reward.mean / game.duration.mean
-    first_cells = starts(dynamics.columns[owners(dynamics.row_start)])[:-1]
+    first_cells = group_starts(dynamics.columns[group_of_items(dynamics.row_start)])[:-1]
     worst = np.minimum.reduceat(rates, first_cells)
     safest = np.maximum.reduceat(worst, dynamics.row_start[:-1])
     typical = float(np.quantile(safest, 0.5, method="lower"))
@@ -51,6 +51,6 @@ def _shifted(game: Game, offset: float) -> Quantity:
     mean = game.reward.mean - offset * duration.mean
     if game.reward.realised is None and duration.realised is None:
         return Quantity(mean)
-    cell = owners(game.dynamics.outcome_start)
+    cell = group_of_items(game.dynamics.outcome_start)
     outcome = np.arange(len(cell))
     return Quantity(mean, game.reward.at(cell, outcome) - offset * duration.at(cell, outcome))

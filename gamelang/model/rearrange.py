@@ -4,16 +4,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from gamelang.model.dynamics import Dynamics, cell_slots, frozen, make_dynamics, spans, starts
+from gamelang.model.dynamics import (
+    Dynamics,
+    cell_state_actions,
+    concatenated_ranges,
+    group_starts,
+    make_dynamics,
+    read_only,
+)
 from gamelang.model.game import Game, Quantity, Signal
 
 
 def cells_of(dynamics: Dynamics, states: np.ndarray) -> np.ndarray:
-    return spans(dynamics.cell_start[states], dynamics.rows[states] * dynamics.columns[states])
+    return concatenated_ranges(dynamics.cell_start[states], dynamics.rows[states] * dynamics.columns[states])
 
 
 def outcomes_of(dynamics: Dynamics, cells: np.ndarray) -> np.ndarray:
-    return spans(dynamics.outcome_start[cells], dynamics.outcome_start[cells + 1] - dynamics.outcome_start[cells])
+    return concatenated_ranges(
+        dynamics.outcome_start[cells], dynamics.outcome_start[cells + 1] - dynamics.outcome_start[cells]
+    )
 
 
 def rearranged(game: Game, states: np.ndarray, successor: np.ndarray) -> Game:
@@ -21,14 +30,14 @@ def rearranged(game: Game, states: np.ndarray, successor: np.ndarray) -> Game:
     old = game.dynamics
     cells = cells_of(old, states)
     outcomes = outcomes_of(old, cells)
-    outcome_start = starts(np.diff(old.outcome_start)[cells])
+    outcome_start = group_starts(np.diff(old.outcome_start)[cells])
     dynamics = make_dynamics(old.rows[states], old.columns[states], outcome_start, successor, old.probability[outcomes])
     first, second = (replace(actions, menu_of=actions.menu_of[states]) for actions in game.actions)
     return replace(
         _picked(game, cells, outcomes),
         actions=(first, second),
-        valuation=frozen(game.valuation[states], np.int64),
-        start=frozen(game.start[states], np.float64),
+        valuation=read_only(game.valuation[states], np.int64),
+        start=read_only(game.start[states], np.float64),
         step=None if game.step is None else game.step[states],
         dynamics=dynamics,
     )
@@ -47,7 +56,7 @@ def with_outcomes(
 ) -> Game:
     """The game with new outcomes, of which the i-th yields what the old outcome `source[i]` did."""
     dynamics = make_dynamics(game.dynamics.rows, game.dynamics.columns, outcome_start, successor, probability)
-    return replace(_picked(game, slice(None), source), dynamics=dynamics, start=frozen(game.start, np.float64))
+    return replace(_picked(game, slice(None), source), dynamics=dynamics, start=read_only(game.start, np.float64))
 
 
 def from_seat(game: Game, seat: int) -> tuple[Game, np.ndarray]:
@@ -55,9 +64,9 @@ def from_seat(game: Game, seat: int) -> tuple[Game, np.ndarray]:
     old = game.dynamics
     if seat == 0:
         return game, np.arange(len(old.successor))
-    cells = np.lexsort(cell_slots(old))
+    cells = np.lexsort(cell_state_actions(old))
     outcomes = outcomes_of(old, cells)
-    outcome_start = starts(np.diff(old.outcome_start)[cells])
+    outcome_start = group_starts(np.diff(old.outcome_start)[cells])
     dynamics = make_dynamics(old.columns, old.rows, outcome_start, old.successor[outcomes], old.probability[outcomes])
     swapped = replace(game, actions=game.actions[::-1], reward=game.reward_of(1), opponent_reward=game.reward)
     return replace(_picked(swapped, cells, outcomes), dynamics=dynamics, spec=None), outcomes
@@ -65,8 +74,8 @@ def from_seat(game: Game, seat: int) -> tuple[Game, np.ndarray]:
 
 def _picked(game: Game, cells: np.ndarray | slice, outcomes: np.ndarray) -> Game:
     def pick(quantity: Quantity) -> Quantity:
-        realised = None if quantity.realised is None else frozen(quantity.realised[outcomes], np.float64)
-        return Quantity(frozen(quantity.mean[cells], np.float64), realised)
+        realised = None if quantity.realised is None else read_only(quantity.realised[outcomes], np.float64)
+        return Quantity(read_only(quantity.mean[cells], np.float64), realised)
 
     return replace(
         game,

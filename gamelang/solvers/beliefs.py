@@ -12,8 +12,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from gamelang.model.dynamics import make_dynamics, owners, spans, starts
-from gamelang.model.hashing import blurred
+from gamelang.model.dynamics import concatenated_ranges, group_of_items, group_starts, make_dynamics
+from gamelang.model.hashing import quantise
 from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.problem import Problem, mixed
 from gamelang.solvers.product import Product, Tracker
@@ -30,7 +30,7 @@ class Beliefs:
         self.start, self.position, self.weight = np.zeros(1, np.int64), np.empty(0, np.int64), np.empty(0)
         self._numbers: dict[bytes, int] = {}
         self._edges: list[tuple[np.ndarray, ...]] = []  # belief, appearance, probability, next belief
-        self._blur = 4 * EPSILON  # the greatest relative error in a weight
+        self._rounding_error = 4 * EPSILON  # the greatest relative error in a weight
         initial = product.problem.start
         self._add(np.arange(len(initial)), np.arange(len(initial)), np.ones(len(initial)))
         possible = np.flatnonzero(initial)
@@ -55,7 +55,7 @@ class Beliefs:
 
         A chain's long-run frequencies are ratios of sums of products of at most n transition probabilities.
         """
-        return 4 * self._blur * len(self.weight)
+        return 4 * self._rounding_error * len(self.weight)
 
     def explore(self, goal: int) -> bool:
         """Explores one more batch, and says whether `goal` beliefs beyond the first are still to be reached."""
@@ -64,14 +64,14 @@ class Beliefs:
         first, last = self.explored, min(self.count, self.roots + goal)
         position = self.position[self.start[first] : self.start[last]]
         sizes = outcome_start[position + 1] - outcome_start[position]
-        work = starts(sizes)[self.start[first : last + 1] - self.start[first]]
+        work = group_starts(sizes)[self.start[first : last + 1] - self.start[first]]
         last = min(last, first + int(np.searchsorted(work, _TERMS_PER_BATCH)))
         if first >= last:
             return False
         entries = np.arange(self.start[first], self.start[last])
         sizes = sizes[: len(entries)]
-        outcomes = spans(outcome_start[position[: len(entries)]], sizes)
-        source = (first + owners(self.start[first : last + 1])).repeat(sizes)
+        outcomes = concatenated_ranges(outcome_start[position[: len(entries)]], sizes)
+        source = (first + group_of_items(self.start[first : last + 1])).repeat(sizes)
         looks, target = self.product.looks[outcomes], dynamics.successor[outcomes]
         mass = np.maximum(self.weight[entries].repeat(sizes) * dynamics.probability[outcomes], 1e-300)
         order = np.lexsort((target, looks, source))
@@ -90,33 +90,35 @@ class Beliefs:
         weight = mass / total.repeat(sizes)
         known = self._numbers
         number = np.array(
-            [known.setdefault(key, len(known)) for key in _keys(starts(sizes), position, blurred(weight))]
+            [known.setdefault(key, len(known)) for key in _keys(group_starts(sizes), position, quantise(weight))]
         )
         numbers, example = np.unique(number, return_index=True)
         fresh = example[numbers >= self.count]
-        entries = spans(first[fresh], sizes[fresh])
+        entries = concatenated_ranges(first[fresh], sizes[fresh])
         self.start = np.append(self.start, self.start[-1] + np.cumsum(sizes[fresh]))
         self.position = np.append(self.position, position[entries])
         self.weight = np.append(self.weight, weight[entries])
-        kept = self.weight[spans(self.start[number], sizes)]
-        self._blur = max(self._blur, float(np.abs(kept / weight - 1).max()))
+        kept = self.weight[concatenated_ranges(self.start[number], sizes)]
+        self._rounding_error = max(self._rounding_error, float(np.abs(kept / weight - 1).max()))
         return number, total, distinct[first]
 
     def close(self) -> tuple[Problem, Problem, Tracker]:
         """The optimistic problem, the approximate one, and how the latter's beliefs follow what P1 sees."""
         source, looks, probability, reached = map(np.concatenate, zip(*self._edges, strict=True))
-        game_dynamics, owner = self.product.game.dynamics, owners(self.start)
+        game_dynamics, owner = self.product.game.dynamics, group_of_items(self.start)
         state = self.product.state[self.position[self.start[: self.explored]]]
-        cell = owners(game_dynamics.outcome_start)[looks] - game_dynamics.cell_start[state[source]]
-        choice = starts(game_dynamics.rows[state])[source] + cell // game_dynamics.columns[state[source]]
+        cell = group_of_items(game_dynamics.outcome_start)[looks] - game_dynamics.cell_start[state[source]]
+        choice = group_starts(game_dynamics.rows[state])[source] + cell // game_dynamics.columns[state[source]]
 
         # Each belief is `share` of a like one, and for the rest a lottery over certainties.
         like, sizes = self._similar(), np.diff(self.start)
-        like_weight = self.weight[spans(self.start[np.where(like < 0, np.arange(self.count), like)], sizes)]
+        like_weight = self.weight[
+            concatenated_ranges(self.start[np.where(like < 0, np.arange(self.count), like)], sizes)
+        ]
         share = np.where(like < 0, 0, np.minimum.reduceat(self.weight / like_weight, self.start[:-1]))
         rest = self.weight - share[owner] * like_weight
         split = np.flatnonzero(reached >= self.explored)
-        entries, copies = spans(self.start[reached[split]], sizes[reached[split]]), sizes[reached[split]]
+        entries, copies = concatenated_ranges(self.start[reached[split]], sizes[reached[split]]), sizes[reached[split]]
         optimistic = self._problem(
             np.append(choice, choice[split].repeat(copies)),
             np.append(like[reached], self.position[entries]),
@@ -126,7 +128,7 @@ class Beliefs:
         likeliest = np.lexsort((-self.weight, owner))[self.start[:-1]]
         distance = np.where(like < 0, np.inf, np.bincount(owner, np.abs(self.weight - like_weight)))
         nearest = np.where(distance <= 2 - 2 * self.weight[likeliest], like, self.position[likeliest])[reached]
-        tracker = Tracker(state, self._first, starts(np.bincount(source)), looks, nearest)
+        tracker = Tracker(state, self._first, group_starts(np.bincount(source)), looks, nearest)
         return optimistic, self._problem(choice, nearest, probability), tracker
 
     def _similar(self) -> np.ndarray:
@@ -151,8 +153,8 @@ class Beliefs:
 
         def keys(beliefs: np.ndarray) -> list[bytes]:
             sizes = np.diff(self.start)[beliefs]
-            entries = spans(self.start[beliefs], sizes)
-            return _keys(starts(sizes), self.position[entries], np.rint(self.weight[entries] * resolution))
+            entries = concatenated_ranges(self.start[beliefs], sizes)
+            return _keys(group_starts(sizes), self.position[entries], np.rint(self.weight[entries] * resolution))
 
         known = dict(zip(keys(candidates), candidates.tolist(), strict=True))
         return np.array([known.get(key, -1) for key in keys(sought)], np.int64)
@@ -162,11 +164,14 @@ class Beliefs:
         position, rows = self.position[:entries], base.dynamics.rows[self.position[self.start[: self.explored]]]
         kept = np.flatnonzero(probability > 0)
         kept = kept[np.argsort(choice[kept], kind="stable")]
-        outcome_start = starts(np.bincount(choice[kept]))
+        outcome_start = group_starts(np.bincount(choice[kept]))
         dynamics = make_dynamics(rows, np.ones(len(rows)), outcome_start, target[kept], probability[kept])
         counts = base.dynamics.rows[position]
-        cells = spans(dynamics.cell_start[owners(self.start[: self.explored + 1])], counts)
-        base_cells, weight = spans(base.dynamics.cell_start[position], counts), self.weight[:entries].repeat(counts)
+        cells = concatenated_ranges(dynamics.cell_start[group_of_items(self.start[: self.explored + 1])], counts)
+        base_cells, weight = (
+            concatenated_ranges(base.dynamics.cell_start[position], counts),
+            self.weight[:entries].repeat(counts),
+        )
         start = np.bincount(self._first, self._first_probability, len(rows))
         return mixed(base, dynamics, start, cells, base_cells, weight)
 

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gamelang.model.dynamics import Dynamics, cell_slots, owners
+from gamelang.model.dynamics import Dynamics, cell_state_actions, group_of_items
 from gamelang.solvers.elimination import Chain, bandwidth, eliminate, induced_chain, substitute
 from gamelang.solvers.multigrid import Multigrid
 from gamelang.solvers.problem import is_small
@@ -30,7 +30,7 @@ def fits(chain: Chain, work: int) -> bool:
 
 
 @dataclass
-class Experience:
+class WarmStart:
     """What solving one chain teaches about the next, if that is much the same."""
 
     mixes_fast: bool = True
@@ -41,7 +41,7 @@ class Experience:
 class Equations:
     """The leaking system of one chain: eliminated if that is cheap enough, and otherwise solved by iteration."""
 
-    def __init__(self, chain: Chain, leak: np.ndarray, experience: Experience, transposed: bool = False) -> None:
+    def __init__(self, chain: Chain, leak: np.ndarray, experience: WarmStart, transposed: bool = False) -> None:
         self._chain, self._leak, self._experience, self._transposed = chain, leak, experience, transposed
         self._band = eliminate(chain, leak, bandwidth(chain)) if fits(chain, experience.work) else None
         self.converged = True  # whether the last solution has the accuracy that was asked for
@@ -87,22 +87,22 @@ def state_occupation(
     return mass / mass.sum()
 
 
-def cell_shares(dynamics: Dynamics, state_shares: np.ndarray, f: np.ndarray, g: np.ndarray) -> np.ndarray:
-    row, column = cell_slots(dynamics)
-    return state_shares[owners(dynamics.cell_start)] * (f[row] * g[column])
+def cell_occupation(dynamics: Dynamics, state_shares: np.ndarray, f: np.ndarray, g: np.ndarray) -> np.ndarray:
+    row, column = cell_state_actions(dynamics)
+    return state_shares[group_of_items(dynamics.cell_start)] * (f[row] * g[column])
 
 
 def _settled(chain: Chain, mass: np.ndarray, deadline: Deadline) -> np.ndarray | None:
     """Where `mass` ends up, on average over time."""
     states = len(mass)
 
-    def leaking(leak: float, experience: Experience) -> Equations:
+    def leaking(leak: float, experience: WarmStart) -> Equations:
         return Equations(chain, np.full(states, leak), experience, transposed=True)
 
     if fits(chain, PATIENT_WORK):
-        return VANISHING_LEAK * leaking(VANISHING_LEAK, Experience(work=PATIENT_WORK)).solve(mass, 0)
+        return VANISHING_LEAK * leaking(VANISHING_LEAK, WarmStart(work=PATIENT_WORK)).solve(mass, 0)
     # Each round takes an Abel mean again, as a correction to the last. Rounding errors grow as the leak shrinks.
-    source, experience = owners(chain.start), Experience()
+    source, experience = group_of_items(chain.start), WarmStart()
     leak, before = 0.1, np.inf
     equations = leaking(leak, experience)
     while leak >= LEAST_ITERATIVE_LEAK:

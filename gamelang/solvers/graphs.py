@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang.model.dynamics import Dynamics, owners
+from gamelang.model.dynamics import Dynamics, group_of_items
 from gamelang.support.jit import kernel
 
 _WORK_PER_CALL = 2 * 10**7
@@ -34,7 +34,7 @@ def incoming(dynamics: Dynamics) -> Incoming:
     start[-1] = len(dynamics.successor)
     cell = np.empty(len(dynamics.successor), np.int32)
     _reverse(dynamics, start, cell)
-    return Incoming(start, cell, owners(dynamics.cell_start).astype(np.int32))
+    return Incoming(start, cell, group_of_items(dynamics.cell_start).astype(np.int32))
 
 
 @kernel
@@ -51,7 +51,7 @@ def empty_attractor(group: np.ndarray, needed: np.ndarray) -> Attractor:
 
 
 @kernel
-def attract(graph: Incoming, attractor: Attractor, size: int, seeds: np.ndarray) -> tuple[int, int]:
+def extend_attractor(graph: Incoming, attractor: Attractor, size: int, seeds: np.ndarray) -> tuple[int, int]:
     """Adds each of `seeds` in turn to an attractor of `size` members, with all that it draws in.
 
     Returns the new size, and the size before the last seed that was not yet a member.
@@ -173,7 +173,7 @@ def reachable_states(dynamics: Dynamics, first: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def components(dynamics: Dynamics, usable: np.ndarray) -> np.ndarray:
+def strong_components(dynamics: Dynamics, usable: np.ndarray) -> np.ndarray:
     """Each state's strongly connected component, through the outcomes of the mask `usable` (Tarjan's algorithm)."""
     states, successor = len(dynamics.rows), dynamics.successor
     component, rank, low = np.empty(states, np.int64), np.zeros(states, np.int64), np.empty(states, np.int64)
@@ -222,7 +222,7 @@ def end_components(dynamics: Dynamics) -> tuple[np.ndarray, np.ndarray]:
     staying = np.ones(len(dynamics.outcome_start) - 1, bool)
     graph = None
     while True:
-        component = components(dynamics, staying.repeat(np.diff(dynamics.outcome_start)))
+        component = strong_components(dynamics, staying.repeat(np.diff(dynamics.outcome_start)))
         if not component.any():
             return component, staying
         leaving = staying & leaving_cells(dynamics, component)
@@ -233,5 +233,5 @@ def end_components(dynamics: Dynamics) -> tuple[np.ndarray, np.ndarray]:
         graph = graph or incoming(dynamics)
         counts = np.add.reduceat(staying, dynamics.cell_start[:-1], dtype=np.int64)
         doomed = empty_attractor(np.where(staying, np.arange(len(staying)), -1), np.maximum(counts, 1))
-        attract(graph, doomed, 0, np.flatnonzero(counts == 0))
+        extend_attractor(graph, doomed, 0, np.flatnonzero(counts == 0))
         staying[np.flatnonzero(doomed.via >= 0)] = False

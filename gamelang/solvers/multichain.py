@@ -10,11 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from gamelang.model.bracket import Bracket
-from gamelang.model.dynamics import Dynamics, make_dynamics, owners, starts
+from gamelang.model.dynamics import Dynamics, group_of_items, group_starts, make_dynamics
 from gamelang.model.rearrange import outcomes_of
-from gamelang.solvers.chain import Equations, Experience
+from gamelang.solvers.chain import Equations, WarmStart
 from gamelang.solvers.elimination import induced_chain
-from gamelang.solvers.graphs import attract, empty_attractor, end_components, incoming
+from gamelang.solvers.graphs import empty_attractor, end_components, extend_attractor, incoming
 from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.newton import iterate, warm_start
 from gamelang.solvers.problem import Problem, Solution, restricted
@@ -42,7 +42,7 @@ def solve_mdp(
         bounds = iterate(problem, tolerance, deadline, warm_start(bias), report=report)
         return Solution(Bracket(bounds.lower[0], bounds.upper[0]), bounds.strategies, bounds.estimate.bias)
 
-    owner = owners(dynamics.cell_start)
+    owner = group_of_items(dynamics.cell_start)
     cells = np.flatnonzero(staying)
     cells = cells[np.argsort(component[owner[cells]], kind="stable")]
     inner, states = _within(problem, cells, owner[cells])
@@ -84,7 +84,7 @@ def _steer(dynamics: Dynamics, staying: np.ndarray, exits: np.ndarray) -> np.nda
     """A pure policy that, in each component with one of `exits`, makes its way to that cell and plays it."""
     graph = incoming(dynamics)
     attractor = empty_attractor(np.where(staying, graph.owner, -1), np.ones(len(dynamics.rows)))
-    attract(graph, attractor, 0, graph.owner[exits].astype(np.int64))
+    extend_attractor(graph, attractor, 0, graph.owner[exits].astype(np.int64))
     policy = np.zeros(len(staying))
     policy[attractor.via[attractor.via >= 0]] = policy[exits] = 1
     return policy
@@ -96,7 +96,7 @@ class _Stopping:
     def __init__(
         self, dynamics: Dynamics, component: np.ndarray, exits: np.ndarray, ends: np.ndarray, start: np.ndarray
     ) -> None:
-        owner = np.append(component[owners(dynamics.cell_start)[exits]], ends)
+        owner = np.append(component[group_of_items(dynamics.cell_start)[exits]], ends)
         order = np.argsort(owner, kind="stable")
         self.owner, self.start = owner[order], start  # [choice], [component]
         self.cell = np.append(exits, np.full(len(ends), -1))[order]  # [choice], or -1 to stop
@@ -105,12 +105,12 @@ class _Stopping:
         self.dynamics = make_dynamics(
             np.bincount(owner),
             np.ones(len(start)),
-            starts(np.where(self.stop, 0, np.diff(dynamics.outcome_start)[self.cell])),
+            group_starts(np.where(self.stop, 0, np.diff(dynamics.outcome_start)[self.cell])),
             component[dynamics.successor[outcomes]],
             dynamics.probability[outcomes],
         )
         self.first = self.dynamics.cell_start[:-1]
-        source = owners(self.dynamics.outcome_start)
+        source = group_of_items(self.dynamics.outcome_start)
         moves = self.dynamics.probability * (self.dynamics.successor != self.owner[source])
         self.leaves = self.stop + np.bincount(source, moves, len(owner))  # [choice]: its probability of moving on
 
@@ -122,7 +122,7 @@ class _Stopping:
         """
         side, states = np.sign(margin), len(self.start)
         runaway = _RUNAWAY * max(1.0, np.abs(payments).max())
-        value, fine, choice, experience = np.zeros(states), np.zeros(states), self.first, Experience()
+        value, fine, choice, experience = np.zeros(states), np.zeros(states), self.first, WarmStart()
         for _ in range(_MOST_ROUNDS + states):
             gain, error = _drifts(self.dynamics, value, fine)
             here = self.owner[self.stop]

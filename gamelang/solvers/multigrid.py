@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang.model.dynamics import owners, starts
+from gamelang.model.dynamics import group_of_items, group_starts
 from gamelang.solvers.elimination import Chain, bandwidth, eliminate, substitute
 from gamelang.support.jit import kernel
 from gamelang.support.progress import Deadline
@@ -103,8 +103,8 @@ class Multigrid:
 
 def _reversed(chain: Chain) -> Chain:
     order = np.argsort(chain.target, kind="stable")
-    start = starts(np.bincount(chain.target, minlength=len(chain.start) - 1))
-    return Chain(start, owners(chain.start)[order].astype(np.uint32), chain.rate[order])
+    start = group_starts(np.bincount(chain.target, minlength=len(chain.start) - 1))
+    return Chain(start, group_of_items(chain.start)[order].astype(np.uint32), chain.rate[order])
 
 
 @kernel

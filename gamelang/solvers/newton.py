@@ -16,10 +16,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from gamelang.model.dynamics import Dynamics
-from gamelang.solvers.chain import LEAST_ITERATIVE_LEAK, PATIENT_WORK, Equations, Experience, fits
+from gamelang.solvers.chain import LEAST_ITERATIVE_LEAK, PATIENT_WORK, Equations, WarmStart, fits
 from gamelang.solvers.elimination import induced_chain
 from gamelang.solvers.matrix import EPSILON
-from gamelang.solvers.problem import Problem, Strategies, hold, uniform
+from gamelang.solvers.problem import Problem, Strategies, fix_strategy, uniform
 from gamelang.solvers.shapley import Estimate, Greedy, accumulate, greedy_space, sweep
 from gamelang.support.progress import Deadline, Report
 
@@ -96,7 +96,7 @@ class _Search:
         self.gap = self.spread = np.inf  # between the best bounds, and between the last sweep's
         self.scatter = np.inf  # the standard deviation of the last sweep's residuals
         self.checksum, self.changed = (0, 0), True  # of the greedy strategies
-        self.experience = Experience()
+        self.experience = WarmStart()
         self.leak, self.leaked = _FIRST_LEAK, 0.0  # and the spread that it alone would leave after the last step
         self.radius = self.stride = np.inf  # how far a step may move the bias, and how far the last one did
         self.fallback: tuple[float, Estimate] | None = None  # the scatter and the estimate before the last step
@@ -137,9 +137,11 @@ class _Search:
             base, margin = base + weighted.sum(), 32 * EPSILON * np.abs(weighted).sum()
         lower = base + np.minimum.reduceat(greedy.low, self.firsts) - margin
         upper = base + np.maximum.reduceat(greedy.high, self.firsts) + margin
-        slot_starts = problem.dynamics.row_start, problem.dynamics.column_start
+        state_action_starts = problem.dynamics.row_start, problem.dynamics.column_start
         for seat, better in enumerate((lower >= self.lower, upper <= self.upper)):
-            np.copyto(self.best[seat], greedy[seat], where=better.repeat(np.diff(slot_starts[seat][self.block_start])))
+            np.copyto(
+                self.best[seat], greedy[seat], where=better.repeat(np.diff(state_action_starts[seat][self.block_start]))
+            )
         self.lower, self.upper = np.fmax(self.lower, lower), np.fmin(self.upper, upper)
         self.gap, self.spread = float((self.upper - self.lower).max()), float((upper - lower).max())
         if self.two_players:
@@ -178,7 +180,7 @@ class _Search:
             self.estimate.level[:] = (self.lower[0] + self.upper[0]) / 2
 
     def reply_step(self, tolerance: float, deadline: Deadline) -> None:
-        held = hold(self.problem, 0, self.greedy.f)
+        held = fix_strategy(self.problem, 0, self.greedy.f)
         self.estimate = iterate(held, max(tolerance / 4, self.gap * 1e-6), deadline, self.estimate).estimate
 
     def solve_greedy(self, caution: float, accuracy: float, deadline: Deadline) -> None:

@@ -19,7 +19,7 @@ _DAMPING = 0.75  # breaks periodicity
 
 
 @kernel
-def plan(
+def plan_long_run(
     dynamics: Dynamics,
     reward: np.ndarray,
     duration: np.ndarray,
@@ -99,7 +99,7 @@ def _newton_step(dynamics: Dynamics, duration: np.ndarray, greedy: Greedy, level
 
 
 @kernel
-def settle(dynamics: Dynamics, f: np.ndarray, g: np.ndarray, mass: np.ndarray, rounds: int) -> None:
+def long_run_distribution(dynamics: Dynamics, f: np.ndarray, g: np.ndarray, mass: np.ndarray, rounds: int) -> None:
     """Turns `mass`, a distribution of the first state, into the long-run share of stages in each state.
 
     That is exact for narrow chains and those of up to 300 states. Others take up to `rounds` steps of the chain.

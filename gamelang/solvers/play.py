@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gamelang.model.dynamics import make_dynamics, owners
-from gamelang.solvers.chain import NEGLIGIBLE, QUICK_WORK, VANISHING_LEAK, Equations, Experience, cell_shares, fits
+from gamelang.model.dynamics import group_of_items, make_dynamics
+from gamelang.solvers.chain import NEGLIGIBLE, QUICK_WORK, VANISHING_LEAK, Equations, WarmStart, cell_occupation, fits
 from gamelang.solvers.elimination import Chain, induced_chain
-from gamelang.solvers.graphs import components, reachable_states
+from gamelang.solvers.graphs import reachable_states, strong_components
 from gamelang.solvers.problem import Problem, Strategies
 from gamelang.support.jit import kernel
 
@@ -23,13 +23,13 @@ class Play:
     mean: float  # of the reward
     deviation: float  # the mean absolute deviation of the reward
     size: float  # the mean absolute reward
-    blur: float  # the mean of `Problem.blur`
+    rounding_error: float  # the mean of `Problem.rounding_error`
     time: float  # the mean duration of a stage
 
     @classmethod
     def of(cls, problem: Problem, strategies: Strategies) -> "Play":
         visits = _visits(problem, strategies)
-        shares = cell_shares(problem.dynamics, visits / visits.sum(), *strategies)
+        shares = cell_occupation(problem.dynamics, visits / visits.sum(), *strategies)
         time = float((shares * problem.times).sum())
 
         def rate(amounts: np.ndarray) -> float:
@@ -37,8 +37,8 @@ class Play:
 
         mean = rate(problem.reward)
         deviation = rate(np.abs(problem.reward - mean * problem.times))
-        blur = 0.0 if problem.blur is None else rate(problem.blur)
-        return cls(shares, mean, deviation, rate(np.abs(problem.reward)), blur, time)
+        rounding_error = 0.0 if problem.rounding_error is None else rate(problem.rounding_error)
+        return cls(shares, mean, deviation, rate(np.abs(problem.reward)), rounding_error, time)
 
 
 def _visits(problem: Problem, strategies: Strategies) -> np.ndarray:
@@ -55,7 +55,7 @@ def _visits(problem: Problem, strategies: Strategies) -> np.ndarray:
         return start
     leak = max(1 - discount, VANISHING_LEAK)
     if fits(chain, QUICK_WORK):
-        visits = leak * Equations(chain, np.full(len(start), leak), Experience(), transposed=True).solve(start, 0)
+        visits = leak * Equations(chain, np.full(len(start), leak), WarmStart(), transposed=True).solve(start, 0)
         return np.where(visits > NEGLIGIBLE, visits, 0.0)
     generator = np.random.default_rng(0)
     visits = np.zeros(len(start))
@@ -100,8 +100,8 @@ def _recurrent_states(chain: Chain, start: np.ndarray) -> np.ndarray:
     """A mask of the states that the chain can reach from `start`, and then visits for ever."""
     ones = np.ones(len(start))
     dynamics = make_dynamics(ones, ones, *chain)
-    component = components(dynamics, np.ones(len(chain.target), bool))
-    source = component[owners(chain.start)]
+    component = strong_components(dynamics, np.ones(len(chain.target), bool))
+    source = component[group_of_items(chain.start)]
     return reachable_states(dynamics, start > 0) & ~np.isin(component, source[source != component[chain.target]])
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gamelang.model.bracket import Bracket
-from gamelang.model.dynamics import Dynamics, cell_actions, make_dynamics, starts
+from gamelang.model.dynamics import Dynamics, cell_actions, group_starts, make_dynamics
 from gamelang.model.game import Game
 from gamelang.model.rearrange import outcomes_of
 from gamelang.solvers.matrix import EPSILON
@@ -26,7 +26,7 @@ class Problem:
     duration: np.ndarray | None = None  # [cell]
     discount: float | None = None
     step: np.ndarray | None = None  # [state]
-    blur: np.ndarray | None = None  # [cell]: how far rounding may have moved the reward; None for not at all
+    rounding_error: np.ndarray | None = None  # [cell]: how far rounding may have moved the reward; None for not at all
 
     @classmethod
     def of(cls, game: Game) -> "Problem":
@@ -54,7 +54,7 @@ class Problem:
     @property
     def greatest_blur(self) -> float:
         """The most that rounding may have moved a reward, per unit of time."""
-        return 0.0 if self.blur is None else float((self.blur / self.times).max())
+        return 0.0 if self.rounding_error is None else float((self.rounding_error / self.times).max())
 
     @property
     def is_long_run(self) -> bool:
@@ -101,14 +101,24 @@ def restricted(problem: Problem, cells: np.ndarray, rows: np.ndarray, successor:
     `successor` is given for their outcomes, in order.
     """
     old = problem.dynamics
-    outcome_start, probability = starts(np.diff(old.outcome_start)[cells]), old.probability[outcomes_of(old, cells)]
+    outcome_start, probability = (
+        group_starts(np.diff(old.outcome_start)[cells]),
+        old.probability[outcomes_of(old, cells)],
+    )
     dynamics = make_dynamics(rows, np.ones(len(rows)), outcome_start, successor, probability)
     duration = None if problem.duration is None else problem.duration[cells]
-    blur = None if problem.blur is None else problem.blur[cells]
-    return Problem(dynamics, problem.reward[cells], np.eye(1, len(rows))[0], duration, problem.discount, blur=blur)
+    rounding_error = None if problem.rounding_error is None else problem.rounding_error[cells]
+    return Problem(
+        dynamics,
+        problem.reward[cells],
+        np.eye(1, len(rows))[0],
+        duration,
+        problem.discount,
+        rounding_error=rounding_error,
+    )
 
 
-def hold(problem: Problem, seat: int, strategy: np.ndarray, where: np.ndarray | None = None) -> Problem:
+def fix_strategy(problem: Problem, seat: int, strategy: np.ndarray, where: np.ndarray | None = None) -> Problem:
     """The game in which one player must follow `strategy`, in all states or those of the mask `where`.
 
     There, that player is left with one action: the mixture. The other player's slots do not change.
@@ -122,12 +132,12 @@ def hold(problem: Problem, seat: int, strategy: np.ndarray, where: np.ndarray | 
     state, *actions = cell_actions(old)
     weight = np.where(held[state], strategy[(old.row_start, old.column_start)[seat][state] + actions[seat]], 1.0)
     actions[seat][held[state]] = 0
-    merged = starts(counts[0] * counts[1])[state] + actions[0] * counts[1][state] + actions[1]
+    merged = group_starts(counts[0] * counts[1])[state] + actions[0] * counts[1][state] + actions[1]
     cells = np.flatnonzero(weight > 0)
     cells = cells[np.argsort(merged[cells], kind="stable")]
     sizes = np.diff(old.outcome_start)[cells]
     outcomes = outcomes_of(old, cells)
-    outcome_start = starts(np.bincount(merged[cells], sizes).astype(np.int64))
+    outcome_start = group_starts(np.bincount(merged[cells], sizes).astype(np.int64))
     probability = old.probability[outcomes] * np.repeat(weight[cells], sizes)
     dynamics = make_dynamics(counts[0], counts[1], outcome_start, old.successor[outcomes], probability)
     return replace(mixed(problem, dynamics, problem.start, merged, slice(None), weight), step=problem.step)
@@ -145,7 +155,7 @@ def mixed(
     duration = None if problem.duration is None else np.bincount(cell, weight * problem.duration[old])
     terms = weight * problem.reward[old]
     error = (np.bincount(cell, weight > 0) + 2) * EPSILON * np.bincount(cell, np.abs(terms))
-    blur = error if duration is None else 2 * error
-    if problem.blur is not None:
-        blur += np.bincount(cell, weight * problem.blur[old])
-    return Problem(dynamics, np.bincount(cell, terms), start, duration, problem.discount, blur=blur)
+    rounding_error = error if duration is None else 2 * error
+    if problem.rounding_error is not None:
+        rounding_error += np.bincount(cell, weight * problem.rounding_error[old])
+    return Problem(dynamics, np.bincount(cell, terms), start, duration, problem.discount, rounding_error=rounding_error)

@@ -8,7 +8,7 @@ import numpy as np
 
 from gamelang.model.bracket import Bracket
 from gamelang.model.controller import Controller
-from gamelang.model.dynamics import Dynamics, cell_actions, make_dynamics, owners, starts
+from gamelang.model.dynamics import Dynamics, cell_actions, group_of_items, group_starts, make_dynamics
 from gamelang.model.game import Game
 from gamelang.model.rearrange import outcomes_of
 from gamelang.solvers.problem import Problem, is_small, mixed, restricted, uniform
@@ -49,7 +49,7 @@ class Tracker(NamedTuple):
 
 def appearances(game: Game) -> np.ndarray:
     """For each outcome, the first outcome of its cell that P1 cannot tell from it."""
-    seen = [owners(game.dynamics.outcome_start), game.dynamics.successor]
+    seen = [group_of_items(game.dynamics.outcome_start), game.dynamics.successor]
     seen += [each.realised for each in (game.reward, game.duration) if each and each.realised is not None]
     seen += [game.signal.index] if game.signal else []
     order = np.lexsort(seen[::-1])
@@ -70,13 +70,13 @@ class Product:
         self._policy = opponent.policy
         old, rows = game.dynamics, game.dynamics.rows[opponent.state]
         limits.require("transitions", len(opponent.edge_outcome), "against this program the game has {} transitions")
-        position, cell = owners(opponent.edge_start), owners(old.outcome_start)[opponent.edge_outcome]
+        position, cell = group_of_items(opponent.edge_start), group_of_items(old.outcome_start)[opponent.edge_outcome]
         _, action, answer = (each[cell] for each in cell_actions(old))
         probability = opponent.policy[position, answer] * old.probability[opponent.edge_outcome]
         probability *= opponent.edge_probability
         kept = probability > 0
-        choice, probability, cell = (starts(rows)[position] + action)[kept], probability[kept], cell[kept]
-        outcome_start = starts(np.bincount(choice, minlength=rows.sum()))
+        choice, probability, cell = (group_starts(rows)[position] + action)[kept], probability[kept], cell[kept]
+        outcome_start = group_starts(np.bincount(choice, minlength=rows.sum()))
         self.looks = appearances(game)[opponent.edge_outcome[kept]]
         dynamics = make_dynamics(rows, np.ones(len(rows)), outcome_start, opponent.edge_target[kept], probability)
         self.problem = mixed(Problem.of(game), dynamics, opponent.start, choice, cell, probability)
@@ -97,7 +97,7 @@ class Product:
     def visible(self) -> bool:
         """Whether P1 can always tell the position from what it has seen."""
         dynamics, first_states = self.problem.dynamics, self.state[self.problem.start > 0]
-        sightings = owners(dynamics.outcome_start) * len(self.game.dynamics.successor) + self.looks
+        sightings = group_of_items(dynamics.outcome_start) * len(self.game.dynamics.successor) + self.looks
         _, first, kind = np.unique(sightings, return_index=True, return_inverse=True)
         tracked = (dynamics.successor == dynamics.successor[first][kind]).all()
         return bool(tracked) and len(np.unique(first_states)) == len(first_states)
@@ -144,7 +144,7 @@ class Product:
         """
         base = self.problem
         dynamics = base.dynamics
-        action = np.flatnonzero(strategy) - starts(self.game.dynamics.rows[tracker.state])[:-1]
+        action = np.flatnonzero(strategy) - group_starts(self.game.dynamics.rows[tracker.state])[:-1]
         restart = np.zeros(len(self.game.dynamics.successor), np.int64)
         restart[self.looks] = dynamics.successor
         first_guess = np.zeros(self.game.states, np.int64)
@@ -163,14 +163,14 @@ class Product:
         chain = replace(chain, start=np.append(base.start[begun], np.zeros(len(pairs) - len(begun))))
 
         used, own = np.unique(guessed, return_inverse=True)
-        source = own[owners(chain.dynamics.outcome_start)]
+        source = own[group_of_items(chain.dynamics.outcome_start)]
         looks = self.looks[outcomes_of(dynamics, cells)]
         _, edges_kept = np.unique(source * len(restart) + looks, return_index=True)
         policy = Policy(
             state=tracker.state[used],
             action=action[used],
             start=np.unique(own[: len(begun)]),
-            edge_start=starts(np.bincount(source[edges_kept])),
+            edge_start=group_starts(np.bincount(source[edges_kept])),
             edge_outcome=looks[edges_kept],
             edge_target=own[chain.dynamics.successor[edges_kept]],
         )

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gamelang.model.bracket import Bracket
-from gamelang.model.dynamics import cell_slots
+from gamelang.model.dynamics import cell_state_actions
 from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.play import Play
-from gamelang.solvers.problem import Problem, Solution, Strategies, hold, tighter
+from gamelang.solvers.problem import Problem, Solution, Strategies, fix_strategy, tighter
 from gamelang.solvers.scale import earnable_range
 from gamelang.solvers.shaping import guarantees, shaped
 from gamelang.solvers.solve import solve, solve_unrounded
@@ -88,7 +88,7 @@ class _Search:
         stages = self.problem.stages
         bracket = self.best.bracket
         value = max(bracket.lower, -bracket.upper, 0.0)  # the least that its size can be
-        rounding = 32 * EPSILON * max(play.size * stages, value) + 4 * play.blur * stages
+        rounding = 32 * EPSILON * max(play.size * stages, value) + 4 * play.rounding_error * stages
         if self.problem.discount is not None:
             rounding += min(EPSILON * stages, _DISCOUNT_ROUNDING) * value
         # Over many stages, gains and losses may cancel to a value far below their total.
@@ -118,7 +118,7 @@ class _Search:
         # Where play's rewards hardly vary, digits far beyond the tolerance are not worth another solution.
         spare = _SPARE_DIGITS * self.tolerance * problem.stages
         if self.best.bracket.gap <= spare * abs(self.play.mean):
-            low, high = earnable_range(hold(problem, 1, self.best.strategies[1]))
+            low, high = earnable_range(fix_strategy(problem, 1, self.best.strategies[1]))
             if self.best.bracket.gap <= spare * (high - low):
                 self.least_allowance = self.best.bracket.gap
                 return
@@ -195,11 +195,14 @@ class _Search:
             clipped = replace(advantages, reward=np.clip(advantages.reward + margin, -radius, radius))
             return solve_unrounded(clipped, self.aim, self.deadline.share(0.4))
 
-        if advantages.blur is None or min(advantages.dynamics.rows.max(), advantages.dynamics.columns.max()) == 1:
+        if (
+            advantages.rounding_error is None
+            or min(advantages.dynamics.rows.max(), advantages.dynamics.columns.max()) == 1
+        ):
             return solved(0.0)
         # Each player allows for rounding against it, which a short stage would magnify.
-        low = solved(-4 * advantages.blur)
-        high = solved(4 * advantages.blur)
+        low = solved(-4 * advantages.rounding_error)
+        high = solved(4 * advantages.rounding_error)
         return replace(low, strategies=(low.strategies[0], high.strategies[1]))
 
     def offer(self, found: Solution, play: Play) -> None:
@@ -225,7 +228,9 @@ def _distances(problem: Problem, play: Play) -> np.ndarray:
     expected = play.mean * problem.times
     excess = problem.reward - expected
     distance = np.abs(excess - excess[np.abs(excess).argmin()])
-    different = distance > 8 * EPSILON * np.abs(expected) + (0.0 if problem.blur is None else 2 * problem.blur)
+    different = distance > 8 * EPSILON * np.abs(expected) + (
+        0.0 if problem.rounding_error is None else 2 * problem.rounding_error
+    )
     return distance[different]
 
 
@@ -239,15 +244,15 @@ def _without_risks(problem: Problem, strategies: Strategies, cut: np.ndarray, re
         reach: How many times the rewards that matter the clipped ones are.
     """
     dynamics = problem.dynamics
-    slots = cell_slots(dynamics)
+    slots = cell_state_actions(dynamics)
 
-    def dropped(seat: int, losses: np.ndarray, slot_start: np.ndarray) -> np.ndarray:
+    def dropped(seat: int, losses: np.ndarray, state_action_start: np.ndarray) -> np.ndarray:
         strategy = strategies[seat]
         risky = np.bincount(slots[seat], losses) > 0
         slight = risky & (strategy > 0) & (strategy < reach**-0.5)
         if not slight.any():
             return strategy
         kept = np.where(slight, 0.0, strategy)
-        return kept / np.add.reduceat(kept, slot_start[:-1]).repeat(np.diff(slot_start))
+        return kept / np.add.reduceat(kept, state_action_start[:-1]).repeat(np.diff(state_action_start))
 
     return dropped(0, cut < 0, dynamics.row_start), dropped(1, cut > 0, dynamics.column_start)

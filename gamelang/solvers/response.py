@@ -7,10 +7,10 @@ import numpy as np
 
 from gamelang.model.bracket import Bracket
 from gamelang.model.controller import Controller
-from gamelang.model.dynamics import owners
+from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import Game
 from gamelang.solvers.beliefs import Beliefs
-from gamelang.solvers.problem import Problem, hold, is_small
+from gamelang.solvers.problem import Problem, fix_strategy, is_small
 from gamelang.solvers.product import Policy, Product
 from gamelang.solvers.refine import PreciseSolution, solve_precisely
 from gamelang.solvers.transients import with_best_route
@@ -42,7 +42,7 @@ def best_response(
         if isinstance(opponent, Controller):
             return _against_controller(Product(game, opponent), tolerance, deadline)
         with jit.interpreted(is_small(game.dynamics, once=True)):
-            problem = hold(Problem.of(game), 1, opponent)
+            problem = fix_strategy(Problem.of(game), 1, opponent)
             found = solve_precisely(problem, tolerance, deadline, report=report)
             found = with_best_route(problem, found, tolerance, deadline)
     return Response(found.bracket, found.strategies[0])
@@ -51,7 +51,7 @@ def best_response(
 def evaluate(game: Game, f: np.ndarray, g: np.ndarray, tolerance: float = 1e-8, deadline: Deadline = NEVER) -> Bracket:
     """P1's objective from the start, when both players are stationary."""
     with jit.interpreted(is_small(game.dynamics, once=True)):
-        return solve_precisely(hold(hold(Problem.of(game), 0, f), 1, g), tolerance, deadline).bracket
+        return solve_precisely(fix_strategy(fix_strategy(Problem.of(game), 0, f), 1, g), tolerance, deadline).bracket
 
 
 def _against_controller(product: Product, tolerance: float, deadline: Deadline) -> Response:
@@ -99,7 +99,7 @@ def _stationary_reply(product: Product, tolerance: float, deadline: Deadline) ->
     reply = best_response(game, product.mean_strategy, tolerance, deadline.share(0.5)).strategy
     assert reply is not None
     # A solver that was cut short may not have chosen yet.
-    chosen = np.lexsort((-reply, owners(game.dynamics.row_start)))[game.dynamics.row_start[:-1]]
+    chosen = np.lexsort((-reply, group_of_items(game.dynamics.row_start)))[game.dynamics.row_start[:-1]]
     followed = product.follow(product.state_tracker(), np.bincount(chosen, minlength=len(reply)))
     assert followed is not None
     policy, chain = followed

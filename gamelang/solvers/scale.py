@@ -6,7 +6,7 @@ here, and they follow an offset or a change of unit exactly. So tolerances are s
 
 import numpy as np
 
-from gamelang.model.dynamics import cell_slots, owners
+from gamelang.model.dynamics import cell_state_actions, group_of_items
 from gamelang.solvers.graphs import Incoming, incoming, reachable_states
 from gamelang.solvers.problem import Problem, is_small
 from gamelang.support import jit
@@ -29,19 +29,19 @@ def earnable_range(problem: Problem) -> tuple[float, float]:
     """
     dynamics = problem.dynamics
     rates = problem.reward if problem.duration is None else problem.reward / problem.duration
-    row_slot, _ = cell_slots(dynamics)
+    row_slot, _ = cell_state_actions(dynamics)
     worst = np.minimum.reduceat(rates, np.flatnonzero(np.diff(row_slot, prepend=-1)))
     with jit.interpreted(is_small(dynamics)):
         reached = reachable_states(dynamics, problem.start > 0)
         last = _last_slot_given_up(
             incoming(dynamics),
             row_slot,
-            owners(dynamics.row_start),
+            group_of_items(dynamics.row_start),
             np.argsort(worst),
             np.array(dynamics.rows),
             problem.start > 0,
         )
-    return float(worst[last]), float(rates[reached[owners(dynamics.cell_start)]].max())
+    return float(worst[last]), float(rates[reached[group_of_items(dynamics.cell_start)]].max())
 
 
 @kernel

@@ -13,13 +13,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gamelang.model.bracket import Bracket
-from gamelang.model.dynamics import make_dynamics, owners, starts
+from gamelang.model.dynamics import group_of_items, group_starts, make_dynamics
 from gamelang.model.rearrange import cells_of, outcomes_of
 from gamelang.solvers.graphs import end_components, reachable_states
 from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.newton import iterate
 from gamelang.solvers.play import Play
-from gamelang.solvers.problem import Problem, Strategies, hold
+from gamelang.solvers.problem import Problem, Strategies, fix_strategy
 from gamelang.solvers.solve import solve_unrounded
 from gamelang.support.progress import Deadline
 
@@ -41,7 +41,7 @@ def shaped(problem: Problem, bias: np.ndarray, play: Play) -> Shaped:
     times = problem.times
     discount = 1.0 if problem.discount is None else problem.discount
     counts = np.diff(dynamics.outcome_start)
-    here = bias[owners(dynamics.cell_start)]
+    here = bias[group_of_items(dynamics.cell_start)]
     # An episode ends where play would return to the first step.
     ahead = bias if problem.step is None else np.where(problem.step > 0, bias, 0.0)
     changes = dynamics.probability * (ahead[dynamics.successor] - here.repeat(counts))
@@ -54,17 +54,21 @@ def shaped(problem: Problem, bias: np.ndarray, play: Play) -> Shaped:
     rest = float((play.shares * advantage).sum() / play.time)
     total = (play.mean + rest) * problem.stages
 
-    blur = (counts + 8) * EPSILON * (np.abs(excess) + drift_size + np.abs(decay) + abs(rest) * times)
-    blur += EPSILON * (np.abs(problem.reward) + abs(play.mean) * times)
+    rounding_error = (counts + 8) * EPSILON * (np.abs(excess) + drift_size + np.abs(decay) + abs(rest) * times)
+    rounding_error += EPSILON * (np.abs(problem.reward) + abs(play.mean) * times)
     if problem.discount is not None:
         # The discount as written may differ from its double, and it multiplies the next state's value.
-        blur += np.spacing(discount) / 2 * (np.abs(here + total) + drift_size)
-    if problem.blur is not None:
-        blur += problem.blur
+        rounding_error += np.spacing(discount) / 2 * (np.abs(here + total) + drift_size)
+    if problem.rounding_error is not None:
+        rounding_error += problem.rounding_error
 
     first = np.zeros(1) if problem.is_long_run else problem.start * bias
     error = EPSILON * (2 * abs(total) + 32 * float(np.abs(first).sum()))
-    return Shaped(replace(problem, reward=advantage - rest * times, blur=blur), total + float(first.sum()), error)
+    return Shaped(
+        replace(problem, reward=advantage - rest * times, rounding_error=rounding_error),
+        total + float(first.sum()),
+        error,
+    )
 
 
 def guarantees(
@@ -96,11 +100,13 @@ def _guarantee(
     deadline: Deadline,
 ) -> float:
     """The least that the player in `seat` earns with its strategy, where P2 earns the negative of P1's reward."""
-    held = hold(problem, seat, strategies[seat])
-    assert held.blur is not None
-    played = (strategies[1 - seat] > 0) & visited[owners(held.dynamics.cell_start)]
+    held = fix_strategy(problem, seat, strategies[seat])
+    assert held.rounding_error is not None
+    played = (strategies[1 - seat] > 0) & visited[group_of_items(held.dynamics.cell_start)]
     # The other player chooses, and its reward is this one's loss at the worst that rounding allows.
-    choices, cells = _reachable_choices(replace(held, reward=(held.reward if seat else -held.reward) + held.blur))
+    choices, cells = _reachable_choices(
+        replace(held, reward=(held.reward if seat else -held.reward) + held.rounding_error)
+    )
     reward = choices.reward
     if choices.is_long_run:
         _, staying = end_components(choices.dynamics)
@@ -144,7 +150,7 @@ def _reachable_choices(held: Problem) -> tuple[Problem, np.ndarray]:
     dynamics = make_dynamics(
         np.diff(old.cell_start)[states],
         np.ones(len(states)),
-        starts(np.diff(old.outcome_start)[cells]),
+        group_starts(np.diff(old.outcome_start)[cells]),
         (np.cumsum(reached) - 1)[old.successor[outcomes]],
         old.probability[outcomes],
     )

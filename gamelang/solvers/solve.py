@@ -9,7 +9,7 @@ from gamelang.model.bracket import Bracket
 from gamelang.solvers.matrix import EPSILON, solve_matrix
 from gamelang.solvers.multichain import solve_mdp
 from gamelang.solvers.newton import Bounds, iterate, sweep_chunks, warm_start
-from gamelang.solvers.problem import Problem, Solution, Strategies, hold, tighter, uniform
+from gamelang.solvers.problem import Problem, Solution, Strategies, fix_strategy, tighter, uniform
 from gamelang.solvers.shapley import Estimate, greedy_space, sweep
 from gamelang.support.progress import NEVER, Deadline, Report
 
@@ -68,7 +68,7 @@ def solve_unrounded(
     # The rewards set the scale. The rate of one short stage may be far above anything that play can keep up.
     scale = _power_of_two(size or max(problem.reward.max(), -problem.reward.min())) / time_scale
     duration = None if problem.duration is None else problem.duration / time_scale
-    unit = replace(problem, reward=problem.reward / time_scale / scale, duration=duration, blur=None)
+    unit = replace(problem, reward=problem.reward / time_scale / scale, duration=duration, rounding_error=None)
     warm = None if bias is None else bias / scale / time_scale
     found = _solve_unit(unit, gap / scale / stages, deadline, warm, report)
     lower = max(float(found.bracket.lower) * scale, least) * stages
@@ -151,16 +151,16 @@ def _long_run_game(
     return best
 
 
-def _trimmed(strategy: np.ndarray, slot_start: np.ndarray, discount: float) -> np.ndarray:
-    sizes = np.diff(slot_start)
-    small = strategy < (1 - discount) ** 0.4 * np.maximum.reduceat(strategy, slot_start[:-1]).repeat(sizes)
+def _trimmed(strategy: np.ndarray, state_action_start: np.ndarray, discount: float) -> np.ndarray:
+    sizes = np.diff(state_action_start)
+    small = strategy < (1 - discount) ** 0.4 * np.maximum.reduceat(strategy, state_action_start[:-1]).repeat(sizes)
     if not strategy[small].any():
         return strategy
     kept = np.where(small, 0, strategy)
-    return kept / np.add.reduceat(kept, slot_start[:-1]).repeat(sizes)
+    return kept / np.add.reduceat(kept, state_action_start[:-1]).repeat(sizes)
 
 
 def _guarantees(problem: Problem, strategies: Strategies, tolerance: float, deadline: Deadline) -> Bracket:
-    against_f, against_g = hold(problem, 0, strategies[0]), hold(problem, 1, strategies[1])
+    against_f, against_g = fix_strategy(problem, 0, strategies[0]), fix_strategy(problem, 1, strategies[1])
     lower = solve_mdp(against_f, tolerance, deadline.share(0.5)).bracket.lower - against_f.greatest_blur
     return Bracket(lower, solve_mdp(against_g, tolerance, deadline).bracket.upper + against_g.greatest_blur)

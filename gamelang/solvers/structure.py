@@ -10,22 +10,22 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gamelang.model.dynamics import Dynamics, cell_actions, cell_slots, owners
+from gamelang.model.dynamics import Dynamics, cell_actions, cell_state_actions, group_of_items
 from gamelang.model.game import Game
 from gamelang.solvers.graphs import (
     Attractor,
     Incoming,
-    attract,
     breadth_first,
-    components,
     empty_attractor,
+    extend_attractor,
     incoming,
     leaving_cells,
     spreading,
+    strong_components,
 )
 from gamelang.solvers.problem import Strategies
 from gamelang.support import jit
-from gamelang.support.errors import listing
+from gamelang.support.errors import comma_list
 from gamelang.support.jit import kernel
 
 _SAME = 1e-13  # numbers this close, relatively, differ by rounding alone
@@ -81,7 +81,7 @@ def _structure(game: Game) -> Structure:
     if game.states == 1:
         first_actions = np.eye(1, dynamics.rows[0])[0], np.eye(1, dynamics.columns[0])[0]
         return Structure(0, first_actions, None, None, "none", _p1_affects_durations(game), np.zeros(1, np.int64))
-    graph, slots, class_of = incoming(dynamics), cell_slots(dynamics), _closed_classes(dynamics)
+    graph, slots, class_of = incoming(dynamics), cell_state_actions(dynamics), _closed_classes(dynamics)
     anchor = _anchor(game, graph, slots, class_of)
     reaching = unreachable = None
     if anchor is None:
@@ -94,9 +94,9 @@ def _structure(game: Game) -> Structure:
 
 
 def _closed_classes(dynamics: Dynamics) -> np.ndarray:
-    component = components(dynamics, np.ones(len(dynamics.successor), bool))
+    component = strong_components(dynamics, np.ones(len(dynamics.successor), bool))
     closed = np.ones(component.max() + 1, bool)
-    closed[component[owners(dynamics.cell_start)[leaving_cells(dynamics, component)]]] = False
+    closed[component[group_of_items(dynamics.cell_start)[leaving_cells(dynamics, component)]]] = False
     return np.where(closed, np.cumsum(closed) - 1, -1)[component]
 
 
@@ -118,7 +118,7 @@ def _anchor(game: Game, graph: Incoming, slots: Strategies, class_of: np.ndarray
         if rounds in (2, 3):  # the start has failed; most states will draw in next to nothing
             spreads = spreading(graph, attractor, candidates, min(game.states, 16))[candidates]
             candidates, agreed = candidates[spreads], agreed * int(spreads[0])  # agreement was on the first of them
-        size, before = attract(graph, attractor, 0, candidates)
+        size, before = extend_attractor(graph, attractor, 0, candidates)
         if size < game.states:
             return None
         agreed = agreed + 1 if before == 0 else 0
@@ -130,11 +130,11 @@ def _anchor(game: Game, graph: Incoming, slots: Strategies, class_of: np.ndarray
 def _reaching(dynamics: Dynamics, graph: Incoming, slots: Strategies, seat: int, anchor: int) -> np.ndarray:
     """Mixes the answers that drew each state into the anchor's attractor."""
     attractor = _forcing(dynamics, slots, seat)
-    attract(graph, attractor, 0, np.array([anchor]))
-    slot_start = dynamics.column_start if seat else dynamics.row_start
-    used = np.zeros(slot_start[-1])
-    used[slots[seat][attractor.via[attractor.via >= 0]]] = used[slot_start[anchor]] = 1
-    return used / np.add.reduceat(used, slot_start[:-1]).repeat(np.diff(slot_start))
+    extend_attractor(graph, attractor, 0, np.array([anchor]))
+    state_action_start = dynamics.column_start if seat else dynamics.row_start
+    used = np.zeros(state_action_start[-1])
+    used[slots[seat][attractor.via[attractor.via >= 0]]] = used[state_action_start[anchor]] = 1
+    return used / np.add.reduceat(used, state_action_start[:-1]).repeat(np.diff(state_action_start))
 
 
 def _why_unreachable(game: Game, graph: Incoming, slots: Strategies, class_of: np.ndarray) -> Fault:
@@ -145,7 +145,7 @@ def _why_unreachable(game: Game, graph: Incoming, slots: Strategies, class_of: n
     state = int(np.argmax(np.where(class_of == 0, game.start, -1)))
     for seat in (0, 1):
         attractor = _forcing(game.dynamics, slots, seat)
-        if attract(graph, attractor, 0, np.array([state]))[0] < game.states:
+        if extend_attractor(graph, attractor, 0, np.array([state]))[0] < game.states:
             break
     trap = np.flatnonzero(attractor.missing > 0)
     example = f"{game.players[1 - seat]} can keep play in {_names(game, trap)}, away from {game.state_name(state)}"
@@ -160,7 +160,7 @@ def _why_reducible(game: Game, graph: Incoming) -> Fault | None:
     if unavoidable.all():
         return None
     avoided = int(order[np.argmin(unavoidable[order])])
-    attract(graph, attractor, 0, np.array([avoided]))
+    extend_attractor(graph, attractor, 0, np.array([avoided]))
     trap = np.flatnonzero(attractor.missing > 0)
     return Fault(trap, f"play can stay in {_names(game, trap)} for ever, and never reach {game.state_name(avoided)}")
 
@@ -200,5 +200,5 @@ def _p1_affects_durations(game: Game) -> bool:
 
 
 def _names(game: Game, states: np.ndarray, most: int = 6) -> str:
-    names = listing(game.state_name(state) for state in states[:most])
+    names = comma_list(game.state_name(state) for state in states[:most])
     return "{" + names + (f" and {len(states) - most:,} more" if len(states) > most else "") + "}"

@@ -10,7 +10,7 @@ import numpy as np
 
 from gamelang.model.bracket import Bracket
 from gamelang.solvers.graphs import end_components, leaving_cells
-from gamelang.solvers.problem import Problem, hold
+from gamelang.solvers.problem import Problem, fix_strategy
 from gamelang.solvers.refine import PreciseSolution, solve_precisely
 from gamelang.solvers.scale import earnable_range
 from gamelang.support.progress import Deadline
@@ -31,7 +31,9 @@ def with_best_route(problem: Problem, found: PreciseSolution, tolerance: float, 
     patient = solve_precisely(discounted, tolerance, deadline.share(0.3))
     if not patient.bracket.converged or np.array_equal(patient.strategies[seat], found.strategies[seat]):
         return found
-    earned = solve_precisely(hold(problem, seat, patient.strategies[seat]), tolerance, deadline.share(0.3)).bracket
+    earned = solve_precisely(
+        fix_strategy(problem, seat, patient.strategies[seat]), tolerance, deadline.share(0.3)
+    ).bracket
     bracket = Bracket(found.bracket.lower, earned.upper) if seat else Bracket(earned.lower, found.bracket.upper)
     return replace(found, bracket=bracket, strategies=patient.strategies) if bracket.gap <= found.allowance else found
 
@@ -48,4 +50,4 @@ def _has_routes(problem: Problem) -> bool:
 def _plays_a_penalty(problem: Problem, strategy: np.ndarray) -> bool:
     """Whether P1's strategy somewhere takes a reward far below what P1 can secure."""
     low, high = earnable_range(problem)
-    return hold(problem, 0, strategy).rates[0] < low - (high - low)
+    return fix_strategy(problem, 0, strategy).rates[0] < low - (high - low)

@@ -109,7 +109,7 @@ def printable_lines(text: str) -> str:
     return "\n".join(map(printable, text.split("\n")))
 
 
-def listing(items: Iterable[object], most: int = 8) -> str:
+def comma_list(items: Iterable[object], most: int = 8) -> str:
     """`a, b, c`, cut short with a count of the rest."""
     items = list(items)
     shown = ", ".join(map(str, items[:most]))

@@ -41,7 +41,7 @@ def note_inputs(paths: Collection[Path]) -> None:
         inputs.update(paths)
 
 
-def readable(path: str | Path) -> Path:
+def input_path(path: str | Path) -> Path:
     """A path to a regular file, which is noted as an input."""
     path = stand_ins.get(Path(path), Path(path))
     with _reporting("read", path):
@@ -57,14 +57,14 @@ def read_text(path: str | Path) -> str:
     """UTF-8 text, without a byte-order mark and with `\\n` for every line ending."""
     with _reporting("read", path):
         try:
-            return readable(path).read_text(encoding="utf-8-sig")
+            return input_path(path).read_text(encoding="utf-8-sig")
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
             raise GamelangError(f"{path}:{line}: the file is not UTF-8 text; save it as UTF-8") from None
 
 
 def read_source(path: str | Path) -> Source:
-    limits.require("source", readable(path).stat().st_size, f"{path} has {{}} bytes")
+    limits.require("source", input_path(path).stat().st_size, f"{path} has {{}} bytes")
     return Source(str(path), read_text(path))
 
 
@@ -95,7 +95,7 @@ def check_outputs(outputs: Iterable[str | Path | None]) -> None:
 
 
 @contextmanager
-def written(path: str | Path) -> Iterator[Path]:
+def atomic_write(path: str | Path) -> Iterator[Path]:
     """A temporary path to write to, which takes the place of `path` only if the block ends well.
 
     A file that is already there is first copied to NAME.1, or the next free number, unless it is just as gamelang
@@ -162,7 +162,7 @@ def discard_unfinished() -> None:
 
 
 def write_text(path: str | Path, text: str) -> None:
-    with written(path) as temporary:
+    with atomic_write(path) as temporary:
         temporary.write_text(text, encoding="utf-8")
 
 

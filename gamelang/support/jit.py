@@ -306,7 +306,7 @@ def _set_up_numba() -> ModuleType:
         def on_end(self, happening: Any) -> None:
             self.depth = max(0, self.depth - 1)
             if self.depth == 0:
-                progress.excuse(passes.seconds_so_far() - self.seconds_before)
+                progress.discount_compile_time(passes.seconds_so_far() - self.seconds_before)
 
     # Under the lock, so that no compilation of the user's own is half way through.
     with numba.core.compiler_lock.global_compiler_lock:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from math import log10
 
-from gamelang.support.errors import GamelangError, SpecError, UsageError, did_you_mean, listing
+from gamelang.support.errors import GamelangError, SpecError, UsageError, comma_list, did_you_mean
 
 DEFAULTS = {
     "states": 5 * 10**6,
@@ -52,12 +52,12 @@ def how_to_raise(name: str) -> str:
     return f"the limit is {limit(name):,}; raise it with --limit {name}=N"
 
 
-def are_the_cause(error: SpecError) -> bool:
+def caused_by_limit(error: SpecError) -> bool:
     texts = [text for each in error.diagnostics for text in (each.message, *each.notes)]
     return any(how_to_raise(name) in text for name in DEFAULTS for text in texts)
 
 
-def figure(size: int) -> str:
+def format_count(size: int) -> str:
     """A count for a message, however large."""
     return f"{size:,}" if size < 10**15 else f"about 10^{log10(size):.0f}"
 
@@ -65,7 +65,7 @@ def figure(size: int) -> str:
 def require(name: str, size: int, what: str, way_forward: str = "") -> None:
     """Refuse a `size` past the limit. `what` has a `{}` for the size: "the grid has {} points"."""
     if size > limit(name):
-        parts = (what.replace("{}", figure(int(size)), 1), how_to_raise(name), way_forward)
+        parts = (what.replace("{}", format_count(int(size)), 1), how_to_raise(name), way_forward)
         raise LimitError("; ".join(part for part in parts if part))
 
 
@@ -77,7 +77,7 @@ def with_limits(**changes: int) -> Iterator[None]:
     """
     for name, value in changes.items():
         if name not in DEFAULTS:
-            hint = did_you_mean(name, DEFAULTS) or f"the limits are {listing(DEFAULTS, 99)}"
+            hint = did_you_mean(name, DEFAULTS) or f"the limits are {comma_list(DEFAULTS, 99)}"
             raise UsageError(f"there is no limit `{name}`; {hint}")
         if not 1 <= value < 2**62:
             raise UsageError(f"the limit `{name}` must be between 1 and 2^62, not {value}")

@@ -73,7 +73,7 @@ def now() -> float:
     return time.monotonic() - _clock().excused_seconds
 
 
-def excuse(seconds: float) -> None:
+def discount_compile_time(seconds: float) -> None:
     _clock().excused_seconds += seconds
 
 

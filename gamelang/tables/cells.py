@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gamelang.model.game import Label, show
-from gamelang.support.errors import GamelangError, did_you_mean, listing, printable
+from gamelang.model.game import Label, format_label
+from gamelang.support.errors import GamelangError, comma_list, did_you_mean, printable
 from gamelang.tables.numerals import Place
 
 _DECIMAL = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,39})(?:\.[0-9]*|,(?![0-9]{3}$)[0-9]+)?(?:e[-+]?[0-9]{1,2})?")
@@ -47,8 +47,8 @@ def label_finder(labels: Sequence[Label]) -> Callable[[str], int | None]:
     exact: dict[object, list[int]] = {}
     alike: dict[object, list[int]] = {}
     for index, label in enumerate(() if isinstance(labels, range) else labels):
-        exact.setdefault(show(label), []).append(index)
-        alike.setdefault(meaning(show(label)), []).append(index)
+        exact.setdefault(format_label(label), []).append(index)
+        alike.setdefault(meaning(format_label(label)), []).append(index)
         if isinstance(label, bool):
             alike.setdefault(int(label), []).append(index)
 
@@ -81,8 +81,8 @@ def coded(
 def hint(name: str, known: Sequence[Label]) -> str:
     if isinstance(known, range):
         return f"the choices are {known.start}..{known.stop - 1}"
-    names = [show(each) for each in known if each != ""]
-    return did_you_mean(name, names[:1000]) or f"the choices are {listing(names)}"
+    names = [format_label(each) for each in known if each != ""]
+    return did_you_mean(name, names[:1000]) or f"the choices are {comma_list(names)}"
 
 
 def error_at(place: str | Path, problem: str) -> GamelangError:

@@ -10,7 +10,7 @@ from gamelang.model.game import Label
 from gamelang.support.errors import GamelangError
 from gamelang.tables.cells import error_at, label_finder, plain
 from gamelang.tables.margins import fit_of, is_margin, names_margin
-from gamelang.tables.numerals import is_number, numbers
+from gamelang.tables.numerals import is_number, parse_numbers
 
 _BLANKS = {"", "-", "--", "---", "–", "—", "−", "x", "×", "*", ".", "na", "n/a", "#n/a", "nan"}
 _TO_MARK_HEADERS = "give both sides headers, and leave the top left cell empty"
@@ -188,6 +188,6 @@ def _is_sorted(values: np.ndarray) -> bool:
 def _values(cells: list[str]) -> np.ndarray:
     """The cells as numbers, or none if any is not one; reading the table proper reports that."""
     try:
-        return numbers(cells, "", str)
+        return parse_numbers(cells, "", str)
     except GamelangError:
         return np.empty(0)

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from gamelang.model.game import Label, show
+from gamelang.model.game import Label, format_label
 from gamelang.support import progress
-from gamelang.support.errors import listing, printable
+from gamelang.support.errors import comma_list, printable
 from gamelang.tables.cells import error_at, hint, label_finder, label_of, plain
 from gamelang.tables.diagonal import diagonal_columns, sum_of_opposites
 from gamelang.tables.layout import is_blank, is_text, layout_of, rectangle
 from gamelang.tables.margins import Finding, find_margins
-from gamelang.tables.numerals import numbers
+from gamelang.tables.numerals import parse_numbers
 from gamelang.tables.pairs import pair_in, reading_of, rejoined
 from gamelang.tables.rows import delimiters, doubtful_marks, filled, numbered_rows
 from gamelang.tables.sources import read_csv
@@ -41,10 +41,10 @@ class Matrix:
         side, count = ("row", "column")[axis], self.values.shape[axis]
         if headers is None:
             if count != len(labels):
-                problem = f"the table has {count} {side}s, for {len(labels)} actions ({listing(labels)})"
+                problem = f"the table has {count} {side}s, for {len(labels)} actions ({comma_list(labels)})"
                 raise error_at(self.path, f"{problem}; if its headers are numbers, leave the top left cell empty")
             return list(range(count))
-        find, names = label_finder([label_of(header) for header in headers]), list(map(show, labels))
+        find, names = label_finder([label_of(header) for header in headers]), list(map(format_label, labels))
         order = []
         for name in names:
             position = find(name)
@@ -52,7 +52,7 @@ class Matrix:
                 raise error_at(self.path, f"there is no {side} for `{name}`; {hint(name, headers)}")
             order.append(position)
         if len(set(order)) < len(order):
-            raise error_at(self.path, f"two of {listing(names)} match the same {side}; give each its own")
+            raise error_at(self.path, f"two of {comma_list(names)} match the same {side}; give each its own")
         return order
 
 
@@ -109,7 +109,7 @@ class _Reader:
 
         players = 2 if reading.pairs else 1
         texts = [text for pair in reading.pairs for text in pair] if reading.pairs else cells
-        values = numbers(
+        values = parse_numbers(
             [text or "0" for text in texts],
             doubtful_marks(self.delimiter),
             lambda index: self._place(*divmod(index // players, len(columns))),

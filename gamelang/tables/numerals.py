@@ -26,7 +26,7 @@ def is_number(cell: str) -> bool:
     return bool(_marks(cell))
 
 
-def numbers(cells: list[str], doubtful: str, place: Place, neighbours: Sequence[str] = ()) -> np.ndarray:
+def parse_numbers(cells: list[str], doubtful: str, place: Place, neighbours: Sequence[str] = ()) -> np.ndarray:
     """Finite floats from cells that share a decimal mark.
 
     A `doubtful` mark before three digits may also group thousands, so another cell or a neighbour must settle it.

@@ -14,9 +14,9 @@ import numpy as np
 
 from gamelang.model.game import Label
 from gamelang.support import progress
-from gamelang.support.errors import listing, printable
+from gamelang.support.errors import comma_list, printable
 from gamelang.tables.cells import coded, error_at, hint, label_finder, label_of, meaning, plain
-from gamelang.tables.numerals import is_number, numbers
+from gamelang.tables.numerals import is_number, parse_numbers
 from gamelang.tables.rows import (
     NO_DELIMITER,
     delimiters,
@@ -108,7 +108,7 @@ class Table(ABC):
             if text != name
         ]
         if respelt:
-            progress.notice(printable(f"{self.path}: column `{header}`: read {listing(respelt, 3)}"))
+            progress.notice(printable(f"{self.path}: column `{header}`: read {comma_list(respelt, 3)}"))
         return tuple(map(label_of, names)), index
 
     def _candidates(self, header: str) -> list[int]:
@@ -208,7 +208,7 @@ class _CsvTable(Table):
 
     def numbers(self, header: str) -> np.ndarray:
         doubtful = doubtful_marks(self._delimiter)
-        return numbers(self._texts(header), doubtful, lambda row: self.place(row, header), self._first_cells)
+        return parse_numbers(self._texts(header), doubtful, lambda row: self.place(row, header), self._first_cells)
 
 
 def _header(text: str, wanted: set[object]) -> tuple[str, int, list[str]]:

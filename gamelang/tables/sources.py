@@ -60,7 +60,7 @@ def refuse_foreign_format(path: str | Path) -> None:
 
 def read_csv(path: str | Path) -> str:
     """The text of a table, without a byte-order mark and with `\\n` for every line ending."""
-    source = files.readable(path)
+    source = files.input_path(path)
     refuse_foreign_format(path)
     if source.suffix.lower() == ".gz":
         return _unpacked(source)

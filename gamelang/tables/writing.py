@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, TextIO
 
 import numpy as np
 
-from gamelang.model.game import Label, show
+from gamelang.model.game import Label, format_label
 from gamelang.support import files
 from gamelang.tables.cells import needs_guard
 
@@ -44,7 +44,7 @@ def _opened(path: str | Path) -> Iterator[TextIO]:
     Excel garbles other characters without the mark. Some readers take the mark for a part of the first header, so a
     file that does not need it goes without.
     """
-    with files.written(path) as temporary:
+    with files.atomic_write(path) as temporary:
         with temporary.open("w", encoding="utf-8", newline="") as file:
             yield file
         with temporary.open("r+b") as content:
@@ -89,5 +89,5 @@ def _cell(value: Any) -> object:
         return None if math.isnan(value) else value
     if value is None or type(value) is int:
         return value
-    text = show(value)
+    text = format_label(value)
     return f"'{text}" if needs_guard(text) else text

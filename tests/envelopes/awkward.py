@@ -3,7 +3,7 @@
 import numpy as np
 
 from gamelang import Game
-from gamelang.model.dynamics import make_dynamics, starts
+from gamelang.model.dynamics import group_starts, make_dynamics
 from gamelang.model.game import Actions, Quantity, Signal, Variable
 from gamelang.solvers.structure import structure
 
@@ -57,7 +57,7 @@ def _any_game(random, line):
         variables=(Variable("s", range(states)),),
         valuation=np.arange(states)[:, None],
         start=np.eye(states)[0],
-        dynamics=make_dynamics(rows, columns, starts(np.bincount(cell)), successor, probability),
+        dynamics=make_dynamics(rows, columns, group_starts(np.bincount(cell)), successor, probability),
         reward=Quantity(reward.astype(float)),
         duration=None if duration is None else Quantity(duration),
         signal=Signal(("x", "y"), random.integers(2, size=len(cell))),

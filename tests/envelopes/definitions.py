@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from gamelang.envelopes.kinds.registry import envelope
+from gamelang.envelopes.kinds.registry import make_envelope
 from gamelang.solvers.structure import structure
 from gamelang.solvers.value import game_value
 from gamelang.support.progress import Deadline
@@ -84,7 +84,7 @@ def trial(game, seed, samples, seconds, tolerance=1e-4):
     anywhere = (anywhere / anywhere.sum())[check.state] * gs[0]
     produced = check.produced(g)
     envelopes = {
-        name: envelope(name, game) for name in ("bayes", "ebe-state", "ebe-feasible", "cbe-state", "cbe-feasible")
+        name: make_envelope(name, game) for name in ("bayes", "ebe-state", "ebe-feasible", "cbe-state", "cbe-feasible")
     }
 
     def at(name, y, tolerance=tolerance):
@@ -160,6 +160,6 @@ def trial(game, seed, samples, seconds, tolerance=1e-4):
         for suffix in "", " guarantee":
             brackets = [found[name + suffix][0] for name in order]
             assert brackets[0].lower <= brackets[1].upper + spare and brackets[1].lower <= brackets[2].upper + spare
-    best = envelope("cbe", game).guarantee(g, tolerance, Deadline(seconds)).bracket
+    best = make_envelope("cbe", game).guarantee(g, tolerance, Deadline(seconds)).bracket
     assert found["cbe-feasible guarantee"][0].lower <= best.upper + spare
     return found

@@ -11,8 +11,8 @@ import pytest
 from gamelang import Game
 from gamelang.envelopes.core.penalties import softened_rewards
 from gamelang.envelopes.kinds.cbe import ConvexBayes
-from gamelang.envelopes.kinds.registry import NAMES, envelope
-from gamelang.envelopes.pricing.relax import ENDLESS, constrain
+from gamelang.envelopes.kinds.registry import NAMES, make_envelope
+from gamelang.envelopes.pricing.relax import UNBOUNDED, constrain
 from gamelang.model.dynamics import cell_actions
 from gamelang.model.game import Quantity
 from gamelang.support.progress import Deadline
@@ -32,7 +32,7 @@ def arrays(seed, states, rows=2, columns=2):
 
 
 def levels(name, game, y, g):
-    asked = envelope(name, game)
+    asked = make_envelope(name, game)
     return [asked.at(y, 1e-4, Deadline(30)).bracket, asked.guarantee(g, 1e-4, Deadline(30)).bracket]
 
 
@@ -134,7 +134,7 @@ def test_many_points_at_once_ignore_a_penalty_in_a_state_that_can_be_avoided():
     ends = []
     for penalty in -1e3, -1e12:
         reward[2] = penalty
-        ends.append(envelope("ebe-state", Game.from_arrays(reward, transition)).at_many(points))
+        ends.append(make_envelope("ebe-state", Game.from_arrays(reward, transition)).at_many(points))
     assert np.array(ends[1]) == pytest.approx(np.array(ends[0]), abs=1e-5)
 
 
@@ -148,7 +148,7 @@ def test_the_tolerance_ignores_a_penalty_of_any_size(name, truth, penalty):
     transition = np.zeros((3, 3, 2, 3))
     transition[0] = np.eye(3)[[[1, 2], [2, 1], [2, 2]]]
     transition[1:, ..., 0] = 1
-    asked = envelope(name, Game.from_arrays(reward, transition))
+    asked = make_envelope(name, Game.from_arrays(reward, transition))
     bracket = asked.guarantee(np.tile([0.7, 0.3], 3), 1e-4, Deadline(30)).bracket
     assert bracket.converged and bracket.gap <= 1e-4 and bracket.lower - 1e-12 <= truth <= bracket.upper + 1e-12
 
@@ -160,7 +160,7 @@ def test_a_tiny_chance_of_a_huge_payment_makes_no_witness():
     for payment in 10, 1e9:
         reward = np.array([0, payment, 0, payment, 2, payment, 2, 1, payment], float)
         duration = np.array([1, 3, 2, 1, 3, 2, 2, 3, 2]) / 3
-        asked = envelope("cbe", replace(game, reward=Quantity(reward), duration=Quantity(duration)))
+        asked = make_envelope("cbe", replace(game, reward=Quantity(reward), duration=Quantity(duration)))
         found.append(asked.guarantee(np.array([1, 0, 0.38, 0.62, 0]), 1e-4, Deadline(30)).bracket)
     assert found[0].converged and found[1].gap < 1e-3
     assert found[1].lower <= found[0].upper and found[0].lower <= found[1].upper
@@ -184,7 +184,7 @@ def test_slopes_in_a_box_with_no_upper_end_are_rounded_down():
     random = np.random.default_rng(0)
     shape = np.array([[2, 3], [2, 3]])
     advantages = random.normal(size=(12, 3))
-    box = np.array([[0, 0], [1, ENDLESS]])
+    box = np.array([[0, 0], [1, UNBOUNDED]])
     floor, terms = np.empty(12), np.empty((12, 3, 4))
     constrain(shape, advantages, box, 1e-14, floor, 0.3 * random.random(12), terms)
     for cell in range(3):  # the first action's constraint that the second does no better
@@ -201,7 +201,7 @@ def test_a_penalty_that_is_worth_paying_stays():
     assert softened_rewards(game).min() == -1e9
     for leaving, truth in (0.0, 1.0), (1e-3, 0.0):
         y = np.array([0.25, 0.25, 0.5 - leaving / 2, leaving / 2])
-        bracket = envelope("ebe-state", game).at(y, 1e-4, Deadline(30)).bracket
+        bracket = make_envelope("ebe-state", game).at(y, 1e-4, Deadline(30)).bracket
         assert truth in bracket and bracket.gap < 1e-3
 
 

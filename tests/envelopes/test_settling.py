@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gamelang.envelopes.kinds.registry import envelope
+from gamelang.envelopes.kinds.registry import make_envelope
 from gamelang.solvers import chain, play
 from gamelang.support.progress import NEVER, Deadline
 from tests.envelopes.awkward import dense_game, passive_game
@@ -29,6 +29,6 @@ def test_iteration_finds_the_shares():
 @pytest.mark.parametrize("game", [dense_game(0, 2, 2, 2), passive_game(0, 2, 2, False)])
 def test_with_no_time_for_a_chain_a_guarantee_has_no_witness_and_is_still_true(name, game):
     g = np.array([0.3, 0.7, 0.6, 0.4])
-    hurried, careful = (envelope(name, game).guarantee(g, 1e-2, Deadline(seconds)) for seconds in (0, 30))
+    hurried, careful = (make_envelope(name, game).guarantee(g, 1e-2, Deadline(seconds)) for seconds in (0, 30))
     assert hurried.witness is None and careful.witness and careful.bracket.converged
     assert hurried.bracket.lower <= careful.bracket.upper and careful.bracket.lower <= hurried.bracket.upper

@@ -14,7 +14,7 @@ import numpy as np
 
 from gamelang.formats import nfg, npz
 from gamelang.formats.game_source import game_source
-from gamelang.model.dynamics import owners
+from gamelang.model.dynamics import group_of_items
 from gamelang.support.errors import GamelangError, Source
 from tests.formats.games import assert_same, random_game, random_matrix_game, through
 
@@ -85,7 +85,7 @@ def _outcome(read):
         assert error.render().replace("\n", "").isprintable()
         return "refused"
     dynamics = game.dynamics
-    assert np.allclose(np.bincount(owners(dynamics.outcome_start), dynamics.probability, game.cells), 1)
+    assert np.allclose(np.bincount(group_of_items(dynamics.outcome_start), dynamics.probability, game.cells), 1)
     assert 0 <= dynamics.successor.min() <= dynamics.successor.max() < game.states
     assert game.cells == dynamics.cell_start[-1] and np.isfinite(game.reward.mean).all()
     if game.cells < 1000:

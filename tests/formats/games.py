@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from gamelang.formats.registry import read_game, write_game
-from gamelang.model.dynamics import make_dynamics, starts
-from gamelang.model.game import PASS, Actions, Game, Quantity, Signal, Variable, show
+from gamelang.model.dynamics import group_starts, make_dynamics
+from gamelang.model.game import PASS, Actions, Game, Quantity, Signal, Variable, format_label
 
 WORDS = ["up", "down", "t", "if", "_", "max", "uniform", "row", "s", "outcome", "go-left", "é", "a b", "x;y", "1.5"]
 WORDS += ['say "hi"', "=1+1", "-", "a\\", "#", "007", "日本", "'"]
@@ -52,9 +52,9 @@ def random_game(seed):
     actions = tuple(_actions(rng, player, states) for player in ("row", "col"))
     rows, columns = ((each.menus >= 0).sum(axis=1)[each.menu_of] for each in actions)
     counts = [rng.randint(1, 3) for _ in range(rows @ columns)]
-    first = starts(np.array(counts))
+    first = group_starts(np.array(counts))
     successor = np.array(rng.choices(range(states), k=first[-1]))
-    successor[first[starts(rows * columns)[:-1]]] = np.roll(np.arange(states), -1)  # so every state is reachable
+    successor[first[group_starts(rows * columns)[:-1]]] = np.roll(np.arange(states), -1)  # so every state is reachable
     probability = np.concatenate([chances(rng, count) for count in counts])
 
     def quantity(least=-np.inf):
@@ -123,7 +123,7 @@ def _meaning(game):
         for cell, pair in enumerate(pairs, dynamics.cell_start[state]):
             for outcome in range(*dynamics.outcome_start[cell : cell + 2]):
                 yields = [each.mean[cell] if each.realised is None else each.realised[outcome] for each in quantities]
-                signal = game.signal and show(game.signal.labels[game.signal.index[outcome]])
+                signal = game.signal and format_label(game.signal.labels[game.signal.index[outcome]])
                 key = (name, *pair, names[dynamics.successor[outcome]], *yields, signal)
                 probabilities[key] += dynamics.probability[outcome]
     actions = [[label for label in each.labels if label != PASS] for each in game.actions]

@@ -102,7 +102,7 @@ def worth(game, f, g):
 
 
 def pure_strategies(game, seat):
-    for choices in product(*(np.eye(count) for count in np.diff(game.slot_start(seat)))):
+    for choices in product(*(np.eye(count) for count in np.diff(game.state_action_start(seat)))):
         yield np.concatenate(choices)
 
 
@@ -115,7 +115,7 @@ def best_reply(game, seat, other):
 
     if game.horizon is None:
         return best(worth(game, *pair(own)) for own in pure_strategies(game, seat))
-    counts, values = np.diff(game.slot_start(seat)), [0] * game.states
+    counts, values = np.diff(game.state_action_start(seat)), [0] * game.states
     options = [chain(game, *pair(np.tile(action, len(counts)))) for action in np.eye(counts[0])]
     for state in reversed(range(game.states)):
         goes_on = game.step[state] < game.horizon - 1

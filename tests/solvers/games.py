@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from gamelang.model.controller import Controller
-from gamelang.model.dynamics import starts
+from gamelang.model.dynamics import group_starts
 from gamelang.model.game import Game
 
 DILEMMA = [[3, 0], [5, 1]]
@@ -98,6 +98,6 @@ def program(game, play, move, first=None):
         *np.array(positions).T,
         np.array([start.get(position, 0.0) for position in positions]),
         np.array([play(node, state) for state, node in positions], float),
-        starts(np.array(counts)),
+        group_starts(np.array(counts)),
         *map(np.array, zip(*edges, strict=True)),
     )

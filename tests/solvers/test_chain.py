@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gamelang.solvers.chain import VANISHING_LEAK, Equations, Experience, cell_shares, state_occupation
+from gamelang.solvers.chain import VANISHING_LEAK, Equations, WarmStart, cell_occupation, state_occupation
 from gamelang.solvers.elimination import induced_chain
 from gamelang.solvers.problem import uniform
 from tests.solvers import brute_force, games
@@ -25,7 +25,7 @@ def test_rare_switching_keeps_every_digit():
 def test_occupation_of_cells():
     game = games.example_1()
     f, g = np.array([1.0, 0, 1, 0, 1, 0]), np.array([0.7, 0.3, 1, 0, 1, 0])
-    assert cell_shares(game.dynamics, state_occupation(game.dynamics, f, g, game.start), f, g) == pytest.approx(
+    assert cell_occupation(game.dynamics, state_occupation(game.dynamics, f, g, game.start), f, g) == pytest.approx(
         [0.35, 0.15, 0, 0, 0.35, 0, 0, 0, 0.15, 0, 0, 0]
     )
 
@@ -42,7 +42,7 @@ def test_random_chains_against_fractions(seed):
     assert state_occupation(game.dynamics, f, g, game.start) == pytest.approx(game.start @ limit, rel=1e-12, abs=0)
 
     chain, duration = induced_chain(game.dynamics, f, g, game.duration.mean, 1.0)
-    equations = Equations(chain, VANISHING_LEAK * duration / duration.max(), Experience())
+    equations = Equations(chain, VANISHING_LEAK * duration / duration.max(), WarmStart())
     gain = VANISHING_LEAK * equations.solve(np.array(reward, float) / duration.max(), 0)
     size = np.abs(game.reward.mean / game.duration.mean).max()
     assert gain == pytest.approx(np.array(brute_force.long_run(matrix, reward, time), float), abs=1e-13 * size)
@@ -56,7 +56,7 @@ def test_a_wide_chain_that_mixes_fast():
         mass = np.bincount(dynamics.successor, mass[source] * dynamics.probability / 4, 2500)
     assert settled(game) == pytest.approx(mass, abs=1e-12)
     chain, _ = induced_chain(dynamics, f, f, np.empty(0), 1.0)
-    equations, gain = Equations(chain, np.full(2500, 0.1), Experience()), game.reward.mean.reshape(-1, 4).mean(axis=1)
+    equations, gain = Equations(chain, np.full(2500, 0.1), WarmStart()), game.reward.mean.reshape(-1, 4).mean(axis=1)
     for _ in range(20):  # Abel means of Abel means tend to the long-run mean
         gain = 0.1 * equations.solve(gain, 1e-12)
     assert gain == pytest.approx(mass.repeat(4) @ game.reward.mean / 4, abs=1e-10)

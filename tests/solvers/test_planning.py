@@ -3,7 +3,7 @@ import pytest
 
 from gamelang.model.game import Game
 from gamelang.solvers.chain import state_occupation
-from gamelang.solvers.planning import plan, settle
+from gamelang.solvers.planning import long_run_distribution, plan_long_run
 from gamelang.solvers.problem import uniform
 from gamelang.solvers.response import best_response
 from gamelang.solvers.value import game_value
@@ -22,7 +22,7 @@ GAMES = [
 
 def planned(game, held, f, g, bias, rounds=5000):
     duration = np.array(game.duration.mean if game.duration else (), float)
-    return plan(game.dynamics, game.reward.mean.copy(), duration, held, f, g, bias, 1e-7, rounds)
+    return plan_long_run(game.dynamics, game.reward.mean.copy(), duration, held, f, g, bias, 1e-7, rounds)
 
 
 @pytest.mark.parametrize("game", GAMES)
@@ -55,5 +55,5 @@ def test_a_solved_bias_needs_one_round_and_a_cold_one_gives_true_bounds():
 @pytest.mark.parametrize("game", GAMES)
 def test_settling(game):
     f, g, mass = uniform(game.dynamics, 0), uniform(game.dynamics, 1), game.start.copy()
-    settle(game.dynamics, f, g, mass, 1000)
+    long_run_distribution(game.dynamics, f, g, mass, 1000)
     assert mass == pytest.approx(state_occupation(game.dynamics, f, g, game.start), abs=1e-11)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gamelang import Game
-from gamelang.solvers.problem import Problem, hold
+from gamelang.solvers.problem import Problem, fix_strategy
 from gamelang.solvers.solve import solve
 from gamelang.support import jit
 from tests.solvers import games
@@ -13,14 +13,14 @@ from tests.solvers import games
     [([True, True], 2 * (0.99 * 0.75 + 0.01 * 0.5) - 1), ([False, True], 0.485), ([False] * 2, -1)],
 )
 def test_holding_p2_in_some_states(where, expected):
-    problem = hold(Problem.of(games.section_5()), 1, np.array([2, 2, 3, 1]) / 4, np.array(where))
+    problem = fix_strategy(Problem.of(games.section_5()), 1, np.array([2, 2, 3, 1]) / 4, np.array(where))
     assert problem.dynamics.columns.tolist() == [1 if held else 2 for held in where]
     with jit.interpreted():
         assert solve(problem).bracket.middle == pytest.approx(expected)
 
 
 def test_holding_p1_leaves_p2_to_minimise():
-    problem = hold(Problem.of(games.example_1()), 0, np.array([0.7, 0.3, 1, 0, 1, 0]))
+    problem = fix_strategy(Problem.of(games.example_1()), 0, np.array([0.7, 0.3, 1, 0, 1, 0]))
     with jit.interpreted():
         found = solve(problem)
     assert 0.15 in found.bracket and found.strategies[1][:2].tolist() == [0, 1]

@@ -4,7 +4,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from gamelang.model.dynamics import owners
+from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import Game, Signal
 from gamelang.solvers.problem import uniform
 from gamelang.solvers.product import Product, appearances
@@ -18,8 +18,10 @@ PURE = np.eye(2)
 
 def earned(game, opponent, policy):
     """What the policy earns when it is told only what P1 sees: a missing edge is a KeyError."""
-    dynamics, looks, cell_of = game.dynamics, appearances(game), owners(game.dynamics.outcome_start)
-    moves = dict(zip(zip(owners(policy.edge_start), policy.edge_outcome, strict=True), policy.edge_target, strict=True))
+    dynamics, looks, cell_of = game.dynamics, appearances(game), group_of_items(game.dynamics.outcome_start)
+    moves = dict(
+        zip(zip(group_of_items(policy.edge_start), policy.edge_outcome, strict=True), policy.edge_target, strict=True)
+    )
     first = dict(zip(policy.state[policy.start], policy.start, strict=True))
     pairs = [(first[opponent.state[position]], position) for position in np.flatnonzero(opponent.start)]
     number, steps = {pair: index for index, pair in enumerate(pairs)}, []
@@ -132,7 +134,7 @@ def best_total(game, opponent, weights, steps):
     """The best total over all strategies, by recursion on histories with unnormalised weights on the positions."""
     if not steps:
         return 0
-    dynamics, cell_of, totals = game.dynamics, owners(game.dynamics.outcome_start), [0, 0]
+    dynamics, cell_of, totals = game.dynamics, group_of_items(game.dynamics.outcome_start), [0, 0]
     following = {}
     for position, weight in weights.items():
         for edge in range(*opponent.edge_start[position : position + 2]):

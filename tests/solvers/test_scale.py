@@ -7,7 +7,7 @@ import pytest
 
 from gamelang import Game
 from gamelang.model.game import Quantity
-from gamelang.solvers.problem import Problem, hold
+from gamelang.solvers.problem import Problem, fix_strategy
 from gamelang.solvers.response import best_response
 from gamelang.solvers.scale import earnable_range
 from gamelang.solvers.value import game_value
@@ -17,7 +17,7 @@ from tests.solvers import brute_force, disguises, games
 def test_the_earnable_range_leaves_out_a_forbidden_action():
     problem = Problem.of(Game.from_arrays([[3, 1, 1e9], [0, 2, 1e9], [-1e20, -1e20, -1e20]]))
     assert earnable_range(problem) == (1, 1e9)
-    assert earnable_range(hold(problem, 1, np.array([0.5, 0.5, 0]))) == (2, 2)
+    assert earnable_range(fix_strategy(problem, 1, np.array([0.5, 0.5, 0]))) == (2, 2)
 
 
 def test_the_earnable_range_leaves_out_avoidable_and_unreachable_states():

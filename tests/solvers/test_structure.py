@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gamelang.model.game import Game
-from gamelang.solvers.problem import Problem, hold
+from gamelang.solvers.problem import Problem, fix_strategy
 from gamelang.solvers.structure import structure
 from tests.solvers import brute_force, games
 
@@ -72,7 +72,7 @@ def test_an_anchor_is_confirmed_by_both_players_after_the_candidates_are_thinned
 
 def leads_to(game, seat, strategy, anchor):
     """Whether every set that the other player can keep play in, against `strategy`, holds the anchor."""
-    held = hold(Problem.of(game), seat, strategy).dynamics
+    held = fix_strategy(Problem.of(game), seat, strategy).dynamics
     return all(trap[anchor] for trap in brute_force.traps(replace(game, dynamics=held), 1 - seat))
 
 

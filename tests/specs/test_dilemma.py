@@ -5,7 +5,7 @@ import pytest
 
 import gamelang
 from gamelang.play.engine.block import Block
-from gamelang.play.players import registry
+from gamelang.play.players import build
 from tests.playing import rows_of, seated
 from tests.specs import axelrod_scores
 
@@ -48,7 +48,7 @@ def trace(game, name, folder):
 
 
 def test_every_strategy_is_tested_here(game):
-    assert {each.name for each in registry.declared(game, 0)} == {*TRACES, *RECORDED["memory_one"], "random"}
+    assert {each.name for each in build.declared_strategies(game, 0)} == {*TRACES, *RECORDED["memory_one"], "random"}
 
 
 @pytest.mark.parametrize("name", TRACES)

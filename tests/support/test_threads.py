@@ -51,7 +51,7 @@ def test_a_deadline_and_its_listener_stay_with_their_thread(notices):
 
 def test_compiling_in_one_thread_does_not_stop_anothers_clock():
     deadline = progress.Deadline(0)
-    in_another_thread(lambda: progress.excuse(1000))
+    in_another_thread(lambda: progress.discount_compile_time(1000))
     assert deadline.passed
 
 
@@ -70,7 +70,7 @@ def test_workers_share_their_callers_limits_listener_and_clock():
 
         def work():
             progress.notice(f"{limits.limit('states')} states")
-            progress.excuse(1000)
+            progress.discount_compile_time(1000)
 
         with gamelang.with_limits(states=5), progress.listening(listener):
             deadline = progress.Deadline(0)

@@ -10,14 +10,14 @@ import numpy as np
 from gamelang.commands.analyze.answers import UNANSWERED, UNASKED, Opponent, Point
 from gamelang.commands.analyze.opponents import Plays
 from gamelang.commands.analyze.sharing import Question, share_out
-from gamelang.envelopes.core.best_responses import Replies
-from gamelang.envelopes.core.envelope import Level
+from gamelang.envelopes.core.best_responses import BestResponses
+from gamelang.envelopes.core.envelope import EnvelopeValue
 from gamelang.envelopes.core.frequencies import Frequencies
 from gamelang.envelopes.kinds import registry
 from gamelang.model.bracket import Bracket
 from gamelang.model.controller import Controller
 from gamelang.model.wording import value_name
-from gamelang.solvers.chain import cell_shares, state_occupation
+from gamelang.solvers.chain import cell_occupation, state_occupation
 from gamelang.solvers.response import Response, best_response
 from gamelang.solvers.structure import structure
 from gamelang.solvers.value import Value, game_value
@@ -44,7 +44,7 @@ class _Played(NamedTuple):
     frequencies: np.ndarray | None
 
 
-Levels = dict[str, Question[Level]]
+Levels = dict[str, Question[EnvelopeValue]]
 """One question for each envelope, by name."""
 
 
@@ -63,7 +63,7 @@ class _PointQuestions:
     guarantees: Levels = field(default_factory=dict)
 
 
-class Inquiry:
+class Analyzer:
     """Call `find_value`, then `study` for each group of questions in order of priority, then `finish`."""
 
     def __init__(
@@ -83,9 +83,9 @@ class Inquiry:
         self._frequencies = frequencies
         self._deadline = deadline
         self._cutoff = Deadline(deadline.remaining + _GRACE_SECONDS)
-        self._envelopes = {name: registry.envelope(name, game, ties, frequencies.counts) for name in names}
+        self._envelopes = {name: registry.make_envelope(name, game, ties, frequencies.counts) for name in names}
         breaks_ties = names and ties != "all" and structure(game).reachable
-        self._replies = Replies(game, ties, frequencies.counts) if breaks_ties else None
+        self._replies = BestResponses(game, ties, frequencies.counts) if breaks_ties else None
         self._coarse = tolerance or ENVELOPE_TOLERANCE
         self._fine = tolerance or VALUE_TOLERANCE
         if names:  # then a loose tolerance is meant for them
@@ -225,9 +225,9 @@ class Inquiry:
         f = np.asarray(preferred.origin.f if preferred else response.strategy)
         if (shares := state_occupation(game.dynamics, f, g, game.start, deadline)) is None:
             return _Played(replace(response.bracket, converged=False), None)  # so that it is asked again
-        return _Played(response.bracket, self._frequencies.of(cell_shares(game.dynamics, shares, f, g)))
+        return _Played(response.bracket, self._frequencies.of(cell_occupation(game.dynamics, shares, f, g)))
 
-    def _answers(self, questions: Levels, best: Bracket | None = None) -> dict[str, Level]:
+    def _answers(self, questions: Levels, best: Bracket | None = None) -> dict[str, EnvelopeValue]:
         """Every envelope's level, tightened by the value and by the best response `best`."""
         levels = {}
         for name in self._envelopes:
@@ -246,7 +246,7 @@ def _size(plays: np.ndarray | Controller) -> int:
     return len(plays.edge_target) if isinstance(plays, Controller) else 0
 
 
-def _floored(level: Level, value: float) -> Level:
+def _floored(level: EnvelopeValue, value: float) -> EnvelopeValue:
     """No level that is made of best responses is below the value."""
     found = level.bracket
     if found and found.lower < value:
@@ -254,7 +254,7 @@ def _floored(level: Level, value: float) -> Level:
     return level
 
 
-def _capped(level: Level, best_response: Bracket | None) -> Level:
+def _capped(level: EnvelopeValue, best_response: Bracket | None) -> EnvelopeValue:
     """No guarantee that is made of best responses beats the best response, however early its search stopped."""
     found = level.bracket
     if not (found and best_response and level.in_domain) or found.converged:

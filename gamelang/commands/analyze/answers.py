@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from gamelang.commands.analyze.naming import Naming
-from gamelang.envelopes.core.envelope import Level
+from gamelang.envelopes.core.envelope import EnvelopeValue
 from gamelang.model.bracket import Bracket
 from gamelang.solvers.response import Response
 
 _UNKNOWN = Bracket(-math.inf, math.inf, False)
 
 # These stand for questions that there was no time to begin.
-UNASKED = Level(None, _UNKNOWN)
+UNASKED = EnvelopeValue(None, _UNKNOWN)
 UNANSWERED = Response(_UNKNOWN, None)
 
 
@@ -23,7 +23,7 @@ class Opponent:
     name: str
     strategy: np.ndarray | None  # over P2's slots, if it is stationary
     response: Response = field(repr=False)
-    guarantees: dict[str, Level] = field(default_factory=dict, repr=False)  # by envelope
+    guarantees: dict[str, EnvelopeValue] = field(default_factory=dict, repr=False)  # by envelope
 
     @property
     def best_response(self) -> Bracket:
@@ -57,15 +57,15 @@ class Point:
     """
 
     frequencies: np.ndarray | None  # None without an envelope, or if time ran out before they were found
-    levels: dict[str, Level] = field(repr=False)  # by envelope
+    levels: dict[str, EnvelopeValue] = field(repr=False)  # by envelope
     position: tuple[float, ...] | None = None  # on the slice
     strategy: np.ndarray | None = field(default=None, repr=False)
     best_response: Bracket | None = None
-    guarantees: dict[str, Level] = field(default_factory=dict, repr=False)
+    guarantees: dict[str, EnvelopeValue] = field(default_factory=dict, repr=False)
 
     @property
-    def _first(self) -> Level:
-        return next(iter(self.levels.values()), Level(None, None))
+    def _first(self) -> EnvelopeValue:
+        return next(iter(self.levels.values()), EnvelopeValue(None, None))
 
     @property
     def in_domain(self) -> bool | None:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gamelang.commands.analyze import slices
-from gamelang.commands.analyze.analyzer import Inquiry, Place
+from gamelang.commands.analyze.analyzer import Analyzer, Place
 from gamelang.commands.analyze.answers import Opponent, Point
 from gamelang.commands.analyze.naming import Naming
 from gamelang.commands.analyze.opponents import Plays, Roster
@@ -18,10 +18,10 @@ from gamelang.commands.analyze.points import read_points
 from gamelang.commands.analyze.sharing import Question
 from gamelang.commands.analyze.time_limit import TimeLimit
 from gamelang.commands.shared.result import strict_json
-from gamelang.envelopes.core.best_responses import TIES
+from gamelang.envelopes.core.best_responses import TIE_RULES
 from gamelang.envelopes.core.frequencies import Frequencies
 from gamelang.envelopes.kinds import registry
-from gamelang.envelopes.kinds.registry import Promise
+from gamelang.envelopes.kinds.registry import Attainability
 from gamelang.formats.load import GameLike, as_game
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
@@ -30,7 +30,7 @@ from gamelang.solvers.problem import Strategies, uniform
 from gamelang.solvers.structure import Structure, structure
 from gamelang.support import files
 from gamelang.support.arguments import plain, several
-from gamelang.support.errors import UsageError, listing
+from gamelang.support.errors import UsageError, comma_list
 
 _LINE_POINTS = 5
 _PRIORITY_SHARE = 0.8  # of the time left, for a step that has steps of lower priority after it
@@ -42,7 +42,7 @@ class Analysis:
     value: Bracket
     strategies: Strategies = field(repr=False)  # over each player's slots; they guarantee the ends of `value`
     structure: Structure = field(repr=False)
-    envelopes: dict[str, Promise]
+    envelopes: dict[str, Attainability]
     counts: str
     opponents: list[Opponent]
     points: list[Point] = field(repr=False)
@@ -164,7 +164,7 @@ def analyze(
     if names:
         game.require_long_run("envelopes bound the long-run reward")
     files.check_outputs([out])
-    inquiry = Inquiry(frequencies, names, ties, tol, deadline)
+    inquiry = Analyzer(frequencies, names, ties, tol, deadline)
     roster = Roster(game, against)
 
     # First comes what was asked for. An envelope with nothing to apply it to is asked of the stationary opponents.
@@ -196,7 +196,7 @@ def analyze(
     notes = [*value.notes, *roster.notes(), *_caveats(game, opponents, points)]
     notes += limit.notes(cut_short=any(question.wants_time for question in unconverged))
     notes += _advice(unconverged)
-    promises = {name: registry.promise(name, game, counts) for name in names}
+    promises = {name: registry.attainability(name, game, counts) for name in names}
     result = Analysis(
         game, value.bracket, value.strategies, structure(game), promises, counts, opponents, points, axes, notes
     )
@@ -220,8 +220,8 @@ def _distinct(option: str, given: object) -> list[str]:
 def _check_options(grid: object, ties: str, tol: object) -> None:
     if not (grid is None or isinstance(grid, bool) or (isinstance(grid, Integral) and int(grid) >= 2)):
         raise UsageError(f"--grid is the number of points along an axis, at least 2, not {grid}")
-    if ties not in TIES:
-        raise UsageError(f"--ties is one of {listing(TIES)}, not `{ties}`")
+    if ties not in TIE_RULES:
+        raise UsageError(f"--ties is one of {comma_list(TIE_RULES)}, not `{ties}`")
     if tol is not None and not (isinstance(tol, Real) and 0 < float(tol) < 1):
         raise UsageError(f"--tol is a share of how much the rewards vary, above 0 and below 1, not {tol}")
 
@@ -284,7 +284,7 @@ def _advice(unconverged: list[Question]) -> list[str]:
     stalled = [subject for subject in stalled if subject not in hurried]
     parts = ["a bracket that has not converged still holds the true number"]
     if hurried:
-        parts.append(f"raise --time-limit to narrow {listing(hurried)}")
+        parts.append(f"raise --time-limit to narrow {comma_list(hurried)}")
     if stalled:
-        parts.append(f"more time is unlikely to help with {listing(stalled)}")
+        parts.append(f"more time is unlikely to help with {comma_list(stalled)}")
     return ["; ".join(parts)]

@@ -7,8 +7,8 @@ import numpy as np
 
 from gamelang.envelopes.core.frequencies import Frequencies
 from gamelang.envelopes.core.hull import Mixture
-from gamelang.model.dynamics import owners
-from gamelang.model.game import Game, show
+from gamelang.model.dynamics import group_of_items
+from gamelang.model.game import Game, format_label
 
 _MOST_ENTRIES = 100_000  # a larger strategy or witness is left to `--out` and the Python API
 
@@ -24,14 +24,14 @@ class Naming:
 
     def strategy(self, seat: int, strategy: np.ndarray) -> dict[str, float] | None:
         """The probability of each `state.action` that is played where there is a choice."""
-        game, first = self.game, self.game.slot_start(seat)
-        state = owners(first)
+        game, first = self.game, self.game.state_action_start(seat)
+        state = group_of_items(first)
         used = np.flatnonzero((strategy > 0) & (np.diff(first)[state] > 1)).tolist()
         if len(used) > _MOST_ENTRIES:
             return None
         named = {}
         for slot in used:
-            action = show(game.actions[seat].available(state[slot])[slot - first[state[slot]]])
+            action = format_label(game.actions[seat].available(state[slot])[slot - first[state[slot]]])
             named[f"{self._states[state[slot]]}.{action}" if game.states > 1 else action] = float(strategy[slot])
         return named
 

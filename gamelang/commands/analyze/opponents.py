@@ -6,12 +6,12 @@ import numpy as np
 
 from gamelang.model.controller import Controller
 from gamelang.model.game import Game
-from gamelang.play.engine.stage import Entrant
-from gamelang.play.players import registry
-from gamelang.play.players.lookup import programs_of
-from gamelang.play.players.programs import ProgramEntrant
+from gamelang.play.engine.stage import PlayerFactory
+from gamelang.play.players import build
+from gamelang.play.players.programs import ProgramFactory
+from gamelang.play.players.resolve import programs_of
 from gamelang.support import progress
-from gamelang.support.errors import GamelangError, listing
+from gamelang.support.errors import GamelangError, comma_list
 from gamelang.support.progress import Deadline
 
 Plays = np.ndarray | Controller | None
@@ -27,16 +27,16 @@ class Roster:
 
     def __init__(self, game: Game, against: Sequence[str]) -> None:
         self._named = bool(against)
-        self._waiting: dict[str, Entrant | None] = {}
+        self._waiting: dict[str, PlayerFactory | None] = {}
         self._general: list[str] = []
         self._late: list[str] = []
         for text in against:
             if text == "minimax" and text not in programs_of(game):
                 self._waiting[text] = None
             else:
-                self._waiting.update({each.name: each for each in registry.entrants(game, text, 1)})
+                self._waiting.update({each.name: each for each in build.player_factories(game, text, 1)})
         if not against:
-            self._waiting.update({each.name: each for each in registry.declared(game, 1)})
+            self._waiting.update({each.name: each for each in build.declared_strategies(game, 1)})
         self.names = list(self._waiting)
 
     def tabulate(self, deadline: Deadline, with_memory: bool = True) -> dict[str, Plays]:
@@ -48,7 +48,7 @@ class Roster:
         """
         plays: dict[str, Plays] = {}
         for name, entrant in list(self._waiting.items()):
-            if not with_memory and isinstance(entrant, ProgramEntrant) and entrant.program.remembers:
+            if not with_memory and isinstance(entrant, ProgramFactory) and entrant.program.remembers:
                 continue
             del self._waiting[name]
             if entrant is None:
@@ -74,10 +74,10 @@ class Roster:
         notes = [self._fault()] if self._general else []
         if self._late:
             notes.append(
-                f"time ran out before all the memories of {listing(self._late)} were found; raise --time-limit"
+                f"time ran out before all the memories of {comma_list(self._late)} were found; raise --time-limit"
             )
         return notes
 
     def _fault(self) -> str:
-        general = listing(self._general)
+        general = comma_list(self._general)
         return f"an exact best response needs a stationary strategy or a finite automaton, unlike {general}"

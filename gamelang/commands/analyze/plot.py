@@ -11,7 +11,7 @@ from gamelang.commands.analyze.answers import Point
 from gamelang.commands.analyze.api import Analysis
 from gamelang.commands.shared import terminal
 from gamelang.commands.shared.estimates import per
-from gamelang.envelopes.core.envelope import Level
+from gamelang.envelopes.core.envelope import EnvelopeValue
 from gamelang.model import digits
 from gamelang.model.bracket import Bracket
 from gamelang.model.wording import value_name
@@ -36,11 +36,11 @@ def guarantee_name(result: Analysis, name: str) -> str:
     return f"{name} guarantee" if result.envelopes[name].attainable else f"least {name}"
 
 
-def curves_along(result: Analysis, points: Sequence[Point]) -> dict[str, list[Level]]:
+def curves_along(result: Analysis, points: Sequence[Point]) -> dict[str, list[EnvelopeValue]]:
     """What is known along a slice, by the name of each column or curve."""
     if points[0].best_response is None:
         return {name: [point.levels[name] for point in points] for name in result.envelopes}
-    curves = {"best response": [Level(True, point.best_response) for point in points]}
+    curves = {"best response": [EnvelopeValue(True, point.best_response) for point in points]}
     repeated = result.states == 1 and result.counts == "actions"
     for name in result.envelopes:
         curves[name if repeated else guarantee_name(result, name)] = [point.guarantees[name] for point in points]
@@ -79,7 +79,7 @@ class _Curve:
     unconverged: np.ndarray
 
     @classmethod
-    def of(cls, name: str, colour: str, levels: Sequence[Level]) -> "_Curve":
+    def of(cls, name: str, colour: str, levels: Sequence[EnvelopeValue]) -> "_Curve":
         brackets = [level.bracket or Bracket(np.nan, np.nan) for level in levels]
         ends = np.array([(bracket.lower, bracket.upper) for bracket in brackets])
         ends[~np.isfinite(ends).all(axis=1)] = np.nan

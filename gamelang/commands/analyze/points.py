@@ -11,8 +11,8 @@ import numpy as np
 
 from gamelang.envelopes.core.frequencies import Frequencies
 from gamelang.support import limits
-from gamelang.support.errors import GamelangError, UsageError, did_you_mean, listing, printable
-from gamelang.tables.numerals import is_number, numbers
+from gamelang.support.errors import GamelangError, UsageError, comma_list, did_you_mean, printable
+from gamelang.tables.numerals import is_number, parse_numbers
 from gamelang.tables.records import read_table
 from gamelang.tables.sources import is_table
 
@@ -33,7 +33,7 @@ class Coordinates:
         found = self.find(name)
         if found is None:
             within = [each for each in self.names if each.startswith(f"{name}.") or each.endswith(f".{name}")]
-            hint = (not within and did_you_mean(name, self.names[:1000])) or f"use {listing(within or self.names)}"
+            hint = (not within and did_you_mean(name, self.names[:1000])) or f"use {comma_list(within or self.names)}"
             fault = "could mean several things" if _loosely(name) in self._loose else "is unknown"
             raise error(printable(f"{place}: `{name}` {fault}; {hint}"))
         return found
@@ -88,7 +88,7 @@ def _points(given: Any, coordinates: Coordinates) -> list[np.ndarray]:
     if not items or not all(isinstance(item, Real) for item in items):
         return [point for item in items for point in _points(item, coordinates)]
     if len(items) != len(coordinates.names):
-        count, names = len(coordinates.names), listing(coordinates.names)
+        count, names = len(coordinates.names), comma_list(coordinates.names)
         raise UsageError(f"at: expected {count:,} frequencies, for {names}, but there are {len(items):,}")
     return [_checked(np.array(items, np.float64), coordinates, "at", UsageError)]
 
@@ -114,7 +114,7 @@ def _from_pairs(pairs: list[tuple[str, str]], coordinates: Coordinates, place: s
         if not value:
             raise UsageError(printable(f"{place}: `{name}` has no frequency"))
     try:
-        values = numbers([value for _, value in pairs], "", lambda _: place)
+        values = parse_numbers([value for _, value in pairs], "", lambda _: place)
     except GamelangError as error:
         raise UsageError(str(error)) from None
     return _assembled(indices, values, coordinates, place, UsageError)

@@ -7,7 +7,7 @@ import numpy as np
 
 from gamelang.commands.analyze.points import Coordinates
 from gamelang.envelopes.core.frequencies import Frequencies
-from gamelang.model.dynamics import owners
+from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import Game
 from gamelang.solvers.problem import uniform
 from gamelang.support import limits
@@ -75,7 +75,7 @@ def of_strategies(game: Game, vary: Sequence[str], base: object) -> Slice:
     if len(slots) not in (1, 2):
         return extremes(game)
     base = base if isinstance(base, np.ndarray) else uniform(game.dynamics, 1)
-    state, origin, directions = owners(first), base.copy(), []
+    state, origin, directions = group_of_items(first), base.copy(), []
     for slot in slots:
         rest = (state == state[slot]) & ~np.isin(np.arange(len(state)), slots)
         if not rest.any():

@@ -10,11 +10,11 @@ from gamelang.commands.analyze.naming import Naming
 from gamelang.commands.analyze.plot import curves_along, guarantee_name, unit
 from gamelang.commands.analyze.plot import draw as draw
 from gamelang.commands.shared import terminal
-from gamelang.envelopes.core.envelope import Level
+from gamelang.envelopes.core.envelope import EnvelopeValue
 from gamelang.model import digits
 from gamelang.model.bracket import Bracket
 from gamelang.model.wording import strategy_name, value_name
-from gamelang.support.errors import listing, printable
+from gamelang.support.errors import comma_list, printable
 
 _MOST_STATES, _MOST_ACTIONS, _MOST_ROWS, _WIDEST_CELL = 12, 12, 25, 60
 
@@ -31,7 +31,7 @@ def text(result: Analysis) -> str:
         _points(result, given, naming, spread),
         _slice(result, spread),
         terminal.notes(result.notes),
-        printable(f"wrote {result.out}: {listing(result.written) or 'nobody has a choice'}") if result.out else "",
+        printable(f"wrote {result.out}: {comma_list(result.written) or 'nobody has a choice'}") if result.out else "",
     ]
     return terminal.paragraphs(*parts)
 
@@ -58,13 +58,14 @@ def _strategies(result: Analysis, spread: float) -> str:
     seats = [seat for seat in (0, 1) if game.actions[seat].width > 1]
     states = np.flatnonzero((game.dynamics.rows > 1) | (game.dynamics.columns > 1)).tolist()
     played = (
-        np.add.reduceat(result.strategies[seat] > 0, game.slot_start(seat)[:-1], dtype=int).max() for seat in seats
+        np.add.reduceat(result.strategies[seat] > 0, game.state_action_start(seat)[:-1], dtype=int).max()
+        for seat in seats
     )
     if len(states) > _MOST_STATES or max(played, default=0) > _MOST_ACTIONS:
         return "" if result.out else "The strategies are too large to print; --out FILE.game writes them."
 
     def mixed(seat: int, state: int) -> str:
-        chances = result.strategies[seat][slice(*game.slot_start(seat)[state : state + 2])]
+        chances = result.strategies[seat][slice(*game.state_action_start(seat)[state : state + 2])]
         used = [(label, p) for label, p in zip(game.actions[seat].available(state), chances, strict=True) if p > 0]
         if len(used) == 1:
             return str(used[0][0]) if len(chances) > 1 else ""
@@ -98,7 +99,7 @@ def _opponents(result: Analysis, naming: Naming, spread: float) -> str:
 
     header = ["opponent", "best reply", "best response", *(guarantee_name(result, name) for name in result.envelopes)]
     rows = [
-        [each.name, reply(each), _level(Level(True, each.best_response), spread)]
+        [each.name, reply(each), _level(EnvelopeValue(True, each.best_response), spread)]
         + [_level(each.guarantees[name], spread) if each.guarantees else "not stationary" for name in result.envelopes]
         for each in result.opponents
     ]
@@ -135,7 +136,7 @@ def _slice(result: Analysis, spread: float) -> str:
     return table if len(shown) == len(points) else f"{table}\n{len(shown)} of {len(points):,} points; --json has all"
 
 
-def _level(level: Level, spread: float) -> str:
+def _level(level: EnvelopeValue, spread: float) -> str:
     if level.bracket is None:
         return "outside the domain"
     if level.bracket is UNASKED.bracket:

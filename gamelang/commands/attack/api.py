@@ -15,12 +15,12 @@ from gamelang.commands.shared.result import strict_json
 from gamelang.commands.simulate.api import Simulation, simulate
 from gamelang.formats.load import GameLike, as_game
 from gamelang.model.game import Game
-from gamelang.play.engine.stage import Entrant
+from gamelang.play.engine.stage import PlayerFactory
 from gamelang.play.export.schedule_source import dominating_source, free_name, opponent_source
 from gamelang.play.export.strategy_source import strategies_source
 from gamelang.play.matches.estimate import Estimate
-from gamelang.play.matches.lineup import seated, steps_for
-from gamelang.play.matches.options import Options, whole
+from gamelang.play.matches.lineup import factories_for_seat, steps_for
+from gamelang.play.matches.options import Options, whole_number
 from gamelang.play.matches.runner import NONE
 from gamelang.play.players.dominance import Dominating, check_dominance, greedy_path, least_gain
 from gamelang.play.players.schedule import Schedule, pure_strategies, scheduled
@@ -120,7 +120,7 @@ def attack(
             raise UsageError("--dominate cannot go with --noise, which would soon take any opponent off its path")
     entrant, options = _target(game, learner, options)
     trials = Trials(game, entrant, options)
-    search = Search(trials, whole("nodes", nodes, 1, 100))
+    search = Search(trials, whole_number("nodes", nodes, 1, 100))
     dominance = None
     try:
         search.begin(Deadline(max(deadline.remaining / 2, _FIRST_SECONDS)))
@@ -171,9 +171,9 @@ def attack(
     return result
 
 
-def _target(game: Game, learner: object, options: Options) -> tuple[Entrant, Options]:
+def _target(game: Game, learner: object, options: Options) -> tuple[PlayerFactory, Options]:
     """The learner, and the options with their steps and their one baseline settled."""
-    if len(entrants := seated(game, learner, 0, options)) != 1:
+    if len(entrants := factories_for_seat(game, learner, 0, options)) != 1:
         raise UsageError(f"attack takes one learner, not {len(entrants)}")
     if len(options.baseline) > 1 or NONE in options.baseline:
         raise UsageError("attack takes one baseline, whose regret it makes as great as it can")
@@ -183,7 +183,7 @@ def _target(game: Game, learner: object, options: Options) -> tuple[Entrant, Opt
     return entrants[0], settled
 
 
-def _described(game: Game, opponent: Entrant, kind: str, wanted: str) -> Opponent:
+def _described(game: Game, opponent: PlayerFactory, kind: str, wanted: str) -> Opponent:
     name = free_name(game, wanted)
     return Opponent(name, kind, opponent_source(game, opponent, name))
 
@@ -210,7 +210,7 @@ def _dominance(search: Search, given: object, deadline: Deadline) -> Dominance:
     return Dominance(name, path, on_path.reward, least_gain(game), off_path.reward, loss, alias)
 
 
-def _command(path: Path, learner: Entrant, opponent: str, options: Options, planned_steps: int) -> str:
+def _command(path: Path, learner: PlayerFactory, opponent: str, options: Options, planned_steps: int) -> str:
     words, usual = ["gamelang", "simulate", str(path), "--learner", learner.name, "--opponent", opponent], Options()
     if learner.tuned_to_length and options.steps != planned_steps:
         words, options = [*words, "--checkpoints", str(options.steps)], replace(options, steps=planned_steps)

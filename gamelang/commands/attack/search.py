@@ -11,7 +11,7 @@ from gamelang.commands.attack.sequences import sequences
 from gamelang.commands.attack.switching import MOST_PHASES, switching
 from gamelang.commands.attack.trials import Inapplicable, Trial, Trials
 from gamelang.model.game import Label
-from gamelang.play.players import registry
+from gamelang.play.players import build
 from gamelang.play.players.dominance import greedy_path, why_no_path
 from gamelang.play.players.families import automata
 from gamelang.play.players.schedule import pure_strategies, scheduled
@@ -58,7 +58,7 @@ class Search:
     def begin(self, deadline: Deadline) -> None:
         """Tries `uniform`, so that there is an answer however the rest goes."""
         self.trials.deadline = deadline
-        self.best["switching"] = self.trials.glance(registry.entrant(self.game, "uniform", 1))
+        self.best["switching"] = self.trials.glance(build.player_factory(self.game, "uniform", 1))
 
     def run(self, deadline: Deadline) -> None:
         """What an earlier class leaves of its share goes to the later ones."""
@@ -128,7 +128,7 @@ class Search:
         most, trials = _AUTOMATA_PER_NODE * self.nodes, self.trials
         count = sum(1 for _ in islice(automata(self.game, 1, self.nodes).members(), most + 1))
         self._covers = f"{'all' if count <= most else f'the first {most:,}'} of size up to {self.nodes}"
-        for opponent in registry.entrants(self.game, f"automata[:{min(count, most)}]", 1):
+        for opponent in build.player_factories(self.game, f"automata[:{min(count, most)}]", 1):
             if trials.applies_to(opponent):
                 yield trials.trial(opponent)
 

@@ -12,7 +12,7 @@ from gamelang.commands.attack.trials import Inapplicable, Trial, Trials
 from gamelang.model.game import Game
 from gamelang.play.engine.block import Block
 from gamelang.play.engine.match import Observer
-from gamelang.play.engine.stage import TIME, Entrant, Player, Stage
+from gamelang.play.engine.stage import TIME, Player, PlayerFactory, Stage
 from gamelang.play.players.schedule import pure_strategies, scheduled
 from gamelang.play.regret.baseline import Baseline, Bounds, Played, Readings
 from gamelang.play.regret.registry import BY_OBJECTIVE
@@ -66,7 +66,7 @@ def _spellings(letters: int, length: int) -> np.ndarray:
     return np.arange(letters**length)[:, None] // letters ** np.arange(length - 1, -1, -1) % letters
 
 
-class _Spelling(Entrant):
+class _Spelling(PlayerFactory):
     name = "every sequence"
 
     def __init__(self, paths: np.ndarray) -> None:

@@ -6,7 +6,7 @@ from itertools import islice, permutations, product
 import numpy as np
 
 from gamelang.commands.attack.trials import Trial, Trials
-from gamelang.model.dynamics import owners
+from gamelang.model.dynamics import group_of_items
 from gamelang.play.players.schedule import pure_strategies, scheduled
 from gamelang.solvers.problem import uniform
 from gamelang.solvers.value import game_value
@@ -40,7 +40,7 @@ def switching(trials: Trials) -> Iterator[Trial]:
 class _Search:
     def __init__(self, trials: Trials) -> None:
         self.trials, self.game, self.random = trials, trials.game, np.random.default_rng(trials.options.seed)
-        self.state = owners(self.game.dynamics.column_start)
+        self.state = group_of_items(self.game.dynamics.column_start)
         self.choices = np.flatnonzero(self.game.dynamics.columns > 1)
         parts = min(_PARTS, trials.steps)
         self.lengths = np.diff(trials.steps * np.arange(parts + 1) // parts)

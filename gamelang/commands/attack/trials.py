@@ -10,9 +10,9 @@ import numpy as np
 
 from gamelang.envelopes.kinds.registry import KINDS
 from gamelang.model.game import Game
-from gamelang.play.engine.stage import Entrant
+from gamelang.play.engine.stage import PlayerFactory
 from gamelang.play.matches.options import Options
-from gamelang.play.matches.runner import Arena, Tallies
+from gamelang.play.matches.runner import MatchRunner, Tallies
 from gamelang.play.regret.baseline import Baseline
 from gamelang.support import progress
 from gamelang.support.progress import OutOfTime
@@ -29,7 +29,7 @@ class Inapplicable(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    opponent: Entrant
+    opponent: PlayerFactory
     step: int  # where the mean regret was greatest
     regret: float
     error: float = 0.0  # the standard error; 0 if the regret is exact
@@ -39,11 +39,11 @@ class Trial:
 class Trials:
     """`options` has one baseline. All trials share random streams, and none uses those of `options.seed`."""
 
-    def __init__(self, game: Game, learner: Entrant, options: Options) -> None:
+    def __init__(self, game: Game, learner: PlayerFactory, options: Options) -> None:
         assert options.steps is not None
         self.game, self.learner, self.options, self.steps = game, learner, options, options.steps
         self.first_step = math.ceil(self.steps / 3)
-        self.arena = Arena(game, options)
+        self.arena = MatchRunner(game, options)
         name = options.baseline[0].replace("_", "-")
         is_quick = name not in KINDS or name == "bayes" or (KINDS[name].in_bulk and game.states <= _FEW_STATES)
         self.costly = not is_quick  # it solves a program for each run and stop
@@ -56,14 +56,14 @@ class Trials:
         steps = {*(self.steps * part // parts for part in range(parts + 1)), self.first_step, *more}
         return sorted(step for step in steps if self.first_step <= step <= self.steps)
 
-    def applies_to(self, opponent: Entrant) -> bool:
+    def applies_to(self, opponent: PlayerFactory) -> bool:
         return self.arena.baselines[0].obstacle(opponent) is None
 
-    def glance(self, opponent: Entrant) -> Trial:
+    def glance(self, opponent: PlayerFactory) -> Trial:
         """The cheapest trial."""
         return self._tried(opponent, [self.steps], 2, 1)
 
-    def trial(self, opponent: Entrant, switches: Sequence[int] = ()) -> Trial:
+    def trial(self, opponent: PlayerFactory, switches: Sequence[int] = ()) -> Trial:
         trial = self._tried(opponent, self.stops(3 if self.costly else 6, switches), self.runs, 1)
         self.tried += 1
         return trial
@@ -74,14 +74,14 @@ class Trials:
             return self._tried(trial.opponent, self.stops(3, [trial.step]), 4 * self.runs, 2)
         return self._tried(trial.opponent, self.stops(48, [trial.step]), _RETRIAL * self.runs, 2)
 
-    def _tried(self, opponent: Entrant, steps: list[int], runs: int, stream: int) -> Trial:
+    def _tried(self, opponent: PlayerFactory, steps: list[int], runs: int, stream: int) -> Trial:
         tallies, regrets, accounting = self.play(opponent, steps, runs, stream)
         worst, seconds = int(regrets.mean(axis=1).argmax()), (tallies.record.seconds + accounting / len(steps)) / runs
         error = float(regrets[worst].std() / math.sqrt(runs))
         return Trial(opponent, steps[worst], float(regrets[worst].mean()), error, seconds)
 
     def play(
-        self, opponent: Entrant, steps: list[int], runs: int, stream: int, more: Sequence[Baseline] = ()
+        self, opponent: PlayerFactory, steps: list[int], runs: int, stream: int, more: Sequence[Baseline] = ()
     ) -> tuple[Tallies, np.ndarray, float]:
         """Gives the least that each regret can be, as [stop, run], and the seconds that working it out took."""
         arena = copy.copy(self.arena)

@@ -17,7 +17,7 @@ from gamelang.play.logs import logs, spec_logs
 from gamelang.play.logs.columns import as_table
 from gamelang.play.logs.logs import Log
 from gamelang.play.logs.replay import CategoryOfRows, Recorded, RecordedCategories, replay
-from gamelang.play.matches.lineup import seated, steps_for
+from gamelang.play.matches.lineup import factories_for_seat, steps_for
 from gamelang.play.matches.options import Options
 from gamelang.play.matches.runner import NONE, context_of
 from gamelang.play.regret import registry
@@ -124,7 +124,7 @@ def audit(
     category, columns = _categories(table, found, by, settings)
     if by:
         settings = replace(settings, classifier=RecordedCategories(", ".join(by), category))
-    learners = seated(game, learner, 0, settings)
+    learners = factories_for_seat(game, learner, 0, settings)
     steps_for(game, learners, settings)
     if learners and by and steers:
         raise GamelangError(
@@ -207,7 +207,7 @@ def _read(
         )
     headers = logs.headers_for(costs or rewards, column)
     table = as_table(game if log is None else log, [*several(chose), *headers.values(), *by])
-    return table, logs.bare_log(table, chose, headers, -1 if costs else 1)
+    return table, logs.log_without_spec(table, chose, headers, -1 if costs else 1)
 
 
 def _categories(table: Table, log: Log, by: list[str], settings: Options) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -230,7 +230,7 @@ def _regrets(log: Log, asked: list[str], settings: Options, notes: list[str]) ->
     if not asked:
         return {}
     context = context_of(log.game, settings)
-    baselines = [registry.baseline(name, context) for name in asked]
+    baselines = [registry.make_baseline(name, context) for name in asked]
     for name, baseline in zip(asked, baselines, strict=True):
         if baseline.needs_strategy:
             raise GamelangError(f"`{name}` needs the opponent's strategy, which a log does not show")

@@ -9,7 +9,7 @@ from gamelang.model.estimation import estimate_strategy
 from gamelang.model.game import Game
 from gamelang.model.offset import less_offset
 from gamelang.play.engine.match import Record, play
-from gamelang.play.engine.stage import Entrant
+from gamelang.play.engine.stage import PlayerFactory
 from gamelang.play.engine.totals import Totals
 from gamelang.play.logs.logs import Log
 from gamelang.play.logs.replay import replay, replays_alike
@@ -36,7 +36,9 @@ class Counterfactual:
     total_gain: Estimate
 
 
-def counterfactual(log: Log, learner: Entrant, options: Options, stops: list[int]) -> tuple[Counterfactual, np.ndarray]:
+def counterfactual(
+    log: Log, learner: PlayerFactory, options: Options, stops: list[int]
+) -> tuple[Counterfactual, np.ndarray]:
     """Also the mean total gain at each stop, of which the last is the log's end."""
     game, steers = log.game, structure(log.game).p1_affects_transitions
     if "policy" in learner.sees:
@@ -66,7 +68,7 @@ def _possible(game: Game) -> tuple[float, float]:
     return scale.low * (game.horizon or 1), scale.high * (game.horizon or 1)
 
 
-def _modelled(log: Log, learner: Entrant, options: Options, stops: list[int]) -> Record:
+def _modelled(log: Log, learner: PlayerFactory, options: Options, stops: list[int]) -> Record:
     """Simulates the learner on the spec, against the opponent's strategy as estimated from the log."""
     opponent = Stationary("the log's opponent", log.game, 1, _estimated_opponent(log))
     with progress.task(f"simulating {learner.name}") as report:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gamelang.model.dynamics import owners
+from gamelang.model.dynamics import group_of_items
 from gamelang.model.offset import less_offset
 from gamelang.play.logs.logs import Log
 from gamelang.play.regret.conditional import hindsight
@@ -26,9 +26,12 @@ def best_policy(log: Log, context: np.ndarray) -> Policy:
     """With durations, regret is what the policy's rate of reward would earn in the log's time, less the log's."""
     game = less_offset(log.game)
     dynamics = game.dynamics
-    slot_state, slots = owners(dynamics.column_start), dynamics.column_start[log.state] + log.actions[1]
-    key, entry, count = _distinct(context * len(slot_state) + slots)
-    best = hindsight(game, slot_state, Counts(np.zeros_like(key), key, count), 1)
+    state_of_state_action, slots = (
+        group_of_items(dynamics.column_start),
+        dynamics.column_start[log.state] + log.actions[1],
+    )
+    key, entry, count = _distinct(context * len(state_of_state_action) + slots)
+    best = hindsight(game, state_of_state_action, Counts(np.zeros_like(key), key, count), 1)
     group = np.repeat(np.arange(len(best.stages)), best.stages)[np.cumsum(count) - 1][entry]
     cell = dynamics.cell_start[log.state] + best.action[group] * dynamics.columns[log.state] + log.actions[1]
     gain = game.reward.mean[cell] - log.excess

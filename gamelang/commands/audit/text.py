@@ -4,7 +4,7 @@ from gamelang.commands.audit.api import Amount, Audit, Rule
 from gamelang.commands.shared import terminal
 from gamelang.commands.shared.estimates import estimate
 from gamelang.commands.shared.terminal import counted
-from gamelang.model.game import show
+from gamelang.model.game import format_label
 from gamelang.play.matches.estimate import Estimate
 from gamelang.support.errors import printable
 
@@ -61,7 +61,9 @@ def draw(result: Audit, figure: "Figure") -> None:
 def _titles(result: Audit) -> dict[str, str]:
     """The regrets that are worth a line."""
     fixed = result.fixed[0]
-    titles = {"bayes": "best action in each state" if fixed.when else f"best fixed action: {show(fixed.action)}"}
+    titles = {
+        "bayes": "best action in each state" if fixed.when else f"best fixed action: {format_label(fixed.action)}"
+    }
     if result.by:
         titles["categories"] = f"best action for each {' and '.join([*result.by, *['state'] * bool(fixed.when)])}"
     return titles | {name: name for name in result.would_earn if name not in ("bayes", "categories")}
@@ -75,7 +77,7 @@ def _policy(rules: list[Rule]) -> str:
     rows = []
     for rule in (rules[index] for index in shown):
         regret = [] if rule.regret is None else [_amount(rule.regret)]
-        rows.append([*map(show, rule.when.values()), show(rule.action), f"{rule.stages:,}", *regret])
+        rows.append([*map(format_label, rule.when.values()), format_label(rule.action), f"{rule.stages:,}", *regret])
     header = [*rules[0].when, "best action", "stages", *["total regret"] * has_regret]
     table = terminal.table(header, rows, text_columns=len(rules[0].when) + 1)
     left_out = f"\nThese have the most {'regret' if has_regret else 'stages'}; --json has all {len(rules):,} rules."

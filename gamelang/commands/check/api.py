@@ -11,11 +11,11 @@ from gamelang.language.checker.declared import check_first_member
 from gamelang.language.checker.program_resolver import Seating
 from gamelang.language.syntax import tree
 from gamelang.model.game import Game, Label
-from gamelang.play.engine.stage import Entrant
-from gamelang.play.matches.lineup import reactive
-from gamelang.play.players import registry
-from gamelang.play.players.lookup import Found, modules_of, parse_request, resolved
-from gamelang.play.players.programs import ProgramEntrant
+from gamelang.play.engine.stage import PlayerFactory
+from gamelang.play.matches.lineup import is_reactive
+from gamelang.play.players import build
+from gamelang.play.players.programs import ProgramFactory
+from gamelang.play.players.resolve import ResolvedProgram, modules_of, parse_request, resolve
 from gamelang.solvers.structure import structure
 from gamelang.support import limits
 from gamelang.support.errors import Diagnostic, SpecError
@@ -121,28 +121,28 @@ def _facts(game: Game, source: tree.Program) -> ProgramFacts:
             failures.append(error)
             del seated[seat]
             continue
-        if seat and 0 in seated and not registry.playable(seated[0]):
+        if seat and 0 in seated and not build.is_playable(seated[0]):
             del seated[0]
         players = [game.players[each] for each in seated]
-        return ProgramFacts(name, source.kind, players, category, nodes, reactive(game, seated[seat], seat), members)
+        return ProgramFacts(name, source.kind, players, category, nodes, is_reactive(game, seated[seat], seat), members)
     if game.spec.module.programs.get(name) is source:
         raise (failures or misfits)[0]
     return ProgramFacts(name, source.kind, [])
 
 
-def _entrant_and_size(game: Game, name: str, seat: int) -> tuple[Entrant, int | str | None]:
+def _entrant_and_size(game: Game, name: str, seat: int) -> tuple[PlayerFactory, int | str | None]:
     """Of a family, its first member and its number of members."""
-    found = resolved(game, seat, parse_request(name))
-    if not isinstance(found, Found):
-        return registry.entrant(game, name, seat), None
+    found = resolve(game, seat, parse_request(name))
+    if not isinstance(found, ResolvedProgram):
+        return build.player_factory(game, name, seat), None
     members = found.members
-    entrant = ProgramEntrant(name, check_first_member(found.source, found.module, Seating(game, seat), members))
+    entrant = ProgramFactory(name, check_first_member(found.source, found.module, Seating(game, seat), members))
     if members.countable or not members.is_family:
         return entrant, "countable" if members.countable else None
-    return entrant, members.size(_MOST_COUNTED) or f"more than {limits.figure(_MOST_COUNTED)}"
+    return entrant, members.size(_MOST_COUNTED) or f"more than {limits.format_count(_MOST_COUNTED)}"
 
 
-def _category(entrant: Entrant, source: tree.Program) -> tuple[str | None, int | None]:
+def _category(entrant: PlayerFactory, source: tree.Program) -> tuple[str | None, int | None]:
     if source.kind == "classifier":
         return None, None
     if entrant.stationary() is not None:

@@ -3,14 +3,14 @@
 from gamelang.commands.check.api import Checked, ProgramFacts
 from gamelang.commands.shared import terminal
 from gamelang.commands.shared.terminal import counted
-from gamelang.support.errors import listing, printable
+from gamelang.support.errors import comma_list, printable
 
 
 def text(result: Checked) -> str:
     structure = result.structure
     facts = [
         *(
-            (f"P{seat + 1}", f"{player}: {listing(labels)}")
+            (f"P{seat + 1}", f"{player}: {comma_list(labels)}")
             for seat, (player, labels) in enumerate(result.actions.items())
         ),
         ("size", _size(result)),

@@ -10,7 +10,7 @@ from gamelang.formats import registry
 from gamelang.formats.load import GameLike, as_game, find
 from gamelang.model.game import Game
 from gamelang.support import files
-from gamelang.support.errors import UsageError, listing
+from gamelang.support.errors import UsageError, comma_list
 
 
 @dataclass(frozen=True)
@@ -47,4 +47,4 @@ def _lost_with_the_spec(game: Game) -> list[str]:
     programs = list(game.spec.module.programs_in_scope())
     params = [name for name, each in game.spec.module.values.items() if each.kind == "param"]
     notes = {"left out the programs": programs, "fixed the values of the params": params}
-    return [f"{note}: {listing(names)}" for note, names in notes.items() if names]
+    return [f"{note}: {comma_list(names)}" for note, names in notes.items() if names]

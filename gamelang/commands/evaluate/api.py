@@ -5,10 +5,11 @@ from typing import Any
 
 from gamelang.commands.shared.result import strict_json
 from gamelang.formats.load import GameLike, as_game
-from gamelang.play.engine.stage import Entrant
+from gamelang.play.engine.stage import PlayerFactory
 from gamelang.play.episodic.evaluation import expected_visits, first_policies
 from gamelang.play.episodic.model import horizon_of
-from gamelang.play.players import registry
+from gamelang.play.players import build
+from gamelang.play.players.options import PlayerOptions
 from gamelang.support.arguments import plain
 from gamelang.support.errors import UsageError
 
@@ -31,8 +32,10 @@ def evaluate(game: GameLike, policy: str, opponent: str) -> Evaluation:
     """
     policy, opponent = plain((policy, opponent))
     game = as_game(game)
-    setup = registry.Setup(horizon_of(game, "`evaluate`"))
-    pair: list[Entrant] = [registry.entrant(game, text, seat, setup) for seat, text in enumerate((policy, opponent))]
+    setup = PlayerOptions(horizon_of(game, "`evaluate`"))
+    pair: list[PlayerFactory] = [
+        build.player_factory(game, text, seat, setup) for seat, text in enumerate((policy, opponent))
+    ]
     for each in pair:
         if "policy" in each.sees:
             raise UsageError(f"`{each.name}` learns from the other's policy, so it has none of its own; simulate it")

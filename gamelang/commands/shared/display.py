@@ -32,7 +32,7 @@ def plot(result: Any) -> "Figure":
 
 def save_plot(result: Any, path: Path) -> None:
     figure = plot(result)
-    with files.written(path) as temporary:
+    with files.atomic_write(path) as temporary:
         figure.savefig(temporary)
 
 

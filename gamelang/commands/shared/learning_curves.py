@@ -13,7 +13,7 @@ from gamelang.commands.shared.figure import logarithmic
 from gamelang.model.game import Game
 from gamelang.model.wording import is_general_sum
 from gamelang.play.matches.estimate import Estimate
-from gamelang.play.matches.results import Course
+from gamelang.play.matches.results import LearningCurve
 from gamelang.play.matches.summary import scores_at
 from gamelang.play.regret.registry import BY_OBJECTIVE
 from gamelang.support.errors import printable
@@ -22,7 +22,7 @@ _MOST_ROWS, _MOST_REGRETS, _MOST_LEARNERS = 6, 3, 10
 _GREY = "0.35"
 
 
-def draw_courses(figure: Figure, game: Game, courses: Sequence[Course], value: float | None) -> None:
+def draw_courses(figure: Figure, game: Game, courses: Sequence[LearningCurve], value: float | None) -> None:
     every = [list(dict.fromkeys(getattr(each, seat) for each in courses)) for seat in ("learner", "opponent")]
     every.append(list(dict.fromkeys(name for each in courses for name in each.curves.regret)))
     learners, opponents, regrets = every[0][:_MOST_LEARNERS], every[1][:_MOST_ROWS], every[2][:_MOST_REGRETS]

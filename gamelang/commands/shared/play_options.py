@@ -6,7 +6,7 @@ import click
 
 from gamelang.commands.shared import options
 from gamelang.support import progress
-from gamelang.support.errors import UsageError, listing
+from gamelang.support.errors import UsageError, comma_list
 
 DEFAULT_SPEC = "rock-paper-scissors"
 
@@ -45,7 +45,7 @@ def chosen_spec(spec: str | None) -> str:
         return spec
     found = sorted(path.name for path in Path().glob("*.game") if path.is_file() and not path.name.startswith("."))
     if len(found) > 1:
-        raise UsageError(f"there are several specs here, so name one: {listing(found, 20)}")
+        raise UsageError(f"there are several specs here, so name one: {comma_list(found, 20)}")
     if not found:
         progress.notice(f"there is no .game file here, so this is the bundled {DEFAULT_SPEC}")
     return found[0] if found else DEFAULT_SPEC

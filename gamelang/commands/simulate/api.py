@@ -10,10 +10,10 @@ from gamelang.commands.shared.result import strict_json
 from gamelang.formats.load import GameLike, as_game
 from gamelang.model.bracket import Bracket
 from gamelang.play.matches.estimate import Estimate, columns
-from gamelang.play.matches.lineup import line_up
-from gamelang.play.matches.options import Options, whole
-from gamelang.play.matches.results import Meeting, Meetings
-from gamelang.play.matches.summary import Scores, paired, scores_at
+from gamelang.play.matches.lineup import match_players
+from gamelang.play.matches.options import Options, whole_number
+from gamelang.play.matches.results import Matches, MatchResult
+from gamelang.play.matches.summary import Scores, paired_differences, scores_at
 from gamelang.support import files
 from gamelang.support.arguments import several
 
@@ -50,7 +50,7 @@ class Simulation:
     results: list[Pairing]
     differences: list[Difference]  # of each learner from the first
     notes: list[str]
-    meetings: Meetings = field(repr=False, compare=False)
+    meetings: Matches = field(repr=False, compare=False)
 
     @property
     def value(self) -> Bracket:
@@ -118,19 +118,19 @@ def simulate(
     options = Options.among(locals())
     out, trace = files.output_path("--out", out, ".csv"), files.output_path("--trace", trace, ".csv")
     game = as_game(game)
-    lineup = line_up(game, learner, opponent, options)
+    lineup = match_players(game, learner, opponent, options)
     last = lineup.options.steps
     assert last is not None
-    wanted = sorted({whole("a checkpoint", step, 1, last) for step in several(checkpoints)})
+    wanted = sorted({whole_number("a checkpoint", step, 1, last) for step in several(checkpoints)})
     files.check_outputs([out, trace])
 
-    meetings = Meetings(game, lineup, sorted({*wanted, last}))
+    meetings = Matches(game, lineup, sorted({*wanted, last}))
     if trace:
         meetings.write_trace(trace)
     if out:
         meetings.write_curves(out)
 
-    def scores(meeting: Meeting, step: int) -> dict[str, Any]:
+    def scores(meeting: MatchResult, step: int) -> dict[str, Any]:
         return vars(scores_at(game, meeting.reported, meeting.reported.steps.index(step), meeting.certain))
 
     results = [
@@ -149,7 +149,7 @@ def simulate(
             learner=each.learner.name,
             minus=first.learner.name,
             opponent=each.opponent.name,
-            **paired(game, each.reported, first.reported, each.certain and first.certain),
+            **paired_differences(game, each.reported, first.reported, each.certain and first.certain),
         )
         for each, first in zip(meetings.held[count:], cycle(meetings.held[:count]))
     ]

@@ -12,7 +12,7 @@ from typing import Any
 
 from gamelang.commands.shared.result import strict_json
 from gamelang.commands.sweep import dispatch
-from gamelang.commands.sweep.grid import Cell, Grid, canonical, for_table
+from gamelang.commands.sweep.grid import Grid, GridPoint, canonical, for_table
 from gamelang.commands.sweep.inputs import Inputs, read_by
 from gamelang.commands.sweep.journal import Journal
 from gamelang.commands.sweep.worker import COMMANDS
@@ -20,11 +20,11 @@ from gamelang.formats.load import find
 from gamelang.formats.registry import read_game
 from gamelang.language.checker.modules import load_module
 from gamelang.language.checker.overrides import apply_overrides
-from gamelang.play.engine.match import cores
-from gamelang.play.matches.options import Options, whole
+from gamelang.play.engine.match import available_cores
+from gamelang.play.matches.options import Options, whole_number
 from gamelang.support import files, limits, progress
 from gamelang.support.arguments import plain, several
-from gamelang.support.errors import GamelangError, UsageError, did_you_mean, listing
+from gamelang.support.errors import GamelangError, UsageError, comma_list, did_you_mean
 from gamelang.tables.writing import write_table
 
 Answers = dict[str, dict[str, Any]]
@@ -75,7 +75,7 @@ def sweep(
     address of a Dask scheduler; without one, `jobs` processes work here. It raises only if no cell succeeds.
     """
     options, out = _settings(command, options), files.output_path("--out", out, ".csv")
-    jobs = cores() if jobs is None else whole("jobs", jobs, 1, 1024)
+    jobs = available_cores() if jobs is None else whole_number("jobs", jobs, 1, 1024)
     if not isinstance(spec, str | os.PathLike):
         raise UsageError(f"a sweep compiles its spec for each cell, so it takes a path, not a {type(spec).__name__}")
     players = (several(options.pop(role, None)) for role in ("learner", "opponent"))
@@ -114,7 +114,7 @@ def _settings(command: str, options: dict[str, Any]) -> dict[str, Any]:
     known = dict(inspect.signature(COMMANDS[command]).parameters)
     known = {name: each.default for name, each in known.items() if name not in ("game", "trace")}
     if name := min(options.keys() - known.keys(), default=None):
-        hint = did_you_mean(name, known) or f"its options are {listing(known, 99)}"
+        hint = did_you_mean(name, known) or f"its options are {comma_list(known, 99)}"
         raise UsageError(f"a sweep of {command} has no option `{name}`; {hint}")
     if command == "simulate":
         Options.among({**options, "noise": 0})  # only to check them; the noise may be a range
@@ -147,14 +147,14 @@ def _point_files(options: dict[str, Any]) -> Iterator[Path]:
     return (Path(each) for each in several(options.get("at")) if isinstance(each, str) and os.path.isfile(each))
 
 
-def _key(basis: str, cell: Cell) -> str:
+def _key(basis: str, cell: GridPoint) -> str:
     """Stored in journals, so it must never change."""
     values = {name: canonical(value) for name, value in cell.coordinates().items()}
     players = [each and each.text for each in (cell.learner, cell.opponent)]
     return hashlib.sha256(json.dumps([basis, values, players], sort_keys=True).encode()).hexdigest()[:32]
 
 
-def _export_other_releases(journal: Journal, grid: Grid, cells: dict[str, Cell]) -> list[str]:
+def _export_other_releases(journal: Journal, grid: Grid, cells: dict[str, GridPoint]) -> list[str]:
     """Where cells are about to be run again, writes what each other release stored to a CSV of its own.
 
     Returns:
@@ -174,8 +174,8 @@ def _export_other_releases(journal: Journal, grid: Grid, cells: dict[str, Cell])
     return notes
 
 
-def _work(workers: dispatch.Workers, cells: dict[str, Cell], answers: Answers, journal: Journal | None) -> None:
-    def task(cell: Cell) -> bytes:
+def _work(workers: dispatch.Workers, cells: dict[str, GridPoint], answers: Answers, journal: Journal | None) -> None:
+    def task(cell: GridPoint) -> bytes:
         players = {role: each.text for role, each in (("learner", cell.learner), ("opponent", cell.opponent)) if each}
         noise = {} if cell.noise is None else {"noise": for_table(cell.noise)}
         return json.dumps({"params": cell.params, "options": {**players, **noise}}).encode()
@@ -195,7 +195,7 @@ def _work(workers: dispatch.Workers, cells: dict[str, Cell], answers: Answers, j
 
 
 def _tidy(
-    grid: Grid, cells: dict[str, Cell], answers: Answers
+    grid: Grid, cells: dict[str, GridPoint], answers: Answers
 ) -> tuple[list[str], list[dict[str, Any]], list[Failure]]:
     measures = dict.fromkeys(name for key in cells for row in answers[key].get("rows", ()) for name in row)
     taken = {*measures, "error", *(["noise"] if grid.noises != [None] else [])}

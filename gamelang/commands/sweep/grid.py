@@ -27,7 +27,7 @@ class Player(NamedTuple):
     series: str  # the text without those arguments
 
 
-class Cell(NamedTuple):
+class GridPoint(NamedTuple):
     params: dict[str, str]
     noise: str | None
     learner: Player | None
@@ -65,11 +65,11 @@ class Grid:
     def size(self) -> int:
         return math.prod(map(len, [*self.params.values(), self.noises, self.learners, self.opponents]))
 
-    def __iter__(self) -> Iterator[Cell]:
+    def __iter__(self) -> Iterator[GridPoint]:
         for *chosen, noise, learner, opponent in product(
             *self.params.values(), self.noises, self.learners, self.opponents
         ):
-            yield Cell(dict(zip(self.params, chosen, strict=True)), noise, learner, opponent)  # type: ignore[arg-type]
+            yield GridPoint(dict(zip(self.params, chosen, strict=True)), noise, learner, opponent)  # type: ignore[arg-type]
 
 
 def values(name: str, given: Any) -> list[str]:

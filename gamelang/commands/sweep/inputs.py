@@ -19,7 +19,7 @@ class Inputs(NamedTuple):
 
     @classmethod
     def of(cls, paths: Iterable[Path]) -> "Inputs":
-        found = [files.readable(each) for each in dict.fromkeys(paths)]
+        found = [files.input_path(each) for each in dict.fromkeys(paths)]
         size = sum(each.stat().st_size for each in found)
         limits.require("bytes", 8 * size, "sending the spec's files to the workers takes about {} bytes")
         return cls(os.getcwd(), {str(each): base64.b64encode(each.read_bytes()).decode() for each in found})

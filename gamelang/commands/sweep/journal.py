@@ -45,7 +45,7 @@ class Journal:
 
     def write_csv(self, headers: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
         self._check_csv()
-        with files.written(self.out) as temporary:
+        with files.atomic_write(self.out) as temporary:
             write_table(temporary, headers, rows)
             self._append(
                 {"csv": files.checksum(temporary)}

@@ -8,9 +8,9 @@ from gamelang.commands.shared.estimates import estimate
 from gamelang.commands.shared.terminal import counted
 from gamelang.commands.sweep.api import Sweep
 from gamelang.model.bracket import Bracket
-from gamelang.model.game import show
+from gamelang.model.game import format_label
 from gamelang.play.matches.estimate import Estimate, end_columns
-from gamelang.support.errors import UsageError, listing, printable
+from gamelang.support.errors import UsageError, comma_list, printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -53,7 +53,7 @@ def _failures(result: Sweep) -> Iterator[str]:
         at = [(name, value) for name, value in each.at.items() if not name.startswith(_ARGUMENTS)]
         places[each.error].append(" ".join(f"{name}={_label(value)}" for name, value in at) or "the only cell")
     for error, where in list(places.items())[:_MOST_FAILURES]:
-        yield "\n".join(map(printable, f"failed at {listing(where, 3)}: {error}".splitlines()))
+        yield "\n".join(map(printable, f"failed at {comma_list(where, 3)}: {error}".splitlines()))
     if len(places) > _MOST_FAILURES:
         yield f"{len(places) - _MOST_FAILURES:,} more errors are in the column `error`"
 
@@ -65,7 +65,7 @@ def _labels(result: Sweep, rows: list[Row]) -> list[str]:
 
 
 def _label(value: object) -> str:
-    return "" if value is None else terminal.number(value, 10) if isinstance(value, float) else show(value)
+    return "" if value is None else terminal.number(value, 10) if isinstance(value, float) else format_label(value)
 
 
 def _estimated(row: Row) -> list[str]:

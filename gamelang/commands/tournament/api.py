@@ -12,11 +12,11 @@ import numpy as np
 from gamelang.commands.shared.result import strict_json
 from gamelang.formats.load import GameLike, as_game
 from gamelang.model.game import Game
-from gamelang.play.engine.stage import Entrant
+from gamelang.play.engine.stage import PlayerFactory
 from gamelang.play.matches.estimate import Estimate, columns
 from gamelang.play.matches.field import Field, field_of
 from gamelang.play.matches.options import Options
-from gamelang.play.matches.runner import NONE, Arena
+from gamelang.play.matches.runner import NONE, MatchRunner
 from gamelang.play.matches.summary import TOO_RARE, Sample, Samples
 from gamelang.play.regret.baseline import Readings
 from gamelang.support import files, progress
@@ -123,7 +123,7 @@ class _RoundRobin:
         self.names = list(first), list(second)
         self.steps = options.steps
         began = progress.now()
-        self.arena = Arena(game, replace(options, baseline=options.baseline or NONE), list(second.values()))
+        self.arena = MatchRunner(game, replace(options, baseline=options.baseline or NONE), list(second.values()))
         self._seconds = options.time_limit - (progress.now() - began)
         self.matches: list[Match] = []
         self.notes = list(self.arena.notes)
@@ -134,7 +134,7 @@ class _RoundRobin:
                 self._play(names, (first[names[0]], second[names[1]]))
                 report(len(self.matches) / self._count)
 
-    def _play(self, names: tuple[str, str], pair: tuple[Entrant, Entrant]) -> None:
+    def _play(self, names: tuple[str, str], pair: tuple[PlayerFactory, PlayerFactory]) -> None:
         tallies = self.arena.play(*pair, [self.steps])
         curves = tallies.curves(Deadline(self._seconds / (self._count - len(self.matches))))
         self._seconds -= curves.seconds - tallies.record.seconds

@@ -4,11 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from gamelang.envelopes.core.best_responses import Pair, Replies
+from gamelang.envelopes.core.best_responses import BestResponses, Pair
 from gamelang.envelopes.core.envelope import EXACT
-from gamelang.envelopes.core.flows import Flows
+from gamelang.envelopes.core.flows import FlowPolytope
 from gamelang.envelopes.core.hull import Point
-from gamelang.envelopes.core.restricted_game import Holding
+from gamelang.envelopes.core.restricted_game import RestrictedGame
 from gamelang.support.errors import GamelangError
 from gamelang.support.progress import Deadline
 
@@ -20,11 +20,16 @@ def refuse_signals(counts: str, name: str, instead: str) -> None:
         )
 
 
-class Shown:
+class EmpiricalStrategy:
     """`solved` is the game with P2 held to what is shown. States beyond the anchor's reach count as unvisited."""
 
     def __init__(
-        self, replies: Replies, holding: Holding, frequencies: np.ndarray, tolerance: float, deadline: Deadline
+        self,
+        replies: BestResponses,
+        holding: RestrictedGame,
+        frequencies: np.ndarray,
+        tolerance: float,
+        deadline: Deadline,
     ) -> None:
         self._replies, self._frequencies, self._g = replies, frequencies, replies.seen(frequencies)[0]
         shares = np.bincount(replies.frequencies.state, frequencies) * replies.recurrent
@@ -36,13 +41,13 @@ class Shown:
         return point if point and point.distance(self._frequencies) <= EXACT else None
 
     @cached_property
-    def flows(self) -> Flows:
+    def flows(self) -> FlowPolytope:
         """P1's ways to keep play in the states visited."""
-        flows = Flows.of(self._replies.frequencies, self._g)
+        flows = FlowPolytope.of(self._replies.frequencies, self._g)
         return flows.using(self._visited[flows.state] & (~self._visited @ flows.balance == 0))
 
-    def nearest(self, flows: Flows, deadline: Deadline) -> tuple[Point | None, bool]:
-        """`Flows.nearest` for some of those ways, as the point of a pair that is optimal in the other states."""
+    def nearest(self, flows: FlowPolytope, deadline: Deadline) -> tuple[Point | None, bool]:
+        """`FlowPolytope.nearest` for some of those ways, as the point of a pair that is optimal in the other states."""
         flow, outside = flows.nearest(self._frequencies, deadline)
         if flow is None:
             return None, outside

@@ -18,7 +18,7 @@ ROUNDING = 2e-3
 
 
 @dataclass(frozen=True)
-class Level:
+class EnvelopeValue:
     """An envelope at one point."""
 
     in_domain: bool | None  # None when time ran out undecided
@@ -27,7 +27,7 @@ class Level:
     moved_to: np.ndarray | None = None  # the point of the domain that stood in for one within ROUNDING of it
 
 
-OUTSIDE = Level(False, None)
+OUTSIDE = EnvelopeValue(False, None)
 
 
 class Envelope(ABC):
@@ -36,9 +36,9 @@ class Envelope(ABC):
     frequencies: Frequencies  # what the coordinates of a point count
 
     @abstractmethod
-    def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         """`frequencies` sums to 1, over P2's slots unless the envelope counts something else."""
 
     @abstractmethod
-    def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         """The least level over the frequencies that P2's stationary strategy can produce, whatever P1 plays."""

@@ -8,7 +8,7 @@ import numpy as np
 from gamelang.envelopes.core.envelope import ROUNDING
 from gamelang.envelopes.core.frequencies import Frequencies
 from gamelang.envelopes.core.master import Target
-from gamelang.model.dynamics import cell_slots, owners
+from gamelang.model.dynamics import cell_state_actions, group_of_items
 from gamelang.solvers.lp import LinearProgram
 from gamelang.support.progress import Deadline
 
@@ -16,7 +16,7 @@ _IMBALANCE_PENALTY = 1e6
 
 
 @dataclass(frozen=True)
-class Flows:
+class FlowPolytope:
     """The distributions z, over some ways to play a stage, with `balance @ z == 0`. The matrices are sparse."""
 
     cells: Any  # [cell, way]: the probability of the cell
@@ -26,27 +26,31 @@ class Flows:
     way: np.ndarray  # [way]: its number before any were left out
 
     @classmethod
-    def of(cls, frequencies: Frequencies, g: np.ndarray | None = None) -> "Flows":
+    def of(cls, frequencies: Frequencies, g: np.ndarray | None = None) -> "FlowPolytope":
         """A way is one of P1's slots, against `g`; without `g`, it is a cell."""
         from scipy.sparse import csc_array
 
         game, dynamics = frequencies.game, frequencies.game.dynamics
-        (row, column), cell, state = cell_slots(dynamics), np.arange(game.cells), owners(dynamics.cell_start)
+        (row, column), cell, state = (
+            cell_state_actions(dynamics),
+            np.arange(game.cells),
+            group_of_items(dynamics.cell_start),
+        )
         cells = csc_array((np.ones(game.cells), (cell, cell)) if g is None else (g[column], (cell, row)))
-        outcome, shape = owners(dynamics.outcome_start), (game.states, game.cells)
+        outcome, shape = group_of_items(dynamics.outcome_start), (game.states, game.cells)
         # A rare move would be lost in the rounding of 1 − P(staying).
         moving = dynamics.probability * (dynamics.successor != state[outcome])
         arriving, leaving = (csc_array((moving, (end, outcome)), shape) for end in (dynamics.successor, state[outcome]))
-        state = state if g is None else owners(dynamics.row_start)
+        state = state if g is None else group_of_items(dynamics.row_start)
         return cls(cells, frequencies.matrix @ cells, (arriving - leaving) @ cells, state, np.arange(len(state)))
 
-    def using(self, ways: np.ndarray) -> "Flows":
+    def using(self, ways: np.ndarray) -> "FlowPolytope":
         """Only the ways of a mask."""
-        return Flows(
+        return FlowPolytope(
             self.cells[:, ways], self.counted[:, ways], self.balance[:, ways], self.state[ways], self.way[ways]
         )
 
-    def reachable(self, start: np.ndarray) -> "Flows":
+    def reachable(self, start: np.ndarray) -> "FlowPolytope":
         """Only the ways of states that play can reach from the distribution `start`."""
         from scipy.sparse import csr_array
         from scipy.sparse.csgraph import dijkstra

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from gamelang.model.dynamics import cell_slots, owners
-from gamelang.model.game import Game, show
-from gamelang.support.errors import GamelangError, UsageError, listing
+from gamelang.model.dynamics import cell_state_actions, group_of_items
+from gamelang.model.game import Game, format_label
+from gamelang.support.errors import GamelangError, UsageError, comma_list
 
 COUNTS = ("actions", "signals", "joint")
 
@@ -25,20 +25,20 @@ class Frequencies:
 
     def __init__(self, game: Game, counts: str = "actions") -> None:
         if counts not in COUNTS:
-            raise UsageError(f"frequencies count {listing(COUNTS)}, not `{counts}`")
+            raise UsageError(f"frequencies count {comma_list(COUNTS)}, not `{counts}`")
         self.game, self.counts = game, counts
         dynamics = game.dynamics
         self.cell, self.share = np.arange(game.cells), np.ones(game.cells)
         if counts == "actions":
-            self.coordinate, self.state = cell_slots(dynamics)[1], owners(dynamics.column_start)
+            self.coordinate, self.state = cell_state_actions(dynamics)[1], group_of_items(dynamics.column_start)
         elif counts == "joint":
-            self.coordinate, self.state = self.cell, owners(dynamics.cell_start)
+            self.coordinate, self.state = self.cell, group_of_items(dynamics.cell_start)
         elif game.signal is None:
             raise GamelangError("the game has no signals to count; declare `signal = …`, or count actions")
         else:
-            self.cell, self.share = owners(dynamics.outcome_start), dynamics.probability
+            self.cell, self.share = group_of_items(dynamics.outcome_start), dynamics.probability
             kinds = len(game.signal.labels)
-            seen = owners(dynamics.cell_start)[self.cell] * kinds + game.signal.index
+            seen = group_of_items(dynamics.cell_start)[self.cell] * kinds + game.signal.index
             pairs, self.coordinate = np.unique(seen, return_inverse=True)
             self.state, signals = np.divmod(pairs, kinds)
             self._signals = [game.signal.labels[index] for index in signals]
@@ -59,7 +59,7 @@ class Frequencies:
                 menus = [actions.available(state) for actions in game.actions[self.counts == "actions" :]]
             choices = [menu for menu in menus if len(menu) > 1]
             parts = [(game.state_name(state),), *choices] if game.states > 1 else choices or menus
-            names += [".".join(map(show, labels)) for labels in product(*parts)]
+            names += [".".join(map(format_label, labels)) for labels in product(*parts)]
         return names
 
     @cached_property
@@ -82,10 +82,10 @@ class Frequencies:
     def shown(self, frequencies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """P2's strategy as the frequencies show it, uniform elsewhere, and a mask of the states where they do."""
         dynamics = self.game.dynamics
-        state = owners(dynamics.column_start)
+        state = group_of_items(dynamics.column_start)
         slots = frequencies if self.counts == "actions" else np.zeros(len(state))
         if self.counts == "joint":
-            slots = np.bincount(cell_slots(dynamics)[1], frequencies)
+            slots = np.bincount(cell_state_actions(dynamics)[1], frequencies)
         totals = np.bincount(state, slots)
         slots = np.where(totals[state] > 0, slots, 1.0)
         return slots / np.bincount(state, slots)[state], totals > 0

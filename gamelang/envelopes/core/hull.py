@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from gamelang.envelopes.core.envelope import EXACT, OUTSIDE, ROUNDING, Level
+from gamelang.envelopes.core.envelope import EXACT, OUTSIDE, ROUNDING, EnvelopeValue
 from gamelang.envelopes.core.frequencies import Frequencies
 from gamelang.envelopes.core.master import DURATION, FREQUENCIES, REWARD, Master, Mix, Target
 from gamelang.envelopes.core.units import Units, per_time
@@ -103,7 +103,7 @@ class Hull:
             self.cuts = np.vstack([self.cuts, less(cut.weights, bound)])
         return bound, self.add(cut.points)
 
-    def at(self, frequencies: np.ndarray, floor: float, tolerance: float, deadline: Deadline) -> Level:
+    def at(self, frequencies: np.ndarray, floor: float, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         """The least rate at these frequencies. It is at least `floor`."""
         mix, outside = self._approach(frequencies, deadline)
         if mix is not None and mix.miss <= EXACT:
@@ -111,12 +111,12 @@ class Hull:
         if mix is not None and mix.miss <= ROUNDING:
             moved = mix.vector[FREQUENCIES]
             level = self._descend(Target.point(moved), mix, tolerance, deadline, floor)
-            return Level(True, level.bracket, level.witness, moved)
+            return EnvelopeValue(True, level.bracket, level.witness, moved)
         if outside:
             return OUTSIDE
         return self._units.undecided(max(floor, self._proved(Target.point(frequencies))))
 
-    def over(self, target: Target, known: Point, floor: float, tolerance: float, deadline: Deadline) -> Level:
+    def over(self, target: Target, known: Point, floor: float, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         """The least rate over a set of frequencies, to which those of `known` belong. It is at least `floor`."""
         self.add([known])
         index = np.abs(self.vectors - known.vector).sum(axis=1).argmin()
@@ -165,7 +165,7 @@ class Hull:
                 break
         return best, outside
 
-    def _descend(self, target: Target, best: Mix, tolerance: float, deadline: Deadline, floor: float) -> Level:
+    def _descend(self, target: Target, best: Mix, tolerance: float, deadline: Deadline, floor: float) -> EnvelopeValue:
         master = self._master(target, rated=True, stage=float(best.vector[DURATION]))
         penalty = 1.0
         quickest = self._quickest_mean(target)
@@ -205,7 +205,7 @@ class Hull:
             best = min(mix, best, key=_upper) if mix and mix.miss <= EXACT else best
         used = np.flatnonzero(best.shares)
         witness = Mixture(best.shares[used], [self.points[index].origin for index in used])
-        return Level(True, self._units.bracket(min(lower, _upper(best)), _upper(best), tolerance), witness)
+        return EnvelopeValue(True, self._units.bracket(min(lower, _upper(best)), _upper(best), tolerance), witness)
 
     def _proved(self, target: Target) -> float:
         """The greatest rate that the cuts so far guarantee over the target."""

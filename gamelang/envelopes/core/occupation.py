@@ -4,15 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gamelang.envelopes.core.flows import Flows
+from gamelang.envelopes.core.flows import FlowPolytope
 from gamelang.envelopes.core.frequencies import Frequencies
 from gamelang.envelopes.core.restricted_game import solve_within, with_entrance
-from gamelang.model.dynamics import owners
+from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import Game
 from gamelang.model.rearrange import outcomes_of
 from gamelang.solvers.chain import state_occupation
-from gamelang.solvers.graphs import attract, components, empty_attractor, incoming
-from gamelang.solvers.problem import Problem, hold, is_small, restricted
+from gamelang.solvers.graphs import empty_attractor, extend_attractor, incoming, strong_components
+from gamelang.solvers.problem import Problem, fix_strategy, is_small, restricted
 from gamelang.support import jit
 from gamelang.support.progress import Deadline
 
@@ -34,15 +34,15 @@ class Best(NamedTuple):
     play: Play
 
 
-class Visits:
+class OccupationMeasures:
     """A run may settle in any set of states that it can reach and need not leave, however unlikely that is."""
 
     def __init__(self, game: Game, g: np.ndarray) -> None:
         self._game = game
-        self._dynamics = hold(Problem.of(game), 1, g).dynamics
+        self._dynamics = fix_strategy(Problem.of(game), 1, g).dynamics
         self.reachable = np.arange(game.states) == 0
         if game.states > 1:
-            ways = Flows.of(Frequencies(game), g).reachable(game.start)
+            ways = FlowPolytope.of(Frequencies(game), g).reachable(game.start)
             self.reachable = np.bincount(ways.state, minlength=game.states) > 0
 
     def cheapest(self, costs: np.ndarray, tolerance: float, deadline: Deadline) -> tuple[float, Play]:
@@ -82,7 +82,7 @@ class Visits:
                 return None
             f = greedy(keeping * 1.0, dynamics.row_start)
             # Components are numbered from the closed ones up.
-            component = components(dynamics, (f > 0).repeat(np.diff(dynamics.outcome_start)))
+            component = strong_components(dynamics, (f > 0).repeat(np.diff(dynamics.outcome_start)))
             return Play(f, int(np.flatnonzero(safe)[component[safe].argmin()]))
 
     def shares(self, play: Play, deadline: Deadline) -> np.ndarray | None:
@@ -96,13 +96,13 @@ class Visits:
         """Masks of the states from which P1 can keep out, and of the slots that do; elsewhere, of every slot."""
         dynamics = self._dynamics
         doomed = empty_attractor(np.arange(dynamics.row_start[-1]), dynamics.rows)
-        attract(incoming(dynamics), doomed, 0, np.flatnonzero(avoided | ~self.reachable))
+        extend_attractor(incoming(dynamics), doomed, 0, np.flatnonzero(avoided | ~self.reachable))
         safe = doomed.missing > 0
         return safe, (doomed.via < 0) | ~safe.repeat(dynamics.rows)
 
 
-def greedy(values: np.ndarray, slot_start: np.ndarray) -> np.ndarray:
+def greedy(values: np.ndarray, state_action_start: np.ndarray) -> np.ndarray:
     """The pure strategy that plays each state's first slot of the greatest value."""
     strategy = np.zeros(len(values))
-    strategy[np.lexsort((-values, owners(slot_start)))[slot_start[:-1]]] = 1
+    strategy[np.lexsort((-values, group_of_items(state_action_start)))[state_action_start[:-1]]] = 1
     return strategy

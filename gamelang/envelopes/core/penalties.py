@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from gamelang.envelopes.core.passage import longest_times
-from gamelang.model.dynamics import cell_actions, cell_slots, owners
+from gamelang.model.dynamics import cell_actions, cell_state_actions, group_of_items
 from gamelang.model.game import Game
 from gamelang.solvers.problem import Problem
 from gamelang.solvers.scale import earnable_range
@@ -40,7 +40,7 @@ class _Penalties:
         self.dynamics = game.dynamics
         self.duration = np.ones(game.cells) if game.duration is None else game.duration.mean
         self.state, _, self.answer = cell_actions(game.dynamics)
-        self.row, self.column = cell_slots(game.dynamics)
+        self.row, self.column = cell_state_actions(game.dynamics)
         anywhere = replace(Problem.of(game), start=np.full(game.states, 1 / game.states))
         self.low, self.high = earnable_range(anywhere)
         self.width = self.high - self.low or min(abs(self.high), 1.0) or 1.0
@@ -65,7 +65,7 @@ class _Penalties:
         dynamics = self.dynamics
         transition = self._transitions()
         worst = np.minimum.reduceat(reward / self.duration, np.flatnonzero(self.answer == 0))
-        safest_first = np.lexsort((-worst, owners(dynamics.row_start)))
+        safest_first = np.lexsort((-worst, group_of_items(dynamics.row_start)))
         reward = reward.copy()
         for rank in range(min(int(dynamics.rows.max()), _MOST_RIVALS)):
             cells = np.flatnonzero(self._anywhere_in_row(self._is_penalty(reward)))
@@ -108,15 +108,15 @@ class _Penalties:
         that play in the `allowed` cells can take from t to that home. It is infinite where there is no such home.
         """
         states = self.game.states
-        slot_state = owners(self.dynamics.column_start)
+        state_of_state_action = group_of_items(self.dynamics.column_start)
         share = ordinary / np.bincount(self.column, ordinary)[self.column]
-        mixed = np.zeros((len(slot_state), states))
+        mixed = np.zeros((len(state_of_state_action), states))
         np.add.at(mixed, self.column, share[:, None] * transition)
         mixed_duration = np.bincount(self.column, share * self.duration)
         times = np.where(np.eye(states, dtype=bool), 0.0, np.inf)
         entered = transition[~allowed].any(axis=0)
         for home in np.argsort(~entered, kind="stable")[:_MOST_HOMES]:
-            going = longest_times(mixed, mixed_duration, slot_state, home)
+            going = longest_times(mixed, mixed_duration, state_of_state_action, home)
             returning = longest_times(transition[allowed], self.duration[allowed], self.state[allowed], home)
             times = np.minimum(times, going[:, None] + returning)
         return times
@@ -126,5 +126,5 @@ class _Penalties:
         from scipy.sparse import csr_array
 
         dynamics = self.dynamics
-        entries = dynamics.probability, (owners(dynamics.outcome_start), dynamics.successor)
+        entries = dynamics.probability, (group_of_items(dynamics.outcome_start), dynamics.successor)
         return csr_array(entries, (self.game.cells, self.game.states))

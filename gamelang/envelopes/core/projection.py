@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gamelang.envelopes.core.best_responses import Replies
+from gamelang.envelopes.core.best_responses import BestResponses
 from gamelang.envelopes.core.hull import Hull, Point, less
 from gamelang.envelopes.core.master import FREQUENCIES, REWARD
 from gamelang.model.bracket import Bracket
@@ -26,7 +26,7 @@ class Projection:
 class Metric:
     """The space in which distances are taken. Without `whole`, only frequencies count: the set is then the domain."""
 
-    def __init__(self, replies: Replies, whole: bool) -> None:
+    def __init__(self, replies: BestResponses, whole: bool) -> None:
         game, units = replies.game, replies.units
         self._replies = replies
         ranges = [np.ptp(game.reward.bounds), 0 if game.duration is None else np.ptp(game.duration.bounds)]

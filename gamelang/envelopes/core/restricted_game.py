@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gamelang.model.bracket import Bracket
-from gamelang.model.dynamics import frozen, make_dynamics, owners
+from gamelang.model.dynamics import group_of_items, make_dynamics, read_only
 from gamelang.solvers.graphs import end_components
 from gamelang.solvers.play import Play
-from gamelang.solvers.problem import Problem, Solution, hold, is_small
+from gamelang.solvers.problem import Problem, Solution, fix_strategy, is_small
 from gamelang.solvers.refine import solve_precisely
 from gamelang.solvers.solve import solve
 from gamelang.support import jit
@@ -43,7 +43,7 @@ def solve_within(problem: Problem, width: float, deadline: Deadline, bias: np.nd
     return solve_precisely(problem, width / 2, deadline, bias)
 
 
-class Holding:
+class RestrictedGame:
     """`held` is a mask of states. Every strategy covers all of its player's slots."""
 
     def __init__(self, problem: Problem) -> None:
@@ -62,14 +62,16 @@ class Holding:
         """`start` has a weight for each state. Unless one is positive, play starts where the problem does."""
         start = start / start.sum() if start is not None and start.any() else self.problem.start
         with self.kernels():
-            found = solve_within(hold(replace(self.problem, start=start), 1, g, held), tolerance, deadline, bias)
+            found = solve_within(
+                fix_strategy(replace(self.problem, start=start), 1, g, held), tolerance, deadline, bias
+            )
         f, free = found.strategies
         return Solved(found.bracket, Saddle(f, self._completed(g, held, free), start), found.bias)
 
     def optimal_play(self, g: np.ndarray, held: np.ndarray, deadline: Deadline) -> Play:
         """What nearly optimal strategies meet, for a problem in any units."""
         with self.kernels():
-            f, free = solve_precisely(hold(self.problem, 1, g, held), _ROUGH, deadline).strategies
+            f, free = solve_precisely(fix_strategy(self.problem, 1, g, held), _ROUGH, deadline).strategies
             return Play.of(self.problem, (f, self._completed(g, held, free)))
 
     def among(self, g: np.ndarray, shares: np.ndarray, tolerance: float, deadline: Deadline) -> Solved:
@@ -82,7 +84,7 @@ class Holding:
             entries = self._classes(g, held)
             if len(entries) < 2:
                 return self.solve(g, held, tolerance, deadline, start=shares)
-            found = solve_within(with_entrance(hold(self.problem, 1, g, held), entries), tolerance, deadline)
+            found = solve_within(with_entrance(fix_strategy(self.problem, 1, g, held), entries), tolerance, deadline)
         f, choice = np.split(found.strategies[0], [-len(entries)])
         saddle = Saddle(f, self._completed(g, held, found.strategies[1][:-1]), np.bincount(entries, choice, len(held)))
         return Solved(found.bracket, saddle, found.bias[:-1])
@@ -94,9 +96,9 @@ class Holding:
 
     def _classes(self, g: np.ndarray, held: np.ndarray) -> np.ndarray:
         """A state of each greatest set of held states that P1 can stay in and move around. Each set has one value."""
-        dynamics = ending_in(hold(self.problem, 1, g), ~held).dynamics
+        dynamics = ending_in(fix_strategy(self.problem, 1, g), ~held).dynamics
         component, staying = end_components(dynamics)
-        states = owners(dynamics.cell_start)[staying]
+        states = group_of_items(dynamics.cell_start)[staying]
         states = states[held[states]]
         return states[np.unique(component[states], return_index=True)[1]]
 
@@ -110,8 +112,8 @@ class Holding:
 def ending_in(problem: Problem, ends: np.ndarray) -> Problem:
     """The problem in which play never leaves a state of this mask."""
     dynamics = problem.dynamics
-    state = owners(dynamics.outcome_start[dynamics.cell_start])
-    successor = frozen(np.where(ends[state], state, dynamics.successor), np.int32)
+    state = group_of_items(dynamics.outcome_start[dynamics.cell_start])
+    successor = read_only(np.where(ends[state], state, dynamics.successor), np.int32)
     return replace(problem, dynamics=dynamics._replace(successor=successor))
 
 
@@ -131,6 +133,6 @@ def with_entrance(problem: Problem, entries: np.ndarray) -> Problem:
         dynamics=dynamics,
         reward=problem.reward[cells],
         duration=None if problem.duration is None else problem.duration[cells],
-        blur=None if problem.blur is None else problem.blur[cells],
+        rounding_error=None if problem.rounding_error is None else problem.rounding_error[cells],
         start=np.eye(1, len(old.rows) + 1, len(old.rows))[0],
     )

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from gamelang.envelopes.core.envelope import Envelope, Level
+from gamelang.envelopes.core.envelope import Envelope, EnvelopeValue
 from gamelang.envelopes.core.units import Units, Window
 from gamelang.envelopes.core.window import Rates
 from gamelang.model.game import Game
@@ -35,14 +35,14 @@ class ScaledEnvelope(Envelope):
         self._rescaled: dict[tuple[Window | None, bytes], Self] = {}
 
     @abstractmethod
-    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         """`at`, with `tolerance` as a share of this envelope's own window."""
 
     @abstractmethod
-    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         """`guarantee`, likewise."""
 
-    def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         g, visited = self.frequencies.shown(frequencies)
         suited = self.suited(g, visited, deadline)
         level = self._answer(suited, g, lambda each, until: each.level_at(frequencies, tolerance, until), deadline)
@@ -54,7 +54,7 @@ class ScaledEnvelope(Envelope):
                 return replace(level, moved_to=moved)
         return level
 
-    def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         suited = self.suited(opponent, ~self._nowhere, deadline)
         return self._answer(
             suited, opponent, lambda each, until: each.least_level(opponent, tolerance, until), deadline
@@ -70,7 +70,9 @@ class ScaledEnvelope(Envelope):
         masks = [held, self._nowhere] if free_elsewhere else [held]
         return self._in_window(rates.game, g, rates.window(g, masks, deadline.share(_SHARE_FOR_WINDOW)))
 
-    def _answer(self, suited: Self, g: np.ndarray, ask: Callable[[Self, Deadline], Level], deadline: Deadline) -> Level:
+    def _answer(
+        self, suited: Self, g: np.ndarray, ask: Callable[[Self, Deadline], EnvelopeValue], deadline: Deadline
+    ) -> EnvelopeValue:
         """Asks `suited`, and then again in the window of the game's value if the level may be that small.
 
         The best response to `g` may earn a huge rate in short stages, while a hull mixes in long ones.

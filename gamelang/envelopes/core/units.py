@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gamelang.envelopes.core.envelope import Level
+from gamelang.envelopes.core.envelope import EnvelopeValue
 from gamelang.envelopes.core.penalties import softened_rewards
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
@@ -37,7 +37,7 @@ class Units:
         least, greatest: Bounds on every level, in the user's units.
         bottom, top: The same bounds in these units: 0 and at most 1 in the default window.
         magnitude: A bound on the size of a stage's reward, and at least 1. Rounding errors grow with it.
-        blur: How far rounding may have moved a rate in the window from what the user wrote. That is enough to turn a
+        rounding_error: How far rounding may have moved a rate in the window from what the user wrote. That is enough to turn a
             tie into a preference.
     """
 
@@ -60,7 +60,7 @@ class Units:
         self.magnitude = max(float(np.abs(self.reward).max()), 1.0)
         self._width = width
         self._rounding = 8 * float(np.spacing(max(abs(self.zero), abs(self.zero + width))))
-        self.blur = self._rounding / width if width else 0.0
+        self.rounding_error = self._rounding / width if width else 0.0
 
     def rate(self, original: np.ndarray | float) -> np.ndarray:
         return (np.asarray(original) - self.zero) / self.range
@@ -70,13 +70,13 @@ class Units:
         duration = None if self._game.duration is None else self.duration
         return Problem(self._game.dynamics, self.reward + bonus * self.duration, start, duration)
 
-    def undecided(self, lower: float = -np.inf) -> Level:
+    def undecided(self, lower: float = -np.inf) -> EnvelopeValue:
         """For a point that may or may not be in the domain."""
-        return Level(None, self.bracket(lower, np.inf, 0.0))
+        return EnvelopeValue(None, self.bracket(lower, np.inf, 0.0))
 
-    def unknown(self) -> Level:
+    def unknown(self) -> EnvelopeValue:
         """For a guarantee that there was no time for."""
-        return Level(True, self.bracket(self.bottom, self.top, 0.0))
+        return EnvelopeValue(True, self.bracket(self.bottom, self.top, 0.0))
 
     def bracket(self, lower: float, upper: float, tolerance: float) -> Bracket:
         """A bracket on a rate, back in the user's units and widened for rounding. An infinite `upper` stays so."""

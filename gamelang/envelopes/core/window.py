@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from gamelang.envelopes.core.penalties import softened_rewards
-from gamelang.envelopes.core.restricted_game import Holding
+from gamelang.envelopes.core.restricted_game import RestrictedGame
 from gamelang.envelopes.core.units import Window, rates_of
-from gamelang.model.dynamics import cell_slots, owners
+from gamelang.model.dynamics import cell_state_actions, group_of_items
 from gamelang.model.game import Game, Quantity
 from gamelang.model.offset import reward_offset
 from gamelang.solvers.matrix import EPSILON
@@ -38,7 +38,7 @@ class Rates:
         start = game.start if anchor is None else np.eye(1, game.states, anchor)[0]
         self._problem = Problem(game.dynamics, softened_rewards(game), start, duration)
         self._rates = rates_of(game, self._problem.reward)
-        self._column = cell_slots(game.dynamics)[1]
+        self._column = cell_state_actions(game.dynamics)[1]
         self.has_short_stages = duration is not None and bool(duration.min() < _SHORT * duration.max())
 
     def without_unplayed(self, g: np.ndarray) -> "Rates":
@@ -66,11 +66,11 @@ class Rates:
         Returns:
             None where the range of all rates serves as well.
         """
-        possible = (g[self._column] > 0) | ~masks[0][owners(self.game.dynamics.cell_start)]
+        possible = (g[self._column] > 0) | ~masks[0][group_of_items(self.game.dynamics.cell_start)]
         ordinary = self._rates[possible & self._affordable]
         if not (self._is_lopsided or (len(ordinary) and self._is_much_wider_than(float(np.ptp(ordinary))))):
             return None
-        holding = Holding(self._problem)
+        holding = RestrictedGame(self._problem)
         plays = [holding.optimal_play(g, held, deadline) for held in masks]
         earned = plays[0].mean
         spread = max(max(play.deviation, abs(play.mean - earned)) for play in plays)

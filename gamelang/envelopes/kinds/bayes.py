@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang.envelopes.core.envelope import Envelope, Level
+from gamelang.envelopes.core.envelope import Envelope, EnvelopeValue
 from gamelang.envelopes.core.frequencies import opponent_actions
-from gamelang.envelopes.core.occupation import Produced, Visits
+from gamelang.envelopes.core.occupation import OccupationMeasures, Produced
 from gamelang.model.bracket import Bracket
-from gamelang.model.dynamics import owners
+from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import Game
 from gamelang.model.offset import reward_offset
 from gamelang.solvers.matrix import EPSILON
@@ -61,9 +61,9 @@ class Bayes(Envelope):
             cells = dynamics.cell_start[states, None] + b[:, None] + a * columns
             self._groups.append((dynamics.column_start[states] + b, dynamics.row_start[states] + a, cells))
 
-    def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         lower, upper, chosen = self._best(frequencies[None])
-        return Level(True, self._bracket(lower[0], upper[0], True), self._fixed(chosen))
+        return EnvelopeValue(True, self._bracket(lower[0], upper[0], True), self._fixed(chosen))
 
     def at_many(
         self, frequencies: np.ndarray, tolerance: float = 1e-6, deadline: Deadline = NEVER
@@ -71,13 +71,13 @@ class Bayes(Envelope):
         """The lower and upper ends at each row of [point, slot]."""
         return self._ends(*self._best(frequencies)[:2])
 
-    def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         """The envelope is below ρ exactly where the states' best values of r − ρτ have a negative mean."""
         game = self._game
         if game.states == 1:
             level = self.at(opponent, tolerance, deadline)
-            return Level(True, level.bracket, Produced(np.ones(1), level.witness))
-        visits = Visits(game, opponent)
+            return EnvelopeValue(True, level.bracket, Produced(np.ones(1), level.witness))
+        visits = OccupationMeasures(game, opponent)
         sums = self._sums(opponent[None])
         reward, duration, error = (each[:, 0] for each in sums)
         best_rates = np.maximum.reduceat(reward / duration, self._firsts)[visits.reachable]
@@ -102,7 +102,7 @@ class Bayes(Envelope):
             size = float(shares @ error[chosen[:, 0]] / (shares @ duration[chosen[:, 0]])) / self._rounding
             goal = tolerance * (size or float(min(np.abs(best_rates[best_rates != 0]), default=0.0)))
             rate = upper - goal / 200
-        return Level(True, self._bracket(lower, upper, upper - lower <= goal), witness)
+        return EnvelopeValue(True, self._bracket(lower, upper, upper - lower <= goal), witness)
 
     def _bracket(self, lower: float, upper: float, converged: bool) -> Bracket:
         low, high = self._ends(np.array(lower), np.array(upper))
@@ -124,7 +124,7 @@ class Bayes(Envelope):
 
     def _best_ratio(self, reward: np.ndarray, duration: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """At each point, the greatest ratio over choices of one slot in each state, and those slots [state, point]."""
-        state = owners(self._game.dynamics.row_start)
+        state = group_of_items(self._game.dynamics.row_start)
         slots = np.arange(len(state))[:, None]
 
         def best_at(rate: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:

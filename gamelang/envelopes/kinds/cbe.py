@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from gamelang.envelopes.core.best_responses import Replies
-from gamelang.envelopes.core.envelope import OUTSIDE, ROUNDING, Level
-from gamelang.envelopes.core.flows import Flows
+from gamelang.envelopes.core.best_responses import BestResponses
+from gamelang.envelopes.core.envelope import OUTSIDE, ROUNDING, EnvelopeValue
+from gamelang.envelopes.core.flows import FlowPolytope
 from gamelang.envelopes.core.hull import Hull
 from gamelang.envelopes.core.master import FREQUENCIES
 from gamelang.envelopes.core.projection import HullProjector, Metric, Projection, needed
@@ -31,7 +31,7 @@ _FEW_COORDINATES = 12  # up to here, least squares on known points is quicker th
 class Nearest:
     projection: Projection  # on the set above C
     frequencies: np.ndarray  # the nearest point of the domain
-    level: Level  # the envelope there
+    level: EnvelopeValue  # the envelope there
 
 
 class ConvexBayes(ScaledEnvelope):
@@ -41,23 +41,23 @@ class ConvexBayes(ScaledEnvelope):
 
     def __init__(self, game: Game, ties: str = "all", counts: str = "actions", window: Window | None = None) -> None:
         super().__init__(game, ties, counts, window)
-        self._replies = replies = Replies(game, ties, counts, window)
+        self._replies = replies = BestResponses(game, ties, counts, window)
         self.frequencies = replies.frequencies
         self._exact = Passive(replies) if is_passive(replies) else None
         self._floor = Floor(replies)
 
-    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         level = self.search_at(frequencies, tolerance, deadline.share(self._search_share))
         where = frequencies if level.moved_to is None else level.moved_to
         return self._floor.under(level, lambda other: other.level_at(where, tolerance, deadline), tolerance, deadline)
 
-    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         level = self.search_guarantee(opponent, tolerance, deadline.share(self._search_share))
         return self._floor.under(
             level, lambda other: other.least_level(opponent, tolerance, deadline), tolerance, deadline
         )
 
-    def search_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def search_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         """`at`, with no help from `cbe-state`."""
         if self._exact:
             return self._exact.at(frequencies, tolerance, deadline)
@@ -65,7 +65,7 @@ class ConvexBayes(ScaledEnvelope):
         point = replies.against(replies.seen(frequencies)[0], deadline.share(0.8))
         matches = point and point.distance(frequencies) <= ROUNDING
         doubtful = game.states > _FEW_STATES and not matches and not deadline.passed
-        if doubtful and Flows.of(self.frequencies).nearest(frequencies, deadline.share(0.6))[1]:
+        if doubtful and FlowPolytope.of(self.frequencies).nearest(frequencies, deadline.share(0.6))[1]:
             return OUTSIDE
         if searchable(game):
             self._hull.add([point] if point else [])
@@ -76,7 +76,7 @@ class ConvexBayes(ScaledEnvelope):
             else replies.units.undecided()
         )
 
-    def search_guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def search_guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         """`guarantee`, likewise."""
         if self._exact:
             return self._exact.guarantee(opponent, tolerance, deadline)
@@ -86,7 +86,7 @@ class ConvexBayes(ScaledEnvelope):
             return replies.units.unknown()
         if not searchable(replies.game):
             return replies.level(point, replies.units.bottom, tolerance)
-        target = Flows.of(self.frequencies, opponent).reachable(replies.game.start).target()
+        target = FlowPolytope.of(self.frequencies, opponent).reachable(replies.game.start).target()
         return self._hull.over(target, point, replies.value(deadline.share(0.2)), tolerance, deadline)
 
     def project(

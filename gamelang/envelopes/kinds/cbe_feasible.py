@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from gamelang.envelopes.core.best_responses import Pair, Replies
-from gamelang.envelopes.core.envelope import OUTSIDE, Level
-from gamelang.envelopes.core.flows import Flows
+from gamelang.envelopes.core.best_responses import BestResponses, Pair
+from gamelang.envelopes.core.envelope import OUTSIDE, EnvelopeValue
+from gamelang.envelopes.core.flows import FlowPolytope
 from gamelang.envelopes.core.hull import Mixture
 from gamelang.envelopes.core.scaled import ScaledEnvelope
 from gamelang.envelopes.core.units import Window
@@ -37,7 +37,7 @@ class ConvexFeasible(ScaledEnvelope):
 
     def __init__(self, game: Game, ties: str = "all", counts: str = "actions", window: Window | None = None) -> None:
         super().__init__(game, ties, counts, window)
-        self._replies = replies = Replies(game, "all", counts, window)
+        self._replies = replies = BestResponses(game, "all", counts, window)
         self.frequencies = replies.frequencies
         # Where P1 cannot move the frequencies, every pair has the point of a best reply.
         self._complete, payments = is_passive(replies), np.zeros(game.states)
@@ -54,10 +54,10 @@ class ConvexFeasible(ScaledEnvelope):
         self._floor = Floor(replies)
         self._share = 0.8 if self._complete else 0.3  # of the time, for the search
 
-    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         level = self._unpaid(self._paying.search_at(frequencies, tolerance / self._scale, deadline.share(self._share)))
         if level.in_domain is None and not self._complete and not deadline.passed:
-            flows = Flows.of(self.frequencies)
+            flows = FlowPolytope.of(self.frequencies)
             if flows.using(self._replies.recurrent[flows.state]).nearest(frequencies, deadline.share(0.3))[1]:
                 return OUTSIDE
         if level.bracket is None or level.bracket.converged:
@@ -68,7 +68,7 @@ class ConvexFeasible(ScaledEnvelope):
             level, lambda other: other.level_at(where, tolerance / 2, deadline), tolerance, deadline
         )
 
-    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         g = np.zeros(len(self._columns))
         g[np.unique(self._columns, return_index=True)[1]] = opponent
         level = self._unpaid(self._paying.search_guarantee(g, tolerance / self._scale, deadline.share(self._share)))
@@ -80,7 +80,7 @@ class ConvexFeasible(ScaledEnvelope):
             level, lambda other: other.least_level(opponent, tolerance / 2, deadline), tolerance, deadline
         )
 
-    def _unpaid(self, level: Level) -> Level:
+    def _unpaid(self, level: EnvelopeValue) -> EnvelopeValue:
         """A level of the other game in this one's terms. Unless the payments are complete, only its upper end holds."""
         if not self._complete:
             upper = level.bracket.upper if level.bracket else np.inf
@@ -90,7 +90,9 @@ class ConvexFeasible(ScaledEnvelope):
         pairs = [pair._replace(g=np.bincount(self._columns, pair.g)) for pair in level.witness.origins]
         return replace(level, witness=Mixture(level.witness.shares, pairs))
 
-    def _capped(self, level: Level, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def _capped(
+        self, level: EnvelopeValue, frequencies: np.ndarray, tolerance: float, deadline: Deadline
+    ) -> EnvelopeValue:
         """Lowers the upper end to `ebe-feasible`: the level of one pair that has just these frequencies, if any."""
         if self.frequencies.counts == "signals" or deadline.passed:
             return level
@@ -100,7 +102,7 @@ class ConvexFeasible(ScaledEnvelope):
             return level
         f, start, (_, g, _) = single.witness
         bracket = replace(level.bracket, upper=single.bracket.upper)
-        return Level(True, bracket, Mixture(np.ones(1), [Pair(f, g, start)]), level.moved_to)
+        return EnvelopeValue(True, bracket, Mixture(np.ones(1), [Pair(f, g, start)]), level.moved_to)
 
     @cached_property
     def _feasible(self) -> Feasible:

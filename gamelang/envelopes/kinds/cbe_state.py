@@ -12,17 +12,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gamelang.envelopes.core.best_responses import Replies
-from gamelang.envelopes.core.envelope import Level
+from gamelang.envelopes.core.best_responses import BestResponses
+from gamelang.envelopes.core.envelope import EnvelopeValue
 from gamelang.envelopes.core.frequencies import opponent_actions
 from gamelang.envelopes.core.hull import Mixture
-from gamelang.envelopes.core.occupation import Visits
-from gamelang.envelopes.core.restricted_game import Holding, Solved
+from gamelang.envelopes.core.occupation import OccupationMeasures
+from gamelang.envelopes.core.restricted_game import RestrictedGame, Solved
 from gamelang.envelopes.core.scaled import ScaledEnvelope
 from gamelang.envelopes.core.units import Window, per_time
 from gamelang.envelopes.kinds.ebe_state import StateBased
-from gamelang.envelopes.kinds.piecewise_bound import Ladder
-from gamelang.model.dynamics import cell_slots
+from gamelang.envelopes.kinds.piecewise_bound import PiecewiseBound
+from gamelang.model.dynamics import cell_state_actions
 from gamelang.model.game import Game
 from gamelang.support import progress
 from gamelang.support.progress import Deadline
@@ -51,7 +51,7 @@ class _Split(NamedTuple):
 
 
 class _Given(NamedTuple):
-    """Stands in for `Visits` where the frequencies leave P1 no choice."""
+    """Stands in for `OccupationMeasures` where the frequencies leave P1 no choice."""
 
     visits: np.ndarray
 
@@ -71,25 +71,27 @@ class ConvexStateBased(ScaledEnvelope):
     def __init__(self, game: Game, ties: str = "all", counts: str = "actions", window: Window | None = None) -> None:
         super().__init__(game, ties, counts, window)
         self.frequencies = opponent_actions(game, counts, "cbe-state")
-        self._units = Replies(game, "all", counts, window).units
+        self._units = BestResponses(game, "all", counts, window).units
         self._envelope = StateBased(game, window=window)
         self._value: Solved | None = None
         self._hulls: dict[int, _StateHull] = {}
 
-    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         g, shares = self._envelope.conditional(frequencies)
         return self._narrow(g, shares, _Given(shares), tolerance, deadline)
 
-    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
-        visits = Visits(self._envelope.game, opponent)
+    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
+        visits = OccupationMeasures(self._envelope.game, opponent)
         return self._narrow(opponent, visits.reachable * 1.0, visits, tolerance, deadline)
 
-    def _narrow(self, g: np.ndarray, weights: np.ndarray, visits: Any, tolerance: float, deadline: Deadline) -> Level:
+    def _narrow(
+        self, g: np.ndarray, weights: np.ndarray, visits: Any, tolerance: float, deadline: Deadline
+    ) -> EnvelopeValue:
         """Dinkelbach's iteration: at a rate ρ, each state has its own least mean of (φ − ρ) τ, between two bounds."""
         units, dynamics, precision = self._units, self._envelope.game.dynamics, tolerance / 64
         value = self._game_value(precision, deadline.share(0.3))
         whole = self._envelope.holding.solve(g, weights > 0, precision, deadline.share(0.3), bias=value.bias)
-        row, column = cell_slots(dynamics)
+        row, column = cell_state_actions(dynamics)
         times = np.bincount(row, g[column] * units.duration)
         # Each part of a split has its own action of P1's, so these are the extremes against each of P2's actions.
         least, most = np.ones(len(g)), np.zeros(len(g))
@@ -136,14 +138,14 @@ class ConvexStateBased(ScaledEnvelope):
         rounding = _ROUNDING * max(1.0, abs(lower), abs(upper))
         bracket = units.bracket(lower - rounding, upper + rounding, tolerance)
         if shares is None:
-            return Level(True, bracket)
+            return EnvelopeValue(True, bracket)
         mixed = [
             (shares[state] * share, held)
             for state in np.flatnonzero(shares).tolist()
             for share, held in parts.get(state, [(1.0, Held(state, 0, whole.saddle.g))])
         ]
         witness = Mixture(np.array([share for share, _ in mixed]), [held for _, held in mixed])
-        return Level(True, bracket, witness)
+        return EnvelopeValue(True, bracket, witness)
 
     def _game_value(self, precision: float, deadline: Deadline) -> Solved:
         if self._value is None or self._value.bracket.gap > precision:
@@ -156,9 +158,9 @@ class ConvexStateBased(ScaledEnvelope):
 class _StateHull:
     """The ladder's linear program suggests how to split q; solving the game at each part gives the upper end."""
 
-    def __init__(self, holding: Holding, state: int, value: Solved) -> None:
+    def __init__(self, holding: RestrictedGame, state: int, value: Solved) -> None:
         self._holding, self._state, self._value = holding, state, value
-        self._ladder = Ladder(holding.problem, state, value.bracket.lower, value.bias)
+        self._ladder = PiecewiseBound(holding.problem, state, value.bracket.lower, value.bias)
         self._solved: dict[bytes, Solved] = {}
 
     def narrow(

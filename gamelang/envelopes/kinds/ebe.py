@@ -10,16 +10,16 @@ from itertools import count
 
 import numpy as np
 
-from gamelang.envelopes.core.best_responses import TIE, Replies
-from gamelang.envelopes.core.empirical_strategy import Shown, refuse_signals
-from gamelang.envelopes.core.envelope import OUTSIDE, Level
-from gamelang.envelopes.core.occupation import Visits
-from gamelang.envelopes.core.restricted_game import Holding
+from gamelang.envelopes.core.best_responses import TIE_TOLERANCE, BestResponses
+from gamelang.envelopes.core.empirical_strategy import EmpiricalStrategy, refuse_signals
+from gamelang.envelopes.core.envelope import OUTSIDE, EnvelopeValue
+from gamelang.envelopes.core.occupation import OccupationMeasures
+from gamelang.envelopes.core.restricted_game import RestrictedGame
 from gamelang.envelopes.core.scaled import ScaledEnvelope
 from gamelang.envelopes.core.units import Window
 from gamelang.model.game import Game
-from gamelang.solvers.chain import cell_shares
-from gamelang.solvers.problem import hold
+from gamelang.solvers.chain import cell_occupation
+from gamelang.solvers.problem import fix_strategy
 from gamelang.support.progress import Deadline
 
 _ROUNDING = 1e-13  # in an advantage, as a share of its terms
@@ -29,14 +29,14 @@ class EmpiricalBayes(ScaledEnvelope):
     def __init__(self, game: Game, ties: str = "all", counts: str = "actions", window: Window | None = None) -> None:
         super().__init__(game, ties, counts, window)
         refuse_signals(counts, "ebe", "cbe")
-        self._replies = Replies(game, ties, counts, window)
-        self.frequencies, self._holding = self._replies.frequencies, Holding(self._replies.problem)
+        self._replies = BestResponses(game, ties, counts, window)
+        self.frequencies, self._holding = self._replies.frequencies, RestrictedGame(self._replies.problem)
 
-    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         replies = self._replies
-        shown = Shown(replies, self._holding, frequencies, TIE / 100, deadline.share(0.7))
+        shown = EmpiricalStrategy(replies, self._holding, frequencies, TIE_TOLERANCE / 100, deadline.share(0.7))
         value, _, bias = shown.solved
-        if value.gap <= TIE and (point := shown.optimal_point(deadline.share(0.5))):
+        if value.gap <= TIE_TOLERANCE and (point := shown.optimal_point(deadline.share(0.5))):
             return replies.level(point, None, tolerance)
         if deadline.passed:
             return replies.units.undecided(value.lower)
@@ -45,15 +45,15 @@ class EmpiricalBayes(ScaledEnvelope):
         advantage = earned + bias @ flows.balance
         time = replies.units.duration @ flows.cells
         rounding = _ROUNDING * (np.abs(replies.problem.reward) @ flows.cells + np.abs(bias) @ abs(flows.balance))
-        solved = value.gap <= TIE and bool((advantage <= TIE * time + rounding).all())
-        tied = advantage >= -10 * (max(TIE, replies.units.blur) * time + rounding)
+        solved = value.gap <= TIE_TOLERANCE and bool((advantage <= TIE_TOLERANCE * time + rounding).all())
+        tied = advantage >= -10 * (max(TIE_TOLERANCE, replies.units.rounding_error) * time + rounding)
         optimal = flows.using(tied) if solved else flows
         point, outside = shown.nearest(optimal, deadline)
         if point and solved:
             return replies.level(point, None, tolerance, frequencies)
         return OUTSIDE if outside else replies.units.undecided(value.lower)
 
-    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         """Branches on which states play visits: where it does, P2 is held to its strategy, which raises the value."""
         replies, dynamics = self._replies, self._replies.game.dynamics
         point = replies.against(opponent, deadline)
@@ -61,23 +61,25 @@ class EmpiricalBayes(ScaledEnvelope):
             return replies.units.unknown()
         if replies.structure.irreducible or deadline.passed:
             return replies.level(point, None if replies.structure.irreducible else replies.units.bottom, tolerance)
-        visits, against = Visits(replies.game, opponent), hold(replies.problem, 1, opponent)
+        visits, against = OccupationMeasures(replies.game, opponent), fix_strategy(replies.problem, 1, opponent)
         order, none = count(), np.zeros(replies.game.states, bool)
         nodes, settled = [(replies.value(deadline.share(0.3)), next(order), none, ~replies.recurrent)], np.inf
         while nodes and nodes[0][0] < point.rate - tolerance / 2 and not deadline.passed:
             lower, _, visited, avoided = heapq.heappop(nodes)
-            best = visits.best(against.reward, against.duration, avoided, TIE, deadline.share(0.5))
+            best = visits.best(against.reward, against.duration, avoided, TIE_TOLERANCE, deadline.share(0.5))
             if best is None:
                 continue
             shares = visits.shares(best.play, deadline)
             if shares is None:
                 settled = min(settled, lower)
                 break
-            cells = cell_shares(dynamics, shares, best.play.f, opponent)
+            cells = cell_occupation(dynamics, shares, best.play.f, opponent)
             # The value from any visited state is a lower bound, and so is that from the anchor, which P1 can force.
-            value = self._holding.solve(opponent, visited, TIE / 100, deadline, start=visited * shares).bracket
+            value = self._holding.solve(
+                opponent, visited, TIE_TOLERANCE / 100, deadline, start=visited * shares
+            ).bracket
             lower = max(lower, value.lower)
-            if best.upper < lower - TIE - replies.units.blur:
+            if best.upper < lower - TIE_TOLERANCE - replies.units.rounding_error:
                 continue
             level = None if deadline.passed else self.level_at(self.frequencies.of(cells), tolerance, deadline)
             if level and level.in_domain and level.moved_to is None:

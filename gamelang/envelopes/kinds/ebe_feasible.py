@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang.envelopes.core.best_responses import Replies
-from gamelang.envelopes.core.empirical_strategy import Shown, refuse_signals
-from gamelang.envelopes.core.envelope import EXACT, OUTSIDE, Level
+from gamelang.envelopes.core.best_responses import BestResponses
+from gamelang.envelopes.core.empirical_strategy import EmpiricalStrategy, refuse_signals
+from gamelang.envelopes.core.envelope import EXACT, OUTSIDE, EnvelopeValue
 from gamelang.envelopes.core.master import FREQUENCIES
 from gamelang.envelopes.core.restricted_game import Saddle
 from gamelang.envelopes.core.scaled import ScaledEnvelope
@@ -31,13 +31,13 @@ class Balanced(NamedTuple):
 class Feasible(ScaledEnvelope):
     def __init__(self, game: Game, ties: str = "all", counts: str = "actions", window: Window | None = None) -> None:
         super().__init__(game, ties, counts, window)
-        self._replies = Replies(game, "all", counts, window)
+        self._replies = BestResponses(game, "all", counts, window)
         refuse_signals(counts, "ebe-feasible", "cbe-feasible")
         self.frequencies, self._state_based = self._replies.frequencies, StateBased(game, window=window)
 
-    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         replies, holding, precision = self._replies, self._state_based.holding, precision_for(tolerance)
-        shown = Shown(replies, holding, frequencies, precision, deadline.share(0.5))
+        shown = EmpiricalStrategy(replies, holding, frequencies, precision, deadline.share(0.5))
         point, outside = shown.optimal_point(deadline.share(0.5)), False
         if point is None and not deadline.passed:
             point, outside = shown.nearest(shown.flows, deadline)
@@ -45,11 +45,13 @@ class Feasible(ScaledEnvelope):
             return OUTSIDE if outside else replies.units.undecided(shown.solved.bracket.lower)
         nearest = point.vector[FREQUENCIES]
         moved = point.distance(frequencies) > EXACT
-        value, saddle, _ = (Shown(replies, holding, nearest, precision, deadline) if moved else shown).solved
+        value, saddle, _ = (
+            EmpiricalStrategy(replies, holding, nearest, precision, deadline) if moved else shown
+        ).solved
         witness = Balanced(point.origin.f, point.origin.start, saddle)
-        return Level(
+        return EnvelopeValue(
             True, replies.units.bracket(value.lower, value.upper, tolerance), witness, nearest if moved else None
         )
 
-    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         return self._state_based.least_class(opponent, self._replies.recurrent, tolerance, deadline)

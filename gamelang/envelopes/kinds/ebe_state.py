@@ -9,17 +9,17 @@ from itertools import count
 
 import numpy as np
 
-from gamelang.envelopes.core.envelope import Level
+from gamelang.envelopes.core.envelope import EnvelopeValue
 from gamelang.envelopes.core.frequencies import opponent_actions
-from gamelang.envelopes.core.occupation import Produced, Visits
-from gamelang.envelopes.core.restricted_game import Holding, Solved
+from gamelang.envelopes.core.occupation import OccupationMeasures, Produced
+from gamelang.envelopes.core.restricted_game import RestrictedGame, Solved
 from gamelang.envelopes.core.scaled import ScaledEnvelope
 from gamelang.envelopes.core.units import Units, Window
-from gamelang.model.dynamics import make_dynamics, starts
+from gamelang.model.dynamics import group_starts, make_dynamics
 from gamelang.model.game import Game
 from gamelang.solvers.chain import QUICK_WORK
 from gamelang.solvers.newton import iterate
-from gamelang.solvers.problem import Problem, hold, is_small
+from gamelang.solvers.problem import Problem, fix_strategy, is_small
 from gamelang.solvers.structure import structure
 from gamelang.support import jit, progress
 from gamelang.support.progress import NEVER, Deadline
@@ -39,12 +39,12 @@ class StateBased(ScaledEnvelope):
         self.units = Units(game, window=window)
         anchor = structure(game).anchor
         start = game.start if anchor is None else np.eye(1, game.states, anchor)[0]
-        self.holding = Holding(self.units.problem(start))
+        self.holding = RestrictedGame(self.units.problem(start))
 
-    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         g, shares = self.conditional(frequencies)
         value, saddle, _ = self.holding.solve(g, shares > 0, precision_for(tolerance), deadline)
-        return Level(True, self.units.bracket(value.lower, value.upper, tolerance), saddle)
+        return EnvelopeValue(True, self.units.bracket(value.lower, value.upper, tolerance), saddle)
 
     def at_many(
         self, frequencies: np.ndarray, tolerance: float = 1e-6, deadline: Deadline = NEVER
@@ -68,7 +68,7 @@ class StateBased(ScaledEnvelope):
                 batch = slice(begin, begin + size)
                 copies = _copies(self.holding.problem, len(lower[batch]))
                 with jit.interpreted(len(first) <= size and is_small(copies.dynamics)):
-                    held = hold(copies, 1, conditional[batch].ravel(), shares[batch].ravel() > 0)
+                    held = fix_strategy(copies, 1, conditional[batch].ravel(), shares[batch].ravel() > 0)
                     bounds = iterate(held, tolerance, deadline, None, np.arange(0, len(copies.start) + 1, states))
                 lower[batch], upper[batch] = bounds.lower, bounds.upper
                 report(begin / len(first))
@@ -79,12 +79,12 @@ class StateBased(ScaledEnvelope):
                     lower[point], upper[point] = max(lower[point], bracket.lower), min(upper[point], bracket.upper)
         return self.units.ends(lower[copy], upper[copy])
 
-    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         return self.least_class(opponent, None, tolerance, deadline)
 
     def least_class(
         self, opponent: np.ndarray, within: np.ndarray | None, tolerance: float, deadline: Deadline
-    ) -> Level:
+    ) -> EnvelopeValue:
         """Holding P2 in fewer states lowers the value, so this branches on the states of a least recurrent class.
 
         With a mask `within`, the class lies there and play starts in the class, as `ebe-feasible` has it.
@@ -94,7 +94,7 @@ class StateBased(ScaledEnvelope):
             start = None if within is None else shares
             return self.holding.solve(opponent, shares > 0, precision_for(tolerance), deadline, start=start)
 
-        visits, order = Visits(self.game, opponent), count()
+        visits, order = OccupationMeasures(self.game, opponent), count()
         choices, none = self.game.dynamics.columns > 1, np.zeros(self.game.states, bool)
         unavoidable = none | structure(self.game).irreducible
         nodes = [(self.units.bottom, next(order), unavoidable, none if within is None else ~within)]
@@ -122,7 +122,7 @@ class StateBased(ScaledEnvelope):
             else:
                 settled = min(settled, found.bracket.lower)
         lower = min([settled, *(node[0] for node in nodes)])
-        return Level(True, self.units.bracket(lower, min(upper, self.units.top), tolerance), witness)
+        return EnvelopeValue(True, self.units.bracket(lower, min(upper, self.units.top), tolerance), witness)
 
     def conditional(self, frequencies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """P2's mixed actions, 0 in a state that is not visited, and the states' shares; along the last axis."""
@@ -141,5 +141,5 @@ def _copies(problem: Problem, copies: int) -> Problem:
     successor = (states * np.arange(copies)[:, None] + old.successor).ravel()
     duration = None if problem.duration is None else np.tile(problem.duration, copies)
     return Problem(
-        make_dynamics(rows, columns, starts(sizes), successor, probability), reward, start / copies, duration
+        make_dynamics(rows, columns, group_starts(sizes), successor, probability), reward, start / copies, duration
     )

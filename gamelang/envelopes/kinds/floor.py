@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
-from gamelang.envelopes.core.best_responses import Replies
-from gamelang.envelopes.core.envelope import Level
+from gamelang.envelopes.core.best_responses import BestResponses
+from gamelang.envelopes.core.envelope import EnvelopeValue
 from gamelang.envelopes.kinds.cbe_state import ConvexStateBased
 from gamelang.model.bracket import Bracket
 from gamelang.support.progress import Deadline
@@ -14,12 +14,16 @@ from gamelang.support.progress import Deadline
 class Floor:
     """Both are at least `cbe-state`; and at least the game's value, which serves where y counts something else."""
 
-    def __init__(self, replies: Replies) -> None:
+    def __init__(self, replies: BestResponses) -> None:
         self._replies = replies
 
     def under(
-        self, level: Level, ask: Callable[[ConvexStateBased], Level], tolerance: float, deadline: Deadline
-    ) -> Level:
+        self,
+        level: EnvelopeValue,
+        ask: Callable[[ConvexStateBased], EnvelopeValue],
+        tolerance: float,
+        deadline: Deadline,
+    ) -> EnvelopeValue:
         """`ask` puts the question that gave this level to another envelope."""
         if level.bracket is None or level.bracket.converged:
             return level

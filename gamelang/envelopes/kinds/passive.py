@@ -9,19 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from gamelang.envelopes.core.best_responses import Pair, Replies
-from gamelang.envelopes.core.envelope import EXACT, OUTSIDE, ROUNDING, Envelope, Level
-from gamelang.envelopes.core.flows import Flows
+from gamelang.envelopes.core.best_responses import BestResponses, Pair
+from gamelang.envelopes.core.envelope import EXACT, OUTSIDE, ROUNDING, Envelope, EnvelopeValue
+from gamelang.envelopes.core.flows import FlowPolytope
 from gamelang.envelopes.core.hull import Point
 from gamelang.envelopes.core.master import FREQUENCIES, REWARD
 from gamelang.envelopes.core.occupation import greedy
 from gamelang.envelopes.core.projection import Metric, Projection, needed
-from gamelang.model.dynamics import cell_slots, owners
+from gamelang.model.dynamics import cell_state_actions, group_of_items
 from gamelang.solvers.convex import solve_convex
 from gamelang.support.progress import NEVER, Deadline
 
 
-def is_passive(replies: Replies) -> bool:
+def is_passive(replies: BestResponses) -> bool:
     structure = replies.structure
     return replies.frequencies.counts == "actions" and not (
         structure.p1_affects_transitions or structure.p1_affects_durations
@@ -29,12 +29,12 @@ def is_passive(replies: Replies) -> bool:
 
 
 class Passive(Envelope):
-    def __init__(self, replies: Replies) -> None:
+    def __init__(self, replies: BestResponses) -> None:
         self._replies, dynamics = replies, replies.game.dynamics
-        self._row, self._column = cell_slots(dynamics)
-        self._first_row = self._row == dynamics.row_start[owners(dynamics.cell_start)]
+        self._row, self._column = cell_state_actions(dynamics)
+        self._first_row = self._row == dynamics.row_start[group_of_items(dynamics.cell_start)]
 
-    def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         replies = self._replies
         point = self._point(replies.seen(frequencies)[0], deadline)
         if point and point.distance(frequencies) > EXACT:
@@ -46,7 +46,7 @@ class Passive(Envelope):
             return replies.units.undecided()
         return replies.level(point, None, tolerance, frequencies)
 
-    def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         point = self._point(opponent, deadline)
         return self._replies.level(point, None, tolerance) if point else self._replies.units.unknown()
 
@@ -65,7 +65,7 @@ class Passive(Envelope):
         if not solved or size <= tolerance:
             return metric.projection(origin, offset, 0.0, tolerance)
         # Any mixed action earns no more than the best one, and any potential leaves the cost of a flow as it is.
-        state, weights = owners(replies.game.dynamics.row_start), metric.weights(offset / size)
+        state, weights = group_of_items(replies.game.dynamics.row_start), metric.weights(offset / size)
         f = np.maximum(best.dual_value, 1e-300)
         cost = np.bincount(self._column, (f / np.bincount(state, f)[state])[self._row] * replies.per_cell(weights))
         lower = (cost + balanced.dual_value / size @ self._flows.balance).min() - weights @ origin
@@ -77,9 +77,9 @@ class Passive(Envelope):
         return self._replies.played(Pair(greedy(earned, dynamics.row_start), g, self._replies.problem.start), deadline)
 
     @cached_property
-    def _flows(self) -> Flows:
+    def _flows(self) -> FlowPolytope:
         """The ways are P2's slots."""
-        return Flows.of(self._replies.frequencies).using(self._first_row)
+        return FlowPolytope.of(self._replies.frequencies).using(self._first_row)
 
     @cached_property
     def _program(self) -> tuple[Any, Any, Any, Any]:
@@ -88,7 +88,9 @@ class Passive(Envelope):
 
         game, units, size = self._replies.game, self._replies.units, self._replies.frequencies.size
         y, earned = cp.Variable(size, nonneg=True), cp.Variable(game.states)
-        best = csr_array((units.reward, (self._row, self._column))) @ y <= earned[owners(game.dynamics.row_start)]
+        best = (
+            csr_array((units.reward, (self._row, self._column))) @ y <= earned[group_of_items(game.dynamics.row_start)]
+        )
         balanced = self._flows.balance @ y == 0
         means = cp.Parameter((2, 2), "stretch") @ cp.hstack([cp.sum(earned), units.duration[self._first_row] @ y])
         squared = cp.sum_squares(cp.hstack([means, y]) - cp.Parameter(2 + size, "origin"))

@@ -16,18 +16,18 @@ from typing import NamedTuple
 import numpy as np
 
 from gamelang.envelopes.core.restricted_game import ending_in, solve_within
-from gamelang.model.dynamics import cell_slots, owners
+from gamelang.model.dynamics import cell_state_actions, group_of_items
 from gamelang.solvers.lp import LinearProgram
 from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.newton import iterate, warm_start
-from gamelang.solvers.problem import Problem, hold
+from gamelang.solvers.problem import Problem, fix_strategy
 from gamelang.support.progress import Deadline
 
 _MOST_NONZEROS = 3 * 10**6
 _MOST_ROUNDS = 30
 
 
-class Rung(NamedTuple):
+class Breakpoint(NamedTuple):
     rate: float
     bias: np.ndarray
     f: np.ndarray
@@ -38,11 +38,11 @@ class Relaxed(NamedTuple):
     """A split of q among the steps of a ladder, and a true lower bound on the mean of (φ − ρ) τ over every split."""
 
     bound: float
-    mass: np.ndarray  # [P1's action in `Ladder.actions`, step, P2's action]
+    mass: np.ndarray  # [P1's action in `PiecewiseBound.actions`, step, P2's action]
     cost: np.ndarray  # [action, step]: what the relaxation charges for that mass
 
 
-class Ladder:
+class PiecewiseBound:
     """Step k lies below rung k, and the last above them all. The problem is in `Units`; `floor` bounds its value."""
 
     def __init__(self, problem: Problem, state: int, floor: float, bias: np.ndarray) -> None:
@@ -54,7 +54,7 @@ class Ladder:
         own = self._duration[self._cells].reshape(dynamics.rows[state], -1)
         self.durations, self.actions = np.unique(own, axis=0, return_index=True)
         self._shape = own.shape
-        self.rungs: list[Rung] = []
+        self.rungs: list[Breakpoint] = []
         self._dips: dict[tuple[float, float], float] = {}
 
     def add(self, rate: float, tolerance: float, deadline: Deadline) -> bool:
@@ -68,7 +68,7 @@ class Ladder:
         nearest = min(self.rungs, key=lambda rung: abs(rung.rate - rate), default=None)
         bias, f = _equalised(ending, self._bias if nearest is None else nearest.bias, rate, tolerance / 2, deadline)
         terms = dynamics.probability * (
-            bias[dynamics.successor] - bias[owners(dynamics.outcome_start[dynamics.cell_start])]
+            bias[dynamics.successor] - bias[group_of_items(dynamics.outcome_start[dynamics.cell_start])]
         )
         change, size = (np.add.reduceat(each, dynamics.outcome_start[:-1]) for each in (terms, np.abs(terms)))
         operations = np.diff(dynamics.outcome_start) + dynamics.rows.max() + dynamics.columns.max() + 8
@@ -81,7 +81,7 @@ class Ladder:
         proved = float((earned / time).min(initial=rate))
         if not proved >= rate - tolerance or any(rung.rate == proved for rung in self.rungs):
             return False
-        insort(self.rungs, Rung(proved, bias, f, surplus - proved * self._duration), key=lambda rung: rung.rate)
+        insort(self.rungs, Breakpoint(proved, bias, f, surplus - proved * self._duration), key=lambda rung: rung.rate)
         return True
 
     def relax(self, q: np.ndarray, rate: float, deadline: Deadline) -> Relaxed | None:
@@ -140,7 +140,7 @@ class Ladder:
         joined = blocks.reshape(len(levels), 2 * rows, 3, columns) * played
         return np.array(levels), joined / np.maximum(np.abs(joined).max(axis=(2, 3), keepdims=True), 1e-300)
 
-    def _dip(self, low: Rung, high: Rung) -> float:
+    def _dip(self, low: Breakpoint, high: Breakpoint) -> float:
         """How far the middle Bernstein coefficient of the rate that P1 secures outside s falls short."""
         key = low.rate, high.rate
         if key not in self._dips:
@@ -152,8 +152,8 @@ class Ladder:
     def _elsewhere(self, f: np.ndarray, per_cell: np.ndarray) -> np.ndarray:
         """The mean under f, against each of P2's slots outside s."""
         dynamics = self._problem.dynamics
-        row, column = cell_slots(dynamics)
-        return np.bincount(column, f[row] * per_cell)[owners(dynamics.column_start) != self._state]
+        row, column = cell_state_actions(dynamics)
+        return np.bincount(column, f[row] * per_cell)[group_of_items(dynamics.column_start) != self._state]
 
 
 def _equalised(
@@ -175,5 +175,5 @@ def _equalised(
         elif f is None:
             anywhere = replace(ending, start=np.full(len(bias), 1 / len(bias)))
             f = solve_within(anywhere, tolerance / len(bias), deadline).strategies[0]
-        estimate = iterate(hold(ending, 0, f), tolerance / 4, deadline, estimate).estimate
+        estimate = iterate(fix_strategy(ending, 0, f), tolerance / 4, deadline, estimate).estimate
     return greedy.estimate.bias, greedy.strategies[0]

@@ -7,43 +7,43 @@ from typing import Literal, NamedTuple
 from gamelang.envelopes.core.envelope import Envelope
 from gamelang.model.game import Game
 from gamelang.solvers.structure import structure
-from gamelang.support.errors import UsageError, did_you_mean, listing
+from gamelang.support.errors import UsageError, comma_list, did_you_mean
 
 
-class Promise(NamedTuple):
+class Attainability(NamedTuple):
     """Whether P1 is known to be able to earn the envelope against every opponent, and what that rests on."""
 
     attainable: bool
     rests_on: str
 
 
-def _by_state(game: Game, counts: str) -> Promise:
+def _by_state(game: Game, counts: str) -> Attainability:
     found, player = structure(game), game.players[0]
     if found.p1_affects_transitions or found.p1_affects_durations or counts != "actions":
         what = "transitions" if found.p1_affects_transitions else "durations" if counts == "actions" else "frequencies"
-        return Promise(False, f"{player} affects the {what}, so this is a benchmark that may be out of reach")
-    return Promise(True, f"{player} affects neither transitions nor durations")
+        return Attainability(False, f"{player} affects the {what}, so this is a benchmark that may be out of reach")
+    return Attainability(True, f"{player} affects neither transitions nor durations")
 
 
-def _by_state_with_anchor(game: Game, counts: str) -> Promise:
+def _by_state_with_anchor(game: Game, counts: str) -> Attainability:
     fault, promise = structure(game).unreachable, _by_state(game, counts)
-    return promise if fault is None else Promise(False, f"Assumption 1 fails: {fault.sentence}")
+    return promise if fault is None else Attainability(False, f"Assumption 1 fails: {fault.sentence}")
 
 
-def _by_anchor(game: Game, counts: str) -> Promise:
+def _by_anchor(game: Game, counts: str) -> Attainability:
     anchor = structure(game).anchor
     if anchor is None:
         return _by_state_with_anchor(game, counts)
     if game.states == 1:
-        return Promise(True, "with one state, it needs no assumption")
-    return Promise(True, f"each player can force play to reach state {game.state_name(anchor)} (Assumption 1)")
+        return Attainability(True, "with one state, it needs no assumption")
+    return Attainability(True, f"each player can force play to reach state {game.state_name(anchor)} (Assumption 1)")
 
 
 class Kind(NamedTuple):
     """All that the rest of gamelang knows of an envelope, beyond what `Envelope` offers."""
 
     home: str  # the module and the class, which takes (game, ties, counts)
-    promise: Callable[[Game, str], Promise]
+    promise: Callable[[Game, str], Attainability]
     domain: Literal["everywhere", "balanced", "best replies"] = "everywhere"  # which frequencies have a level
     convex: bool = False  # then a run's distance from it is reported
     above_value: bool = False  # it is made of best responses, so it lies between the game's value and those
@@ -73,15 +73,17 @@ KINDS = {
 NAMES = tuple(KINDS)
 
 
-def envelope(name: str, game: Game, ties: str = "all", counts: str = "actions") -> Envelope:
+def make_envelope(name: str, game: Game, ties: str = "all", counts: str = "actions") -> Envelope:
     if name not in KINDS:
-        raise UsageError(f"there is no envelope `{name}`; {did_you_mean(name, NAMES) or f'use {listing(NAMES, 99)}'}")
+        raise UsageError(
+            f"there is no envelope `{name}`; {did_you_mean(name, NAMES) or f'use {comma_list(NAMES, 99)}'}"
+        )
     if not KINDS[name].any_objective:
         game.require_long_run(f"`{name}` bounds the long-run reward")
     module, _, kind = KINDS[name].home.partition(":")
     return getattr(import_module(f"gamelang.envelopes.kinds.{module}"), kind)(game, ties, counts)
 
 
-def promise(name: str, game: Game, counts: str = "actions") -> Promise:
+def attainability(name: str, game: Game, counts: str = "actions") -> Attainability:
     """For an envelope that accepts the game."""
     return KINDS[name].promise(game, counts)

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from gamelang.envelopes.core.best_responses import Replies
-from gamelang.envelopes.core.envelope import Level
+from gamelang.envelopes.core.best_responses import BestResponses
+from gamelang.envelopes.core.envelope import EnvelopeValue
 from gamelang.envelopes.core.frequencies import opponent_actions
 from gamelang.envelopes.core.hull import Hull
 from gamelang.envelopes.core.master import Target
@@ -35,23 +35,23 @@ class Temporal(ScaledEnvelope):
             raise GamelangError(
                 f"`temporal` is for games with one state, not {game.states:,}; use `cbe` or `cbe-state`"
             )
-        self.frequencies, plain = opponent_actions(game, counts, "temporal"), Replies(game, ties, counts)
+        self.frequencies, plain = opponent_actions(game, counts, "temporal"), BestResponses(game, ties, counts)
         # Where P1 does not affect the durations, y fixes z, and the hull adds nothing.
         self._exact = None if plain.structure.p1_affects_durations else ConvexBayes(game, ties, window=window)
         self._clock = plain.units.duration.reshape(-1, self.frequencies.size) / 2
-        self._replies = Replies(_clocked(game, self._clock), ties, "signals", window)
+        self._replies = BestResponses(_clocked(game, self._clock), ties, "signals", window)
         self._hull = Hull(pricing_for(self._replies), self._replies.units, self._replies.frequencies)
 
-    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         if self._exact:
             return self._exact.level_at(frequencies, tolerance, deadline)
         units, known = self._replies.units, self._replies.against(frequencies, deadline.share(0.3))
         floor = self._replies.value(deadline.share(0.3))
         if known is None:
-            return Level(True, units.bracket(floor, units.top, tolerance))
+            return EnvelopeValue(True, units.bracket(floor, units.top, tolerance))
         return self._hull.over(self._target(frequencies), known, floor, tolerance, deadline)
 
-    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> Level:
+    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         return self.level_at(opponent, tolerance, deadline)
 
     def _target(self, frequencies: np.ndarray) -> Target:

@@ -13,7 +13,7 @@ import numpy as np
 
 from gamelang.envelopes.core.passage import longest_times
 from gamelang.envelopes.pricing.equation import Equation
-from gamelang.envelopes.pricing.relax import ENDLESS
+from gamelang.envelopes.pricing.relax import UNBOUNDED
 
 _SPARE = 1 + 1e-5  # covers the bonus that breaks ties, and rounding
 _WORST_CONDITION = 1e4
@@ -40,8 +40,8 @@ def first_box(equation: Equation) -> Box:
     below = above = longest_times(equation.transition, equation.duration, equation.cell_state)
     if equation.forcing is not None:
         slots = np.arange(len(equation.slots))[:, None]
-        mixing = (equation.cell_slot == slots) * equation.forcing[equation.cell_option]
-        forced = longest_times(mixing @ equation.transition, mixing @ equation.duration, equation.slot_state)
+        mixing = (equation.cell_state_action == slots) * equation.forcing[equation.cell_option]
+        forced = longest_times(mixing @ equation.transition, mixing @ equation.duration, equation.state_of_state_action)
         below = np.minimum(above, forced)
     bottom, top = equation.units.bottom, equation.units.top
     spare = (_SPARE - 1) * (top - bottom)
@@ -59,7 +59,7 @@ def charts(equation: Equation, box: Box) -> Iterator[Chart]:
     if 0 < len(far) <= _MOST_ORDERED:
         yield from (_ordered(equation, list(order), lower, upper) for order in permutations(far))
     elif width > _FAR or np.isinf(upper - lower).any() or np.linalg.cond(mean) > _WORST_CONDITION:
-        yield Chart(equation.slope, lower, np.minimum(upper, ENDLESS), 1.0)
+        yield Chart(equation.slope, lower, np.minimum(upper, UNBOUNDED), 1.0)
     else:
         # u(s) is the reward that state s would need under its mean transition: nearly its own best reward, whatever
         # happens in the other states.
@@ -73,5 +73,5 @@ def _ordered(equation: Equation, order: list[int], lower: np.ndarray, upper: np.
     above_step = np.zeros((len(lower), len(order)), bool)
     above_step[order] = np.tri(len(order), dtype=bool)
     slope, lower, upper = equation.slope.copy(), lower.copy(), upper.copy()
-    slope[:, order], lower[order[1:]], upper[order] = equation.drift(above_step), 0.0, ENDLESS
+    slope[:, order], lower[order[1:]], upper[order] = equation.drift(above_step), 0.0, UNBOUNDED
     return Chart(slope, lower, upper, 1.0)

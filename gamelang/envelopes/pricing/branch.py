@@ -13,7 +13,7 @@ import numpy as np
 from gamelang.envelopes.pricing.box import Chart
 from gamelang.envelopes.pricing.choice import ROUNDS, choose
 from gamelang.envelopes.pricing.equation import Equation
-from gamelang.envelopes.pricing.relax import ENDLESS, LOWER, UPPER, constrain, contract
+from gamelang.envelopes.pricing.relax import LOWER, UNBOUNDED, UPPER, constrain, contract
 from gamelang.support.jit import kernel
 
 DONE, PAUSED, TINY = 0, 1, 2
@@ -30,7 +30,7 @@ class Tree(NamedTuple):
     shape: np.ndarray
     transition: np.ndarray
     advantages: np.ndarray
-    blur: float  # bounds the rounding error in a coefficient, as a share of `magnitude` + Σ|u|
+    rounding_error: float  # bounds the rounding error in a coefficient, as a share of `magnitude` + Σ|u|
     magnitude: float  # of the rewards
     boxes: np.ndarray  # [depth, (lower end, upper end, potential), coordinate]: the boxes still to be searched
     floors: np.ndarray  # [depth, cell]
@@ -44,12 +44,12 @@ class Tree(NamedTuple):
         boxes, floors = np.zeros((100 * states, 3, states)), np.zeros((100 * states, cells))
         boxes[0, LOWER], boxes[0, UPPER] = chart.lower, chart.upper
         advantages = np.column_stack([chart.slope, equation.reward])
-        blur = 4e-15 * states * chart.magnification + equation.blur
-        # The rounding of the user's own numbers, `equation.blur`, does not grow with the largest reward.
-        magnitude = 1 + (equation.units.magnitude - 1) * (1 - equation.blur / blur)
+        rounding_error = 4e-15 * states * chart.magnification + equation.rounding_error
+        # The rounding of the user's own numbers, `equation.rounding_error`, does not grow with the largest reward.
+        magnitude = 1 + (equation.units.magnitude - 1) * (1 - equation.rounding_error / rounding_error)
         shape = np.column_stack([equation.rows, equation.columns])
         search = boxes, floors, np.ones(1, np.int64), np.zeros(cells), np.full(2, np.inf)
-        return cls(shape, equation.transition, advantages, blur, magnitude, *search)
+        return cls(shape, equation.transition, advantages, rounding_error, magnitude, *search)
 
     def advance(self, cost: np.ndarray, threshold: float, budget: int) -> int:
         """Discards boxes in which the long-run cost is proved to be at least `threshold`, and splits the others.
@@ -87,7 +87,7 @@ def _search(
     labels: np.ndarray,
     vectors: np.ndarray,
 ) -> int:
-    shape, transition, advantages, blur, magnitude, boxes, floors, size, deepest, figures = tree
+    shape, transition, advantages, rounding_error, magnitude, boxes, floors, size, deepest, figures = tree
     answer, floor, policy, surplus, excess = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4]
     inverse, outcome, potential = squares[0], squares[1], squares[2]
     states, narrowest = len(shape), np.inf
@@ -99,7 +99,7 @@ def _search(
         for turn in range(100):  # a large box is worth shrinking again and again
             before = span
             span = _total_width(box)
-            margin = _rounding_margin(box, blur, magnitude)
+            margin = _rounding_margin(box, rounding_error, magnitude)
             bounded = _is_bounded(box)
             if not possible or (turn > 0 and (span >= 0.98 * before or (top > 0 and span < states))):
                 break
@@ -158,7 +158,7 @@ def _search(
 
         split, widest = 0, 0.0
         for k in range(states):  # far out, only ratios matter
-            span = box[UPPER, k] - box[LOWER, k] if box[UPPER, k] < ENDLESS else 1.0
+            span = box[UPPER, k] - box[LOWER, k] if box[UPPER, k] < UNBOUNDED else 1.0
             span /= 1 + max(max(box[LOWER, k], -box[UPPER, k]), 0.0)
             if span > widest:
                 split, widest = k, span
@@ -185,7 +185,7 @@ def _total_width(box: np.ndarray) -> float:
     """Of the coordinates that have an upper end."""
     width = 0.0
     for k in range(box.shape[1]):
-        if box[UPPER, k] < ENDLESS:
+        if box[UPPER, k] < UNBOUNDED:
             width += box[UPPER, k] - box[LOWER, k]
     return width
 
@@ -194,22 +194,22 @@ def _total_width(box: np.ndarray) -> float:
 def _is_bounded(box: np.ndarray) -> bool:
     bounded = True
     for k in range(box.shape[1]):
-        bounded = bounded and box[UPPER, k] < ENDLESS
+        bounded = bounded and box[UPPER, k] < UNBOUNDED
     return bounded
 
 
 @kernel
-def _rounding_margin(box: np.ndarray, blur: float, magnitude: float) -> float:
-    """The most that rounding moves an advantage in the box: blur × (magnitude + Σ max |u[k]|).
+def _rounding_margin(box: np.ndarray, rounding_error: float, magnitude: float) -> float:
+    """The most that rounding moves an advantage in the box: rounding_error × (magnitude + Σ max |u[k]|).
 
     A coordinate with no upper end counts at its lower end only. Beyond that, `relax` rounds its slopes down.
     """
-    margin = blur * magnitude
+    margin = rounding_error * magnitude
     for k in range(box.shape[1]):
         largest = abs(box[LOWER, k])
-        if box[UPPER, k] < ENDLESS:
+        if box[UPPER, k] < UNBOUNDED:
             largest = max(largest, abs(box[UPPER, k]))
-        margin += blur * largest
+        margin += rounding_error * largest
     return margin
 
 

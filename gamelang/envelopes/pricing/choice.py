@@ -6,7 +6,7 @@ at all give a true lower bound, so nothing rests on the program being solved exa
 
 import numpy as np
 
-from gamelang.envelopes.pricing.relax import ENDLESS, UPPER
+from gamelang.envelopes.pricing.relax import UNBOUNDED, UPPER
 from gamelang.envelopes.pricing.simplex import dual_simplex
 from gamelang.support.jit import kernel
 
@@ -63,7 +63,7 @@ def choose(
                         slope = feasible * values[cells + b, k]
                         for row in range(rows):
                             slope += answer[count + row] * terms[b, row, k]
-                        if box[UPPER, k] < ENDLESS:
+                        if box[UPPER, k] < UNBOUNDED:
                             side = 1.0 if slope < 0 else -1.0 if slope > 0 else 0.0
                             spent += side * values[cells + b, k]
                             for row in range(rows):

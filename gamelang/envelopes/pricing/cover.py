@@ -12,7 +12,7 @@ import numpy as np
 
 from gamelang.envelopes.pricing.box import Box
 from gamelang.envelopes.pricing.equation import Equation
-from gamelang.model.dynamics import owners
+from gamelang.model.dynamics import group_of_items
 from gamelang.support.progress import Deadline
 
 _ROUNDING = 4e-15
@@ -112,7 +112,7 @@ class Cover:
         self._dependants = np.append(tree.depends.sum(axis=0), (coordinates[:, -1] == states).sum())
         slope = np.pad(tree.slope, [(0, 0), (0, 1)])
 
-        self.state = state = owners(equation.row_start)  # [option]
+        self.state = state = group_of_items(equation.row_start)  # [option]
         self.coordinates = coordinates[state]  # [option, k]
         columns = np.minimum(np.arange(equation.columns.max()), equation.columns[state, None] - 1)
         self.cells = equation.option_start[:-1, None] + columns  # [option, b]
@@ -125,8 +125,8 @@ class Cover:
         self._rivals = equation.row_start[state, None] + turned  # [option, a]: itself first
         # [option, k]: bounds the rounding error in a slope, and then in the constant
         terms = states + self.cells.shape[1]
-        self.blur = _ROUNDING * terms * np.abs(self.advantages).max(axis=1)[self._rivals].max(axis=1)
-        self.blur[:, -1] += _ROUNDING + equation.blur
+        self.rounding_error = _ROUNDING * terms * np.abs(self.advantages).max(axis=1)[self._rivals].max(axis=1)
+        self.rounding_error[:, -1] += _ROUNDING + equation.rounding_error
 
     def constraints(self, pieces: Pieces) -> np.ndarray:
         """[piece, row, corner, k]: each row has `mean @ (u, 1) <= 0`, for a mean over the corners that gives q.
@@ -160,16 +160,16 @@ class Cover:
         """Each row must hold at some corner, and at a mixture of the corners for some u."""
         rows = self.constraints(pieces)
         rows = np.concatenate([rows, rows[:, 2:] + rows[:, 1:2]], axis=1)  # implied, but not for a box
-        slope, blur = rows[..., :-1], self.blur[pieces.option, None, None]
+        slope, rounding_error = rows[..., :-1], self.rounding_error[pieces.option, None, None]
         lower, upper = pieces.lower[:, None, None], pieces.upper[:, None, None]
         with np.errstate(all="ignore"):  # an end may be infinite
-            ends = [(slope - blur[..., :-1] * np.sign(end)) * end for end in (lower, upper)]
+            ends = [(slope - rounding_error[..., :-1] * np.sign(end)) * end for end in (lower, upper)]
             terms = np.minimum(*(np.where(np.isnan(each), 0, each) for each in ends))
-            constant = rows[..., -1] - blur[..., -1]
+            constant = rows[..., -1] - rounding_error[..., -1]
             least = terms.sum(axis=-1) + constant
             limit = -(_of_others(terms, np.add, 0.0) + constant[..., None]) / slope
-            limit += np.abs(limit) * 2 * blur[..., :-1] / slope
-            clear, broken = np.abs(slope) > 2 * blur[..., :-1], least[..., None] > 0
+            limit += np.abs(limit) * 2 * rounding_error[..., :-1] / slope
+            clear, broken = np.abs(slope) > 2 * rounding_error[..., :-1], least[..., None] > 0
             below = np.where(broken, -np.inf, np.where(clear & (slope > 0), limit, np.inf)).max(axis=2).min(axis=1)
             above = np.where(broken, np.inf, np.where(clear & (slope < 0), limit, -np.inf)).min(axis=2).max(axis=1)
             others = _of_others(least, np.minimum, np.inf)

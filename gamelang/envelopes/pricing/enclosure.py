@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gamelang.envelopes.core.best_responses import Replies
+from gamelang.envelopes.core.best_responses import BestResponses
 from gamelang.envelopes.core.master import Master, Side, Target
 from gamelang.envelopes.pricing.box import Box
 from gamelang.envelopes.pricing.cover import Cover, Pieces
@@ -33,7 +33,7 @@ class Enclosure(NamedTuple):
 
 
 def enclosures(
-    replies: Replies, equation: Equation, cover: Cover, box: Box, target: Target, rated: bool, deadline: Deadline
+    replies: BestResponses, equation: Equation, cover: Cover, box: Box, target: Target, rated: bool, deadline: Deadline
 ) -> Iterator[Enclosure]:
     """Each solves the master over the polytope, in place of known points, and then refines where its answer lies."""
     pieces = cover.whole(box, deadline)
@@ -90,8 +90,8 @@ def starts(
         chosen = own[(np.log(total[own] + 1e-12) + random.gumbel(size=clashes.shape) - 100 * clashes).argmax(axis=1)]
         drawn[:, coordinates], option = pieces.interval[chosen], pieces.option[chosen]
         f[:, state] = option - equation.row_start[state]
-        np.add.at(g, (each, equation.cell_slot[cover.cells[option]]), mixed[chosen])
-    return f, g / equation.by_state(g)[:, equation.slot_state]
+        np.add.at(g, (each, equation.cell_state_action[cover.cells[option]]), mixed[chosen])
+    return f, g / equation.by_state(g)[:, equation.state_of_state_action]
 
 
 class _Polytope:
@@ -111,8 +111,8 @@ class _Polytope:
         self.position = (means[..., :-1] - low * means[..., -1:]) / np.where(high > low, high - low, 1)
 
         rows = cover.constraints(pieces) @ means.swapaxes(1, 2)[:, None]
-        blur = cover.blur[option]
-        margin = blur[:, -1] + (blur[:, :-1] * (abs(pieces.lower) + abs(pieces.upper))).sum(axis=1)
+        rounding_error = cover.rounding_error[option]
+        margin = rounding_error[:, -1] + (rounding_error[:, :-1] * (abs(pieces.lower) + abs(pieces.upper))).sum(axis=1)
         rows[..., -1] -= margin[:, None, None]
         rows /= np.maximum(np.abs(rows).max(axis=(2, 3), keepdims=True), 1e-9)
         index = np.arange(count * rows.shape[1]).reshape(count, -1, 1, 1)

@@ -6,9 +6,9 @@ f is a best reply to g if, for some x, no action has a positive mean advantage u
 
 import numpy as np
 
-from gamelang.envelopes.core.best_responses import TIE, Replies
+from gamelang.envelopes.core.best_responses import TIE_TOLERANCE, BestResponses
 from gamelang.envelopes.core.passage import trap
-from gamelang.model.dynamics import cell_slots, owners, spans, starts
+from gamelang.model.dynamics import cell_state_actions, concatenated_ranges, group_of_items, group_starts
 from gamelang.model.rearrange import cells_of, outcomes_of
 
 
@@ -18,7 +18,7 @@ class Equation:
     P1's slots are called *options*, so that `slots` are always P2's.
     """
 
-    def __init__(self, replies: Replies) -> None:
+    def __init__(self, replies: BestResponses) -> None:
         self._dynamics = dynamics = replies.game.dynamics
         recurrent = np.flatnonzero(replies.recurrent)
         self._arrange(np.roll(recurrent, -np.searchsorted(recurrent, replies.anchor)))
@@ -27,19 +27,19 @@ class Equation:
         )
         self._arrange(np.roll(self.states, -next(unavoidable, 0)))
 
-        self.options = spans(dynamics.row_start[self.states], self.rows)
-        self.slots = spans(dynamics.column_start[self.states], self.columns)
-        self.row_start, self.column_start = starts(self.rows), starts(self.columns)
-        self.slot_state = owners(self.column_start)
-        row, column = (each[self.cells] for each in cell_slots(dynamics))
+        self.options = concatenated_ranges(dynamics.row_start[self.states], self.rows)
+        self.slots = concatenated_ranges(dynamics.column_start[self.states], self.columns)
+        self.row_start, self.column_start = group_starts(self.rows), group_starts(self.columns)
+        self.state_of_state_action = group_of_items(self.column_start)
+        row, column = (each[self.cells] for each in cell_state_actions(dynamics))
         self.cell_option = row + (self.row_start[:-1] - dynamics.row_start[self.states])[self.cell_state]
-        self.cell_slot = column + (self.column_start[:-1] - dynamics.column_start[self.states])[self.cell_state]
-        self.option_start = starts(self.columns.repeat(self.rows))  # its first cell
+        self.cell_state_action = column + (self.column_start[:-1] - dynamics.column_start[self.states])[self.cell_state]
+        self.option_start = group_starts(self.columns.repeat(self.rows))  # its first cell
 
         self.reward, self.duration = replies.problem.reward[self.cells], replies.units.duration[self.cells]
         self.slope = np.column_stack([-self.duration, self.drift(np.eye(len(self.states), dtype=bool)[:, 1:])])
-        self.blur = replies.units.blur  # in a reward
-        self.tie = max(TIE, self.blur)  # an advantage this small, per unit of time, is none
+        self.rounding_error = replies.units.rounding_error  # in a reward
+        self.tie = max(TIE_TOLERANCE, self.rounding_error)  # an advantage this small, per unit of time, is none
         self.units = replies.units
         # Over options: P1's way to force state 0, if that is the anchor.
         assert replies.structure.reaching is not None
@@ -51,7 +51,7 @@ class Equation:
 
     def played(self, f: np.ndarray) -> np.ndarray:
         """[…, slot]: the cell that the slot makes with f, which is […, state] and holds actions."""
-        state = self.slot_state
+        state = self.state_of_state_action
         return (
             self.option_start[self.row_start[state] + f[..., state]] + np.arange(len(state)) - self.column_start[state]
         )
@@ -64,10 +64,10 @@ class Equation:
         dynamics = self._dynamics
         self.states, self.cells = states, cells_of(dynamics, states)
         self.rows, self.columns = dynamics.rows[states], dynamics.columns[states]
-        self.cell_start = starts(self.rows * self.columns)
-        self.cell_state = owners(self.cell_start)
+        self.cell_start = group_starts(self.rows * self.columns)
+        self.cell_state = group_of_items(self.cell_start)
         position, outcomes = np.zeros(len(dynamics.rows), np.int64), outcomes_of(dynamics, self.cells)
         position[states] = np.arange(len(states))
-        cell = owners(starts(np.diff(dynamics.outcome_start)[self.cells]))
+        cell = group_of_items(group_starts(np.diff(dynamics.outcome_start)[self.cells]))
         self.transition = np.zeros((len(self.cells), len(states)))
         np.add.at(self.transition, (cell, position[dynamics.successor[outcomes]]), dynamics.probability[outcomes])

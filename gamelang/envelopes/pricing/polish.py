@@ -60,7 +60,9 @@ def polish(equation: Equation, cost: np.ndarray, f: np.ndarray, g: np.ndarray, d
             reach[alive[failed & ~lost]] /= 4
             # With several recurrent classes, a little of every action joins them. Otherwise fit f to g.
             split, misfit = failed & lost & np.isinf(now.violation), failed & lost & np.isfinite(now.violation)
-            found.g[alive[split]] = 0.999 * found.g[alive[split]] + 0.001 / equation.columns[equation.slot_state]
+            found.g[alive[split]] = (
+                0.999 * found.g[alive[split]] + 0.001 / equation.columns[equation.state_of_state_action]
+            )
             found.f[alive[misfit]] = _least(-now.advantage[misfit], equation.row_start) - equation.row_start[:-1]
             g[failed] = found.g[alive[failed]]
         going = ~(better & (saving <= _PRECISION))
@@ -81,7 +83,7 @@ def _evaluate(equation: Equation, cost: np.ndarray, f: np.ndarray, g: np.ndarray
     inverse, x = solved[..., :states], solved[..., states:]
     singular |= np.abs(inverse[:, 1:] * system[:, None, :, 0]).max(axis=(1, 2), initial=0) > _LONGEST_MEMORY
 
-    cells, shares = stage + equation.slope @ x, g[:, equation.cell_slot]
+    cells, shares = stage + equation.slope @ x, g[:, equation.cell_state_action]
     advantage = np.add.reduceat(shares * cells[..., 0], equation.option_start[:-1], axis=1)
     pair, chosen = np.arange(count)[:, None], equation.row_start[:-1] + f
     # A tie is a difference of rates, so a short stage is allowed less of an advantage than a long one.
@@ -97,9 +99,9 @@ def _evaluate(equation: Equation, cost: np.ndarray, f: np.ndarray, g: np.ndarray
     # Moving g changes the reward of f in one state, so x, so every advantage; and that state's advantages directly.
     effect = np.add.reduceat(shares[..., None] * equation.slope, equation.option_start[:-1], axis=1) @ inverse
     own, linear = cells[pair, played], np.empty((count, advantage.shape[1] + 1, g.shape[1]))
-    linear[:, :-1] = effect[:, :, equation.slot_state] * own[:, None, :, 0]
-    linear[:, equation.cell_option, equation.cell_slot] += cells[..., 0] - advantage[:, equation.cell_option]
-    linear[:, -1] = inverse[:, 0, equation.slot_state] * own[..., 1]
+    linear[:, :-1] = effect[:, :, equation.state_of_state_action] * own[:, None, :, 0]
+    linear[:, equation.cell_option, equation.cell_state_action] += cells[..., 0] - advantage[:, equation.cell_option]
+    linear[:, -1] = inverse[:, 0, equation.state_of_state_action] * own[..., 1]
     linear[pair, chosen] = advantage[pair, chosen] = 0
     return _Evaluation(inverse[:, 0], x[:, 0, 1], violation, shortfall, allowance, advantage, linear)
 
@@ -112,7 +114,7 @@ def _step(
     The variable of a slot moves g that share of the way towards the slot's action, and those of one state add up to at
     most `reach`. It takes the move that saves most; with a `reach` of 0, it takes the shortest move instead.
     """
-    (count, slots), states, state = g.shape, len(equation.states), equation.slot_state
+    (count, slots), states, state = g.shape, len(equation.states), equation.state_of_state_action
     linear, pair, rows = now.linear, np.arange(count)[:, None], states + now.advantage.shape[1]
     linear[reach == 0, -1] = 1.0
     reach = np.where(reach == 0, 1.0, reach)[:, None]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gamelang.envelopes.core.best_responses import Pair, Replies
+from gamelang.envelopes.core.best_responses import BestResponses, Pair
 from gamelang.envelopes.core.hull import Cut, Point
 from gamelang.envelopes.core.master import DURATION, REWARD, Target
 from gamelang.envelopes.pricing.box import charts, first_box
@@ -33,7 +33,7 @@ def _work(game: Game) -> int:
     return options * slots * max(options, slots)
 
 
-def pricing_for(replies: Replies) -> "ReplyPricing | NoSearch":
+def pricing_for(replies: BestResponses) -> "ReplyPricing | NoSearch":
     return ReplyPricing(replies) if searchable(replies.game) else NoSearch(replies)
 
 
@@ -42,7 +42,7 @@ class NoSearch:
 
     likely_to_prove = False
 
-    def __init__(self, replies: Replies) -> None:
+    def __init__(self, replies: BestResponses) -> None:
         self._replies = replies
 
     def propose(self, weights: np.ndarray, near: Sequence[Point], deadline: Deadline) -> list[Point]:
@@ -56,7 +56,7 @@ class NoSearch:
 
 
 class ReplyPricing:
-    def __init__(self, replies: Replies) -> None:
+    def __init__(self, replies: BestResponses) -> None:
         self._replies, self._random = replies, np.random.default_rng(0)
         self._equation = equation = Equation(replies)
         self._box = first_box(equation)
@@ -138,15 +138,15 @@ class ReplyPricing:
         changed = random.random((len(parent), f.shape[1])) < 1.5 / (f.shape[1] + 1)
         changed[: len(f)] = False
         drawn = random.random((len(parent), g.shape[1])) ** 3 + 1e-9
-        drawn /= equation.by_state(drawn)[:, equation.slot_state]
+        drawn /= equation.by_state(drawn)[:, equation.state_of_state_action]
         f = np.where(changed, random.integers(equation.rows, size=changed.shape), f[parent])
-        return f, np.where(changed[:, equation.slot_state], drawn, g[parent])
+        return f, np.where(changed[:, equation.state_of_state_action], drawn, g[parent])
 
     def _strategies(self, policy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The one start that a policy over cells makes."""
         equation = self._equation
         played = np.flatnonzero(np.bincount(equation.cell_option, policy))
-        return (played - equation.row_start[:-1])[None], np.bincount(equation.cell_slot, policy)[None]
+        return (played - equation.row_start[:-1])[None], np.bincount(equation.cell_state_action, policy)[None]
 
     def _polished(
         self, cost: np.ndarray, f: np.ndarray, g: np.ndarray, deadline: Deadline, most: float = 0.0
@@ -155,7 +155,10 @@ class ReplyPricing:
         replies, equation = self._replies, self._equation
         f, g, visits, shortfall = polish(equation, cost, f, g, deadline)
         visits[visits < 1e-15 * visits.max(axis=1, keepdims=True)] = 0
-        cells, shares = equation.played(f), g * (visits / visits.sum(axis=1, keepdims=True))[:, equation.slot_state]
+        cells, shares = (
+            equation.played(f),
+            g * (visits / visits.sum(axis=1, keepdims=True))[:, equation.state_of_state_action],
+        )
         different = np.unique((shares * np.sqrt(2 + cells)).sum(axis=1).round(10), return_index=True)[1]
         for index in different[(shares * cost[cells]).sum(axis=1)[different] < most]:
             first, second = (uniform(replies.game.dynamics, seat) for seat in (0, 1))

@@ -15,7 +15,7 @@ from gamelang.envelopes.pricing.simplex import dual_simplex
 from gamelang.support.jit import kernel
 
 LOWER, UPPER = 0, 1
-ENDLESS = 1e200  # the upper end of a box that has none
+UNBOUNDED = 1e200  # the upper end of a box that has none
 _SLOPE_ROUNDING = 1e-12  # bounds the error in a sum of up to a thousand terms, as a share of their sizes
 
 
@@ -63,7 +63,7 @@ def contract(
                     sizes += abs(term)
                 if k == own:
                     least, fall = least + slope * lower, -slope
-                elif k < size and box[UPPER, k] >= ENDLESS and slope < _SLOPE_ROUNDING * sizes:
+                elif k < size and box[UPPER, k] >= UNBOUNDED and slope < _SLOPE_ROUNDING * sizes:
                     least = -np.inf
                 else:
                     least += slope if k == size else min(slope * box[LOWER, k], slope * box[UPPER, k])
@@ -115,7 +115,7 @@ def constrain(
                         if k == size:
                             terms[cell + b, row, k] = terms[cell + b, row, size + 1] = slope - margin
                             continue
-                        endless = box[UPPER, k] >= ENDLESS
+                        endless = box[UPPER, k] >= UNBOUNDED
                         radius = 0.0 if endless else (box[UPPER, k] - box[LOWER, k]) / 2
                         centre = slope * (box[LOWER, k] + radius)
                         rounding = _SLOPE_ROUNDING * (sizes + abs(term))

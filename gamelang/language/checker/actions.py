@@ -1,8 +1,8 @@
 """Checks the `actions` lines: who the players are, and what each can do in which states."""
 
 from gamelang.language.checker import conversion, storage
-from gamelang.language.checker.model_resolver import ModelWorld, only_the_state
-from gamelang.language.checker.modules import Problems
+from gamelang.language.checker.model_resolver import ModelResolver, only_the_state
+from gamelang.language.checker.modules import Diagnostics
 from gamelang.language.checker.resolver import forbid
 from gamelang.language.checker.spec import Seat
 from gamelang.language.ir import build, terms
@@ -20,7 +20,7 @@ _REASONS = only_the_state("which actions are available")
 class Players:
     """Made in three steps, since states may be indexed by actions, and guards read states."""
 
-    def __init__(self, world: ModelWorld, lines: list[tree.Actions], problems: Problems) -> None:
+    def __init__(self, world: ModelResolver, lines: list[tree.Actions], problems: Diagnostics) -> None:
         self.world, self.lines, self.problems = world, lines, problems
         self._offers: dict[tree.Actions, list[tuple[Term, tuple[int, ...]]]] = {}
         players, module = world.players, world.scope.module

@@ -5,12 +5,12 @@ from typing import Any
 
 from gamelang.language.checker.expressions import Scope
 from gamelang.language.checker.modules import Module
-from gamelang.language.checker.program_resolver import ProgramWorld, Seating
+from gamelang.language.checker.program_resolver import ProgramResolver, Seating
 from gamelang.language.ir import build
 from gamelang.language.ir.terms import Const
 from gamelang.language.syntax import tree
 from gamelang.model.game import PASS, Label
-from gamelang.support.errors import Diagnostic, SpecError, listing
+from gamelang.support.errors import Diagnostic, SpecError, comma_list
 
 # Past this many evaluations of a guard, an automaton was not written by hand, and is not searched for missing rules.
 _MOST_GUARD_EVALUATIONS = 20_000
@@ -55,7 +55,7 @@ def missing_rules(program: tree.Program, module: Module, seating: Seating) -> li
     rules = sum(len(node.moves) for node in nodes)
     if not 0 < rules * len(actions[0].labels) * len(actions[1].labels) <= _MOST_GUARD_EVALUATIONS:
         return []
-    world = ProgramWorld(seating)
+    world = ProgramResolver(seating)
     scope = Scope(world, module)
     coverage = {node: _coverage(node, world, scope) for node in nodes if node.moves}
     spells_out_staying = any(each and each.has_stay_rule and not each.uncovered for each in coverage.values())
@@ -76,7 +76,7 @@ class _Coverage:
     can_leave: bool
 
 
-def _coverage(node: tree.AutomatonNode, world: ProgramWorld, scope: Scope) -> _Coverage | None:
+def _coverage(node: tree.AutomatonNode, world: ProgramResolver, scope: Scope) -> _Coverage | None:
     """Tries the node's guards on each pair of actions. None if they depend on anything but those actions."""
     own_names = ("me", world.players[world.seat])
     other_names = ("other", world.players[1 - world.seat])
@@ -112,7 +112,7 @@ def _coverage(node: tree.AutomatonNode, world: ProgramWorld, scope: Scope) -> _C
 
 def _missing_rule_warning(node: tree.AutomatonNode, coverage: _Coverage) -> Diagnostic:
     name = node.name.text
-    cases = listing([f"`other == {action}`" for action in coverage.uncovered], 4)
+    cases = comma_list([f"`other == {action}`" for action in coverage.uncovered], 4)
     message = f"the node `{name}` has no rule for {cases}"
     if not coverage.can_leave:
         message += ", and cannot be left"

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from gamelang.language.ir import build, terms
 from gamelang.language.ir.terms import ZERO, Const, Term, integer
-from gamelang.language.ir.types import BOOL, INT, NEVER, REAL, Labels, Type, same, shown
+from gamelang.language.ir.types import BOOL, INT, NEVER, REAL, Labels, Type, format_value, same
 from gamelang.model.game import Label
-from gamelang.support.errors import Span, SpecError, did_you_mean, listing
+from gamelang.support.errors import Span, SpecError, comma_list, did_you_mean
 
 _WIDEST_INVERSE_TABLE = 2**16
 
@@ -122,7 +122,7 @@ def _as_label(term: Term, labels: Labels, span: Span) -> Term:
     else:
         possible = bool(labels.integers)
         if possible and isinstance(term, Const) and term.value not in labels.position:
-            raise not_among(shown(term.value, kind), labels, span)
+            raise not_among(format_value(term.value, kind), labels, span)
     if not possible:
         raise SpecError.at(span, f"expected {_one_of(labels)}, but this is {kind}", _choices(labels))
 
@@ -146,4 +146,4 @@ def _one_of(labels: Labels) -> str:
 
 
 def _choices(labels: Labels) -> str:
-    return f"the choices are {listing(labels.values)}"
+    return f"the choices are {comma_list(labels.values)}"

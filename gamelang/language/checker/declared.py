@@ -6,8 +6,8 @@ from gamelang.language.checker.automaton_warnings import missing_rules, unreacha
 from gamelang.language.checker.builtins import FUNCTIONS
 from gamelang.language.checker.expressions import Scope
 from gamelang.language.checker.members import Members
-from gamelang.language.checker.modules import Module, Problems
-from gamelang.language.checker.program_resolver import ProgramWorld, Seating
+from gamelang.language.checker.modules import Diagnostics, Module
+from gamelang.language.checker.program_resolver import ProgramResolver, Seating
 from gamelang.language.checker.programs import Program, check_program
 from gamelang.language.checker.resolver import deep_recursion
 from gamelang.language.syntax import tree
@@ -21,9 +21,9 @@ _BUILT_IN_STRATEGIES = ("uniform", "minimax", "dominate")
 def check_declared(game: Game) -> None:
     """Each program must make sense in at least one seat."""
     module: Module = game.spec.module
-    problems = Problems()
+    problems = Diagnostics()
     with deep_recursion():
-        world = ProgramWorld(Seating(game, 0))
+        world = ProgramResolver(Seating(game, 0))
         for source in module.programs.values():
             with problems.about(source):
                 if source.player:
@@ -48,10 +48,10 @@ def check_first_member(source: tree.Program, module: Module, seating: Seating, m
 def _fitting_seat(source: tree.Program, module: Module, game: Game) -> Seating:
     """A seat in which the program makes sense, P2's if both do. Raises if there is none."""
     errors = []
-    for seat in [ProgramWorld(Seating(game, 0)).seat_of(source.player)] if source.player else (1, 0):
+    for seat in [ProgramResolver(Seating(game, 0)).seat_of(source.player)] if source.player else (1, 0):
         seating = Seating(game, seat)
         try:
-            check_first_member(source, module, seating, Members(source, Scope(ProgramWorld(seating), module)))
+            check_first_member(source, module, seating, Members(source, Scope(ProgramResolver(seating), module)))
         except SpecError as error:
             errors.append(error)
         else:
@@ -81,7 +81,7 @@ def alias_of(source: tree.Program, module: Module) -> tree.Node | None:
     return body.value if is_program and not taken else None
 
 
-def _check_names(definition: tree.Definition, module: Module, world: ProgramWorld) -> None:
+def _check_names(definition: tree.Definition, module: Module, world: ProgramResolver) -> None:
     """A `let` is checked in full where it is used. This finds the misspelt names in one that is not."""
     nodes = list(definition.descendants())
     known = {definition.name.text, *RESERVED, *FUNCTIONS, *world.functions, *world.names(), *world.labels}

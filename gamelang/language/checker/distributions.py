@@ -8,7 +8,7 @@ from gamelang.language.checker import conversion, sequences
 from gamelang.language.ir import build, terms
 from gamelang.language.ir.build import op, real
 from gamelang.language.ir.terms import FALSE, ONE, TRUE, ZERO, Const, Term
-from gamelang.language.ir.types import BOOL, INT, REAL, shown
+from gamelang.language.ir.types import BOOL, INT, REAL, format_value
 from gamelang.support.errors import Span
 
 _ROUNDING = Fraction(1, 10**9)
@@ -49,7 +49,9 @@ def _fractions_meant(chances: Sequence[Term]) -> str:
     meant = {each: each.limit_denominator(30) for each in written}
     if sum(meant[each] for each in written) != 1 or any(abs(each - meant[each]) > 0.007 for each in written):
         return ""
-    return "write " + ", ".join(f"{meant[each]} for {shown(each, REAL)}" for each in meant if each != meant[each])
+    return "write " + ", ".join(
+        f"{meant[each]} for {format_value(each, REAL)}" for each in meant if each != meant[each]
+    )
 
 
 def bernoulli(chance: Term, span: Span) -> Term:

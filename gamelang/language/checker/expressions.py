@@ -7,7 +7,7 @@ from gamelang.language.checker import conversion, distributions, operators, rang
 from gamelang.language.checker.builtins import FUNCTIONS, Arguments
 from gamelang.language.checker.lets import Let
 from gamelang.language.checker.modules import Module, declare
-from gamelang.language.checker.resolver import World, in_state, sample
+from gamelang.language.checker.resolver import NameResolver, in_state, sample
 from gamelang.language.checker.sequences import Table, Value, single, sure
 from gamelang.language.ir import build, folding, terms
 from gamelang.language.ir.terms import Const, Term
@@ -41,7 +41,7 @@ def _as_it_is(value: Value, span: Span) -> Value:
 
 @dataclass(frozen=True)
 class Scope:
-    world: World
+    world: NameResolver
     module: Module
     names: Mapping[str, Value | tree.Definition] = field(default_factory=dict)
     functions: Mapping[str, tree.Definition] = field(default_factory=dict)

@@ -17,7 +17,7 @@ def time_cycle(clock: Place, roots: Sequence[Term]) -> tuple[int, int] | None:
     parents: dict[Term, list[Term | None]] = {root: [None] for root in roots}
     everything = list(terms.walk(*roots))
     for term in everything:
-        for part in terms.inner(term):
+        for part in terms.subterms(term):
             parents.setdefault(part, []).append(term)
     # Each pending term is t // scale + shift, for a shift of at most `slack` either way.
     pending: list[tuple[Term, int, float]] = [

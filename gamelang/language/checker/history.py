@@ -16,7 +16,7 @@ from gamelang.support import limits
 from gamelang.support.errors import Span, SpecError
 
 if TYPE_CHECKING:
-    from gamelang.language.checker.program_resolver import ProgramWorld
+    from gamelang.language.checker.program_resolver import ProgramResolver
 
 # Up to this depth the newest value is always first, so equal histories are equal memories and the program is finite.
 _DEEPEST_SHIFT = 64
@@ -31,7 +31,7 @@ class _Track:
 
 
 class History:
-    def __init__(self, world: "ProgramWorld", stages: int) -> None:
+    def __init__(self, world: "ProgramResolver", stages: int) -> None:
         self.world, self.stages = world, stages
         self.clock = Place("memory", "t", INT, 1, (0, math.inf))
         self.counts_time = False

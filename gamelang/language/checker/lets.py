@@ -132,7 +132,7 @@ class Let:
                 self._expanding = False
             self._shared = True
         function = self._function([argument.type for argument in plain])
-        return folding.folded(terms.Apply(function.type, function, tuple(plain), span))
+        return folding.fold(terms.Apply(function.type, function, tuple(plain), span))
 
     def _expanded(self, arguments: Sequence[Value], names: dict[str, Value]) -> Value:
         if not arguments:

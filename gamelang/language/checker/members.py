@@ -15,17 +15,17 @@ from gamelang.language.checker.modules import declare
 from gamelang.language.checker.sequences import Table, Value
 from gamelang.language.ir import build, folding, terms
 from gamelang.language.ir.terms import Const, Place, integer
-from gamelang.language.ir.types import BOOL, INT, REAL, Labels, Type, shown
+from gamelang.language.ir.types import BOOL, INT, REAL, Labels, Type, format_value
 from gamelang.language.syntax import tree
 from gamelang.support import limits
-from gamelang.support.errors import Span, SpecError, did_you_mean, listing
+from gamelang.support.errors import Span, SpecError, comma_list, did_you_mean
 
 Plain = bool | int | Fraction | float | str | Sequence[Any]
 Member = tuple[Plain, ...]
 _MOST_BARREN_ROUNDS = 200
 
 
-def plain(value: Value, scope: Scope, span: Span) -> Plain:
+def python_value(value: Value, scope: Scope, span: Span) -> Plain:
     """A constant as a Python value."""
     value = scope.constant(value, span, "an argument")
     if isinstance(value, Table):
@@ -33,7 +33,7 @@ def plain(value: Value, scope: Scope, span: Span) -> Plain:
         limits.require("memory", count, "this list has {} entries")
         if isinstance(first := value.range_from, Const):
             return tuple(range(int(first.value), int(first.value) + count))
-        return tuple(plain(value.at(integer(at)), scope, span) for at in range(count))
+        return tuple(python_value(value.at(integer(at)), scope, span) for at in range(count))
     assert isinstance(value, Const)
     return value.type.values[int(value.value)] if isinstance(value.type, Labels) else value.value
 
@@ -47,11 +47,13 @@ def constant(value: Plain, span: Span) -> Value:
     return Const(kind, folding.exact(value, kind), span)
 
 
-def written(value: Plain) -> str:
+def member_text(value: Plain) -> str:
     if isinstance(value, str):
         return value
     return (
-        f"[{', '.join(map(written, value))}]" if isinstance(value, Sequence) else shown(value, _type_of([value], None))
+        f"[{', '.join(map(member_text, value))}]"
+        if isinstance(value, Sequence)
+        else format_value(value, _type_of([value], None))
     )
 
 
@@ -105,7 +107,7 @@ class Members:
 
     def name(self, member: Member) -> str:
         def argument(parameter: tree.Parameter, value: Plain) -> str:
-            return written(value) if parameter.default is None else f"{parameter.name.text}={written(value)}"
+            return member_text(value) if parameter.default is None else f"{parameter.name.text}={member_text(value)}"
 
         pairs = zip(self.parameters, member, strict=True)
         arguments = [argument(*each) for each in pairs if each[0].default is None or each[0] in self._given]
@@ -137,7 +139,7 @@ class Members:
         if node is None:
             raise SpecError.at(self._span, f"`{self.program.name.text}` needs a value for `{parameter.name.text}`")
         scope = self._scope_with(first)
-        value = plain(scope.value(node), scope, node.span)
+        value = python_value(scope.value(node), scope, node.span)
         if parameter.over and not self._choices(parameter, first).holds(value):
             raise SpecError.at(node.span, f"`{parameter.name.text}` must be in {parameter.over.span.text}")
         return value
@@ -158,13 +160,15 @@ class Members:
             high = scope.whole_constant(node.high, "the end of a range") if node.high else math.inf
             size = max(0, high - low + 1)
             # A parameter whose default is written as a real number takes any number in its range.
-            real = parameter.default and _type_of([plain(scope.value(parameter.default), scope, node.span)], node.span)
+            real = parameter.default and _type_of(
+                [python_value(scope.value(parameter.default), scope, node.span)], node.span
+            )
             kinds: Any = (int, Fraction, float) if real is REAL else int
             holds: Callable[[Any], bool] = lambda value: isinstance(value, kinds) and low <= value <= high  # noqa: E731
             choices = _Choices(size, lambda at: low + at, holds)
         else:
             entries = sequences.table(scope.value(node), node.span)
-            values: Any = entries.domain.values if entries.domain else plain(entries, scope, node.span)
+            values: Any = entries.domain.values if entries.domain else python_value(entries, scope, node.span)
             choices = _Choices(len(values), values.__getitem__, values.__contains__)
         if self._is_independent(parameter):
             self._independent[parameter] = choices
@@ -173,7 +177,7 @@ class Members:
 
 def _arguments(program: tree.Program, call: tree.Call) -> Mapping[tree.Parameter, tree.Node]:
     by_name = {each.name.text: each for each in program.parameters}
-    takes = f"it takes {listing(by_name) or 'none'}"
+    takes = f"it takes {comma_list(by_name) or 'none'}"
     if len(call.arguments) > len(by_name):
         raise SpecError.at(call.arguments[len(by_name)].span, f"too many arguments for `{program.name.text}`", takes)
     given = dict(zip(program.parameters, call.arguments, strict=False))

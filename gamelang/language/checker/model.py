@@ -7,8 +7,8 @@ import numpy as np
 
 from gamelang.language.checker import conversion, sequences, storage
 from gamelang.language.checker.actions import Players
-from gamelang.language.checker.model_resolver import ModelWorld, only_the_state
-from gamelang.language.checker.modules import Module, Problems, declare
+from gamelang.language.checker.model_resolver import ModelResolver, only_the_state
+from gamelang.language.checker.modules import Diagnostics, Module, declare
 from gamelang.language.checker.overrides import apply_overrides
 from gamelang.language.checker.resolver import deep_recursion, forbid
 from gamelang.language.checker.sequences import Table, Value, single
@@ -31,7 +31,7 @@ def check_model(module: Module, overrides: Mapping[str, object]) -> Spec:
 
 class _ModelChecker:
     def __init__(self, module: Module, overrides: Mapping[str, object]) -> None:
-        self.module, self.problems = module, Problems()
+        self.module, self.problems = module, Diagnostics()
         self.settings: dict[str, tree.Definition] = {}
         taken: dict[str, Span] = {}
         for each in self.definitions(*_SETTINGS):
@@ -39,7 +39,7 @@ class _ModelChecker:
                 declare(each.name, taken, frozenset())
                 self.settings[each.kind] = each
         apply_overrides(module, self.settings, overrides)
-        self.world = ModelWorld(module)
+        self.world = ModelResolver(module)
         self.scope = self.world.scope
         self.lines = [each for each in module.declarations if isinstance(each, tree.Actions)]
         self.variables = [each for each in module.declarations if isinstance(each, tree.Variable)]

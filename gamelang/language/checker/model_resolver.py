@@ -6,7 +6,7 @@ from gamelang.language.checker import sequences, storage
 from gamelang.language.checker.builtins import Arguments
 from gamelang.language.checker.expressions import Scope
 from gamelang.language.checker.modules import Module
-from gamelang.language.checker.resolver import World, forbid, in_state
+from gamelang.language.checker.resolver import NameResolver, forbid, in_state
 from gamelang.language.checker.sequences import Axis, Table, Value
 from gamelang.language.checker.spec import Draw
 from gamelang.language.checker.storage import Stored
@@ -26,7 +26,7 @@ def only_the_state(reader: str) -> dict[str, str]:
     return dict.fromkeys(_OF_THE_STAGE, f"{reader} can depend only on the state, not on {{}}")
 
 
-class ModelWorld(World):
+class ModelResolver(NameResolver):
     def __init__(self, root: Module) -> None:
         super().__init__(root)
         self.scope = Scope(self, root)

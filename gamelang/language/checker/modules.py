@@ -9,7 +9,7 @@ from gamelang.language.syntax import tree
 from gamelang.language.syntax.parser import parse_spec
 from gamelang.language.syntax.words import BUILT_IN_NAMES
 from gamelang.support import files, limits
-from gamelang.support.errors import Diagnostic, GamelangError, Source, Span, SpecError, did_you_mean, listing
+from gamelang.support.errors import Diagnostic, GamelangError, Source, Span, SpecError, comma_list, did_you_mean
 
 _MOST_ERRORS = 20
 
@@ -42,7 +42,7 @@ class Module:
         return found
 
 
-class Problems:
+class Diagnostics:
     """Collects independent errors, so that they are reported together."""
 
     def __init__(self) -> None:
@@ -90,7 +90,7 @@ class _Loader:
 
     def module(self, source: Source, folder: Path, chain: list[Path]) -> Module:
         module = Module(source, folder, parse_spec(source))
-        problems = Problems()
+        problems = Diagnostics()
         values: dict[str, Span] = {}
         functions: dict[str, Span] = {}
         programs: dict[str, Span] = {}
@@ -122,10 +122,10 @@ class _Loader:
         if declaration.bundled and name.text not in bundled:
             hint = did_you_mean(name.text, bundled) or f'a file is imported as "{name.text}.game"'
             raise SpecError.at(name.span, f"there is no bundled library `{name.text}`", hint)
-        path = files.readable(bundled[name.text] if declaration.bundled else folder / name.text)
+        path = files.input_path(bundled[name.text] if declaration.bundled else folder / name.text)
         key = path.resolve()
         if key in chain:
-            circle = listing([each.name for each in [*chain[chain.index(key) :], key]], 40).replace(", ", " → ")
+            circle = comma_list([each.name for each in [*chain[chain.index(key) :], key]], 40).replace(", ", " → ")
             raise SpecError.at(name.span, "these files import each other", circle)
         limits.require("imports", len(chain), "imports are nested {} deep")
         if key not in self.loaded:

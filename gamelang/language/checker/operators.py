@@ -8,7 +8,7 @@ from gamelang.language.checker.sequences import Table, Value, sure
 from gamelang.language.ir import build, terms
 from gamelang.language.ir.terms import FALSE, ZERO, Const, Term
 from gamelang.language.ir.types import BOOL, INT, NEVER, REAL, Labels
-from gamelang.support.errors import Span, SpecError, listing
+from gamelang.support.errors import Span, SpecError, comma_list
 
 _MOST_UNROLLED = 32
 
@@ -94,7 +94,7 @@ def equal(left: Value, right: Value, left_span: Span, right_span: Span) -> Term:
     elif labels.role and isinstance(right, Const) and right.type.values[int(right.value)] not in labels.position:
         raise conversion.not_among(right.type.values[int(right.value)], labels, right_span)
     elif labels.role and right.type.role and labels.position.keys().isdisjoint(right.type.values):
-        choices = f"one is among {listing(labels.values)}, and the other among {listing(right.type.values)}"
+        choices = f"one is among {comma_list(labels.values)}, and the other among {comma_list(right.type.values)}"
         raise SpecError.at(span, "these can never be equal", choices)
     return build.compare("==", build.cast(left, INT), conversion.position_among(right, labels, right_span))
 

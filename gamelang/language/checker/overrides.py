@@ -10,7 +10,7 @@ from gamelang.language.syntax import tree
 from gamelang.language.syntax.parser import parse_argument
 from gamelang.language.syntax.words import OBJECTIVES
 from gamelang.support.arguments import plain
-from gamelang.support.errors import Source, Span, SpecError, UsageError, did_you_mean, listing
+from gamelang.support.errors import Source, Span, SpecError, UsageError, comma_list, did_you_mean
 
 
 def apply_overrides(module: Module, settings: dict[str, tree.Definition], overrides: Mapping[str, object]) -> None:
@@ -29,7 +29,7 @@ def apply_overrides(module: Module, settings: dict[str, tree.Definition], overri
             definition = homes[name].values[name]
             homes[name].values[name] = replace(definition, value=_value(name, given, definition.value))
         else:
-            hint = did_you_mean(name, [*homes, *OBJECTIVES]) or f"it has {listing(homes) or 'none'}"
+            hint = did_you_mean(name, [*homes, *OBJECTIVES]) or f"it has {comma_list(homes) or 'none'}"
             raise UsageError(f"{module.source.name} has no param `{name}`; {hint}")
 
 

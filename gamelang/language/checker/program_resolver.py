@@ -16,7 +16,7 @@ from gamelang.language.checker import conversion, sequences
 from gamelang.language.checker.builtins import Arguments
 from gamelang.language.checker.expressions import Scope
 from gamelang.language.checker.history import History
-from gamelang.language.checker.resolver import World, forbid, in_state
+from gamelang.language.checker.resolver import NameResolver, forbid, in_state
 from gamelang.language.checker.sequences import Table, Value
 from gamelang.language.checker.spec import Spec
 from gamelang.language.ir import build, terms
@@ -47,7 +47,7 @@ class Seating:
     scale_of: Callable[[Game, int], tuple[float, float, float]] = lambda game, seat: (0.0, 1.0, 1.0)
 
 
-class ProgramWorld(World):
+class ProgramResolver(NameResolver):
     def __init__(self, seating: Seating) -> None:
         game = self.game = seating.game
         self.spec: Spec | None = game.spec

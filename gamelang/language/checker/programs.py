@@ -10,8 +10,8 @@ from gamelang.language.checker import conversion, finiteness, sequences, storage
 from gamelang.language.checker.automata import Automaton
 from gamelang.language.checker.expressions import Scope
 from gamelang.language.checker.members import Member, parameter_values
-from gamelang.language.checker.modules import Module, Problems, declare
-from gamelang.language.checker.program_resolver import OUTCOMES, ProgramWorld, Seating
+from gamelang.language.checker.modules import Diagnostics, Module, declare
+from gamelang.language.checker.program_resolver import OUTCOMES, ProgramResolver, Seating
 from gamelang.language.checker.resolver import deep_recursion, forbid, in_state
 from gamelang.language.checker.sequences import Table, Value, single
 from gamelang.language.checker.statements import InferredTypes, Statements, Target, Widened
@@ -51,7 +51,7 @@ class Program:
         return self.seating.experts or self.seating.game.actions[self.seating.seat].width
 
     @property
-    def has_slots(self) -> bool:
+    def has_memory_banks(self) -> bool:
         return self.source.kind == "learner" and (self.seating.game.states > 1 or self.seating.categories)
 
     @property
@@ -83,9 +83,9 @@ def check_program(source: tree.Program, module: Module, seating: Seating, member
 
 class _ProgramChecker:
     def __init__(self, source: tree.Program, module: Module, seating: Seating, types: InferredTypes) -> None:
-        self.source, self.types, self.world = source, types, ProgramWorld(seating)
+        self.source, self.types, self.world = source, types, ProgramResolver(seating)
         self.scope = Scope(self.world, module)
-        self.problems = Problems()
+        self.problems = Diagnostics()
         self.targets: dict[str, Target] = {}
         self.memory: list[Stored] = []
         self.starts: dict[str, list[Statement]] = {"memory": [], "shared": []}

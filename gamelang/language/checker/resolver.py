@@ -42,7 +42,7 @@ def deep_recursion() -> Iterator[None]:
             sys.setrecursionlimit(_earlier_recursion_limits.pop())
 
 
-class World(ABC):
+class NameResolver(ABC):
     def __init__(self, root: Module | None) -> None:
         self.root = root
         self.players: list[str] = []

@@ -12,7 +12,7 @@ from gamelang.language.ir.terms import Place, Term
 from gamelang.language.ir.types import BOOL, INT, Labels, Type
 from gamelang.language.syntax import tree
 from gamelang.language.syntax.words import RESERVED
-from gamelang.model.game import Label, show
+from gamelang.model.game import Label, format_label
 from gamelang.support import limits
 from gamelang.support.errors import Span, SpecError
 
@@ -29,7 +29,7 @@ class Stored:
 
     def cell_names(self) -> list[str]:
         indices = product(*(axis.names() for axis in self.axes))
-        return [self.name + "".join(f"[{show(index)}]" for index in each) for each in indices]
+        return [self.name + "".join(f"[{format_label(index)}]" for index in each) for each in indices]
 
     def first_value(self) -> Term:
         return self.ends[0] if self.ends else build.zero(self.place.type)
@@ -52,7 +52,9 @@ def stored(area: str, name: tree.Name, axes: Sequence[Axis], kind: Type, ends: t
     for axis in axes:
         size *= axis.capacity
     if size > limits.limit("memory"):
-        raise SpecError.at(name.span, f"`{name.text}` has {limits.figure(size)} entries", limits.how_to_raise("memory"))
+        raise SpecError.at(
+            name.span, f"`{name.text}` has {limits.format_count(size)} entries", limits.how_to_raise("memory")
+        )
     bounds = (ends[0].bounds[0], ends[1].bounds[1]) if ends else terms.bounds_of(kind)
     return Stored(name.text, axes, Place(area, name.text, kind, size, bounds), ends)
 
@@ -119,7 +121,7 @@ def _labels(node: tree.Node, scope: Scope) -> Sequence[Label]:
             ranges.refuse_decimal_ends(node)
             first, last = (scope.whole_constant(end, "the end of a range") for end in (low, high))
             if last - first >= limits.limit("actions"):
-                size = limits.figure(last - first + 1)
+                size = limits.format_count(last - first + 1)
                 raise SpecError.at(node.span, f"this range has {size} labels", limits.how_to_raise("actions"))
             return range(first, last + 1)
     return [scope.whole_constant(node, "a label")]

@@ -26,7 +26,7 @@ _lock = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
-class Native:
+class CompiledCode:
     """Compiled functions. All take the same words: an address or a number for each of `arguments`."""
 
     engine: Any

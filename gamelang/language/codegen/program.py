@@ -24,7 +24,7 @@ from gamelang.language.checker.resolver import deep_recursion
 from gamelang.language.codegen import numerics
 from gamelang.language.codegen.distributions import only_softmax
 from gamelang.language.codegen.emitter import F64, Array, Value
-from gamelang.language.codegen.native import Native
+from gamelang.language.codegen.native import CompiledCode
 from gamelang.language.codegen.statements import Statements
 from gamelang.language.codegen.unit import Routine, Unit
 from gamelang.language.ir.terms import Weighted
@@ -39,7 +39,7 @@ def row_width(width: int) -> int:
 
 def compile_program(
     program: Program, effort: int = 2, writer: type[Statements] = Statements, brief: bool = False
-) -> Native:
+) -> CompiledCode:
     unit = Unit()
     with deep_recursion():
         for name, write in (("start", _start), ("policy", _policy), ("observe", _observe)):
@@ -65,7 +65,9 @@ def write_policy(program: Program, terms: Statements, row: Array) -> None:
 
 def _start(program: Program, terms: Statements) -> None:
     code = terms.code
-    first, last = (code.number("first slot"), code.number("last slot")) if program.has_slots else (code.value(0), 1)
+    first, last = (
+        (code.number("first slot"), code.number("last slot")) if program.has_memory_banks else (code.value(0), 1)
+    )
     with _rows(program, terms, ("state",)) as (member, shared):
         with code.if_(first.equals(0)):
             _begin_draws(code, code.value(-1), member)
@@ -73,7 +75,7 @@ def _start(program: Program, terms: Statements) -> None:
         with code.for_(last, first) as slot:
             code.set_area("memory", cells := shared + (slot * program.cells + program.shared_cells))
             code.fill(cells, 0, program.cells)
-            if program.has_slots:
+            if program.has_memory_banks:
                 code["input", "state"] = slot.remainder(program.seating.game.states)
             _begin_draws(code, code.value(-2) - slot, member)
             terms.begin_stage()
@@ -85,7 +87,7 @@ def _policy(program: Program, terms: Statements) -> None:
     if len(program.parameters) == 1 and (softmax := only_softmax(program.output, program.count)):
         _softmax_policy(program, terms, softmax)
         return
-    with _rows(program, terms, ("state",), in_slot=True) as (member, _):
+    with _rows(program, terms, ("state",), in_memory_bank=True) as (member, _):
         if program.source.kind == "classifier":
             code.array("played")[code["row"] * len(program.parameters) + member] = terms.fresh(program.output)
         else:
@@ -97,7 +99,7 @@ def _softmax_policy(program: Program, terms: Statements, softmax: Weighted) -> N
     code, width = terms.code, row_width(program.width)
     code.unit.has_weights = True
     played, runs = code.array("played", F64), code.number("runs")
-    with _rows(program, terms, ("state",), in_slot=True):
+    with _rows(program, terms, ("state",), in_memory_bank=True):
         code["epoch"] += 1
         row, count = code.area("played").holding(F64), terms.value(program.count)
         row[0] = 0.0
@@ -125,7 +127,7 @@ def _softmax_policy(program: Program, terms: Statements, softmax: Weighted) -> N
 def _observe(program: Program, terms: Statements) -> None:
     code = terms.code
     inputs = ("state", "own", "other", "cell", "outcome", "successor")
-    with _rows(program, terms, inputs, in_slot=True, just_first=program.members_agree) as (member, _):
+    with _rows(program, terms, inputs, in_memory_bank=True, just_first=program.members_agree) as (member, _):
         if program.draws:
             _begin_draws(code, code["input", "clock"], member)
         terms.run(program.update)
@@ -138,12 +140,12 @@ def _begin_draws(code: Routine, moment: Value, member: Value) -> None:
 
 @contextmanager
 def _rows(
-    program: Program, terms: Statements, inputs: tuple[str, ...], in_slot: bool = False, just_first: bool = False
+    program: Program, terms: Statements, inputs: tuple[str, ...], in_memory_bank: bool = False, just_first: bool = False
 ) -> Iterator[tuple[Value, Array]]:
     """Goes over the rows, giving the member and the row's memory."""
     code, members = terms.code, len(program.parameters)
     code["input", "clock"], code["input", "active"] = code.array("clock")[0], code.number("active")
-    stride = code.number("stride") if program.has_slots else program.shared_cells + program.cells
+    stride = code.number("stride") if program.has_memory_banks else program.shared_cells + program.cells
     wanted = 1 if members == 1 or just_first else code.number("members")
     with code.for_(code.number("runs")) as run, code.for_(wanted) as member:
         code["row"], row = run, run * members + member
@@ -153,7 +155,7 @@ def _rows(
         code.set_area(
             "shared", shared := code.array("memory") + (run * members if program.members_agree else row) * stride
         )
-        slot = code.array("slot")[run] if in_slot and program.has_slots else code.value(0)
+        slot = code.array("slot")[run] if in_memory_bank and program.has_memory_banks else code.value(0)
         code.set_area("memory", shared + (slot * program.cells + program.shared_cells))
         code.set_area("parameters", code.array("parameters") + member * program.parameters.shape[1])
         code.set_area("played", code.array("played") + row * row_width(program.width))

@@ -9,7 +9,7 @@ from llvmlite import ir
 
 from gamelang.language.codegen import native
 from gamelang.language.codegen.emitter import F64, I1, I32, I64, POINTER, VOID, Array, Code, Value
-from gamelang.language.codegen.native import Native
+from gamelang.language.codegen.native import CompiledCode
 from gamelang.language.ir import terms
 from gamelang.language.ir.terms import Fail
 from gamelang.language.ir.types import BOOL, REAL, Type
@@ -57,7 +57,7 @@ class Unit:
         routine.array("status")[native.FAILED_ROW] = routine["row"]
         routine.builder.ret_void()
 
-    def compiled(self, effort: int, brief: bool = False) -> Native:
+    def compiled(self, effort: int, brief: bool = False) -> CompiledCode:
         """Code that will run only briefly is not optimised, unless it has weights or that could change a power."""
         self._frame_bytes.constant = 8 * len(self.slots)
         for frame in self._frames:
@@ -67,7 +67,7 @@ class Unit:
             effort = 0
         engine = native.machine_code(source, effort if len(source) < _LONGEST_OPTIMISED_SOURCE else 0)
         recurses = any(function.recursive for function in self.functions)
-        return Native(engine, list(self.arguments.values()), list(self.failures), recurses)
+        return CompiledCode(engine, list(self.arguments.values()), list(self.failures), recurses)
 
 
 class Routine(Code):

@@ -9,13 +9,13 @@ from gamelang.language.checker.spec import Seat, Spec, Yield
 from gamelang.language.codegen import native
 from gamelang.language.explore.exploration import CELLS, GUARDS_A_WORD, OUTCOMES, PLAYED, Exploration
 from gamelang.language.explore.search import EXPLORED, FOUND
-from gamelang.language.ir.types import BOOL, REAL, Labels, shown
-from gamelang.model.dynamics import Dynamics, frozen, make_dynamics
+from gamelang.language.ir.types import BOOL, REAL, Labels, format_value
+from gamelang.model.dynamics import Dynamics, make_dynamics, read_only
 from gamelang.model.episodes import with_restarts
-from gamelang.model.game import Actions, Game, Quantity, Signal, Variable, show
+from gamelang.model.game import Actions, Game, Quantity, Signal, Variable, format_label
 from gamelang.model.rearrange import with_states
 from gamelang.support import limits, progress
-from gamelang.support.errors import Diagnostic, listing
+from gamelang.support.errors import Diagnostic, comma_list
 
 _LEAST_WORK_TO_OPTIMISE = 200_000
 _MOST_STATES_TO_SORT = 100_000
@@ -77,14 +77,15 @@ def _witness(spec: Spec, row: np.ndarray, played: np.ndarray) -> str:
     for state in spec.states:
         values = row[state.place.base : state.place.base + state.place.size].tolist()
         facts += [
-            f"{name} = {shown(value, state.place.type)}" for name, value in zip(state.cell_names(), values, strict=True)
+            f"{name} = {format_value(value, state.place.type)}"
+            for name, value in zip(state.cell_names(), values, strict=True)
         ]
     actions = [
         f"{seat.player} = {seat.actions.values[at - 1]}"
         for seat, at in zip(spec.seats, played, strict=True)
         if at and seat.lines
     ]
-    return f"when {', '.join([listing(facts, 12), *actions] if facts else actions)}" if facts or actions else ""
+    return f"when {', '.join([comma_list(facts, 12), *actions] if facts else actions)}" if facts or actions else ""
 
 
 def _frozen(exploration: Exploration, start: np.ndarray) -> Game:
@@ -98,25 +99,25 @@ def _frozen(exploration: Exploration, start: np.ndarray) -> Game:
     )
     quantities, signal = {}, []
     for index, each in enumerate(exploration.steady):
-        quantities[each.name] = Quantity(frozen(arrays["steady"][:cells, index].view(np.float64), np.float64))
+        quantities[each.name] = Quantity(read_only(arrays["steady"][:cells, index].view(np.float64), np.float64))
     for index, each in enumerate(exploration.lucky):
         words = arrays["lucky"][:outcomes, index]
         if each.name == "signal":
             signal.append((each, words))
         else:
-            quantities[each.name] = _averaged(frozen(words.view(np.float64), np.float64), dynamics)
+            quantities[each.name] = _averaged(read_only(words.view(np.float64), np.float64), dynamics)
     found = arrays["rows"][:states]
     game = Game(
         title=spec.title,
         actions=(first, second),
         variables=_variables(spec),
-        valuation=frozen(found[:, bool(spec.horizon) :], np.int64),
-        start=frozen(np.pad(start, (0, states - len(start))), np.float64),
+        valuation=read_only(found[:, bool(spec.horizon) :], np.int64),
+        start=read_only(np.pad(start, (0, states - len(start))), np.float64),
         dynamics=dynamics,
         signal=_signal(signal) if signal else None,
         discount=spec.discount,
         horizon=spec.horizon,
-        step=frozen(found[:, 0], np.int64) if spec.horizon else None,
+        step=read_only(found[:, 0], np.int64) if spec.horizon else None,
         spec=spec,
         **quantities,
     )
@@ -163,14 +164,14 @@ def _averaged(realised: np.ndarray, dynamics: Dynamics) -> Quantity:
     first = dynamics.outcome_start[:-1]
     least, greatest = np.minimum.reduceat(realised, first), np.maximum.reduceat(realised, first)
     mean = np.clip(np.add.reduceat(realised * dynamics.probability, first), least, greatest)
-    return Quantity(frozen(mean, np.float64), None if np.array_equal(least, greatest) else realised)
+    return Quantity(read_only(mean, np.float64), None if np.array_equal(least, greatest) else realised)
 
 
 def _signal(parts: list[tuple[Yield, np.ndarray]]) -> Signal:
     """A signal of several parts has their values, joined with `:`, for its labels."""
     kind = parts[0][0].place.type
     if len(parts) == 1 and isinstance(kind, Labels):
-        return Signal(kind.values, frozen(parts[0][1], np.int64))
+        return Signal(kind.values, read_only(parts[0][1], np.int64))
     columns = []
     for each, words in parts:
         kind = each.place.type
@@ -181,10 +182,13 @@ def _signal(parts: list[tuple[Yield, np.ndarray]]) -> Signal:
         ]
         columns.append((labels, index))
     if len(parts) == 1:
-        return Signal(tuple(labels), frozen(index, np.int64))
+        return Signal(tuple(labels), read_only(index, np.int64))
     rows, index = np.unique(np.column_stack([index for _, index in columns]), axis=0, return_inverse=True)
-    joined = [":".join(show(labels[at]) for (labels, _), at in zip(columns, row, strict=True)) for row in rows.tolist()]
-    return Signal(tuple(joined), frozen(index.ravel(), np.int64))
+    joined = [
+        ":".join(format_label(labels[at]) for (labels, _), at in zip(columns, row, strict=True))
+        for row in rows.tolist()
+    ]
+    return Signal(tuple(joined), read_only(index.ravel(), np.int64))
 
 
 def _sorted(game: Game) -> Game:

@@ -11,7 +11,7 @@ import numpy as np
 
 from gamelang.language.codegen import native, numerics
 from gamelang.language.codegen.emitter import I32, Array, Value
-from gamelang.language.codegen.native import Native
+from gamelang.language.codegen.native import CompiledCode
 from gamelang.language.codegen.unit import Routine
 from gamelang.support.threads import in_background
 
@@ -103,7 +103,12 @@ class Search:
     # Running
 
     def run(
-        self, compiled: Native, function: str, most: dict[str, int], watch: Callable[[], None], **given: np.ndarray
+        self,
+        compiled: CompiledCode,
+        function: str,
+        most: dict[str, int],
+        watch: Callable[[], None],
+        **given: np.ndarray,
     ) -> str | None:
         """Runs until it ends or fails. Gives the name of a group that has reached its `most`, if one has."""
         for group, capacity in self.capacity.items():

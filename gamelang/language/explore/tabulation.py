@@ -15,7 +15,7 @@ from gamelang.language.codegen.unit import Routine, Unit
 from gamelang.language.explore.search import EXPLORED, FOUND, OWN, Search
 from gamelang.language.ir.terms import Block
 from gamelang.model.controller import Controller
-from gamelang.model.minimise import minimised
+from gamelang.model.minimise import minimise_controller
 from gamelang.support import limits, progress
 from gamelang.support.errors import SpecError
 
@@ -140,7 +140,7 @@ class _Tabulation:
             code.array("edge end")[position] = tally[_EDGES] = self.edges.value
             tally[EXPLORED] = position + 1
 
-    def error(self, compiled: native.Native, function: str) -> SpecError:
+    def error(self, compiled: native.CompiledCode, function: str) -> SpecError:
         search, game = self.search, self.game
         facts = ""
         if function == "explore":
@@ -153,7 +153,7 @@ class _Tabulation:
 
 def tabulate(program: Program) -> Controller | None:
     """The smallest controller that plays as the program does, or None if that is too large or may be infinite."""
-    if program.finite_update is None or (program.has_slots and program.remembers):
+    if program.finite_update is None or (program.has_memory_banks and program.remembers):
         return None
     with deep_recursion():
         tabulation = _Tabulation(program, program.finite_update)
@@ -198,4 +198,4 @@ def tabulate(program: Program) -> Controller | None:
         edge_target=arrays["target"][edges, 0],
         edge_probability=arrays["chance"][edges, 0],
     )
-    return minimised(controller)
+    return minimise_controller(controller)

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from gamelang.language.ir import terms
-from gamelang.language.ir.folding import folded
+from gamelang.language.ir.folding import fold
 from gamelang.language.ir.terms import FALSE, TRUE, UNBOUNDED, Bounds, Const, Local, Op, Term
 from gamelang.language.ir.types import BOOL, INT, NEVER, REAL, Number, Type
 from gamelang.support.errors import Span
@@ -35,7 +35,7 @@ def cast(term: Term, kind: Type) -> Term:
         return term.operands[0] if kind is not REAL else Op(kind, "cast", (term,))
     low, high = terms.bounds_of(kind)
     bounds = UNBOUNDED if kind is REAL else (max(low, term.bounds[0]), min(high, term.bounds[1]))
-    return folded(Op(kind, "cast", (term,), bounds=bounds))
+    return fold(Op(kind, "cast", (term,), bounds=bounds))
 
 
 def op(name: str, left: Term, right: Term, span: Span | None = None) -> Term:
@@ -49,7 +49,7 @@ def op(name: str, left: Term, right: Term, span: Span | None = None) -> Term:
         span = span if name == "**" else None
     else:
         bounds = (bounds[0] if bounds[0] > INT_MIN else -math.inf, bounds[1] if bounds[1] <= INT_MAX else math.inf)
-    return folded(Op(left.type, name, (left, right), span, bounds=bounds))
+    return fold(Op(left.type, name, (left, right), span, bounds=bounds))
 
 
 def bounds_after(name: str, left: Bounds, right: Bounds) -> Bounds:
@@ -83,7 +83,7 @@ def offset(outer: Term, stride: int | Term, inner: Term) -> Term:
 def compare(name: str, left: Term, right: Term, span: Span | None = None) -> Term:
     if name in (">", ">="):
         return compare(name.replace(">", "<"), right, left, span)
-    return folded(Op(BOOL, name, (left, right), span))
+    return fold(Op(BOOL, name, (left, right), span))
 
 
 def between(value: Term, low: Term, high: Term) -> Term:
@@ -93,7 +93,7 @@ def between(value: Term, low: Term, high: Term) -> Term:
 
 
 def negation(condition: Term) -> Term:
-    return folded(Op(BOOL, "not", (condition,)))
+    return fold(Op(BOOL, "not", (condition,)))
 
 
 def all_of(conditions: Sequence[Term]) -> Term:
@@ -121,7 +121,7 @@ def choice(kind: Type, branches: Sequence[tuple[Term, Term]], otherwise: Term) -
         return cast(otherwise, kind) if otherwise.type is NEVER else otherwise
     ends = [value.bounds for value in [*(value for _, value in branches), otherwise] if value.type is not NEVER]
     bounds = (min(low for low, _ in ends), max(high for _, high in ends)) if ends else UNBOUNDED
-    return folded(terms.If(kind, tuple(branches), otherwise, bounds=bounds))
+    return fold(terms.If(kind, tuple(branches), otherwise, bounds=bounds))
 
 
 def is_simple(term: Term) -> bool:
@@ -136,7 +136,7 @@ def named(value: Term) -> Local:
 
 
 def let(local: Local, value: Term, body: Term) -> Term:
-    return folded(terms.Let(body.type, local, value, body, bounds=body.bounds))
+    return fold(terms.Let(body.type, local, value, body, bounds=body.bounds))
 
 
 def bind(value: Term, use: Callable[[Term], Term]) -> Term:
@@ -173,7 +173,7 @@ def lookup(kind: Type, values: Sequence[Number] | np.ndarray, position: Term, sp
     if kind is INT and len(values) and not isinstance(position, Const):
         low, high = (values.min(), values.max()) if isinstance(values, np.ndarray) else (min(values), max(values))
         bounds = (int(low), int(high))
-    return folded(terms.Lookup(kind, values, position, span, bounds=bounds))
+    return fold(terms.Lookup(kind, values, position, span, bounds=bounds))
 
 
 def load(place: terms.Place, position: Term = terms.ZERO) -> terms.Load:
@@ -214,15 +214,15 @@ def mapped(term: Term, change: Callable[[Term], Term]) -> Term:
 
 def function(name: str, argument: Term, span: Span) -> Term:
     """A function of one real that Python's `math` and the C library both have."""
-    return folded(Op(REAL, name, (argument,), span))
+    return fold(Op(REAL, name, (argument,), span))
 
 
 def reduced(operation: str, loops: tuple[terms.Loop, ...], key: Term, value: Term, span: Span) -> Term:
     if operation in ("argmax", "argmin"):
-        return folded(terms.Reduce(key.type, loops, key, value, span, operation, bounds=key.bounds))
+        return fold(terms.Reduce(key.type, loops, key, value, span, operation, bounds=key.bounds))
     bounds = UNBOUNDED
     if operation == "sum" and value.type is INT:
         bounds = value.bounds
         for each in loops:
             bounds = bounds_after("*", bounds, (0, each.count.bounds[1]))
-    return folded(terms.Reduce(value.type, loops, key, value, span, operation, bounds=bounds))
+    return fold(terms.Reduce(value.type, loops, key, value, span, operation, bounds=bounds))

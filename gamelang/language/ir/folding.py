@@ -11,7 +11,7 @@ import numpy as np
 
 from gamelang.language.ir import terms
 from gamelang.language.ir.terms import Const, Term
-from gamelang.language.ir.types import BOOL, INT, REAL, Number, Type, shown
+from gamelang.language.ir.types import BOOL, INT, REAL, Number, Type, format_value
 from gamelang.support import limits
 from gamelang.support.errors import Span, SpecError
 
@@ -42,7 +42,7 @@ class _TooLong(Exception):
     pass
 
 
-def folded(term: Term) -> Term:
+def fold(term: Term) -> Term:
     """A constant in place of a term that is one. Its errors are left to happen if it is ever evaluated."""
     if term.reads or term.random or isinstance(term, Const):
         return term
@@ -73,7 +73,7 @@ def tabulated(function: terms.Function, rows: Iterator[tuple[Number, ...]]) -> l
 def failure(fail: terms.Fail, values: list[Number], *notes: str) -> SpecError:
     """The error of a `Fail` whose terms have these values."""
     remaining = iter(values)
-    words = [part if isinstance(part, str) else shown(next(remaining), part.type) for part in fail.message]
+    words = [part if isinstance(part, str) else format_value(next(remaining), part.type) for part in fail.message]
     return SpecError.at(fail.span, "".join(words), *notes, fail.hint)
 
 
@@ -153,7 +153,7 @@ class Evaluator:
 
     def require_bits(self, bits: int, span: Span | None) -> None:
         if span is not None and bits > limits.limit("bits"):
-            message = f"this constant needs {limits.figure(int(bits))} bits"
+            message = f"this constant needs {limits.format_count(int(bits))} bits"
             raise SpecError.at(span, message, limits.how_to_raise("bits"))
 
     def reduced(self, term: terms.Reduce) -> Number:

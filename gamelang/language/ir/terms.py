@@ -325,7 +325,7 @@ def integer(value: int) -> Const:
 TRUE, FALSE, ZERO, ONE = Const(BOOL, True), Const(BOOL, False), integer(0), integer(1)
 
 
-def inner(each: Term) -> Sequence[Term]:
+def subterms(each: Term) -> Sequence[Term]:
     """A term's parts, and the body of what it calls."""
     return [*each.parts(), each.function.body] if isinstance(each, Apply) and each.function.body else each.parts()
 
@@ -338,7 +338,7 @@ def walk(*roots: Term) -> Iterator[Term]:
         if each not in seen:
             seen.add(each)
             yield each
-            pending += reversed(inner(each))
+            pending += reversed(subterms(each))
 
 
 def assignments(block: Block, guards: tuple[Term, ...] = ()) -> Iterator[tuple[Assign, tuple[Term, ...]]]:

@@ -5,8 +5,8 @@ from enum import Enum
 from fractions import Fraction
 from functools import cached_property
 
-from gamelang.model.game import PASS, Label, show
-from gamelang.support.errors import listing
+from gamelang.model.game import PASS, Label, format_label
+from gamelang.support.errors import comma_list
 
 Number = bool | int | Fraction | float
 
@@ -46,7 +46,7 @@ class Labels:
         return bool(self.integers) and len(self.integers) + (PASS in self.position) == len(self.values)
 
     def __str__(self) -> str:
-        return f"the label `{self.values[0]}`" if len(self.values) == 1 else f"a label ({listing(self.values, 4)})"
+        return f"the label `{self.values[0]}`" if len(self.values) == 1 else f"a label ({comma_list(self.values, 4)})"
 
 
 Type = Kind | Labels
@@ -72,12 +72,12 @@ def joined(first: Type, second: Type) -> Type | None:
     return REAL if REAL in (first, second) else INT
 
 
-def shown(value: Number, kind: Type) -> str:
+def format_value(value: Number, kind: Type) -> str:
     """A run-time value in the user's words."""
     if isinstance(kind, Labels):
-        return show(kind.values[int(value)])
+        return format_label(kind.values[int(value)])
     if kind is BOOL:
-        return show(bool(value))
+        return format_label(bool(value))
     if not -1e300 < value < 1e300 and not isinstance(value, float):
         return "a huge number"
     return f"{float(value):.12g}" if kind is REAL else str(value)

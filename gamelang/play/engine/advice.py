@@ -9,11 +9,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from gamelang.play.engine.stage import Entrant, Participant, Stage
+from gamelang.play.engine.stage import Participant, PlayerFactory, Stage
 from gamelang.support.errors import Span
 
 
-class Panel(Participant):
+class ExpertAdvice(Participant):
     """Its `before` writes each expert's mixed action, and its `after` shows them the stage as it was really played."""
 
     advice: np.ndarray  # float64 [run, expert, action], padded like `probabilities`; one row if all runs get the same
@@ -26,10 +26,10 @@ class Experts(ABC):
     bytes_per_run: int
 
     @abstractmethod
-    def bind(self, stage: Stage) -> Panel: ...
+    def bind(self, stage: Stage) -> ExpertAdvice: ...
 
     @abstractmethod
-    def entrants(self) -> list[Entrant]:
+    def entrants(self) -> list[PlayerFactory]:
         """Each by itself, as a player."""
 
     @abstractmethod

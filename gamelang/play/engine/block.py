@@ -11,7 +11,7 @@ from gamelang.language.codegen.native import FAILED_ROW, FAILURE, STOP
 from gamelang.model.game import Game
 from gamelang.play.engine import rules
 from gamelang.play.engine.intrinsics import call_native
-from gamelang.play.engine.stage import PAUSE, TIME, Entrant, Participant, Stage, prepared
+from gamelang.play.engine.stage import PAUSE, TIME, Participant, PlayerFactory, Stage, prepared
 from gamelang.support.jit import I1, I2, Call, routine
 from gamelang.support.threads import with_deep_stack
 
@@ -21,7 +21,9 @@ class Stopped(Exception):
 
 
 class Block:
-    def __init__(self, game: Game, entrants: Sequence[Entrant], runs: range, seed: int, noise: float = 0.0) -> None:
+    def __init__(
+        self, game: Game, entrants: Sequence[PlayerFactory], runs: range, seed: int, noise: float = 0.0
+    ) -> None:
         stage = self.stage = Stage(game, runs, seed, noise)
         rules.draw_start(stage)
         self.players = [entrant.bind(stage) for entrant in entrants]

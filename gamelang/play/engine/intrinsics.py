@@ -46,13 +46,13 @@ def uniform(key: Value, counter: Value) -> Value:
 
 
 @_intrinsic("int64")
-def stir(key: Value, word: Value) -> Value:
+def hash_combine(key: Value, word: Value) -> Value:
     """A 64-bit hash of both. The word may be a double."""
     return numerics.mix(key + numerics.mix(word.bits() + numerics.GOLDEN))
 
 
 @_intrinsic("uint64")
-def scalar(index: Value) -> Value:
+def opaque_index(index: Value) -> Value:
     """An index as it is, but hidden from LLVM, which would vectorise its loop with gathers, slower than loads."""
     return index.opaque()
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from gamelang.model.game import Game
 from gamelang.play.engine.block import Block, run_stages
-from gamelang.play.engine.stage import Entrant, Participant
+from gamelang.play.engine.stage import Participant, PlayerFactory
 from gamelang.support import limits, progress
 from gamelang.support.threads import in_background
 
@@ -51,7 +51,7 @@ class Record:
 
 def play(
     game: Game,
-    entrants: Sequence[Entrant],
+    entrants: Sequence[PlayerFactory],
     recorders: Sequence[Recorder],
     stops: Sequence[int],
     conditions: Conditions,
@@ -61,7 +61,7 @@ def play(
     runs = conditions.runs
     bytes_per_run = 1 + sum(each.bytes_per_run for each in entrants) + sum(each.bytes_per_run for each in recorders)
     limits.require("bytes", bytes_per_run, "one run needs {} bytes")
-    jobs = min(conditions.jobs or cores(), runs, 1 + runs * stops[-1] // _LEAST_STAGES_A_THREAD)
+    jobs = min(conditions.jobs or available_cores(), runs, 1 + runs * stops[-1] // _LEAST_STAGES_A_THREAD)
     jobs = 1 if any(each.in_python for each in entrants) else min(jobs, limits.limit("bytes") // bytes_per_run)
     size = max(1, min(_MOST_RUNS_A_BLOCK, -(-runs // jobs), _BYTES_A_BLOCK // bytes_per_run))
     waiting = list(reversed(range(0, runs, size)))
@@ -112,5 +112,5 @@ def play(
     return Record(joined, time.perf_counter() - began)
 
 
-def cores() -> int:
+def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

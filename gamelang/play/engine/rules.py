@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from gamelang.model.game import Game
-from gamelang.play.engine.intrinsics import scalar, uniform
+from gamelang.play.engine.intrinsics import opaque_index, uniform
 from gamelang.play.engine.sampling import AliasTables
 from gamelang.play.engine.stage import TIME, Stage
 from gamelang.support.jit import I1, N1, U1, Call, kernel, routine
@@ -32,7 +32,7 @@ def draw_start(stage: Stage) -> None:
 
 
 @kernel
-def executed(meant: Any, count: Any, noise: float) -> Any:
+def executed_probability(meant: Any, count: Any, noise: float) -> Any:
     """The probability of an action after any tremble, from its probability before and the number of actions."""
     return meant + noise * (1 - count * meant) / np.maximum(count - 1, 1)
 
@@ -70,7 +70,7 @@ def _find_cell(state: U1, row: U1, column: U1, cell_start: I1, columns: I1, cell
             cell[run] = row[run] * width + column[run]
     else:
         for run in range(len(cell)):
-            here = scalar(state[run])
+            here = opaque_index(state[run])
             cell[run] = np.uint64(cell_start[here]) + row[run] * np.uint64(columns[here]) + column[run]
 
 
@@ -85,7 +85,7 @@ def draw_outcome(stage: Stage) -> list[Call]:
 @routine
 def _look_up(successors: N1, outcome: U1, successor: U1) -> None:
     for run in range(len(outcome)):
-        successor[run] = successors[scalar(outcome[run])]
+        successor[run] = successors[opaque_index(outcome[run])]
 
 
 def move_on(stage: Stage) -> list[Call]:
@@ -99,7 +99,7 @@ def _copy(source: U1, target: U1) -> None:
 
 
 @routine
-def recall(recorded: I1, clock: I1, target: U1) -> None:
+def copy_recorded(recorded: I1, clock: I1, target: U1) -> None:
     """In place of a draw, every run gets what was recorded for this stage."""
     value = recorded[clock[TIME]]
     for run in range(len(target)):

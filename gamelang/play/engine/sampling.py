@@ -7,7 +7,7 @@ from llvmlite import ir
 
 from gamelang.language.codegen.emitter import F64, I32, I64, Code, Value
 from gamelang.language.codegen.program import CHUNK
-from gamelang.play.engine.intrinsics import scalar, uniform
+from gamelang.play.engine.intrinsics import opaque_index, uniform
 from gamelang.support import jit
 from gamelang.support.jit import F1, F2, I1, N1, U1, Call, aligned, emitted, kernel, routine
 
@@ -142,7 +142,7 @@ def _from_tables(
     for run in range(len(keys)):
         numbers[run] = uniform(keys[run], time)
     for run in range(len(keys)):
-        table = scalar(which[run])
+        table = opaque_index(which[run])
         first = start[table]
         spot = numbers[run] * (start[table + np.uint64(1)] - first)
         column = int(spot)

@@ -103,7 +103,7 @@ class Player(Participant):
             )
         ]
 
-    def meet(self, opponent: "Player", entrant: "Entrant") -> None:
+    def meet(self, opponent: "Player", entrant: "PlayerFactory") -> None:
         """Shows it the other seat, before play. Only a learner whose `sees` has "policy" may look."""
 
     def reveal(self) -> None:
@@ -129,7 +129,7 @@ class Player(Participant):
         return {}
 
 
-class Entrant(ABC):
+class PlayerFactory(ABC):
     """A strategy or a learner, ready for one seat of one game."""
 
     name: str

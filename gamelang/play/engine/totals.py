@@ -8,11 +8,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from gamelang.model.dynamics import owners
+from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import Game, Quantity
 from gamelang.model.offset import less_offset
 from gamelang.play.engine.block import Block
-from gamelang.play.engine.intrinsics import scalar
+from gamelang.play.engine.intrinsics import opaque_index
 from gamelang.play.engine.match import Observer, Recorder
 from gamelang.play.engine.stage import TIME, Stage
 from gamelang.support.jit import F1, F2, I1, U1, aligned, kernel, routine
@@ -75,7 +75,7 @@ class _Sums(Observer):
 def _means_given_successor(game: Game, realised: np.ndarray) -> np.ndarray:
     """For each outcome, the mean of `realised` over the outcomes that share its cell and its successor."""
     dynamics = game.dynamics
-    _, group = np.unique(owners(dynamics.outcome_start) * game.states + dynamics.successor, return_inverse=True)
+    _, group = np.unique(group_of_items(dynamics.outcome_start) * game.states + dynamics.successor, return_inverse=True)
     shares = dynamics.probability / np.bincount(group, dynamics.probability)[group]
     return np.bincount(group, shares * realised)[group]
 
@@ -89,7 +89,7 @@ def yielded(stage: Stage, quantity: Quantity) -> tuple[np.ndarray, np.ndarray]:
 def _add(values: F1, index: U1, discount: float, clock: I1, sums: F2) -> None:
     weight = 1.0 if discount == 1 else discount ** float(clock[TIME])
     for run in range(len(index)):
-        sums[_AMOUNT, run] = values[scalar(index[run])]
+        sums[_AMOUNT, run] = values[opaque_index(index[run])]
     for run in range(len(index)):  # apart from the look-ups, so that it is vectorised
         _add_to(sums, run, weight * sums[_AMOUNT, run])
 
@@ -98,7 +98,7 @@ def _add(values: F1, index: U1, discount: float, clock: I1, sums: F2) -> None:
 def _add_few(values: F1, index: U1, sums: F2) -> None:
     """For an undiscounted sum of so few runs that preparing vectors would cost more than it saves."""
     for run in range(len(index)):
-        _add_to(sums, run, values[scalar(index[run])])
+        _add_to(sums, run, values[opaque_index(index[run])])
 
 
 @kernel

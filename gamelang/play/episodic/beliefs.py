@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang.model.dynamics import owners, spans, starts
-from gamelang.model.hashing import blurred, hashed
+from gamelang.model.dynamics import concatenated_ranges, group_of_items, group_starts
+from gamelang.model.hashing import hash_rows, quantise
 from gamelang.play.episodic.model import Model
 from gamelang.play.episodic.plans import TERMS_A_HISTORY, Plan, edges_of, joined, outcome_range
 from gamelang.support import limits
@@ -29,19 +29,19 @@ class Beliefs(NamedTuple):
     child: I1  # [link + outcome]: the next belief, or -1 if no policy allows it
 
 
-class Sight(NamedTuple):
+class Observations(NamedTuple):
     """What a player can tell of the outcomes."""
 
     look: np.ndarray  # [outcome]: the first that looks the same
     odds: np.ndarray  # [outcome]: its weight among those
 
 
-def beliefs(model: Model, sight: Sight, plans: Sequence[Plan], what: str, way_forward: str) -> Beliefs:
+def beliefs(model: Model, sight: Observations, plans: Sequence[Plan], what: str, way_forward: str) -> Beliefs:
     """`what` names the job in a refusal."""
     plan, policies = joined(plans), len(plans)
-    outcomes = spans(model.first, model.last - model.first)
-    answer, cell = np.zeros(len(model.successor), np.int64), owners(starts(model.last - model.first))
-    cell_state = owners(model.cell_start)[cell]
+    outcomes = concatenated_ranges(model.first, model.last - model.first)
+    answer, cell = np.zeros(len(model.successor), np.int64), group_of_items(group_starts(model.last - model.first))
+    cell_state = group_of_items(model.cell_start)[cell]
     answer[outcomes] = (cell - model.cell_start[cell_state]) % model.other[cell_state]
 
     def require(terms: int) -> None:
@@ -64,13 +64,13 @@ def beliefs(model: Model, sight: Sight, plans: Sequence[Plan], what: str, way_fo
         np.add.at(chance, (belief, policy), plan.chance[position] * (weight / likelihood[belief, policy])[:, None])
         first, sizes = outcome_range(model, state)
         require(max(links + sizes.sum(), sizes[belief].sum()))
-        link, child = starts(sizes)[:-1] - first, np.full(sizes.sum(), -1)
+        link, child = group_starts(sizes)[:-1] - first, np.full(sizes.sum(), -1)
         layers.append((state, likelihood, chance, links + link, child))
         if not len(child):
             return Beliefs(root, *map(np.concatenate, zip(*layers, strict=True)))
         links += len(child)
 
-        entry, outcome = owners(starts(sizes[belief])), spans(first[belief], sizes[belief])
+        entry, outcome = group_of_items(group_starts(sizes[belief])), concatenated_ranges(first[belief], sizes[belief])
         possible = plan.chance[position[entry], answer[outcome]] > 0
         which, edge = edges_of(plan, position[entry[possible]], outcome[possible])
         entry, outcome = entry[possible][which], outcome[possible][which]
@@ -81,15 +81,15 @@ def beliefs(model: Model, sight: Sight, plans: Sequence[Plan], what: str, way_fo
         sightings, begin, group = np.unique(sighting, True, True)
         weight = np.bincount(inverse, np.maximum(mass, _LEAST_WEIGHT))
         weight = weight / np.add.reduceat(weight, begin)[group]
-        _, leader, number = np.unique(np.add.reduceat(hashed(position, blurred(weight)), begin), True, True)
+        _, leader, number = np.unique(np.add.reduceat(hash_rows(position, quantise(weight)), begin), True, True)
         child[sightings] = count + number
-        child[:] = child[link.repeat(sizes) + sight.look[spans(first, sizes)]]
+        child[:] = child[link.repeat(sizes) + sight.look[concatenated_ranges(first, sizes)]]
         kept = leader[number[group]] == group
         state = plan.state[position[begin[leader]]]
         belief, position, policy, weight = number[group[kept]], position[kept], policy[kept], weight[kept]
 
 
-class Replies(NamedTuple):
+class MixtureResponses(NamedTuple):
     """The best reply to each of several mixtures, and what it is worth against each policy."""
 
     mixtures: F2  # [policy, mixture]: positive weights
@@ -98,18 +98,18 @@ class Replies(NamedTuple):
     worth: F3  # [belief, policy, mixture], where the policy's likelihood is positive
 
     @classmethod
-    def blank(cls, graph: Beliefs, mixtures: np.ndarray) -> "Replies":
+    def blank(cls, graph: Beliefs, mixtures: np.ndarray) -> "MixtureResponses":
         shape = len(graph.state), mixtures.shape[1]
         return cls(mixtures, np.zeros(shape, np.int64), np.zeros(shape), np.zeros((shape[0], *mixtures.shape)))
 
 
-def reply(model: Model, graph: Beliefs, replies: Replies) -> Call:
+def best_responses_to_mixtures(model: Model, graph: Beliefs, replies: MixtureResponses) -> Call:
     count = replies.mixtures.shape[1]
     return _reply(model, graph, replies, *np.zeros((3, count)), np.zeros((graph.chance.shape[2], count)))
 
 
 @routine
-def _reply(model: Model, graph: Beliefs, replies: Replies, total: F1, later: F1, sums: F1, chance: F2) -> None:
+def _reply(model: Model, graph: Beliefs, replies: MixtureResponses, total: F1, later: F1, sums: F1, chance: F2) -> None:
     """The ceiling applies to the mixture's value in choosing, and to each policy's in evaluating."""
     policies, count = replies.mixtures.shape
     for belief in range(len(graph.state) - 1, -1, -1):

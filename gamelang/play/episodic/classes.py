@@ -52,12 +52,12 @@ def factorises(game: Game, seat: int, other: Traits) -> bool:
 
 def too_many_markov(game: Game, seat: int) -> str | None:
     """The start of a refusal, if the seat's deterministic Markov policies are past the limit."""
-    counts = np.diff(game.slot_start(seat))
+    counts = np.diff(game.state_action_start(seat))
     digits = float(np.log10(counts).sum())
     size = int(np.prod(counts)) if digits < log10(2**62) else None
     if size is not None and size <= limits.limit("policies"):
         return None
-    figure = limits.figure(size) if size else f"about 10^{digits:.0f}"
+    figure = limits.format_count(size) if size else f"about 10^{digits:.0f}"
     return f"`{game.players[seat]}` has {figure} deterministic Markov policies; {limits.how_to_raise('policies')}"
 
 
@@ -72,7 +72,7 @@ class Factorised(Markov):
     """Where the problem `factorises`, each state is a group, and an action scores what it earns there."""
 
     def __init__(self, game: Game, seat: int) -> None:
-        self.groups, self.group = game.slot_start(seat), np.arange(game.states)
+        self.groups, self.group = game.state_action_start(seat), np.arange(game.states)
         self.place = np.ones(game.states, np.int64)
 
     def against(self, plan: Plan, status: np.ndarray) -> Evaluator:
@@ -91,7 +91,7 @@ def _add_gains(model: Model, plan: Plan, weights: F1, mass: F1, scores: F1) -> N
             weight, cell = mass[position] * plan.chance[position, b], model.cell_start[state] + b
             if weight > 0:
                 for a in range(model.own[state]):
-                    scores[model.slot_start[state] + a] += weight * model.reward[cell + a * model.other[state]]
+                    scores[model.state_action_start[state] + a] += weight * model.reward[cell + a * model.other[state]]
                 for outcome in range(model.first[cell], model.last[cell]):
                     at = plan.link[position] + outcome
                     for edge in range(plan.edge_start[at], plan.edge_start[at + 1]):
@@ -106,7 +106,7 @@ class Enumerated(Markov):
     """
 
     def __init__(self, game: Game, seat: int) -> None:
-        from_state = np.append(np.cumprod(np.diff(game.slot_start(seat))[::-1])[::-1], 1)
+        from_state = np.append(np.cumprod(np.diff(game.state_action_start(seat))[::-1])[::-1], 1)
         self.groups, self.group = np.array([0, from_state[0]]), np.zeros(game.states, np.int64)
         self.place, self._tails = from_state[1:].copy(), from_state[layer_start(game)]
 

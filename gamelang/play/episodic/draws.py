@@ -7,7 +7,7 @@ import numpy as np
 
 from gamelang.language.checker.programs import Program
 from gamelang.language.codegen.emitter import F64, Value
-from gamelang.language.codegen.native import Native
+from gamelang.language.codegen.native import CompiledCode
 from gamelang.language.codegen.program import compile_program
 from gamelang.language.codegen.scripted import Scripted
 from gamelang.language.codegen.values import message
@@ -42,7 +42,7 @@ class _FromScript(Scripted):
         self.code.array("ways")[index], self.code.array("odds", F64)[index] = ways, chance
 
 
-def scripted(program: Program, script: Script) -> Native:
+def scripted(program: Program, script: Script) -> CompiledCode:
     """A compilation that draws from the script."""
     compiled, arrays = compile_program(program, writer=_FromScript), script._asdict()
     arguments = [arrays.get(each, each) if isinstance(each, str) else each for each in compiled.arguments]

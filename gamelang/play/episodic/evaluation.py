@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gamelang.model.dynamics import owners, spans, starts
+from gamelang.model.dynamics import concatenated_ranges, group_of_items, group_starts
 from gamelang.model.game import Game
-from gamelang.play.engine.stage import Entrant, Stage
+from gamelang.play.engine.stage import PlayerFactory, Stage
 from gamelang.play.episodic.model import true_model
 from gamelang.play.episodic.plans import TERMS_A_HISTORY, Policies, edges_of, joined
 from gamelang.play.episodic.revealing import Unfolder
 from gamelang.support import limits, progress
 
 
-def first_policies(game: Game, entrants: Sequence[Entrant], seat: int, noise: float = 0.0) -> Policies:
+def first_policies(game: Game, entrants: Sequence[PlayerFactory], seat: int, noise: float = 0.0) -> Policies:
     stage, pieces, positions = Stage(game, range(1), 0), [], 0
     unfolder: Unfolder | None = None
     with progress.task("unfolding policies") as report:
@@ -29,7 +29,7 @@ def first_policies(game: Game, entrants: Sequence[Entrant], seat: int, noise: fl
                     limits.require("histories", positions, "these policies tell at least {} histories apart")
             report((index + 1) / len(entrants))
     owner, chances, plans = zip(*pieces, strict=True)
-    return Policies(joined(plans), starts(np.bincount(owner)), np.array(chances))
+    return Policies(joined(plans), group_starts(np.bincount(owner)), np.array(chances))
 
 
 def expected_visits(game: Game, first: Policies, second: Policies) -> np.ndarray:
@@ -49,13 +49,13 @@ def expected_visits(game: Game, first: Policies, second: Policies) -> np.ndarray
     while len(mass):
         state = ours.state[one]
         require((cells := np.diff(model.cell_start)[state]).sum())
-        pair, cell = owners(starts(cells)), spans(model.cell_start[state], cells)
+        pair, cell = group_of_items(group_starts(cells)), concatenated_ranges(model.cell_start[state], cells)
         a, b = np.divmod(cell - model.cell_start[state[pair]], model.other[state[pair]])
         mass = mass[pair] * ours.chance[one[pair], a] * theirs.chance[two[pair], b]
         visits += np.bincount(cell, mass, game.cells)
 
         require((outcomes := (model.last - model.first)[cell] * (mass > 0)).sum())
-        pair, outcome = pair.repeat(outcomes), spans(model.first[cell], outcomes)
+        pair, outcome = pair.repeat(outcomes), concatenated_ranges(model.first[cell], outcomes)
         mass = mass.repeat(outcomes) * model.probability[outcome]
         which, our_edge = edges_of(ours, one[pair], outcome)
         again, their_edge = edges_of(theirs, two[pair[which]], outcome[which])

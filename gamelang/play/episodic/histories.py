@@ -3,7 +3,7 @@
 import numpy as np
 
 from gamelang.language.codegen.native import STOP
-from gamelang.model.dynamics import starts
+from gamelang.model.dynamics import group_starts
 from gamelang.model.game import Game
 from gamelang.play.episodic.classes import Evaluator, PolicyClass
 from gamelang.play.episodic.model import Model, true_model
@@ -21,11 +21,11 @@ class Histories(PolicyClass):
     def __init__(self, game: Game, counts: np.ndarray) -> None:
         """`counts` has the number of histories that end in each state."""
         model = self.model = true_model(game)
-        self.counts, self.groups = counts, starts(counts * model.own)
+        self.counts, self.groups = counts, group_starts(counts * model.own)
         _, sizes = outcome_range(model, np.arange(game.states))
         successor, each = model.successor[: sizes.sum()], counts.repeat(sizes)
         order = np.argsort(successor, kind="stable")
-        before, shift = starts(each[order]), np.zeros(len(each), np.int64)
+        before, shift = group_starts(each[order]), np.zeros(len(each), np.int64)
         shift[order] = before[:-1] - before[np.searchsorted(successor[order], successor[order])]
         self.look = appearances(game)[: len(each)]
         self.shift = shift[self.look]

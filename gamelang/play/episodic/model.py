@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang.model.dynamics import cell_slots, owners
+from gamelang.model.dynamics import cell_state_actions, group_of_items
 from gamelang.model.game import Game
 from gamelang.play.engine.stage import Stage
 from gamelang.support.errors import GamelangError
@@ -25,7 +25,7 @@ class Model(NamedTuple):
     step: I1  # [state]
     own: I1  # [state]: how many actions the seat has
     other: I1  # [state]
-    slot_start: I1  # [state + 1]: of the seat's actions
+    state_action_start: I1  # [state + 1]: of the seat's actions
     cell_start: I1  # [state + 1]
     reward: F1  # [cell]
     first: I1  # [cell]: its outcomes, numbered as in the game, are `first` up to `last`; the last step has none
@@ -51,7 +51,7 @@ def layer_start(game: Game) -> np.ndarray:
 def true_model(game: Game, seat: int = 0) -> Model:
     assert game.step is not None
     dynamics, layers = game.dynamics, layer_start(game)
-    cells = np.lexsort(cell_slots(dynamics)) if seat else np.arange(game.cells)
+    cells = np.lexsort(cell_state_actions(dynamics)) if seat else np.arange(game.cells)
     reward, first = game.reward_of(seat).mean[cells], dynamics.outcome_start[cells]
     goes_on = np.arange(game.cells) < dynamics.cell_start[layers[-2]]
     counts = dynamics.rows, dynamics.columns
@@ -59,7 +59,7 @@ def true_model(game: Game, seat: int = 0) -> Model:
         step=game.step,
         own=counts[seat],
         other=counts[1 - seat],
-        slot_start=game.slot_start(seat),
+        state_action_start=game.state_action_start(seat),
         cell_start=dynamics.cell_start,
         reward=reward,
         first=first,
@@ -111,14 +111,14 @@ class Estimator:
         self.memory = [probability, bonus, counts, visits, self.changed]
 
         # The bonus √(H²Sι/n), with the range of what the later steps can pay for H.
-        state = owners(truth.cell_start)
+        state = group_of_items(truth.cell_start)
         spread = truth.ceiling - _later(np.minimum.reduceat(truth.reward, truth.cell_start[layers[:-1]]))
         spread = np.minimum(spread, span * np.arange(len(spread))[::-1])
         confidence = log(game.cells * max(1, episodes) / _FAILURE_CHANCE)
         width = scale * sqrt(np.diff(layers).max() * confidence) * spread[truth.step[state]]
 
         by_outcome = np.argsort(truth.first)
-        cell_of, counted_as = by_outcome[owners(game.dynamics.outcome_start)], np.arange(outcomes)
+        cell_of, counted_as = by_outcome[group_of_items(game.dynamics.outcome_start)], np.arange(outcomes)
         if pooled:
             base = truth.cell_start[state[cell_of]]
             key = (base + (cell_of - base) % truth.other[state[cell_of]]) * game.states + truth.successor

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang.model.dynamics import spans, starts
-from gamelang.play.engine.intrinsics import stir
+from gamelang.model.dynamics import concatenated_ranges, group_starts
+from gamelang.play.engine.intrinsics import hash_combine
 from gamelang.play.episodic.model import Model
 from gamelang.support.jit import F1, F2, I1, I2, routine
 
@@ -56,7 +56,7 @@ def copied(plan: Plan, model: Model) -> Plan:
 def joined(plans: Sequence[Plan]) -> Plan:
     """Several policies in one plan, with the positions in the order of their states."""
     positions, links, edges = (
-        starts(np.array(sizes))
+        group_starts(np.array(sizes))
         for sizes in zip(*((len(p.state), len(p.edge_start), len(p.target)) for p in plans))  # noqa: B905
     )
 
@@ -82,7 +82,7 @@ def edges_of(plan: Plan, position: np.ndarray, outcome: np.ndarray) -> tuple[np.
     """The edges that each outcome takes from its position: which of the pairs each belongs to, and the edge."""
     at = plan.link[position] + outcome
     counts = plan.edge_start[at + 1] - plan.edge_start[at]
-    return np.arange(len(at)).repeat(counts), spans(plan.edge_start[at], counts)
+    return np.arange(len(at)).repeat(counts), concatenated_ranges(plan.edge_start[at], counts)
 
 
 @routine
@@ -93,14 +93,14 @@ def sign(model: Model, plan: Plan, signatures: I1, result: I1) -> None:
         signature = state
         for b in range(model.other[state]):
             if plan.chance[position, b] > 0:
-                signature += stir(b, plan.chance[position, b])
+                signature += hash_combine(b, plan.chance[position, b])
                 for a in range(model.own[state]):
                     cell = model.cell_start[state] + a * model.other[state] + b
                     for outcome in range(model.first[cell], model.last[cell]):
                         at = plan.link[position] + outcome
                         for edge in range(plan.edge_start[at], plan.edge_start[at + 1]):
-                            signature += stir(signatures[plan.target[edge]] + outcome, plan.share[edge])
+                            signature += hash_combine(signatures[plan.target[edge]] + outcome, plan.share[edge])
         signatures[position] = signature
     result[0] = 0
     for root in plan.root[0]:
-        result[0] = stir(result[0], signatures[root] if root >= 0 else 0)
+        result[0] = hash_combine(result[0], signatures[root] if root >= 0 else 0)

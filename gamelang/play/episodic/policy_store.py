@@ -6,9 +6,9 @@ import numpy as np
 
 from gamelang.language.codegen.native import FAILED_ROW, FAILURE, STOP
 from gamelang.play.engine.block import call_table
-from gamelang.play.engine.intrinsics import call_native, stir
-from gamelang.play.engine.stage import PAUSE, TIME, Entrant, Player
-from gamelang.play.episodic.beliefs import Beliefs, Sight, beliefs
+from gamelang.play.engine.intrinsics import call_native, hash_combine
+from gamelang.play.engine.stage import PAUSE, TIME, Player, PlayerFactory
+from gamelang.play.episodic.beliefs import Beliefs, Observations, beliefs
 from gamelang.play.episodic.model import true_model
 from gamelang.play.episodic.plans import Plan, copied, sign
 from gamelang.play.episodic.revealing import Unfolder
@@ -41,10 +41,10 @@ class _Recent(dict):
         super().__setitem__(key, arrays)
 
 
-class Library:
+class PolicyStore:
     """`before` and `after` keep the shelves. Play pauses when a run has `pause_at` entries, or gains any more."""
 
-    def __init__(self, player: Player, entrant: Entrant, pause_at: int, capacity: int) -> None:
+    def __init__(self, player: Player, entrant: PlayerFactory, pause_at: int, capacity: int) -> None:
         stage = player.stage
         unfolder = self.unfolder = Unfolder(stage, entrant, player.seat, stage.noise)
         self.snapshots, take = unfolder.watch(player)
@@ -60,7 +60,7 @@ class Library:
         given = stage.clock, stage.game.horizon, stage.status, self.snapshots, live, self._request, calls, signature
         self.before, self.after = [take], [_shelve(*given, pause_at, self.shelves).owned_by(unfolder, signing)]
 
-    def beliefs(self, run: int, sight: Sight, way_forward: str) -> Beliefs:
+    def beliefs(self, run: int, sight: Observations, way_forward: str) -> Beliefs:
         """Over the run's entries, for the other seat. `sight` must be the same each time."""
         signatures = tuple(self.shelves.signatures[run, : self.shelves.size[run]].tolist())
         if signatures not in self._graphs:
@@ -104,7 +104,7 @@ def _shelve(
         key = 0
         for word in range(len(live)):
             request[word] = snapshots[run, word]
-            key += stir(word, request[word]) & live[word]
+            key += hash_combine(word, request[word]) & live[word]
         slot = key & (_REMEMBERED - 1)
         entry = shelves.recent[run, slot, 1] - 1
         if entry < 0 or shelves.recent[run, slot, 0] != key:

@@ -8,11 +8,11 @@ import numpy as np
 
 from gamelang.language.checker.programs import Program
 from gamelang.language.codegen import native
-from gamelang.model.dynamics import starts
+from gamelang.model.dynamics import group_starts
 from gamelang.model.game import Game
 from gamelang.play.engine.block import call_table
 from gamelang.play.engine.intrinsics import address_of
-from gamelang.play.engine.stage import TIME, Entrant, Player, Stage
+from gamelang.play.engine.stage import TIME, Player, PlayerFactory, Stage
 from gamelang.play.episodic import unfolding
 from gamelang.play.episodic.draws import UNSCRIPTED, Script, advance, scripted
 from gamelang.play.episodic.model import histories_of, layer_start, true_model
@@ -33,14 +33,14 @@ def _program_of(entrant: Any) -> Program | None:
     return entrant.program if hasattr(entrant, "bind_to") else None
 
 
-def traits_of(entrant: Entrant) -> Traits:
+def traits_of(entrant: PlayerFactory) -> Traits:
     """An entrant that is no program may state its own `traits`."""
     if program := _program_of(entrant):
         return program_traits(program)
     return getattr(entrant, "traits", Traits() if entrant.stationary() is None else STATIONARY)
 
 
-def why_hidden(game: Game, entrant: Entrant) -> str | None:
+def why_hidden(game: Game, entrant: PlayerFactory) -> str | None:
     """Why its policy cannot be revealed, if it cannot."""
     if _program_of(entrant) or traits_of(entrant) is STATIONARY or entrant.bind(Stage(game, range(1), 0)).memory():
         return None
@@ -50,7 +50,7 @@ def why_hidden(game: Game, entrant: Entrant) -> str | None:
 class Unfolder:
     """Makes calls that turn snapshots of one entrant into `plan`, which each call overwrites."""
 
-    def __init__(self, stage: Stage, entrant: Entrant, seat: int, noise: float, anchored: bool = False) -> None:
+    def __init__(self, stage: Stage, entrant: PlayerFactory, seat: int, noise: float, anchored: bool = False) -> None:
         """If `anchored`, the plan covers only the state in which the snapshot was taken."""
         game, program = stage.game, _program_of(entrant)
         if reason := why_hidden(game, entrant):
@@ -66,12 +66,12 @@ class Unfolder:
             self.live[:, MEMORY : MEMORY + self.traits.live.shape[1]] *= self.traits.live
         self.plan = self._workspace(game.actions[seat].width, not (program and program.draws))
 
-    def fits(self, entrant: Entrant) -> bool:
+    def fits(self, entrant: PlayerFactory) -> bool:
         """Whether it is a member of the same family, checked together with this one."""
         ours, theirs = _program_of(self._entrant), _program_of(entrant)
         return bool(ours and theirs and ours.update is theirs.update)
 
-    def switch_to(self, entrant: Entrant) -> None:
+    def switch_to(self, entrant: PlayerFactory) -> None:
         """Later calls are for this entrant, which `fits`."""
         self._entrant, self.name, self._failed = entrant, entrant.name, np.zeros(1, np.int64)
         # Only a program's draws can be enumerated. Others' count as made in advance, from their own run's streams.
@@ -184,7 +184,7 @@ class Unfolder:
 
 def _parts(memory: Sequence[np.ndarray]) -> np.ndarray:
     sizes = np.array([array[0].nbytes for array in memory], np.int64)
-    places = 8 * (MEMORY + starts(-(-sizes // 8))[:-1])
+    places = 8 * (MEMORY + group_starts(-(-sizes // 8))[:-1])
     return np.column_stack([np.array([array.ctypes.data for array in memory], np.int64), sizes, places])
 
 

@@ -38,7 +38,7 @@ STATIONARY = Traits(markov=True, reacts=False, fixed=True, anchored=False, reads
 
 
 def program_traits(program: Program) -> Traits:
-    game, kept = program.seating.game, program.shared_cells + (0 if program.has_slots else program.cells)
+    game, kept = program.seating.game, program.shared_cells + (0 if program.has_memory_banks else program.cells)
     layers = layer_start(game)
     loads = [each for each in terms.walk(*terms.terms_of(program.update)) if isinstance(each, terms.Load)]
     time_cell = next((program.shared_cells + each.place.base for each in loads if each.place.name == "t"), -1)
@@ -55,7 +55,7 @@ def program_traits(program: Program) -> Traits:
             reads_clock |= "clock" in flows | _mark(reader.visit(program.output)[1], live[step])
             assignments += assigned
         everywhere = _Reader(program, (0, game.states - 1))
-        starting = [*program.shared_start, *(() if program.has_slots else program.start)]
+        starting = [*program.shared_start, *(() if program.has_memory_banks else program.start)]
         sees_start = any("state" in reads for _, reads in everywhere.assignments(starting, frozenset()))
     ever = live.max(axis=0)
     return Traits(
@@ -160,7 +160,7 @@ class _Reader:
                 return term.bounds, reads - {"state"} | self.visit(term.state)[1] if "state" in reads else reads
             case terms.Apply() if term.function.recursive:
                 return term.bounds, self._anywhere(term)
-        parts = [self.visit(part) for part in terms.inner(term)]
+        parts = [self.visit(part) for part in terms.subterms(term)]
         return _bounds(term, [bounds for bounds, _ in parts]), frozenset().union(*(reads for _, reads in parts))
 
     def _anywhere(self, term: Term) -> Reads:

@@ -6,8 +6,8 @@ A snapshot is a row of words: the time, the state, and then the player's memory.
 from typing import NamedTuple
 
 from gamelang.language.codegen.native import FAILURE, STOP
-from gamelang.play.engine.intrinsics import address_of, call_native, copy_bytes, stir
-from gamelang.play.engine.rules import executed
+from gamelang.play.engine.intrinsics import address_of, call_native, copy_bytes, hash_combine
+from gamelang.play.engine.rules import executed_probability
 from gamelang.play.engine.stage import TIME
 from gamelang.play.episodic.draws import Script, advance
 from gamelang.play.episodic.model import Model
@@ -62,7 +62,7 @@ def _fails(calls: I2, status: I1, failed: I1) -> bool:
 @kernel
 def _note_chances(probabilities: F1, count: int, noise: float, chance: F2, position: int) -> None:
     for action in range(count):
-        chance[position, action] = executed(probabilities[action], count, noise)
+        chance[position, action] = executed_probability(probabilities[action], count, noise)
 
 
 @routine
@@ -158,9 +158,9 @@ def follow_histories(game: Model, twin: Twin, snapshot: I1, draws: Script, work:
                         if _fails(twin.after, twin.status, twin.failed):
                             return
                         save(twin.parts, 0, rows + size * row_bytes)
-                        key = stir(0, game.successor[outcome])
+                        key = hash_combine(0, game.successor[outcome])
                         for word in range(MEMORY, len(snapshot)):
-                            key += stir(word, work.rows[size, word]) & work.live[step + 1, word]
+                            key += hash_combine(word, work.rows[size, word]) & work.live[step + 1, word]
                         at = _slot(work.table, mask, work.keys, key)
                         plan.target[edges] = work.table[at] if work.table[at] >= 0 else size
                         if plan.target[edges] == size:

@@ -8,14 +8,14 @@ import numpy as np
 from gamelang.formats import cases, source
 from gamelang.model.game import Game, Label
 from gamelang.play.export.strategy_source import StrategyWriter
-from gamelang.play.players import registry
-from gamelang.play.players.lookup import Selection, library, parse_request, selected
+from gamelang.play.players import build
+from gamelang.play.players.resolve import Selection, library, parse_request, select_members
 from gamelang.support.errors import UsageError
 
 
 def member_source(game: Game, member: str, seat: int, name: str) -> str:
     """`member` is such as `automata[17]`, and the declaration is called `name`."""
-    found, writer = selected(game, seat, parse_request(member)), StrategyWriter(game)
+    found, writer = select_members(game, seat, parse_request(member)), StrategyWriter(game)
     if not (isinstance(found, Selection) and found.module is library("families") and len(found.members) == 1):
         raise UsageError(f"`{member}` is not one member of a built-in family, such as 'automata[17]'")
     heading, program = f"{name} for {writer.players[seat]}", found.source.name.text
@@ -29,7 +29,7 @@ def member_source(game: Game, member: str, seat: int, name: str) -> str:
             for parameter, value in zip(found.source.parameters, arguments, strict=True)
         ]
         return "import families\n" + cases.block(f"strategy {heading} = {program}(", named, ")")
-    strategy = registry.entrant(game, member, seat).stationary()
+    strategy = build.player_factory(game, member, seat).stationary()
     assert strategy is not None
     return f"strategy {heading} = {writer.stationary(seat, strategy)}"
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from gamelang.formats import cases, source
 from gamelang.model.game import Game
-from gamelang.play.engine.stage import Entrant
+from gamelang.play.engine.stage import PlayerFactory
 from gamelang.play.export.member_source import member_source
 from gamelang.play.export.strategy_source import StrategyWriter
-from gamelang.play.players.lookup import programs_of
+from gamelang.play.players.resolve import programs_of
 from gamelang.play.players.schedule import Schedule
 from gamelang.play.players.stationary import Stationary
 
@@ -19,7 +19,7 @@ def free_name(game: Game, wanted: str) -> str:
     return source.name(wanted, programs_of(game))
 
 
-def opponent_source(game: Game, opponent: Entrant, name: str) -> str:
+def opponent_source(game: Game, opponent: PlayerFactory, name: str) -> str:
     """`opponent` is stationary, a schedule or a member of a built-in family."""
     writer = StrategyWriter(game)
     heading = f"strategy {name} for {writer.players[1]}"

@@ -12,10 +12,10 @@ from gamelang.formats import cases, source
 from gamelang.formats.cases import Case
 from gamelang.formats.game_source import game_source
 from gamelang.language.syntax import tree
-from gamelang.model.dynamics import cell_actions, owners
+from gamelang.model.dynamics import cell_actions, group_of_items
 from gamelang.model.game import Game, Label
 from gamelang.play.export.spec_source import spec_source
-from gamelang.play.players.lookup import modules_of, programs_of
+from gamelang.play.players.resolve import modules_of, programs_of
 from gamelang.solvers.product import Policy
 from gamelang.support.errors import printable
 
@@ -58,10 +58,10 @@ class StrategyWriter:
 
     def choosing(self, seat: int) -> list[int]:
         """A strategy is not asked where its player has one action, but it must say something."""
-        return np.flatnonzero(np.diff(self.game.slot_start(seat)) > 1).tolist() or [0]
+        return np.flatnonzero(np.diff(self.game.state_action_start(seat)) > 1).tolist() or [0]
 
     def stationary(self, seat: int, strategy: np.ndarray) -> str:
-        actions, first = self.game.actions[seat], self.game.slot_start(seat)
+        actions, first = self.game.actions[seat], self.game.state_action_start(seat)
 
         def mixed(state: int) -> str:
             chances = map(_tidied, strategy[first[state] : first[state + 1]].tolist())
@@ -91,7 +91,7 @@ class StrategyWriter:
         ]
         play = cases.match([*self.subjects, memory], plays)
         seen, moves = self.sights(policy.edge_outcome), []
-        for edge, position in enumerate(owners(policy.edge_start).tolist()):
+        for edge, position in enumerate(group_of_items(policy.edge_start).tolist()):
             key = (str(number[position]), *self.key(policy.state[position]), *(each[edge] for each in seen.values()))
             moves.append((key, str(number[policy.edge_target[edge]])))
         update = cases.block("update {", [f"{memory} = {_total_match([memory, *self.subjects, *seen], moves)}"], "}")
@@ -100,7 +100,7 @@ class StrategyWriter:
     def sights(self, outcomes: np.ndarray) -> dict[str, list[str]]:
         """All that P1 sees of some outcomes, by the expression that reads it."""
         game, dynamics = self.game, self.game.dynamics
-        cell = owners(dynamics.outcome_start)[outcomes]
+        cell = group_of_items(dynamics.outcome_start)[outcomes]
         state, _, answer = (each[cell] for each in cell_actions(dynamics))
         seen = {"other": [self.label(game.actions[1].labels[each]) for each in game.actions[1].index(state, answer)]}
         after = [self.key(each) for each in dynamics.successor[outcomes].tolist()]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gamelang.support.errors import GamelangError, UsageError, printable
-from gamelang.tables.numerals import numbers
+from gamelang.tables.numerals import parse_numbers
 from gamelang.tables.records import Table, read_table
 
 _NAME = "the log"
@@ -54,7 +54,7 @@ class _InMemory(Table):
         is_plain = values.ndim == 1 and values.dtype.kind in "biuf" and np.isfinite(values).all()
         if is_plain:
             return values.astype(np.float64)
-        return numbers(self._texts(header), ",", lambda row: self.place(row, header))
+        return parse_numbers(self._texts(header), ",", lambda row: self.place(row, header))
 
     def _texts(self, header: str) -> list[str]:
         return _as_texts(_part(self._columns[self.column(header)], self._rows))

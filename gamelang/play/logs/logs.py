@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from gamelang.model.game import Game
-from gamelang.model.hashing import hashed
+from gamelang.model.hashing import hash_rows
 from gamelang.model.offset import less_offset, reward_offset
 from gamelang.play.logs.summary_rows import without_summaries
-from gamelang.support.errors import GamelangError, UsageError, did_you_mean, listing
+from gamelang.support.errors import GamelangError, UsageError, comma_list, did_you_mean
 from gamelang.tables.records import Table
 
 
@@ -43,12 +43,12 @@ class Log:
 def headers_for(names: Sequence[str], renamed: Mapping[str, str]) -> dict[str, str]:
     for name in renamed:
         if name not in names:
-            hint = did_you_mean(name, names) or f"the names are {listing(names, 20)}"
+            hint = did_you_mean(name, names) or f"the names are {comma_list(names, 20)}"
             raise UsageError(f"--column maps a name to a header, and `{name}` is not one; {hint}")
     return {name: renamed.get(name, name) for name in names}
 
 
-def bare_log(table: Table, chose: str | None, headers: Mapping[str, str], sign: int) -> Log:
+def log_without_spec(table: Table, chose: str | None, headers: Mapping[str, str], sign: int) -> Log:
     """A log with no spec, as the game in which the opponent's actions are the different rows of rewards.
 
     Args:
@@ -83,5 +83,5 @@ def bare_log(table: Table, chose: str | None, headers: Mapping[str, str], sign: 
 
 def _alike(rewards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The first of each set of equal columns, and each column's set."""
-    _, first, kind = np.unique(hashed(*rewards.view(np.uint64)), return_index=True, return_inverse=True)
+    _, first, kind = np.unique(hash_rows(*rewards.view(np.uint64)), return_index=True, return_inverse=True)
     return (first, kind) if np.array_equal(rewards[:, first[kind]], rewards) else (np.arange(len(kind)),) * 2

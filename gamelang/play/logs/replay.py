@@ -10,7 +10,7 @@ from gamelang.play.engine.advice import Categories, Classifier
 from gamelang.play.engine.block import Block
 from gamelang.play.engine.intrinsics import uniform
 from gamelang.play.engine.match import Conditions, Observer, Record, Recorder, play
-from gamelang.play.engine.stage import TIME, Calls, Composite, Entrant, Player, Stage
+from gamelang.play.engine.stage import TIME, Calls, Composite, Player, PlayerFactory, Stage
 from gamelang.play.logs.logs import Log
 from gamelang.play.matches.trace import is_certain
 from gamelang.play.regret.baseline import Idle, Readings
@@ -18,7 +18,7 @@ from gamelang.support import progress
 from gamelang.support.jit import F1, I1, N1, U1, Call, routine
 
 
-class Recorded(Entrant):
+class Recorded(PlayerFactory):
     """Plays one seat's actions from the log."""
 
     def __init__(self, log: Log, seat: int) -> None:
@@ -50,7 +50,7 @@ class CategoryOfRows(Recorder):
 
 
 def replay(
-    log: Log, learner: Entrant | None, recorders: Sequence[Recorder], stops: Sequence[int], conditions: Conditions
+    log: Log, learner: PlayerFactory | None, recorders: Sequence[Recorder], stops: Sequence[int], conditions: Conditions
 ) -> Record:
     """The states and P2's actions are the log's, so a learner can replace P1 only where P1 does not steer."""
     entrants = learner or Recorded(log, 0), Recorded(log, 1)
@@ -60,7 +60,7 @@ def replay(
     return replace(record, readings=record.readings[1:])
 
 
-def replays_alike(log: Log, learner: Entrant) -> bool:
+def replays_alike(log: Log, learner: PlayerFactory) -> bool:
     """Whether every replay with this learner must earn the same."""
     if any(each and each.realised is not None for each in (log.game.reward, log.game.duration)):
         return False
@@ -78,7 +78,7 @@ class _Recall(Recorder):
         if stage.outcome is not stage.cell:
             outcomes = dynamics.outcome_start, dynamics.successor, dynamics.probability
             find = (
-                rules.recall(log.outcome, stage.clock, stage.outcome)
+                rules.copy_recorded(log.outcome, stage.clock, stage.outcome)
                 if self.as_played
                 else _draw_given_next(
                     stage.keys("chance"), stage.clock, log.state, stage.cell, *outcomes, stage.outcome
@@ -94,13 +94,13 @@ class _RecordedPlayer(Player):
         self.probabilities = np.zeros((len(stage), 0))  # a log does not show them
 
     def draw(self) -> list[Call]:
-        return [rules.recall(self._actions, self.stage.clock, self.stage.actions[self.seat])]
+        return [rules.copy_recorded(self._actions, self.stage.clock, self.stage.actions[self.seat])]
 
 
 class _RecalledCategories(Categories):
     def __init__(self, stage: Stage, category: np.ndarray) -> None:
         self.category, self.capacity = np.zeros(len(stage), np.uint64), int(category.max()) + 1
-        self.before = [rules.recall(category, stage.clock, self.category)]
+        self.before = [rules.copy_recorded(category, stage.clock, self.category)]
 
 
 class _NotedCategories(Composite, Observer):

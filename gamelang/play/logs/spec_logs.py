@@ -5,11 +5,11 @@ from typing import NoReturn
 
 import numpy as np
 
-from gamelang.model.dynamics import owners
-from gamelang.model.game import Game, show
+from gamelang.model.dynamics import group_of_items
+from gamelang.model.game import Game, format_label
 from gamelang.play.logs.logs import Log
 from gamelang.play.logs.summary_rows import without_summaries
-from gamelang.support.errors import GamelangError, listing, printable
+from gamelang.support.errors import GamelangError, comma_list, printable
 from gamelang.support.jit import F1, F2, I1, N1, kernel, routine
 from gamelang.support.threads import in_background
 from gamelang.tables.numerals import last_place, rounding_error
@@ -37,7 +37,7 @@ class _Reader:
         self.amounts = {name: each for name, each in amounts.items() if each}
         self.drawn = {name: each.realised for name, each in self.amounts.items() if each.realised is not None}
         present = [name for name in self.amounts if self._has(name)]
-        labels = [show(label) for actions in game.actions for label in actions.labels]
+        labels = [format_label(label) for actions in game.actions for label in actions.labels]
         values, self.summary_notes = without_summaries(table, [headers[name] for name in present], labels)
         self.logged = dict(zip(present, values, strict=True))
         self.state = state = self._states()
@@ -95,8 +95,8 @@ class _Reader:
         position = actions.positions[actions.menu_of[state], label]
         if position.min() < 0:
             row = int(np.argmax(position < 0))
-            problem = f"`{show(actions.labels[label[row]])}` is not available when {self._where(row)}"
-            self._fail(row, actions.player, f"{problem}; the choices are {listing(actions.available(state[row]))}")
+            problem = f"`{format_label(actions.labels[label[row]])}` is not available when {self._where(row)}"
+            self._fail(row, actions.player, f"{problem}; the choices are {comma_list(actions.available(state[row]))}")
         return position
 
     def _outcomes(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -138,7 +138,7 @@ class _Reader:
             possible: float64 [outcome].
         """
         is_played = np.bincount(self.cell, minlength=self.game.cells) > 0
-        in_play = possible[is_played[owners(self.game.dynamics.outcome_start)]]
+        in_play = possible[is_played[group_of_items(self.game.dynamics.outcome_start)]]
         place = last_place(logged)
         decimals = place / 2 if place < 1 else 0.0
         return float(max(_ROUNDING * np.ptp(in_play), decimals) + rounding_error(np.abs(in_play).max())) or _ROUNDING

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang.model.dynamics import cell_slots, owners
+from gamelang.model.dynamics import cell_state_actions, group_of_items
 from gamelang.model.game import Game
 from gamelang.play.engine.mixes import Mixes
-from gamelang.play.engine.rules import executed
+from gamelang.play.engine.rules import executed_probability
 from gamelang.support import jit
 from gamelang.support.jit import F1, F2, I1, routine
 
@@ -48,10 +48,10 @@ class Chain:
         dynamics = game.dynamics
         self.game = game
         self.stages = stages
-        self.slots = cell_slots(dynamics)
-        self.state = owners(dynamics.cell_start)
+        self.slots = cell_state_actions(dynamics)
+        self.state = group_of_items(dynamics.cell_start)
         self.chances = self._cell_chances(mixes, noise)
-        cell = owners(dynamics.outcome_start)
+        cell = group_of_items(dynamics.outcome_start)
         probability = self.chances[cell] * dynamics.probability
         drawn = probability > 0
         target = dynamics.successor[drawn].astype(np.int64)
@@ -62,13 +62,13 @@ class Chain:
 
     def worst_and_best(self, seat: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each slot of a seat: its least reward rate, its greatest, and the best least rate in its state."""
-        game, start = self.game, self.game.slot_start(seat)
+        game, start = self.game, self.game.state_action_start(seat)
         rates = game.reward_of(seat).mean / (game.duration.mean if game.duration else 1)
         worst = np.full(start[-1], np.inf)
         best = np.full(start[-1], -np.inf)
         np.minimum.at(worst, self.slots[seat], rates)
         np.maximum.at(best, self.slots[seat], rates)
-        return worst, best, np.maximum.reduceat(worst, start[:-1])[owners(start)]
+        return worst, best, np.maximum.reduceat(worst, start[:-1])[group_of_items(start)]
 
     def undominated(self, seat: int) -> np.ndarray:
         """For each slot, False if another action pays more at its worst than this one at its best."""
@@ -137,19 +137,21 @@ class Chain:
             return sums / samples[self.state]
         chances = np.ones(game.cells)
         for seat, fixed in enumerate(mixes.fixed):
-            counts = np.diff(game.slot_start(seat))
+            counts = np.diff(game.state_action_start(seat))
             with jit.interpreted():
-                strategy = executed(self._guess(mixes, seat) if fixed is None else fixed, counts.repeat(counts), noise)
+                strategy = executed_probability(
+                    self._guess(mixes, seat) if fixed is None else fixed, counts.repeat(counts), noise
+                )
             chances *= strategy[self.slots[seat]]
         return np.divide(sums, samples[self.state], out=chances, where=samples[self.state] > 0)
 
     def _guess(self, mixes: Mixes, seat: int) -> np.ndarray:
         """A strategy for the states that were not sampled: undominated actions, as often as they came elsewhere."""
-        actions, start = self.game.actions[seat], self.game.slot_start(seat)
+        actions, start = self.game.actions[seat], self.game.state_action_start(seat)
         labels = actions.menus[actions.menu_of[mixes.state]]
         shares = mixes.rows[seat] * mixes.weights(self.stages)[:, None]
         used = np.bincount(labels[labels >= 0], shares[labels >= 0], len(actions.labels))
-        state = owners(start)
+        state = group_of_items(start)
         undominated = self.undominated(seat)
         weights = undominated * used[actions.index(state, np.arange(len(state)) - start[state])]
         weights = np.where(np.bincount(state, weights)[state] > 0, weights, undominated)
@@ -173,10 +175,10 @@ def _add_products(
     for sample in range(len(state)):
         here = state[sample]
         for row in range(rows[here]):
-            share = weights[sample] * executed(first[sample, row], rows[here], noise)
+            share = weights[sample] * executed_probability(first[sample, row], rows[here], noise)
             for column in range(columns[here]):
                 cell = cell_start[here] + row * columns[here] + column
-                sums[cell] += share * executed(second[sample, column], columns[here], noise)
+                sums[cell] += share * executed_probability(second[sample, column], columns[here], noise)
 
 
 @routine

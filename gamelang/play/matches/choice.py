@@ -10,15 +10,15 @@ from dataclasses import dataclass, field
 
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
-from gamelang.play.engine.stage import Entrant
-from gamelang.play.matches.lineup import reactive
+from gamelang.play.engine.stage import PlayerFactory
+from gamelang.play.matches.lineup import is_reactive
 from gamelang.play.regret import registry
 from gamelang.play.regret.baseline import Baseline, Context
 from gamelang.play.regret.response import BestResponse
 from gamelang.solvers.problem import Problem
 from gamelang.solvers.scale import earnable_range
 from gamelang.support import progress
-from gamelang.support.errors import GamelangError, listing
+from gamelang.support.errors import GamelangError, comma_list
 from gamelang.support.progress import Deadline
 
 _SHARE_FOR_TABULATING = 0.5
@@ -30,17 +30,19 @@ class Choice:
     """The baselines of one study."""
 
     shared: list[Baseline] = field(default_factory=list)  # for every opponent
-    leading: dict[Entrant, Baseline] = field(default_factory=dict)  # for some opponents, one that comes before those
-    trailing: dict[Entrant, Baseline] = field(default_factory=dict)  # or after them
+    leading: dict[PlayerFactory, Baseline] = field(
+        default_factory=dict
+    )  # for some opponents, one that comes before those
+    trailing: dict[PlayerFactory, Baseline] = field(default_factory=dict)  # or after them
     notes: list[str] = field(default_factory=list)
 
-    def against(self, opponent: Entrant) -> list[Baseline]:
+    def against(self, opponent: PlayerFactory) -> list[Baseline]:
         """The baselines of one opponent, in the order in which they are shown."""
         baselines = [self.leading.get(opponent), *self.shared, self.trailing.get(opponent)]
         return [each for each in baselines if each is not None]
 
 
-def default_baselines(context: Context, opponents: Sequence[Entrant], deadline: Deadline) -> Choice:
+def default_baselines(context: Context, opponents: Sequence[PlayerFactory], deadline: Deadline) -> Choice:
     """For a user who named none. The deadline is for tabulating the opponents and solving the best responses."""
     game = context.game
     found = Choice()
@@ -53,23 +55,25 @@ def default_baselines(context: Context, opponents: Sequence[Entrant], deadline: 
         if not _reacts_within_episodes_only(opponent, found.shared):
             found.leading[opponent] = baseline
             if isinstance(baseline, BestResponse) and _is_loose(context, baseline.response(opponent, deadline).bracket):
-                found.trailing[opponent] = registry.baseline("fixed-policies", context)
+                found.trailing[opponent] = registry.make_baseline("fixed-policies", context)
         elif isinstance(baseline, BestResponse):
             found.trailing[opponent] = baseline
     if found.shared and found.leading:
         found.notes.append(
-            f"{listing(each.name for each in found.leading)} can react to {game.players[0]}, so low "
+            f"{comma_list(each.name for each in found.leading)} can react to {game.players[0]}, so low "
             f"`{found.shared[0].name}` regret does not mean high reward; the other regret allows for the reactions"
         )
     advisers = {"experts": context.experts, "categories": context.classifier}
-    found.shared += [registry.baseline(name, context) for name, given in advisers.items() if given is not None]
+    found.shared += [registry.make_baseline(name, context) for name, given in advisers.items() if given is not None]
     return found
 
 
-def named_baselines(names: Sequence[str], context: Context, opponents: Sequence[Entrant], deadline: Deadline) -> Choice:
+def named_baselines(
+    names: Sequence[str], context: Context, opponents: Sequence[PlayerFactory], deadline: Deadline
+) -> Choice:
     """The baselines that the user named. The deadline is for solving the best responses."""
     game = context.game
-    found = Choice([registry.baseline(name, context) for name in names])
+    found = Choice([registry.make_baseline(name, context) for name in names])
     for baseline in found.shared:
         if isinstance(baseline, BestResponse):
             finite = [each for each in opponents if baseline.obstacle(each) is None]
@@ -79,20 +83,20 @@ def named_baselines(names: Sequence[str], context: Context, opponents: Sequence[
     reacting = [each.name for each in opponents if _may_react(game, each)]
     if in_hindsight and reacting:
         found.notes.append(
-            f"{listing(reacting)} can react to {game.players[0]}, so low regret does not mean high reward"
+            f"{comma_list(reacting)} can react to {game.players[0]}, so low regret does not mean high reward"
         )
     return found
 
 
-def _solve(baseline: BestResponse, opponent: Entrant, deadline: Deadline, notes: list[str]) -> None:
+def _solve(baseline: BestResponse, opponent: PlayerFactory, deadline: Deadline, notes: list[str]) -> None:
     if not baseline.response(opponent, deadline).bracket.converged and deadline.cut_short:
         notes.append(f"time ran out while working out the best response to {opponent.name}; raise --time-limit")
 
 
-def _classical(context: Context, opponents: Sequence[Entrant], notes: list[str]) -> list[Baseline]:
+def _classical(context: Context, opponents: Sequence[PlayerFactory], notes: list[str]) -> list[Baseline]:
     """The first of the game's classical baselines that applies to every opponent, if any does."""
     for name in registry.classical(context.game):
-        baseline = registry.baseline(name, context)
+        baseline = registry.make_baseline(name, context)
         obstacle = next(filter(None, map(baseline.obstacle, opponents)), None)
         if obstacle is None:
             return [baseline]
@@ -100,7 +104,7 @@ def _classical(context: Context, opponents: Sequence[Entrant], notes: list[str])
     return []
 
 
-def _by_objective(context: Context, opponent: Entrant, deadline: Deadline, found: Choice) -> Baseline | None:
+def _by_objective(context: Context, opponent: PlayerFactory, deadline: Deadline, found: Choice) -> Baseline | None:
     """The baseline that follows the objective; None if tabulating shows that the classical one already does."""
     response = BestResponse("best-response", context)
     try:
@@ -115,7 +119,7 @@ def _by_objective(context: Context, opponent: Entrant, deadline: Deadline, found
         found.notes.append(f"time ran out before the best response to {opponent.name} was found")
     except GamelangError as error:  # such as a table that is too large, which need not stop the play
         found.notes.append(f"the best response to {opponent.name} was not found: {error}")
-    return registry.baseline("fixed-policies", context)
+    return registry.make_baseline("fixed-policies", context)
 
 
 def _is_loose(context: Context, level: Bracket) -> bool:
@@ -127,13 +131,13 @@ def _is_loose(context: Context, level: Bracket) -> bool:
     return level.gap > _LOOSE * (most - least) * problem.stages
 
 
-def _may_react(game: Game, opponent: Entrant) -> bool:
+def _may_react(game: Game, opponent: PlayerFactory) -> bool:
     """A strategy that goes by the state alone is part of the game, and does not count."""
     remembers = opponent.bytes_per_run > 0 or "clock" in opponent.sees
-    return remembers and reactive(game, opponent, 1)
+    return remembers and is_reactive(game, opponent, 1)
 
 
-def _reacts_within_episodes_only(opponent: Entrant, classical: Sequence[Baseline]) -> bool:
+def _reacts_within_episodes_only(opponent: PlayerFactory, classical: Sequence[Baseline]) -> bool:
     """Whether `markov-policies` is in use and allows for all of the opponent's reactions."""
     if not any(each.name == "markov-policies" for each in classical):
         return False

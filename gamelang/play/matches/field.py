@@ -4,20 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from gamelang.model.game import Game
-from gamelang.play.engine.stage import Entrant
+from gamelang.play.engine.stage import PlayerFactory
 from gamelang.play.matches.lineup import check_feedback, steps_for
 from gamelang.play.matches.options import Options
-from gamelang.play.players import registry
+from gamelang.play.players import build
+from gamelang.play.players.options import PlayerOptions
 from gamelang.support import limits
 from gamelang.support.errors import GamelangError, UsageError
 
-_DECLARED = (*registry.STRATEGIES, "learner")
+_DECLARED = (*build.STRATEGIES, "learner")
 
 
 @dataclass(frozen=True)
 class Field:
     options: Options  # with `steps` settled
-    seats: tuple[dict[str, Entrant], dict[str, Entrant]]  # by name
+    seats: tuple[dict[str, PlayerFactory], dict[str, PlayerFactory]]  # by name
     ranked: list[tuple[int, ...]]  # for each ranking, the seats whose rewards it counts
     notes: list[str]
 
@@ -26,9 +27,9 @@ def field_of(game: Game, given: Sequence[object], declared: bool, options: Optio
     """Entrants are ranked together only if their tasks are alike: the same actions, and each in both seats."""
     setup = replace(options.setup(game), advised_seats=(0, 1))
     choosing = [seat for seat in (0, 1) if game.actions[seat].width > 1] or [0]
-    seats: tuple[dict[str, Entrant], dict[str, Entrant]] = {}, {}
+    seats: tuple[dict[str, PlayerFactory], dict[str, PlayerFactory]] = {}, {}
     for seat in choosing if declared or not given else ():
-        seats[seat].update((each.name, each) for each in registry.declared(game, seat, setup, _DECLARED))
+        seats[seat].update((each.name, each) for each in build.declared_strategies(game, seat, setup, _DECLARED))
     for each in given:
         _enter(game, each, choosing, setup, seats)
     if not any(seats):
@@ -39,7 +40,7 @@ def field_of(game: Game, given: Sequence[object], declared: bool, options: Optio
     notes = []
     for seat in (seat for seat in (0, 1) if not seats[seat]):
         names = ("uniform", "minimax") if seat in choosing else ("uniform",)
-        seats[seat].update((name, registry.entrant(game, name, seat, setup)) for name in names)
+        seats[seat].update((name, build.player_factory(game, name, seat, setup)) for name in names)
         notes += [f"no entrant can play {game.players[seat]}, so uniform and minimax do"] * (seat in choosing)
     matches = len(seats[0]) * len(seats[1])
     limits.require("members", matches, "the tournament has {} matches")
@@ -53,21 +54,25 @@ def field_of(game: Game, given: Sequence[object], declared: bool, options: Optio
 
 
 def _enter(
-    game: Game, given: object, choosing: list[int], setup: registry.Setup, seats: Sequence[dict[str, Entrant]]
+    game: Game,
+    given: object,
+    choosing: list[int],
+    setup: PlayerOptions,
+    seats: Sequence[dict[str, PlayerFactory]],
 ) -> None:
     """Seats it wherever it fits. One that fits nowhere is an error."""
-    fitting: dict[int, list[Entrant]] = {}
+    fitting: dict[int, list[PlayerFactory]] = {}
     misfits = []
     for seat in choosing:
         try:
-            fitting[seat] = registry.entrants(game, given, seat, setup)
+            fitting[seat] = build.player_factories(game, given, seat, setup)
         except limits.LimitError:
             raise
         except GamelangError as error:
             misfits.append(error)
     if not fitting:
         raise misfits[0]
-    fitting = {seat: found for seat, found in fitting.items() if all(map(registry.playable, found))} or fitting
+    fitting = {seat: found for seat, found in fitting.items() if all(map(build.is_playable, found))} or fitting
     taken = {*seats[0], *seats[1]}
     for seat, found in fitting.items():
         for entrant in found:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from gamelang.model.game import Game
-from gamelang.play.engine.stage import Entrant
+from gamelang.play.engine.stage import PlayerFactory
 from gamelang.play.matches.options import DEFAULT_STEPS, HIDDEN_BY_FEEDBACK, Options
-from gamelang.play.players import registry
+from gamelang.play.players import build
 from gamelang.solvers.structure import structure
 from gamelang.support.arguments import several
 from gamelang.support.errors import Diagnostic, GamelangError, SpecError, UsageError
@@ -15,37 +15,37 @@ _READS = {"other": "the opponent's action", "signal": "the signal", "policy": "t
 
 
 @dataclass(frozen=True)
-class Lineup:
+class MatchPlayers:
     options: Options  # with `steps` settled
-    learners: list[Entrant]
-    opponents: list[Entrant]
+    learners: list[PlayerFactory]
+    opponents: list[PlayerFactory]
 
 
-def line_up(game: Game, learner: object, opponent: object, options: Options) -> Lineup:
+def match_players(game: Game, learner: object, opponent: object, options: Options) -> MatchPlayers:
     """With no opponent, the declared strategies sit there, or else `uniform` and `minimax`. A replay sets the steps."""
-    learners, opponents = seated(game, learner, 0, options), seated(game, opponent, 1, options)
+    learners, opponents = factories_for_seat(game, learner, 0, options), factories_for_seat(game, opponent, 1, options)
     if not learners:
         raise UsageError("there is no learner to run; name one, such as regret-matching")
-    opponents = opponents or registry.declared(game, 1, options.setup(game))
-    opponents = opponents or seated(game, ("uniform", "minimax"), 1, options)
+    opponents = opponents or build.declared_strategies(game, 1, options.setup(game))
+    opponents = opponents or factories_for_seat(game, ("uniform", "minimax"), 1, options)
     settled = replace(options, steps=steps_for(game, [*learners, *opponents], options))
     if settled.setup(game) != options.setup(game):  # an entrant may be sized for the length of its run
-        return line_up(game, learner, opponent, settled)
-    return Lineup(settled, learners, opponents)
+        return match_players(game, learner, opponent, settled)
+    return MatchPlayers(settled, learners, opponents)
 
 
-def seated(game: Game, given: object, seat: int, options: Options) -> list[Entrant]:
-    """`given` is an `Entrant`, anything that the catalogue takes, or a list of those. A family gives its members."""
+def factories_for_seat(game: Game, given: object, seat: int, options: Options) -> list[PlayerFactory]:
+    """`given` is an `PlayerFactory`, anything that the catalogue takes, or a list of those. A family gives its members."""
     entrants, setup = [], options.setup(game)
     for each in several(given):
-        entrants += [each] if isinstance(each, Entrant) else registry.entrants(game, each, seat, setup)
+        entrants += [each] if isinstance(each, PlayerFactory) else build.player_factories(game, each, seat, setup)
     if seat == 0:
         for entrant in entrants:
             check_feedback(game, entrant, options.feedback)
     return entrants
 
 
-def steps_for(game: Game, entrants: Sequence[Entrant], options: Options) -> int:
+def steps_for(game: Game, entrants: Sequence[PlayerFactory], options: Options) -> int:
     """The steps that were asked for; by default, the length of the shortest replay, if there is one."""
     replays = [(each.recorded_stages // (game.horizon or 1), each.name) for each in entrants if each.recorded_stages]
     if not replays:
@@ -59,7 +59,7 @@ def steps_for(game: Game, entrants: Sequence[Entrant], options: Options) -> int:
     return options.steps or recorded
 
 
-def check_feedback(game: Game, learner: Entrant, feedback: str | None) -> None:
+def check_feedback(game: Game, learner: PlayerFactory, feedback: str | None) -> None:
     if feedback == "signal" and game.signal is None:
         raise GamelangError("--feedback signal needs a game that declares `signal = …`")
     hidden = [what for what in HIDDEN_BY_FEEDBACK[feedback or "policy"] if what in learner.sees]
@@ -73,7 +73,7 @@ def check_feedback(game: Game, learner: Entrant, feedback: str | None) -> None:
     raise SpecError(Diagnostic(message, span, (fix,))) if span else GamelangError(f"{message}; {fix}")
 
 
-def reactive(game: Game, entrant: Entrant, seat: int) -> bool:
+def is_reactive(game: Game, entrant: PlayerFactory, seat: int) -> bool:
     telling = {"other", "reward", "signal"}
     telling |= {"duration"} if game.duration else set()
     telling |= {"state", "next"} if structure(game).steers(1 - seat) else set()

@@ -10,10 +10,10 @@ from typing import Any
 from gamelang.model.game import Game
 from gamelang.play.engine.advice import Classifier
 from gamelang.play.engine.match import Conditions
-from gamelang.play.players import registry
+from gamelang.play.players.options import PlayerOptions
 from gamelang.support import limits
 from gamelang.support.arguments import several
-from gamelang.support.errors import UsageError, listing
+from gamelang.support.errors import UsageError, comma_list
 
 DEFAULT_STEPS = 10_000
 _MOST_STAGES = 2**53
@@ -45,10 +45,10 @@ class Options:
 
     def __post_init__(self) -> None:
         checked = {
-            "steps": None if self.steps is None else whole("steps", self.steps, 1, _MOST_STAGES),
-            "runs": whole("runs", self.runs, 1),
-            "seed": whole("seed", self.seed, 0),
-            "jobs": None if self.jobs is None else whole("jobs", self.jobs, 1, 1024),
+            "steps": None if self.steps is None else whole_number("steps", self.steps, 1, _MOST_STAGES),
+            "runs": whole_number("runs", self.runs, 1),
+            "seed": whole_number("seed", self.seed, 0),
+            "jobs": None if self.jobs is None else whole_number("jobs", self.jobs, 1, 1024),
             "noise": _between("noise", self.noise, 1, "a probability, from 0 to 1"),
             "time_limit": _between("time limit", self.time_limit, math.inf, "a number of seconds, from 0"),
             "experts": _names("experts", self.experts),
@@ -56,7 +56,7 @@ class Options:
         }
         vars(self).update(checked)
         if self.feedback not in (None, *HIDDEN_BY_FEEDBACK):
-            raise UsageError(f"feedback must be one of {listing(HIDDEN_BY_FEEDBACK)}, not {self.feedback!r}")
+            raise UsageError(f"feedback must be one of {comma_list(HIDDEN_BY_FEEDBACK)}, not {self.feedback!r}")
         if not isinstance(self.classifier, str | Classifier | None):
             raise UsageError(f"the classifier must be a name, not {self.classifier!r}")
         limits.require("bytes", 256 * self.runs, "the results of that many runs need {} bytes")
@@ -70,12 +70,12 @@ class Options:
     def conditions(self) -> Conditions:
         return Conditions(self.runs, self.seed, self.jobs, self.noise)
 
-    def setup(self, game: Game) -> registry.Setup:
+    def setup(self, game: Game) -> PlayerOptions:
         stages = (self.steps or DEFAULT_STEPS) * (game.horizon or 1)
-        return registry.Setup(stages, self.experts, self.classifier, self.refine, self.feedback)
+        return PlayerOptions(stages, self.experts, self.classifier, self.refine, self.feedback)
 
 
-def whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
+def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> int:
     """An integer, which may be written as 1e6."""
     if isinstance(value, bool) or not isinstance(value, Real) or value % 1 != 0 or not least <= value <= most:  # type: ignore[operator]
         limit = f"from {least} to {most:,}" if most < math.inf else f"of at least {least}"

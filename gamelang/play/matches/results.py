@@ -10,9 +10,9 @@ import numpy as np
 
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
-from gamelang.play.engine.stage import Entrant
-from gamelang.play.matches.lineup import Lineup
-from gamelang.play.matches.runner import Arena, Curves, Tallies
+from gamelang.play.engine.stage import PlayerFactory
+from gamelang.play.matches.lineup import MatchPlayers
+from gamelang.play.matches.runner import Curves, MatchRunner, Tallies
 from gamelang.play.matches.summary import bounded, flattened, rate_range, remarks
 from gamelang.play.matches.theorems import regret_bounds
 from gamelang.solvers.value import game_value
@@ -26,16 +26,16 @@ _LEAST_CURVE_STOPS = 4
 
 
 @dataclass(frozen=True)
-class Meeting:
-    learner: Entrant
-    opponent: Entrant
+class MatchResult:
+    learner: PlayerFactory
+    opponent: PlayerFactory
     tallies: Tallies
     reported: Curves  # at the checkpoints and at the end
     certain: bool  # whether nothing was left to chance
 
 
 @dataclass(frozen=True)
-class Course:
+class LearningCurve:
     """One pairing along the way."""
 
     learner: str
@@ -45,21 +45,21 @@ class Course:
     bounds: dict[str, float]  # for some baselines, a theorem keeps the mean regret below this over √steps
 
 
-class Meetings:
-    def __init__(self, game: Game, lineup: Lineup, reported: list[int]) -> None:
+class Matches:
+    def __init__(self, game: Game, lineup: MatchPlayers, reported: list[int]) -> None:
         self.game, self.options = game, lineup.options
         began = progress.now()
-        self._arena = arena = Arena(game, lineup.options, lineup.opponents)
+        self._arena = arena = MatchRunner(game, lineup.options, lineup.opponents)
         self._stages = arena.context.stages
         pairs = [(learner, opponent) for learner in lineup.learners for opponent in lineup.opponents]
         stops = sorted({*reported, *self._curve_stops(reported[-1], len(pairs))})
-        self.held: list[Meeting] = []
+        self.held: list[MatchResult] = []
         seconds = self.options.time_limit - (progress.now() - began)
         for index, pair in enumerate(pairs):
             tallies = arena.play(*pair, stops)
             curves = tallies.curves(Deadline(seconds / (len(pairs) - index)), reported)
             seconds -= curves.seconds - tallies.record.seconds
-            self.held.append(Meeting(*pair, tallies, curves, arena.is_certain(pair, curves)))
+            self.held.append(MatchResult(*pair, tallies, curves, arena.is_certain(pair, curves)))
 
     def _curve_stops(self, steps: int, pairs: int) -> list[int]:
         """Evenly spaced on a log axis, then in tenths. There are fewer where reading would cost more than playing."""
@@ -89,12 +89,12 @@ class Meetings:
         return game_value(self.game, deadline=Deadline(min(_VALUE_SECONDS, self.options.time_limit))).bracket
 
     @cached_property
-    def courses(self) -> list[Course]:
+    def courses(self) -> list[LearningCurve]:
         deadline, courses = Deadline(self.options.time_limit), []
         for index, each in enumerate(self.held):
             curves = each.tallies.completed(each.reported, deadline.share(1 / (len(self.held) - index)))
             bounds = regret_bounds(each.learner, self._arena.context)
-            courses.append(Course(each.learner.name, each.opponent.name, curves, each.certain, bounds))
+            courses.append(LearningCurve(each.learner.name, each.opponent.name, curves, each.certain, bounds))
         return courses
 
     def tidy_curves(self) -> Iterator[dict[str, np.ndarray]]:

@@ -11,14 +11,14 @@ from gamelang.model.game import Game
 from gamelang.play.engine.block import Block
 from gamelang.play.engine.match import Conditions, Observer, Record, Recorder, play
 from gamelang.play.engine.mixes import Mixes, MixSampler
-from gamelang.play.engine.stage import Entrant, Player
+from gamelang.play.engine.stage import Player, PlayerFactory
 from gamelang.play.engine.totals import Totals
 from gamelang.play.matches.choice import default_baselines, named_baselines
 from gamelang.play.matches.estimate import agree
-from gamelang.play.matches.lineup import reactive
+from gamelang.play.matches.lineup import is_reactive
 from gamelang.play.matches.options import Options
 from gamelang.play.matches.risks import Play
-from gamelang.play.players import registry as players
+from gamelang.play.players import build as players
 from gamelang.play.players.stationary import Stationary
 from gamelang.play.regret.baseline import DISTANCE, Baseline, Bounds, Context, Played, Readings
 from gamelang.play.regret.registry import BY_OBJECTIVE
@@ -53,7 +53,7 @@ class Tallies:
 
     game: Game
     learner: str
-    opponent: Entrant
+    opponent: PlayerFactory
     conditions: Conditions
     baselines: Sequence[Baseline]
     steps: list[int]
@@ -112,10 +112,10 @@ class Tallies:
         return replace(known, steps=self.steps, **measures)
 
 
-class Arena:
+class MatchRunner:
     """A game, with options whose `steps` are settled and the baselines that they ask for."""
 
-    def __init__(self, game: Game, options: Options, opponents: Sequence[Entrant] = ()) -> None:
+    def __init__(self, game: Game, options: Options, opponents: Sequence[PlayerFactory] = ()) -> None:
         """With no baseline among the options, each of `opponents` gets its default ones."""
         self.game, self.options, self.context = game, options, context_of(game, options)
         if NONE in options.baseline and len(options.baseline) > 1:
@@ -132,13 +132,15 @@ class Arena:
         for opponent in opponents:
             self.check(opponent)
 
-    def check(self, opponent: Entrant) -> None:
+    def check(self, opponent: PlayerFactory) -> None:
         """Refuses an opponent to which a baseline does not apply."""
         for baseline in self.baselines:
             if obstacle := baseline.obstacle(opponent):
                 raise GamelangError(obstacle)
 
-    def play(self, learner: Entrant, opponent: Entrant, steps: Sequence[int], more: Sequence[Baseline] = ()) -> Tallies:
+    def play(
+        self, learner: PlayerFactory, opponent: PlayerFactory, steps: Sequence[int], more: Sequence[Baseline] = ()
+    ) -> Tallies:
         """`steps` ascend, and count episodes in an episodic game. `more` are baselines for this pairing alone."""
         self.check(opponent)
         baselines, stops = [*self._chosen.against(opponent), *more], [step * (self.game.horizon or 1) for step in steps]
@@ -147,14 +149,14 @@ class Arena:
             recorders = [Totals(), _Figures(), MixSampler(stops[-1], self.options.runs), *baselines]
             record = play(self.game, (learner, opponent), recorders, stops, self.options.conditions, report)
         pair = enumerate((learner, opponent))
-        grudges = tuple(each.scripted and reactive(self.game, each, seat) for seat, each in pair)
+        grudges = tuple(each.scripted and is_reactive(self.game, each, seat) for seat, each in pair)
         kept = Play(Mixes.joined(record.readings[2]), self.options.noise, self.options.runs, grudges)
         return Tallies(self.game, learner.name, opponent, self.options.conditions, baselines, list(steps), record, kept)
 
-    def first_run(self, pair: Sequence[Entrant]) -> Block:
+    def first_run(self, pair: Sequence[PlayerFactory]) -> Block:
         return Block(self.game, pair, range(1), self.options.seed, self.options.noise)
 
-    def is_certain(self, pair: Sequence[Entrant], curves: Curves) -> bool:
+    def is_certain(self, pair: Sequence[PlayerFactory], curves: Curves) -> bool:
         """Whether nothing in their play is left to chance. Runs that differ settle that without playing again."""
         rewards = [curves.reward] if curves.opponent_reward is None else [curves.reward, curves.opponent_reward]
         if self.options.runs == 1 or not all(agree(runs) for each in rewards for runs in each):

@@ -204,7 +204,7 @@ def scores_at(game: Game, curves: Curves, stop: int, certain: bool) -> Scores:
     )
 
 
-def paired(game: Game, first: Curves, second: Curves, certain: bool) -> dict[str, Any]:
+def paired_differences(game: Game, first: Curves, second: Curves, certain: bool) -> dict[str, Any]:
     """The reward and the regrets of `first` less those of `second`, run by run, at the last stop."""
     left, right = (Samples(game, curves, -1, certain) for curves in (first, second))
     shared = [name for name in first.regret if name in second.regret]

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gamelang.play.engine.stage import Entrant
-from gamelang.play.players.lookup import programs_of
+from gamelang.play.engine.stage import PlayerFactory
+from gamelang.play.players.resolve import programs_of
 from gamelang.play.players.scale import reward_scale
 from gamelang.play.regret.baseline import Context
 
@@ -18,7 +18,7 @@ _SQUARED: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
-def regret_bounds(learner: Entrant, context: Context) -> dict[str, float]:
+def regret_bounds(learner: PlayerFactory, context: Context) -> dict[str, float]:
     """For each baseline that has one, the c of a bound c/√T that holds against every opponent.
 
     A learner has a memory for each state, and by Cauchy–Schwarz the squares of their constants add up.

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from gamelang.model.dynamics import spans
-from gamelang.model.game import Game, show
+from gamelang.model.dynamics import concatenated_ranges
+from gamelang.model.game import Game, format_label
 from gamelang.play.engine.block import Block
 from gamelang.play.engine.stage import TIME, Participant, Player
 from gamelang.play.players.advised import Advised
-from gamelang.play.players.programs import ProgramEntrant, Running, decoded
+from gamelang.play.players.programs import BoundProgram, ProgramFactory, decode_memory
 from gamelang.support import progress
 from gamelang.support.jit import I1, I2, U1, Call, routine
 from gamelang.support.threads import in_background
@@ -65,7 +65,9 @@ def _is_sure(game: Game, cells: np.ndarray, watched: bool) -> bool:
     counts = dynamics.outcome_start[cells + 1] - first
     if watched or counts.max() == 1:
         return bool(counts.max() == 1)
-    return bool((dynamics.successor[spans(first, counts)] == dynamics.successor[first].repeat(counts)).all())
+    return bool(
+        (dynamics.successor[concatenated_ranges(first, counts)] == dynamics.successor[first].repeat(counts)).all()
+    )
 
 
 def _stretches(
@@ -110,7 +112,9 @@ def _columns(game: Game, stretch: Stretch) -> Iterator[tuple[str, np.ndarray]]:
     for actions, mixed in zip(game.actions, stretch.mixed, strict=True):
         positions = actions.positions[actions.menu_of[stretch.state]]
         shares = np.where(positions >= 0, np.take_along_axis(mixed, positions, axis=1), 0.0)
-        yield from zip([f"P({actions.player}={show(label)})" for label in actions.labels], shares.T, strict=True)
+        yield from zip(
+            [f"P({actions.player}={format_label(label)})" for label in actions.labels], shares.T, strict=True
+        )
     for player, memory in zip(game.players, stretch.memory, strict=True):
         yield from ((f"{player}.{name}", values) for name, values in memory.items())
 
@@ -132,7 +136,7 @@ class _Words(Participant):
 
 
 class _ProgramMemory(_Words):
-    def __init__(self, block: Block, running: Running) -> None:
+    def __init__(self, block: Block, running: BoundProgram) -> None:
         self._stage, self._running = block.stage, running
         self._cells = list(islice(running.named_cells(), _MOST_MEMORY_CELLS))
         self._places, self._strides = (np.array([cell[at] for cell in self._cells], np.int64) for at in (1, 2))
@@ -143,7 +147,9 @@ class _ProgramMemory(_Words):
         self.after = [_copy(row, self._places, self._strides, slot, self._stage.clock, self._first, self.words)]
 
     def named(self) -> Mapping[str, np.ndarray]:
-        return {name: decoded(self.words[:, at].copy(), kind) for at, (name, _, _, kind) in enumerate(self._cells)}
+        return {
+            name: decode_memory(self.words[:, at].copy(), kind) for at, (name, _, _, kind) in enumerate(self._cells)
+        }
 
 
 class _Choice(_Words):
@@ -186,7 +192,7 @@ def _memory_of(block: Block, player: Any) -> list[_ProgramMemory | _Choice | _As
         expert = [_Choice(block, "expert", player.chosen, entrant.experts.names)] if entrant.experts else []
         return [*category, *expert, _ProgramMemory(block, player.running)]
     return [
-        _ProgramMemory(block, player.running) if cells and isinstance(entrant, ProgramEntrant) else _AskedMemory(player)
+        _ProgramMemory(block, player.running) if cells and isinstance(entrant, ProgramFactory) else _AskedMemory(player)
     ]
 
 

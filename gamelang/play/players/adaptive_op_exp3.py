@@ -18,15 +18,15 @@ import numpy as np
 from gamelang.model.game import Game
 from gamelang.play.engine.block import call_table
 from gamelang.play.engine.intrinsics import call_native, uniform
-from gamelang.play.engine.stage import TIME, Entrant, Player, Stage
+from gamelang.play.engine.stage import TIME, Player, PlayerFactory, Stage
 from gamelang.play.episodic import hedge
-from gamelang.play.episodic.beliefs import Beliefs, Replies, Sight, reply
+from gamelang.play.episodic.beliefs import Beliefs, MixtureResponses, Observations, best_responses_to_mixtures
 from gamelang.play.episodic.model import Estimator
 from gamelang.play.episodic.native import at_episode_end
-from gamelang.play.episodic.policy_store import Library
+from gamelang.play.episodic.policy_store import PolicyStore
 from gamelang.play.episodic.unfolding import WHEN, WHERE
 from gamelang.play.players.op_exp3 import DEFAULT_BONUS, Optimist
-from gamelang.play.players.registry import Setup
+from gamelang.play.players.options import PlayerOptions
 from gamelang.play.players.stationary import following
 from gamelang.solvers import problem
 from gamelang.support import limits
@@ -45,7 +45,7 @@ class AdaptiveOpExp3(Optimist):
         name: str,
         game: Game,
         seat: int,
-        setup: Setup,
+        setup: PlayerOptions,
         bonus: float = DEFAULT_BONUS,
         rate: float | None = None,
         mixtures: int = 32,
@@ -76,15 +76,15 @@ class _Adaptive(Player):
         super().__init__(stage, entrant.seat)
         self.entrant, outcomes = entrant, len(stage.game.dynamics.successor)
         self.known = Estimator(stage, self.seat, entrant.episodes, entrant.bonus, entrant.span, lazy=True)
-        self.sight = Sight(np.arange(outcomes), np.ones(outcomes))
+        self.sight = Observations(np.arange(outcomes), np.ones(outcomes))
         self.keys = np.array([stage.keys(f"{use} {self.seat}") for use in ("policy", "leader")])
         stage.hides_chance = True
         self.planned_for = np.zeros(len(stage), np.int64)  # how many policies
         self.calls: dict[int, tuple[Call, Call, Call]] = {}  # of each run: to play, to move on, and to learn
         self.at_random = following(self, problem.uniform(stage.game.dynamics, self.seat)[None], 0 * self.planned_for)
 
-    def meet(self, opponent: Player, entrant: Entrant) -> None:
-        self.library = Library(opponent, entrant, pause_at=1, capacity=limits.limit("revealed") + 1)
+    def meet(self, opponent: Player, entrant: PlayerFactory) -> None:
+        self.library = PolicyStore(opponent, entrant, pause_at=1, capacity=limits.limit("revealed") + 1)
 
     def prepare(self) -> None:
         stage, library = self.stage, self.library
@@ -104,13 +104,20 @@ class _Adaptive(Player):
         mixtures = np.ascontiguousarray(grid(int(shelves.size[run]), self.entrant.mixtures) + _TRACE)
         needed = 8 * len(graph.state) * len(mixtures) * (mixtures.shape[1] + _LEADERS) * len(stage)
         limits.require("bytes", needed, f"`{self.entrant.name}` needs {{}} bytes for its candidates", _INSTEAD)
-        fixed, leaders = Replies.blank(graph, mixtures), Replies.blank(graph, np.ones((len(mixtures), _LEADERS)))
+        fixed, leaders = (
+            MixtureResponses.blank(graph, mixtures),
+            MixtureResponses.blank(graph, np.ones((len(mixtures), _LEADERS))),
+        )
         pick, turn, belief = np.zeros((3, 1), np.int64)
         hedges = hedge.Hedges(
             self.keys[0, own], np.array([0, mixtures.shape[1] + 1]), self.entrant.rate, pick[None], self.entrant.penalty
         )
         hedges.rounds[0] = stage.time  # so that no number of its stream is used twice
-        inner = reply(model, graph, fixed), reply(model, graph, leaders), hedges.step(0)
+        inner = (
+            best_responses_to_mixtures(model, graph, fixed),
+            best_responses_to_mixtures(model, graph, leaders),
+            hedges.step(0),
+        )
         revealed = self.library.snapshots[run], shelves.latest[own], shelves.counts[run], self.known.changed[own]
         candidates = _Candidates(fixed, leaders, turn, pick)
         hedging = hedges.totals[0], hedges.gaps[0], hedges.scores
@@ -124,8 +131,8 @@ class _Adaptive(Player):
 
 
 class _Candidates(NamedTuple):
-    grid: Replies
-    leaders: Replies
+    grid: MixtureResponses
+    leaders: MixtureResponses
     turn: I1  # one entry: which leader is this episode's
     pick: I1  # one entry: a point of the grid, or just past them for the leader
 

@@ -6,18 +6,18 @@ from functools import cached_property
 import numpy as np
 
 from gamelang.language.checker.programs import Program
-from gamelang.language.codegen.native import Native
+from gamelang.language.codegen.native import CompiledCode
 from gamelang.language.codegen.program import compile_program, row_width
 from gamelang.play.engine import sampling
 from gamelang.play.engine.advice import Classifier
-from gamelang.play.engine.stage import Entrant, Player, Stage
+from gamelang.play.engine.stage import Player, PlayerFactory, Stage
 from gamelang.play.players.categories import require_room
 from gamelang.play.players.experts import ExpertGroups, block_at, block_end
-from gamelang.play.players.programs import Running
+from gamelang.play.players.programs import BoundProgram
 from gamelang.support.jit import F2, F3, U1, Call, aligned, routine
 
 
-class Advised(Entrant):
+class Advised(PlayerFactory):
     def __init__(self, name: str, program: Program, experts: ExpertGroups | None, rules: Classifier | None) -> None:
         self.name, self.program, self.experts, self.rules = name, program, experts, rules
         advisers = [each for each in (experts, rules) if each]
@@ -31,7 +31,7 @@ class Advised(Entrant):
         return self.program.shared_cells + self.program.cells * self.program.seating.game.states * categories
 
     @cached_property
-    def compiled(self) -> Native:
+    def compiled(self) -> CompiledCode:
         return compile_program(self.program)
 
     def bind(self, stage: Stage) -> Player:
@@ -57,7 +57,9 @@ class _AdvisedPlayer(Player):
             wiring.update(own=self.chosen, active=experts.in_use(0), advice=np.zeros_like(advice[0]))
         if self.categories:
             wiring.update(slot=self.slot if stage.game.states > 1 else self.categories.category)
-        self.running = Running(entrant.program, entrant.compiled, stage, f"memory {self.seat}", self.weights, **wiring)
+        self.running = BoundProgram(
+            entrant.program, entrant.compiled, stage, f"memory {self.seat}", self.weights, **wiring
+        )
         self.prepare()
 
     def prepare(self) -> int | None:

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from gamelang.model.game import Game
-from gamelang.play.engine.stage import Entrant, Stage
+from gamelang.play.engine.stage import PlayerFactory, Stage
+from gamelang.play.players.options import PlayerOptions
 from gamelang.play.players.planner import InEpochs, Planner, Tallying
-from gamelang.play.players.registry import Setup
 from gamelang.play.players.steering import Vectors, average, project, steer
 from gamelang.solvers.matrix import simplex, simplex_space
 from gamelang.support.jit import F1, F2, I1, routine
@@ -19,7 +19,7 @@ from gamelang.support.jit import F1, F2, I1, routine
 _TIE_BREAK = 0.01
 
 
-def approach(name: str, game: Game, seat: int, setup: Setup, ties: str = "all") -> Entrant:
+def approach(name: str, game: Game, seat: int, setup: PlayerOptions, ties: str = "all") -> PlayerFactory:
     return Planner(name, game, seat, setup, ties, _EachStage if game.states == 1 else _EachEpoch)
 
 

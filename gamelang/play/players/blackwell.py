@@ -11,9 +11,9 @@ import numpy as np
 from gamelang.envelopes.core.master import REWARD
 from gamelang.model.dynamics import Dynamics
 from gamelang.model.game import Game
-from gamelang.play.engine.stage import Entrant, Stage
+from gamelang.play.engine.stage import PlayerFactory, Stage
+from gamelang.play.players.options import PlayerOptions
 from gamelang.play.players.planner import InEpochs, Planner
-from gamelang.play.players.registry import Setup
 from gamelang.play.players.steering import Plans, Vectors, steer
 from gamelang.support.jit import F1, F2, F3, kernel
 
@@ -23,7 +23,7 @@ _STEPS = 300
 _SLACK = 0.05  # the share of the way to the projection that the projected game's value may fall short by
 
 
-def blackwell(name: str, game: Game, seat: int, setup: Setup, ties: str = "all") -> Entrant:
+def blackwell(name: str, game: Game, seat: int, setup: PlayerOptions, ties: str = "all") -> PlayerFactory:
     planner = Planner(name, game, seat, setup, ties, _Projecting)
     planner.bytes_per_run += 8 * _MOST_POINTS * planner.size
     return planner

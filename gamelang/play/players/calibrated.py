@@ -9,10 +9,10 @@ from gamelang.language.codegen.program import row_width
 from gamelang.model.game import Game
 from gamelang.model.rearrange import from_seat
 from gamelang.play.engine import sampling
-from gamelang.play.engine.stage import PAUSE, Entrant, Player, Stage
+from gamelang.play.engine.stage import PAUSE, Player, PlayerFactory, Stage
 from gamelang.play.players.forecaster import FORECAST, hedge, radius_for, record
+from gamelang.play.players.options import PlayerOptions
 from gamelang.play.players.planner import check_learner
-from gamelang.play.players.registry import Setup
 from gamelang.solvers.matrix import simplex_space
 from gamelang.solvers.structure import structure
 from gamelang.support import limits
@@ -23,8 +23,8 @@ _FIRST_ROWS = 16
 _MADE, _VISITS, _MIXED = range(3)  # the columns of `counts`
 
 
-class Calibrated(Entrant):
-    def __init__(self, name: str, game: Game, seat: int, setup: Setup) -> None:
+class Calibrated(PlayerFactory):
+    def __init__(self, name: str, game: Game, seat: int, setup: PlayerOptions) -> None:
         check_learner(name, game, seat, setup)
         own = from_seat(game, seat)[0]
         found = structure(own)

@@ -12,12 +12,12 @@ import numpy as np
 
 from gamelang.language.checker.programs import Program
 from gamelang.language.codegen import numerics
-from gamelang.language.codegen.native import Native
+from gamelang.language.codegen.native import CompiledCode
 from gamelang.language.codegen.program import compile_program
 from gamelang.play.engine.advice import Categories, Classifier
 from gamelang.play.engine.intrinsics import random_word
 from gamelang.play.engine.stage import PAUSE, Stage
-from gamelang.play.players.programs import Running
+from gamelang.play.players.programs import BoundProgram
 from gamelang.support import limits
 from gamelang.support.jit import I1, I2, I3, U1, aligned, kernel, routine
 
@@ -62,7 +62,7 @@ class Rules(Classifier):
         self.bytes_per_run = 8 * (cells + _CELLS_A_CATEGORY * _FIRST_CAPACITY)
 
     @cached_property
-    def compiled(self) -> Native:
+    def compiled(self) -> CompiledCode:
         return compile_program(self.program)
 
     def bind(self, stage: Stage) -> Categories:
@@ -78,7 +78,7 @@ class _Classes(Categories):
     def __init__(self, stage: Stage, rules: Rules) -> None:
         self.classes = aligned((len(stage), rules.levels), np.int64)
         role = f"classifier {rules.program.seating.seat}"
-        self.running = Running(rules.program, rules.compiled, stage, role, self.classes)
+        self.running = BoundProgram(rules.program, rules.compiled, stage, role, self.classes)
         self.category, self.capacity = self.classes.view(np.uint64).ravel(), rules.capacity
         self.before, self.after = [self.running.call("policy")], self.running.observe()
 

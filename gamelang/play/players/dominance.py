@@ -12,8 +12,9 @@ import numpy as np
 from gamelang.model.game import Game
 from gamelang.play.engine import rules
 from gamelang.play.engine.match import Conditions, play
-from gamelang.play.engine.stage import TIME, Entrant, Player, Stage
-from gamelang.play.players import registry
+from gamelang.play.engine.stage import TIME, Player, PlayerFactory, Stage
+from gamelang.play.players import build
+from gamelang.play.players.options import PlayerOptions
 from gamelang.solvers.matrix import solve_matrix
 from gamelang.support import limits, progress
 from gamelang.support.errors import GamelangError, UsageError
@@ -40,7 +41,7 @@ def least_gain(game: Game) -> float:
     return max(0.0, -solve_matrix(-one_step_regrets(game)).bracket.upper)
 
 
-def greedy_path(game: Game, learner: Entrant, stages: int) -> np.ndarray:
+def greedy_path(game: Game, learner: PlayerFactory, stages: int) -> np.ndarray:
     """P2's action at each stage. A shorter path is the start of a longer one."""
     limits.require("bytes", 32 * stages, "the greedy path needs {} bytes")
     greedy = _Greedy(one_step_regrets(game), stages)
@@ -49,7 +50,7 @@ def greedy_path(game: Game, learner: Entrant, stages: int) -> np.ndarray:
     return greedy.path
 
 
-class _Greedy(Entrant):
+class _Greedy(PlayerFactory):
     name = "greedy"
 
     def __init__(self, regrets: np.ndarray, stages: int) -> None:
@@ -64,13 +65,13 @@ class _Peeking(Player):
         super().__init__(stage, 1)
         self.entrant = entrant
 
-    def meet(self, opponent: Player, entrant: Entrant) -> None:
+    def meet(self, opponent: Player, entrant: PlayerFactory) -> None:
         opponent.reveal()
         regrets, stage = self.entrant.regrets, self.stage
         self.before = [_worst(opponent.probabilities, regrets, np.empty(len(regrets)), stage.clock, self.entrant.path)]
 
     def draw(self) -> list[Call]:
-        return [rules.recall(self.entrant.path, self.stage.clock, self.stage.actions[1])]
+        return [rules.copy_recorded(self.entrant.path, self.stage.clock, self.stage.actions[1])]
 
 
 @routine
@@ -94,17 +95,17 @@ def check_dominance(game: Game) -> None:
         raise GamelangError(f"Hart's dominance argument does not apply: {reason}")
 
 
-def dominate(name: str, game: Game, seat: int, setup: registry.Setup, learner: str) -> Entrant:
+def dominate(name: str, game: Game, seat: int, setup: PlayerOptions, learner: str) -> PlayerFactory:
     """`dominate("hedge")`, for runs of up to `setup.stages`."""
     check_dominance(game)
     if seat or not isinstance(learner, str):
         raise UsageError(f"""`dominate` plays for {game.players[0]}, and takes a learner: 'dominate("hedge")'""")
-    dominated = registry.entrant(game, learner, 0, setup)
+    dominated = build.player_factory(game, learner, 0, setup)
     return Dominating(name, game, dominated, greedy_path(game, dominated, max(setup.stages, 1)))
 
 
-class Dominating(Entrant):
-    def __init__(self, name: str, game: Game, learner: Entrant, path: np.ndarray) -> None:
+class Dominating(PlayerFactory):
+    def __init__(self, name: str, game: Game, learner: PlayerFactory, path: np.ndarray) -> None:
         self.name, self.learner, self.path = name, learner, path
         self.replies = one_step_regrets(game).argmin(axis=0)
         self.sees, self.bytes_per_run = {"other": None, "clock": None, **learner.sees}, learner.bytes_per_run + 8

@@ -12,14 +12,14 @@ from math import isqrt
 import numpy as np
 
 from gamelang.language.checker.programs import Program
-from gamelang.language.codegen.native import Native
+from gamelang.language.codegen.native import CompiledCode
 from gamelang.language.codegen.program import compile_program, row_width
 from gamelang.model.game import Game
-from gamelang.play.engine.advice import Experts, Panel
+from gamelang.play.engine.advice import ExpertAdvice, Experts
 from gamelang.play.engine.block import run_once
-from gamelang.play.engine.stage import Calls, Composite, Entrant, Participant, Player, Stage
-from gamelang.play.players.family_members import siblings
-from gamelang.play.players.programs import Running
+from gamelang.play.engine.stage import Calls, Composite, Participant, Player, PlayerFactory, Stage
+from gamelang.play.players.family_members import family_members
+from gamelang.play.players.programs import BoundProgram
 from gamelang.support import limits
 from gamelang.support.jit import F3, I1, aligned, routine
 
@@ -40,11 +40,11 @@ class Group:
     """Experts that share one compilation, or else a single player that is not a program."""
 
     names: Sequence[str]
-    plays: Program | Entrant
+    plays: Program | PlayerFactory
     countable: bool = False
 
     @cached_property
-    def compiled(self) -> Native:
+    def compiled(self) -> CompiledCode:
         assert isinstance(self.plays, Program)
         return compile_program(self.plays)
 
@@ -63,7 +63,7 @@ class Group:
         plays = self.plays
         if not isinstance(plays, Program):
             return plays.bytes_per_run // 8
-        slots = plays.seating.game.states if plays.has_slots else 1
+        slots = plays.seating.game.states if plays.has_memory_banks else 1
         return len(self.names) * (plays.shared_cells + slots * plays.cells)
 
 
@@ -85,18 +85,20 @@ class ExpertGroups(Experts):
         limits.require("memory", cells := sum(each.cells for each in groups), "the experts need {} memory cells")
         self.bytes_per_run = 8 * (cells + 2 * len(names) * row_width(game.actions[seat].width))
 
-    def entrants(self) -> list[Entrant]:
+    def entrants(self) -> list[PlayerFactory]:
         """Each expert as a player of its own, group by group."""
         return [
             each
             for group in self.groups
-            for each in (siblings(group.names, group.plays) if isinstance(group.plays, Program) else [group.plays])
+            for each in (
+                family_members(group.names, group.plays) if isinstance(group.plays, Program) else [group.plays]
+            )
         ]
 
     def in_use(self, time: int) -> int:
         return min(len(self.names), self.finite + block_at(time))
 
-    def bind(self, stage: Stage) -> Panel:
+    def bind(self, stage: Stage) -> ExpertAdvice:
         return _Panel(stage, self)
 
 
@@ -107,14 +109,14 @@ class _Members(Participant):
         program, runs = group.plays, 1 if group.same_in_every_run else len(stage)
         assert isinstance(program, Program)
         self.rows = aligned((runs, len(group.names), row_width(program.width)))
-        self.running = Running(program, group.compiled, stage, role, self.rows, runs=runs)
+        self.running = BoundProgram(program, group.compiled, stage, role, self.rows, runs=runs)
         self.before, self.after = [self.running.call("policy")], self.running.observe()
         if group.same_in_every_run and not program.remembers:
             run_once(stage, self.before)
             self.before = []
 
 
-class _Panel(Composite, Panel):
+class _Panel(Composite, ExpertAdvice):
     def __init__(self, stage: Stage, experts: ExpertGroups) -> None:
         self.groups: list[_Members | Player] = []
         rows = []

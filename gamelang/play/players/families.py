@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from gamelang.language.checker.members import Member, written
+from gamelang.language.checker.members import Member, member_text
 from gamelang.model.game import PASS, Game, Label
 from gamelang.play.players.automata import candidates, minimal_machines
 from gamelang.support import limits
-from gamelang.support.errors import UsageError, listing
+from gamelang.support.errors import UsageError, comma_list
 
 _MOST_BITS = 4096  # of a size that is worth working out exactly
 
@@ -31,19 +31,21 @@ class Family:
 def pure(game: Game, seat: int, action: Label | None = None) -> Family:
     actions = _own_actions(game, seat)
     if action is not None and action not in actions:
-        raise UsageError(f"`{action}` is not an action of `{game.players[seat]}`; the actions are {listing(actions)}")
+        raise UsageError(
+            f"`{action}` is not an action of `{game.players[seat]}`; the actions are {comma_list(actions)}"
+        )
     members = [(each,) for each in actions if action in (None, each)]
     return Family(
         "constant_action",
         lambda: members,
-        lambda _, member: f"pure({written(member[0])})",
+        lambda _, member: f"pure({member_text(member[0])})",
         lambda: len(members),
         is_family=action is None,
     )
 
 
 def markov(game: Game, seat: int) -> Family:
-    counts = np.diff(game.slot_start(seat)).tolist()
+    counts = np.diff(game.state_action_start(seat)).tolist()
     return Family(
         "markov_policy",
         lambda: zip(product(*map(range, counts))),

@@ -12,7 +12,7 @@ import numpy as np
 
 from gamelang.model.game import Game
 from gamelang.play.engine.intrinsics import uniform
-from gamelang.play.engine.stage import TIME, Entrant, Player, Stage
+from gamelang.play.engine.stage import TIME, Player, PlayerFactory, Stage
 from gamelang.play.episodic import hedge
 from gamelang.play.episodic.classes import (
     Enumerated,
@@ -29,7 +29,8 @@ from gamelang.play.episodic.native import at_episode_end
 from gamelang.play.episodic.plans import Policies
 from gamelang.play.episodic.revealing import Unfolder, traits_of
 from gamelang.play.episodic.traits import Traits
-from gamelang.play.players import registry
+from gamelang.play.players import build
+from gamelang.play.players.options import PlayerOptions
 from gamelang.play.players.scale import reward_scale
 from gamelang.solvers.structure import structure
 from gamelang.support import limits
@@ -40,14 +41,14 @@ DEFAULT_BONUS = 0.05
 _TRACE_OF_NOISE = 1e-300  # gives an expert's plan the edges that only a tremble takes
 
 
-class Optimist(Entrant):
+class Optimist(PlayerFactory):
     """`bonus` scales the theory's bonus. `rate` fixes Hedge's, for rewards of unit range; by default it adapts."""
 
     sees: Mapping[str, Span | None] = dict.fromkeys(("policy", "other", "state"))
     tuned_to_length = True  # through the confidence of its bonus
 
     def __init__(
-        self, name: str, game: Game, seat: int, setup: registry.Setup, bonus: float, rate: float | None
+        self, name: str, game: Game, seat: int, setup: PlayerOptions, bonus: float, rate: float | None
     ) -> None:
         self.name, self.game, self.seat = name, game, seat
         self.episodes = setup.stages // horizon_of(game, f"`{name}`")
@@ -70,13 +71,13 @@ class OpExp3(Optimist):
         name: str,
         game: Game,
         seat: int,
-        setup: registry.Setup,
+        setup: PlayerOptions,
         bonus: float = DEFAULT_BONUS,
         rate: float | None = None,
     ) -> None:
         super().__init__(name, game, seat, setup, bonus, rate)
         given = seat in setup.advised_seats and list(setup.experts) != ["markov"]
-        experts = registry.experts(game, seat, setup) if given else None
+        experts = build.experts(game, seat, setup) if given else None
         if experts and experts.countable:
             raise UsageError(f"`{name}` needs finitely many experts; take the first few, as in --experts 'NAME[:8]'")
         self.experts, self._listed = experts.entrants() if experts else [], dict[bool, Listed]()
@@ -111,7 +112,7 @@ class _Hedging(Player):
         self.kept: list[np.ndarray] = [self.picks]
         stage.hides_chance = True
 
-    def learn(self, members: PolicyClass, opponent: Player, rival: Entrant) -> None:
+    def learn(self, members: PolicyClass, opponent: Player, rival: PlayerFactory) -> None:
         stage, entrant, runs = self.stage, self.entrant, len(self.stage)
         unfolder = Unfolder(stage, rival, opponent.seat, stage.noise, anchored=True)
         snapshots, take = unfolder.watch(opponent)
@@ -148,12 +149,12 @@ class _OverMarkov(_Hedging):
         self.kept.insert(0, self.actions)
         self.before = [_play_table(stage.state, self.actions, self.probabilities)]
 
-    def meet(self, opponent: Player, entrant: Entrant) -> None:
+    def meet(self, opponent: Player, entrant: PlayerFactory) -> None:
         stage, game = self.stage, self.stage.game
         apart = factorises(game, self.seat, traits_of(entrant))
         members: Markov = Factorised(game, self.seat) if apart else self.entrant.enumerated()
         self.learn(members, opponent, entrant)
-        digits = members.group, members.place, np.diff(game.slot_start(self.seat))
+        digits = members.group, members.place, np.diff(game.state_action_start(self.seat))
         _tabulate(stage.clock, 1, self.picks, *digits, self.actions)()
         self.after = [*self.after, _tabulate(stage.clock, game.horizon, self.picks, *digits, self.actions)]
 
@@ -186,7 +187,7 @@ class _OverExperts(_Hedging):
         ]
         self.after = [_move_on(stage.clock, horizon, keys, stage.outcome, policies, here, position)]
 
-    def meet(self, opponent: Player, entrant: Entrant) -> None:
+    def meet(self, opponent: Player, entrant: PlayerFactory) -> None:
         self.learn(self.members, opponent, entrant)
 
     def remembered(self, run: int) -> Mapping[str, object]:

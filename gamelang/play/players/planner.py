@@ -7,14 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from gamelang.envelopes.core.best_responses import Replies
+from gamelang.envelopes.core.best_responses import BestResponses
 from gamelang.envelopes.core.master import DURATION, FREQUENCIES, REWARD
-from gamelang.model.dynamics import owners
+from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import Game
 from gamelang.model.offset import less_offset
 from gamelang.model.rearrange import from_seat
-from gamelang.play.engine.stage import Entrant, Player, Stage
-from gamelang.play.players.registry import Setup
+from gamelang.play.engine.stage import Player, PlayerFactory, Stage
+from gamelang.play.players.options import PlayerOptions
 from gamelang.play.players.scale import reward_scale
 from gamelang.play.players.stationary import following
 from gamelang.play.players.steering import Plans, by_outcome, steer, vectors_of
@@ -26,7 +26,7 @@ _EPOCH = 1.5  # times √states and the cube root of t, which balances a stale d
 _EPSILON = 0.02  # over the cube root of t
 
 
-def check_learner(name: str, game: Game, seat: int, setup: Setup) -> None:
+def check_learner(name: str, game: Game, seat: int, setup: PlayerOptions) -> None:
     """Refuses what no learner of the long-run average can promise anything about."""
     if seat in setup.advised_seats and (setup.experts or setup.classifier):
         flag = "--experts" if setup.experts else "--classifier"
@@ -34,11 +34,17 @@ def check_learner(name: str, game: Game, seat: int, setup: Setup) -> None:
     game.require_long_run(f"`{name}` promises a long-run average")
 
 
-class Planner(Entrant):
+class Planner(PlayerFactory):
     """Everything here is read-only in play, so that no run depends on another."""
 
     def __init__(
-        self, name: str, game: Game, seat: int, setup: Setup, ties: str, player: Callable[[Stage, "Planner"], Player]
+        self,
+        name: str,
+        game: Game,
+        seat: int,
+        setup: PlayerOptions,
+        ties: str,
+        player: Callable[[Stage, "Planner"], Player],
     ) -> None:
         check_learner(name, game, seat, setup)
         self.name, self.seat, self._player = name, seat, player
@@ -46,7 +52,7 @@ class Planner(Entrant):
         own = less_offset(own)  # an offset per unit of time would drown the rewards in the durations
         by_signal = setup.feedback == "signal" and seat == 0  # feedback limits P1 alone
         try:
-            replies = Replies(own, ties, "signals" if by_signal else "actions")
+            replies = BestResponses(own, ties, "signals" if by_signal else "actions")
         except GamelangError as error:
             raise type(error)(f"`{name}` cannot play: {str(error).replace('this envelope', 'it')}") from None
         self.sees = dict.fromkeys(["signal" if by_signal else "other", "reward", "state"])
@@ -54,7 +60,7 @@ class Planner(Entrant):
         self.dynamics, self.vectors = own.dynamics, vectors_of(replies, ends)
 
         counted, self.counted = replies.frequencies, np.empty(len(outcomes), np.int64)
-        coordinate = counted.coordinate if by_signal else counted.coordinate[owners(own.dynamics.outcome_start)]
+        coordinate = counted.coordinate if by_signal else counted.coordinate[group_of_items(own.dynamics.outcome_start)]
         self.counted[outcomes] = FREQUENCIES.start + coordinate
         self.reward = np.empty(len(outcomes))
         self.reward[outcomes] = by_outcome(own, own.reward, ends)

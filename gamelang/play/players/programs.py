@@ -7,13 +7,13 @@ import numpy as np
 
 from gamelang.language.checker.programs import Program
 from gamelang.language.codegen import native
-from gamelang.language.codegen.native import Native
+from gamelang.language.codegen.native import CompiledCode
 from gamelang.language.codegen.program import compile_program, row_width
 from gamelang.language.explore.tabulation import tabulate
 from gamelang.language.ir.types import BOOL, REAL, Labels, Type
 from gamelang.model.controller import Controller
 from gamelang.play.engine.block import run_once
-from gamelang.play.engine.stage import Entrant, Player, Stage
+from gamelang.play.engine.stage import Player, PlayerFactory, Stage
 from gamelang.play.players.stationary import Stationary
 from gamelang.support.jit import Call, aligned
 from gamelang.support.threads import in_background
@@ -22,13 +22,13 @@ _MOST_STATES_UNOPTIMISED = 50_000
 _MOST_STAGES_UNOPTIMISED = 2**16  # of all runs so far
 
 
-class Running:
+class BoundProgram:
     """A compiled program with its memory, bound to a stage. `wiring` replaces arguments of its functions."""
 
     def __init__(
         self,
         program: Program,
-        compiled: Native,
+        compiled: CompiledCode,
         stage: Stage,
         role: str,
         played: np.ndarray,
@@ -52,7 +52,7 @@ class Running:
         stage.recurses |= compiled.recurses
         self.slots = 0
         self.memory = np.zeros((int(self.arguments["runs"]), members, 0), np.int64)
-        self.grow(stage.game.states if program.has_slots else 1)
+        self.grow(stage.game.states if program.has_memory_banks else 1)
 
     def grow(self, slots: int) -> None:
         """Adds slots, at their start values. Earlier calls must be replaced by new ones."""
@@ -62,8 +62,8 @@ class Running:
         self.restart(self.slots, slots)
         self.slots = slots
 
-    def restart(self, first_slot: int, last_slot: int) -> None:
-        run_once(self.stage, [self.call("start", **{"first slot": first_slot, "last slot": last_slot})])
+    def restart(self, first_memory_bank: int, last_memory_bank: int) -> None:
+        run_once(self.stage, [self.call("start", **{"first slot": first_memory_bank, "last slot": last_memory_bank})])
 
     def call(self, function: str, **wiring: np.ndarray | int) -> Call:
         return self.compiled.bind(
@@ -80,37 +80,43 @@ class Running:
             shared = each.place.area == "shared"
             first, stride = each.place.base + (0 if shared else program.shared_cells), 0 if shared else program.cells
             for place, name in enumerate(each.cell_names(), first):
-                yield name, place, stride if program.has_slots else 0, each.place.type
+                yield name, place, stride if program.has_memory_banks else 0, each.place.type
 
     def remembered(self, run: int) -> Mapping[str, object]:
-        row, slot = self.memory[run, 0], int(np.asarray(self.arguments["slot"])[run]) if self.program.has_slots else 0
+        row, slot = (
+            self.memory[run, 0],
+            int(np.asarray(self.arguments["slot"])[run]) if self.program.has_memory_banks else 0,
+        )
         return {
-            name: decoded(row[[place + slot * stride]], kind).item() for name, place, stride, kind in self.named_cells()
+            name: decode_memory(row[[place + slot * stride]], kind).item()
+            for name, place, stride, kind in self.named_cells()
         }
 
 
-def decoded(cells: np.ndarray, kind: Type) -> np.ndarray:
+def decode_memory(cells: np.ndarray, kind: Type) -> np.ndarray:
     """Words of memory, as the values that they stand for."""
     if isinstance(kind, Labels):
         return np.array(kind.values, object)[cells]
     return cells.view(np.float64) if kind is REAL else cells.astype(bool) if kind is BOOL else cells
 
 
-class ProgramEntrant(Entrant):
+class ProgramFactory(PlayerFactory):
     def __init__(self, name: str, program: Program) -> None:
         self.name, self.program = name, program
         self.eldest = self  # the member of its family whose compilations it shares
         self.game, self.seat = program.seating.game, program.seating.seat
         self.sees, self.recorded_stages = program.sees, program.recorded_stages
         self.scripted = program.remembers and program.source.kind != "learner"
-        self.bytes_per_run = 8 * (program.shared_cells + program.cells * (self.game.states if program.has_slots else 1))
+        self.bytes_per_run = 8 * (
+            program.shared_cells + program.cells * (self.game.states if program.has_memory_banks else 1)
+        )
 
     @cached_property
-    def compiled(self) -> Native:
+    def compiled(self) -> CompiledCode:
         return compile_program(self.program)
 
     @cached_property
-    def _for_brief_play(self) -> Native:
+    def _for_brief_play(self) -> CompiledCode:
         return compile_program(self.program, brief=True)
 
     def bind(self, stage: Stage) -> Player:
@@ -119,7 +125,7 @@ class ProgramEntrant(Entrant):
         brief = 0 < stage.runs.stop * self.program.seating.stages <= _MOST_STAGES_UNOPTIMISED
         return self.bind_to(self.eldest._for_brief_play if brief else self.compiled, stage)
 
-    def bind_to(self, compiled: Native, stage: Stage) -> Player:
+    def bind_to(self, compiled: CompiledCode, stage: Stage) -> Player:
         """A player that runs this compilation of the program."""
         return _ProgramPlayer(stage, self, compiled)
 
@@ -129,7 +135,7 @@ class ProgramEntrant(Entrant):
         controller = self.controller()
         if controller is None or controller.nodes > 1 or len(controller.state) < self.game.states:
             return None
-        return self._over_slots(controller.policy[np.argsort(controller.state)])
+        return self._over_state_actions(controller.policy[np.argsort(controller.state)])
 
     def controller(self) -> Controller | None:
         return self._controller
@@ -151,16 +157,16 @@ class ProgramEntrant(Entrant):
         if status[native.FAILURE]:
             state = game.describe(status[native.FAILED_ROW])
             raise compiled.error(status, state and f"when {state}")
-        return Stationary(self.name, game, self.seat, self._over_slots(played))
+        return Stationary(self.name, game, self.seat, self._over_state_actions(played))
 
-    def _over_slots(self, rows: np.ndarray) -> np.ndarray:
-        return rows[np.arange(rows.shape[1]) < np.diff(self.game.slot_start(self.seat))[:, None]]
+    def _over_state_actions(self, rows: np.ndarray) -> np.ndarray:
+        return rows[np.arange(rows.shape[1]) < np.diff(self.game.state_action_start(self.seat))[:, None]]
 
 
 class _ProgramPlayer(Player):
-    def __init__(self, stage: Stage, entrant: ProgramEntrant, compiled: Native) -> None:
+    def __init__(self, stage: Stage, entrant: ProgramFactory, compiled: CompiledCode) -> None:
         super().__init__(stage, entrant.seat)
-        self.running = Running(entrant.program, compiled, stage, f"memory {self.seat}", self.probabilities)
+        self.running = BoundProgram(entrant.program, compiled, stage, f"memory {self.seat}", self.probabilities)
         self.before, self.after = [self.running.call("policy")], self.running.observe()
 
     def memory(self) -> list[np.ndarray]:

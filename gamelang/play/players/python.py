@@ -14,16 +14,16 @@ import numpy as np
 
 from gamelang.language.codegen.native import FAILED_ROW, FAILURE
 from gamelang.model.arrays import PROBABILITY_TOLERANCE
-from gamelang.model.game import Game, show
-from gamelang.play.engine.stage import Entrant, Player, Stage
-from gamelang.play.players.view import Outcome, Seat, Witness, withheld
+from gamelang.model.game import Game, format_label
+from gamelang.play.engine.stage import Player, PlayerFactory, Stage
+from gamelang.play.players.view import Outcome, OutcomeReader, Seat, withheld
 from gamelang.support.errors import GamelangError, UsageError
 from gamelang.support.jit import F2, I1, I2, U1, Call, routine
 
 _GUESSED_BYTES = 1024
 
 
-class PythonLearner(Entrant):
+class PythonLearner(PlayerFactory):
     bytes_per_run, in_python = _GUESSED_BYTES, True
 
     def __init__(self, given: Any, game: Game, seat: int, stages: int, feedback: str | None) -> None:
@@ -67,7 +67,7 @@ class _PythonPlayer(Player):
     def __init__(self, stage: Stage, entrant: PythonLearner) -> None:
         super().__init__(stage, entrant.seat.index)
         self.entrant, self.actions = entrant, stage.game.actions[self.seat]
-        self.witness = Witness(stage, self.seat, entrant.withheld)
+        self.witness = OutcomeReader(stage, self.seat, entrant.withheld)
         self.offered = np.zeros((len(stage), len(self.actions.labels)))
         self.raised: BaseException | None = None
         stage.hides_chance = True
@@ -114,7 +114,7 @@ class _PythonPlayer(Player):
         for label, share in zip(self.actions.labels, self.offered[row].tolist(), strict=True):
             if not share >= 0 or (share and label not in available):
                 cause = "" if not share >= 0 else ", which is not available,"
-                return f"gave `{show(label)}`{cause} the probability {share:g}"
+                return f"gave `{format_label(label)}`{cause} the probability {share:g}"
         return f"gave probabilities that sum to {self.offered[row].sum():.12g}, not 1"
 
     def offer(self, answer: Any, rows: np.ndarray) -> None:
@@ -141,7 +141,7 @@ class _OneByOne(_PythonPlayer):
     def begin(self, streams: list[np.random.Generator]) -> None:
         self.learners = [self.entrant.started(rng=each, runs=1) for each in streams]
         self.rows = list(self.offered)
-        self.choices = np.diff(self.stage.game.slot_start(self.seat))
+        self.choices = np.diff(self.stage.game.state_action_start(self.seat))
 
     def ask(self) -> None:
         states = self.witness.state

@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gamelang.model.dynamics import cell_slots, owners
+from gamelang.model.dynamics import cell_state_actions, group_of_items
 from gamelang.model.game import Game
 from gamelang.model.rearrange import from_seat
 from gamelang.solvers.problem import Problem
@@ -37,9 +37,9 @@ def reward_scale(game: Game, seat: int) -> RewardScale:
 
 def _scale(game: Game) -> RewardScale:
     dynamics, reward = game.dynamics, game.reward.mean
-    cell = np.arange(game.cells) if game.reward.realised is None else owners(dynamics.outcome_start)
+    cell = np.arange(game.cells) if game.reward.realised is None else group_of_items(dynamics.outcome_start)
     drawn = game.reward.at(cell, slice(None))
-    row, column = cell_slots(dynamics)
+    row, column = cell_state_actions(dynamics)
     counted = ~_windfalls(game, row, column)
     high = drawn[counted[cell]].max()
     best_rate = (reward / game.duration.mean if game.duration else reward)[counted].max()
@@ -54,7 +54,7 @@ def _scale(game: Game) -> RewardScale:
         secured, _ = earnable_range(Problem(dynamics, reward, game.start))
         lesser = reward[reward < best]
         width = best - secured or (best - lesser.max() if len(lesser) else np.inf)
-        alternative = np.minimum(safest, secured)[owners(dynamics.row_start)]
+        alternative = np.minimum(safest, secured)[group_of_items(dynamics.row_start)]
         forbidden = best_of_row < alternative - _PENALTY_ON_A_WHOLE_ACTION * width
         floor = np.where(forbidden[row], np.inf, secured - _PENALTY * width)
         least_mean = reward.min(where=reward >= floor, initial=secured)
@@ -66,10 +66,10 @@ def _windfalls(game: Game, row: np.ndarray, column: np.ndarray) -> np.ndarray:
     """[cell]: whether P2's action pays P1 a huge amount, much the same whatever P1 does."""
     dynamics, reward = game.dynamics, game.reward.mean
     worst, best = _extremes(reward, row)
-    secured = np.maximum.reduceat(worst, dynamics.row_start[:-1])[owners(dynamics.row_start)]
+    secured = np.maximum.reduceat(worst, dynamics.row_start[:-1])[group_of_items(dynamics.row_start)]
     sensible = (best >= secured)[row]
     least, most = _extremes(reward, column, sensible)
-    conceded = np.minimum.reduceat(most, dynamics.column_start[:-1])[owners(dynamics.column_start)]
+    conceded = np.minimum.reduceat(most, dynamics.column_start[:-1])[group_of_items(dynamics.column_start)]
     others = reward[sensible & (least <= conceded)[column]]
     width = np.ptp(others)
     return ((least > others.max() + _PENALTY * width) & (most - least <= width) & (width > 0))[column]

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from gamelang.model.dynamics import owners
+from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import Game
-from gamelang.play.engine.stage import TIME, Entrant, Player, Stage
+from gamelang.play.engine.stage import TIME, Player, PlayerFactory, Stage
 from gamelang.play.episodic.traits import Traits
 from gamelang.play.players.stationary import Stationary, following
 from gamelang.support import limits
 from gamelang.support.jit import I1, routine
 
 
-class Schedule(Entrant):
+class Schedule(PlayerFactory):
     """Phase i plays `strategies[order[i]]`, over P2's slots. It ends at the time `ends[i]`, unless it is the last."""
 
     traits = Traits(markov=True, reacts=False, anchored=False)
@@ -23,7 +23,7 @@ class Schedule(Entrant):
     def bind(self, stage: Stage) -> Player:
         return _InPhase(stage, self)
 
-    def until(self, game: Game, time: int) -> Entrant:
+    def until(self, game: Game, time: int) -> PlayerFactory:
         """Without the phases that begin later."""
         ends = np.r_[self.ends[self.ends < time], time]
         return scheduled(self.name, game, self.strategies, self.order[: len(ends)], np.diff(ends, prepend=0))
@@ -42,7 +42,7 @@ class _InPhase(Player):
 
 def scheduled(
     name: str, game: Game, strategies: np.ndarray, order: np.ndarray, length: int | np.ndarray = 1
-) -> Entrant:
+) -> PlayerFactory:
     """Plays each of `order` for `length` stages, and the last for ever. Equal neighbours become one phase."""
     changes = np.flatnonzero(np.diff(order))
     if not len(changes):
@@ -56,7 +56,7 @@ def scheduled(
 def pure_strategies(game: Game) -> np.ndarray:
     """[j, slot]: P2 plays its j-th action in each state, or its last where it has fewer."""
     dynamics = game.dynamics
-    state = owners(dynamics.column_start)
+    state = group_of_items(dynamics.column_start)
     limits.require("bytes", 32 * game.actions[1].width * len(state), "the opponent's pure strategies need {} bytes")
     chosen = np.minimum(np.arange(game.actions[1].width)[:, None], dynamics.columns[state] - 1)
     return (np.arange(len(state)) - dynamics.column_start[state] == chosen).astype(np.float64)

@@ -6,7 +6,7 @@ import numpy as np
 
 from gamelang.model.game import Game
 from gamelang.play.engine.sampling import AliasTables
-from gamelang.play.engine.stage import Entrant, Player, Stage
+from gamelang.play.engine.stage import Player, PlayerFactory, Stage
 from gamelang.solvers import problem
 from gamelang.solvers.value import game_value
 from gamelang.support import progress
@@ -16,7 +16,7 @@ from gamelang.support.progress import Deadline
 _MINIMAX_SECONDS = 30
 
 
-class Stationary(Entrant):
+class Stationary(PlayerFactory):
     def __init__(self, name: str, game: Game, seat: int, strategy: np.ndarray) -> None:
         """`strategy` is a vector over the seat's slots."""
         self.name, self.game, self.seat = name, game, seat
@@ -25,7 +25,7 @@ class Stationary(Entrant):
 
     @cached_property
     def tables(self) -> AliasTables:
-        return AliasTables(self.game.slot_start(self.seat), self.strategy)
+        return AliasTables(self.game.state_action_start(self.seat), self.strategy)
 
     def bind(self, stage: Stage) -> Player:
         return _StationaryPlayer(stage, self)
@@ -61,22 +61,22 @@ class _StationaryPlayer(Player):
 def following(player: Player, strategies: np.ndarray, chosen: np.ndarray) -> Call:
     """Writes the player's probabilities. A run follows the row `chosen[run]` of `strategies`, each over slots."""
     stage = player.stage
-    return _copy_rows(strategies, chosen, stage.game.slot_start(player.seat), stage.state, player.probabilities)
+    return _copy_rows(strategies, chosen, stage.game.state_action_start(player.seat), stage.state, player.probabilities)
 
 
 @routine
-def _copy_rows(strategies: F2, chosen: I1, slot_start: I1, state: U1, rows: F2) -> None:
+def _copy_rows(strategies: F2, chosen: I1, state_action_start: I1, state: U1, rows: F2) -> None:
     for run in range(len(state)):
-        first, last = slot_start[state[run]], slot_start[state[run] + np.uint64(1)]
+        first, last = state_action_start[state[run]], state_action_start[state[run] + np.uint64(1)]
         for action in range(rows.shape[1]):
             rows[run, action] = strategies[np.uint64(chosen[run]), first + action] if first + action < last else 0.0
 
 
-def uniform(name: str, game: Game, seat: int, setup: object) -> Entrant:
+def uniform(name: str, game: Game, seat: int, setup: object) -> PlayerFactory:
     return Stationary(name, game, seat, problem.uniform(game.dynamics, seat))
 
 
-def minimax(name: str, game: Game, seat: int, setup: object) -> Entrant:
+def minimax(name: str, game: Game, seat: int, setup: object) -> PlayerFactory:
     """The seat's optimal strategy in the zero-sum game on P1's reward."""
     value = game_value(game, deadline=Deadline(_MINIMAX_SECONDS))
     if not value.bracket.converged:

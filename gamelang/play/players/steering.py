@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang.envelopes.core.best_responses import TIE, Replies
+from gamelang.envelopes.core.best_responses import TIE_TOLERANCE, BestResponses
 from gamelang.envelopes.core.master import FREQUENCIES, REWARD
-from gamelang.model.dynamics import Dynamics, owners
+from gamelang.model.dynamics import Dynamics, group_of_items
 from gamelang.model.game import Game, Quantity
-from gamelang.solvers.planning import plan, settle
+from gamelang.solvers.planning import long_run_distribution, plan_long_run
 from gamelang.support.jit import F1, F2, I1, kernel
 
 _ROUNDS = 500
@@ -50,7 +50,7 @@ def scaled(ends: tuple[float, float], values: np.ndarray) -> np.ndarray:
     return (values - least) / (greatest - least) if greatest > least else np.zeros(len(values))
 
 
-def vectors_of(replies: Replies, reward_ends: tuple[float, float]) -> Vectors:
+def vectors_of(replies: BestResponses, reward_ends: tuple[float, float]) -> Vectors:
     game, counted, cells = replies.game, replies.frequencies, np.arange(replies.game.cells)
     means = [scaled(reward_ends, game.reward.mean)]
     if game.duration:
@@ -68,7 +68,7 @@ def vectors_of(replies: Replies, reward_ends: tuple[float, float]) -> Vectors:
 
 def by_outcome(game: Game, quantity: Quantity | None, ends: tuple[float, float] | None = None) -> np.ndarray:
     """What each outcome yields, scaled by `ends`, or else by its bounds."""
-    cell = owners(game.dynamics.outcome_start)
+    cell = group_of_items(game.dynamics.outcome_start)
     if quantity is None:
         return np.zeros(len(cell))
     return scaled(ends or quantity.bounds, quantity.at(cell, slice(None)))
@@ -106,17 +106,19 @@ def steer(dynamics: Dynamics, vectors: Vectors, directions: F2, epsilon: float, 
     for run in range(len(directions)):
         f, bias = plans.f[run], plans.bias[run]
         project(vectors, directions[run], epsilon, payoff)
-        plan(dynamics, payoff, np.empty(0), held, f, g, bias[0], epsilon, _ROUNDS)
+        plan_long_run(dynamics, payoff, np.empty(0), held, f, g, bias[0], epsilon, _ROUNDS)
         for cell in range(cells):
             payoff[cell] = vectors.reward[cell]
         if not vectors.irreducible:
             _ignore_unreachable(dynamics, vectors.anchor, g, payoff)
-        lower, upper = plan(dynamics, payoff, vectors.duration, not held, reply, g, bias[1], TIE, _ROUNDS)
+        lower, upper = plan_long_run(
+            dynamics, payoff, vectors.duration, not held, reply, g, bias[1], TIE_TOLERANCE, _ROUNDS
+        )
         if not upper - lower <= _ROUNDING:
             continue
         for state in range(states):
             mass[state] = state == vectors.anchor
-        settle(dynamics, reply, g, mass, _SETTLING_STEPS)
+        long_run_distribution(dynamics, reply, g, mass, _SETTLING_STEPS)
         shares = payoff
         for state in range(states):
             cell = dynamics.cell_start[state]

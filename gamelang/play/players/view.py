@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gamelang.model.dynamics import cell_actions, frozen
+from gamelang.model.dynamics import cell_actions, read_only
 from gamelang.model.game import Game, Label, Quantity
 from gamelang.play.engine.stage import Stage
 from gamelang.play.engine.totals import yielded
@@ -34,7 +34,7 @@ class Seat:
         if None not in self._tables:
             own = self.game.actions[self.index]
             limits.require("bytes", self.game.states * len(self.actions), "`seat.available` needs {} bytes")
-            self._tables[None] = frozen((own.positions >= 0)[own.menu_of], np.bool_)
+            self._tables[None] = read_only((own.positions >= 0)[own.menu_of], np.bool_)
         return self._tables[None]
 
     @property
@@ -59,7 +59,7 @@ class Seat:
             chosen = [each.index(state, at) for each, at in zip(game.actions, within, strict=True)]
             table = np.zeros(self._shape)
             table[state, chosen[self.index], chosen[1 - self.index]] = quantity.mean
-            self._tables[quantity] = frozen(table, np.float64)
+            self._tables[quantity] = read_only(table, np.float64)
         return self._tables[quantity]
 
 
@@ -96,7 +96,7 @@ def withheld(game: Game, seat: int, feedback: str | None) -> dict[str, str]:
     return reasons if game.signal else {**reasons, "signal": "this game has no `signal`"}
 
 
-class Witness:
+class OutcomeReader:
     """Reads the stage that has just been played, before the state moves on."""
 
     def __init__(self, stage: Stage, seat: int, withheld: Mapping[str, str]) -> None:

@@ -11,7 +11,7 @@ from gamelang.model.game import Game
 from gamelang.model.offset import less_offset
 from gamelang.play.engine.advice import Classifier, Experts
 from gamelang.play.engine.match import Conditions, Observer, Recorder
-from gamelang.play.engine.stage import Entrant
+from gamelang.play.engine.stage import PlayerFactory
 from gamelang.support.progress import Deadline
 
 Readings = Mapping[str, np.ndarray]
@@ -43,7 +43,7 @@ class Context:
     signals: bool = False  # whether P1 sees signals in place of P2's actions
     experts: Experts | None = None
     classifier: Classifier | None = None
-    seated: Callable[[np.ndarray], Entrant] | None = None  # makes an entrant of a stationary policy of P1
+    seated: Callable[[np.ndarray], PlayerFactory] | None = None  # makes an entrant of a stationary policy of P1
 
     @property
     def scored(self) -> Game:
@@ -55,7 +55,7 @@ class Context:
 class Played:
     """One pairing's play, up to each of the stops that are asked about."""
 
-    opponent: Entrant
+    opponent: PlayerFactory
     stages: np.ndarray  # [stop, 1]
     time: np.ndarray  # [stop, run]: the stages, the total duration or the episodes
     earned: np.ndarray  # [stop, run]: P1's total reward in `Context.scored`, over `time`
@@ -78,7 +78,7 @@ class Baseline(Recorder):
     bytes_per_reading: int = 0  # for one run at one stop; where that is large, curves get fewer stops
     needs_strategy: bool = False  # the opponent's, and not only what it played
 
-    def obstacle(self, opponent: Entrant) -> str | None:
+    def obstacle(self, opponent: PlayerFactory) -> str | None:
         """Why it does not apply to this opponent, if it does not."""
         return None
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang.model.dynamics import owners
+from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import Game
 from gamelang.play.engine.block import Block
 from gamelang.play.engine.match import Observer
@@ -47,8 +47,8 @@ class Conditional(Baseline):
 
     def __init__(self, name: str, context: Context, contexts: int = 1) -> None:
         self.name, self.game = name, context.scored
-        self.slot_state = owners(self.game.dynamics.column_start)
-        self.keys = min(contexts * len(self.slot_state), _MOST_KEYS)
+        self.state_of_state_action = group_of_items(self.game.dynamics.column_start)
+        self.keys = min(contexts * len(self.state_of_state_action), _MOST_KEYS)
         self.bytes_per_run = tally_bytes(self.keys, context.stages)
 
     def contexts(self, stage: Stage) -> Contexts:
@@ -121,22 +121,26 @@ class ConditionalCounts(Composite, Observer):
     def __init__(self, stage: Stage, baseline: Conditional) -> None:
         self._stage, self._baseline, contexts = stage, baseline, baseline.contexts(stage)
         (slots, keying), key = column_slots(stage), np.zeros(len(stage), np.uint64)
-        keying.append(_join(contexts.number, len(baseline.slot_state), slots, key))
+        keying.append(_join(contexts.number, len(baseline.state_of_state_action), slots, key))
         self._tally = Tally(stage, key, baseline.keys, keying)
         self.parts = [self._tally, *contexts.participants]
-        hindsight(baseline.game, baseline.slot_state, self._tally.counts(), 0)  # compiles before play is timed
+        hindsight(
+            baseline.game, baseline.state_of_state_action, self._tally.counts(), 0
+        )  # compiles before play is timed
 
     def best(self) -> Hindsight:
-        return hindsight(self._baseline.game, self._baseline.slot_state, self._tally.counts(), len(self._stage))
+        return hindsight(
+            self._baseline.game, self._baseline.state_of_state_action, self._tally.counts(), len(self._stage)
+        )
 
     def read(self) -> Readings:
         return {"rate": self.best().rate}
 
 
-def hindsight(game: Game, slot_state: np.ndarray, counts: Counts, runs: int) -> Hindsight:
+def hindsight(game: Game, state_of_state_action: np.ndarray, counts: Counts, runs: int) -> Hindsight:
     """A key is `context * slots + P2's slot`. The best ratio comes from Dinkelbach's iteration."""
-    dynamics, (context, slot) = game.dynamics, np.divmod(counts.key, len(slot_state))
-    state = slot_state[slot]
+    dynamics, (context, slot) = game.dynamics, np.divmod(counts.key, len(state_of_state_action))
+    state = state_of_state_action[slot]
     first = np.flatnonzero(np.diff(counts.run, prepend=-1) | np.diff(context, prepend=-1) | np.diff(state, prepend=-1))
     run, start, here = counts.run[first], np.append(first, len(slot)), state[first]
     top_cell = dynamics.cell_start[state] + slot - dynamics.column_start[state]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from gamelang.envelopes.core.frequencies import Frequencies
-from gamelang.envelopes.kinds.registry import KINDS, envelope
-from gamelang.model.dynamics import owners
+from gamelang.envelopes.kinds.registry import KINDS, make_envelope
+from gamelang.model.dynamics import group_of_items
 from gamelang.play.engine.block import Block
 from gamelang.play.engine.match import Observer
 from gamelang.play.engine.stage import Composite, Stage
@@ -35,7 +35,7 @@ class _Counted(Baseline):
     def __init__(self, name: str, context: Context) -> None:
         self.name, self.game = name, context.scored
         counts = "signals" if context.signals and KINDS[name].counts_signals else "actions"
-        self.envelope = envelope(name, self.game, counts=counts)
+        self.envelope = make_envelope(name, self.game, counts=counts)
         self.frequencies: Frequencies = self.envelope.frequencies
         self.bytes_per_run = tally_bytes(self.frequencies.size, context.stages)
         self.bytes_per_reading = 24 * min(self.frequencies.size, context.stages)
@@ -92,8 +92,8 @@ class Bayes(_Counted):
     """Its level is a sum of counts times rewards, so it needs no tolerance and no time limit."""
 
     def regrets(self, readings: Readings, played: Played) -> Mapping[str, Bounds]:
-        slot_state = owners(self.game.dynamics.column_start)
-        rate = hindsight(self.game, slot_state, _all_counts(readings, played), played.earned.size).rate
+        state_of_state_action = group_of_items(self.game.dynamics.column_start)
+        rate = hindsight(self.game, state_of_state_action, _all_counts(readings, played), played.earned.size).rate
         return {self.name: self.regret(np.array([rate, rate]), played)}
 
 

@@ -12,13 +12,13 @@ import numpy as np
 from gamelang.model.game import Game
 from gamelang.play.engine.block import Block
 from gamelang.play.engine.match import Observer
-from gamelang.play.engine.stage import Entrant
-from gamelang.play.episodic.beliefs import Replies, Sight, reply
+from gamelang.play.engine.stage import PlayerFactory
+from gamelang.play.episodic.beliefs import MixtureResponses, Observations, best_responses_to_mixtures
 from gamelang.play.episodic.classes import Enumerated, Factorised, Listed, PolicyClass, factorises, too_many_markov
 from gamelang.play.episodic.evaluation import first_policies
 from gamelang.play.episodic.histories import Histories
 from gamelang.play.episodic.model import histories_of, horizon_of, layer_start, true_model
-from gamelang.play.episodic.policy_store import Library
+from gamelang.play.episodic.policy_store import PolicyStore
 from gamelang.play.episodic.revealing import traits_of, why_hidden
 from gamelang.play.regret.baseline import Baseline, Bounds, Context, Played, Readings
 from gamelang.solvers.product import appearances
@@ -40,7 +40,7 @@ class _Hindsight(Baseline):
         self._scored = context.scored
         horizon_of(context.game, f"the baseline `{name}`")
 
-    def obstacle(self, opponent: Entrant) -> str | None:
+    def obstacle(self, opponent: PlayerFactory) -> str | None:
         reason = why_hidden(self.game, opponent)
         return reason and f"{reason}; measure against its actions instead, as with --baseline bayes"
 
@@ -54,7 +54,7 @@ class MarkovPolicies(_Hindsight):
         self._too_many = too_many_markov(self.game, 0)
         self.bytes_per_run = 8 * (Factorised if self._too_many else Enumerated)(self.game, 0).size
 
-    def obstacle(self, opponent: Entrant) -> str | None:
+    def obstacle(self, opponent: PlayerFactory) -> str | None:
         traits = traits_of(opponent)
         if self._too_many and not (factorises(self.game, 0, traits) or (traits.markov and traits.fixed)):
             return f"{self._too_many}; {_INSTEAD}"
@@ -101,7 +101,7 @@ class _Scores(Observer):
     def __init__(self, block: Block, scored: Game, members: PolicyClass | None) -> None:
         stage, opponent = block.stage, block.entrants[1]
         self._capacity = max(2 * _FEW_POLICIES, min(_CAPACITY, 8 * _WORDS_KEPT // (opponent.bytes_per_run + 1)))
-        library = self._library = Library(block.players[1], opponent, self._capacity, self._capacity)
+        library = self._library = PolicyStore(block.players[1], opponent, self._capacity, self._capacity)
         self.before, self.after, self._model = library.before, library.after, true_model(scored)
         start = stage.game.start[: layer_start(stage.game)[1]]
         self._start, self._members = np.ones_like(start) if library.unfolder.anchored else start, members
@@ -159,16 +159,16 @@ class _General(_Scores):
         return {"best": best}
 
     @cached_property
-    def _sight(self) -> Sight:
-        return Sight(appearances(self._game), self._model.probability)
+    def _sight(self) -> Observations:
+        return Observations(appearances(self._game), self._model.probability)
 
     def _by_belief(self, run: int) -> float:
         shelves = self._library.shelves
         counts, signatures = shelves.counts[run, : shelves.size[run]], shelves.signatures[run, : shelves.size[run]]
         if (key := (counts.tobytes(), signatures.tobytes())) not in self._known:
             graph = self._library.beliefs(run, self._sight, _INSTEAD)
-            replies = Replies.blank(graph, counts[:, None].astype(float))
-            reply(self._model, graph, replies)()
+            replies = MixtureResponses.blank(graph, counts[:, None].astype(float))
+            best_responses_to_mixtures(self._model, graph, replies)()
             roots = graph.root[graph.root >= 0]
             episodes = (graph.likelihood[roots] > 0) @ counts * self._start[graph.root >= 0]
             self._known[key] = episodes @ replies.value[roots, 0]

@@ -11,11 +11,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gamelang.model.dynamics import owners
-from gamelang.model.game import Game, show
+from gamelang.model.dynamics import group_of_items
+from gamelang.model.game import Game, format_label
 from gamelang.play.engine.block import Block
 from gamelang.play.engine.match import Observer, Recorder
-from gamelang.play.engine.stage import Composite, Entrant, Stage
+from gamelang.play.engine.stage import Composite, PlayerFactory, Stage
 from gamelang.play.regret.baseline import Baseline, Bounds, Context, Idle, Played, Readings
 from gamelang.play.regret.replaying import earned_by
 from gamelang.play.regret.tally import Tally, column_slots, tally_bytes
@@ -51,8 +51,8 @@ class FixedPolicies(Baseline):
     def __init__(self, name: str, context: Context) -> None:
         self.name = name
         self._context = context
-        self._best: WeakKeyDictionary[Entrant, Candidate] = WeakKeyDictionary()
-        self._levels: WeakKeyDictionary[Entrant, dict[tuple, np.ndarray]] = WeakKeyDictionary()
+        self._best: WeakKeyDictionary[PlayerFactory, Candidate] = WeakKeyDictionary()
+        self._levels: WeakKeyDictionary[PlayerFactory, dict[tuple, np.ndarray]] = WeakKeyDictionary()
 
     def bind(self, block: Block) -> Observer:
         return Idle()
@@ -141,13 +141,13 @@ def _constant_policies(game: Game) -> Iterator[tuple[str, np.ndarray]]:
         policy = np.zeros(game.dynamics.row_start[-1])
         policy[first_slots + np.maximum(actions.positions[actions.menu_of, label], 0)] = 1.0
         where = "always" if actions.everywhere else "where it can,"
-        yield f"which {where} plays {show(actions.labels[label])}", policy
+        yield f"which {where} plays {format_label(actions.labels[label])}", policy
 
 
 def _estimated(game: Game, counts: np.ndarray) -> np.ndarray:
     """P2's stationary strategy from the counts of its slots. Where they are few, it leans on all states together."""
     column_start = game.dynamics.column_start
-    state = owners(column_start)
+    state = group_of_items(column_start)
     label = game.actions[1].index(state, np.arange(len(state)) - column_start[state])
     overall = np.bincount(label, counts)[label]
     overall += np.bincount(state, overall)[state] == 0

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gamelang.envelopes.core.best_responses import Replies
-from gamelang.envelopes.core.flows import Flows
+from gamelang.envelopes.core.best_responses import BestResponses
+from gamelang.envelopes.core.flows import FlowPolytope
 from gamelang.envelopes.core.master import FREQUENCIES
 from gamelang.envelopes.kinds.cbe import ConvexBayes
 from gamelang.envelopes.kinds.registry import Kind
@@ -46,8 +46,8 @@ class Judge:
         self.envelope, self.game, self.convex = envelope, game, convex
 
     @cached_property
-    def replies(self) -> Replies:
-        return Replies(self.game, "all", "actions")
+    def replies(self) -> BestResponses:
+        return BestResponses(self.game, "all", "actions")
 
     def stand_in(self, frequencies: np.ndarray, deadline: Deadline) -> StandIn | None:
         return StandIn(frequencies, 0.0)
@@ -96,7 +96,7 @@ class _Balancing(Judge):
 
         if self.game.states == 1 and self.envelope.frequencies.counts == "actions":
             return StandIn(frequencies, 0.0)
-        flows = Flows.of(self.envelope.frequencies, None if self.convex else self.replies.seen(frequencies)[0])
+        flows = FlowPolytope.of(self.envelope.frequencies, None if self.convex else self.replies.seen(frequencies)[0])
         flow = cp.Variable(len(flows.state), nonneg=True)
         gap = cp.norm(flows.counted @ flow - frequencies)
         balanced = flows.balance @ flow == 0
@@ -108,7 +108,7 @@ class _Balancing(Judge):
         return StandIn(nearest, least_distance(flows, frequencies, nearest, balanced.dual_value))
 
 
-def least_distance(flows: Flows, frequencies: np.ndarray, nearest: np.ndarray, potentials: np.ndarray) -> float:
+def least_distance(flows: FlowPolytope, frequencies: np.ndarray, nearest: np.ndarray, potentials: np.ndarray) -> float:
     """A lower bound on the distance from the frequencies to the balanced flows, true however rough the solver was.
 
     A distance is at least its length along any unit vector, and potentials on the states leave the cost of a

@@ -7,7 +7,7 @@ from gamelang.envelopes.kinds.registry import NAMES as ENVELOPES
 from gamelang.model.game import Game
 from gamelang.play.regret.baseline import Baseline, Context
 from gamelang.solvers.structure import structure
-from gamelang.support.errors import UsageError, did_you_mean, listing
+from gamelang.support.errors import UsageError, comma_list, did_you_mean
 
 # Each names a class or function here, `make(name, context) -> Baseline`, that is imported only if used.
 BASELINES = {
@@ -29,12 +29,12 @@ BASELINES = {
 BY_OBJECTIVE = ("best-response", "fixed-policies")
 
 
-def baseline(name: str, context: Context) -> Baseline:
+def make_baseline(name: str, context: Context) -> Baseline:
     name = "".join(name.split()).replace("_", "-")
     kind = re.sub(r"\((k=)?\d{1,9}\)$", "(k)", name)
     if kind not in BASELINES or name.endswith("(k)"):
         known = [each.replace("(k)", "(2)") for each in BASELINES]
-        hint = did_you_mean(name, known) or f"the choices are {listing(known, 99)}"
+        hint = did_you_mean(name, known) or f"the choices are {comma_list(known, 99)}"
         raise UsageError(f"there is no baseline `{name}`; {hint}")
     module, _, make = BASELINES[kind].partition(":")
     return getattr(import_module(f"gamelang.play.regret.{module}"), make)(name, context)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gamelang.play.engine.match import Conditions, Recorder, play
-from gamelang.play.engine.stage import Entrant
+from gamelang.play.engine.stage import PlayerFactory
 from gamelang.play.engine.totals import Totals
 from gamelang.play.regret.baseline import Context
 from gamelang.support import progress
@@ -13,7 +13,7 @@ from gamelang.support import progress
 
 def earned_by(
     policy: np.ndarray,
-    opponent: Entrant,
+    opponent: PlayerFactory,
     context: Context,
     stages: Sequence[int],
     conditions: Conditions,

@@ -8,8 +8,8 @@ import numpy as np
 from gamelang.model.controller import Controller
 from gamelang.play.engine.block import Block
 from gamelang.play.engine.match import Observer
-from gamelang.play.engine.rules import executed
-from gamelang.play.engine.stage import Entrant
+from gamelang.play.engine.rules import executed_probability
+from gamelang.play.engine.stage import PlayerFactory
 from gamelang.play.regret.baseline import Baseline, Bounds, Context, Idle, Played, Readings
 from gamelang.play.regret.replaying import earned_by
 from gamelang.solvers.response import Response, best_response
@@ -29,12 +29,12 @@ class BestResponse(Baseline):
     def __init__(self, name: str, context: Context) -> None:
         self.name = name
         self._context = context
-        self._known: WeakKeyDictionary[Entrant, Response] = WeakKeyDictionary()
+        self._known: WeakKeyDictionary[PlayerFactory, Response] = WeakKeyDictionary()
 
     def bind(self, block: Block) -> Observer:
         return Idle()
 
-    def obstacle(self, opponent: Entrant) -> str | None:
+    def obstacle(self, opponent: PlayerFactory) -> str | None:
         if self._table(opponent) is not None:
             return None
         instead = "use --baseline fixed-policies"
@@ -42,7 +42,7 @@ class BestResponse(Baseline):
             return f"`{opponent.name}` is not a finite automaton, so its best response is not known; {instead}"
         return f"the best response to `{opponent.name}` is not known under --noise; {instead}"
 
-    def response(self, opponent: Entrant, deadline: Deadline) -> Response:
+    def response(self, opponent: PlayerFactory, deadline: Deadline) -> Response:
         """It is solved once for each opponent, so that all learners are measured against the same level."""
         if opponent not in self._known:
             table = self._table(opponent)
@@ -73,11 +73,11 @@ class BestResponse(Baseline):
             upper[early] = lower[early] + (0.0 if found.bracket.converged else found.bracket.gap)
         return Bounds(lower, upper)
 
-    def _table(self, opponent: Entrant) -> np.ndarray | Controller | None:
+    def _table(self, opponent: PlayerFactory) -> np.ndarray | Controller | None:
         noise = self._context.noise
         strategy = opponent.stationary()
         if strategy is None:
             return None if noise else opponent.controller()
         columns = self._context.game.dynamics.columns
         with jit.interpreted():
-            return executed(strategy, columns.repeat(columns), noise)
+            return executed_probability(strategy, columns.repeat(columns), noise)

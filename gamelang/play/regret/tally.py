@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang.play.engine.intrinsics import scalar
+from gamelang.play.engine.intrinsics import opaque_index
 from gamelang.play.engine.stage import PAUSE, Participant, Stage
 from gamelang.support import limits
 from gamelang.support.jit import I1, I2, U1, Call, kernel, routine
@@ -71,7 +71,7 @@ def column_slots(stage: Stage) -> tuple[np.ndarray, list[Call]]:
 @routine
 def looked_up(table: I1, index: U1, offset: U1, result: U1) -> None:
     for run in range(len(result)):
-        result[run] = np.uint64(table[scalar(index[run])]) + offset[run]
+        result[run] = np.uint64(table[opaque_index(index[run])]) + offset[run]
 
 
 @routine

@@ -10,9 +10,9 @@ import numpy as np
 
 from gamelang.model.game import Game
 from gamelang.play.engine.block import Block
-from gamelang.play.engine.intrinsics import stir
+from gamelang.play.engine.intrinsics import hash_combine
 from gamelang.play.engine.match import Observer
-from gamelang.play.engine.rules import executed
+from gamelang.play.engine.rules import executed_probability
 from gamelang.play.regret.baseline import Baseline, Bounds, Context, Played, Readings
 from gamelang.play.regret.tally import EMPTY, place_of
 from gamelang.solvers.structure import structure
@@ -83,7 +83,7 @@ def _reply(
         for row in range(rows[state[run]]):
             earned = 0.0
             for column in range(width):
-                share = executed(mixed[run, column], width, noise)
+                share = executed_probability(mixed[run, column], width, noise)
                 earned += share * reward[np.uint64(first + row * width + column)]
             most, chosen = max(most, earned), earned if row == np.int64(own[run]) else chosen
         best[run] += most
@@ -97,7 +97,7 @@ def _classify(state: U1, mixed: F2, shortfall: F1, keys: I2, used: I1, sums: F3)
         if 2 * used[run] <= keys.shape[1]:
             key = np.int64(state[run])
             for column in range(mixed.shape[1]):
-                key = stir(key, np.int64(mixed[run, column] * 1e12 + 0.5))
+                key = hash_combine(key, np.int64(mixed[run, column] * 1e12 + 0.5))
             key &= 2**63 - 1
             place = place_of(key, keys, run)
             used[run] += keys[run, place] == EMPTY

@@ -9,7 +9,7 @@ import gamelang
 from gamelang import Game, analyze
 from gamelang.cli.main import group
 from gamelang.commands.shared.display import text
-from gamelang.envelopes.core.envelope import Level
+from gamelang.envelopes.core.envelope import EnvelopeValue
 from gamelang.envelopes.kinds.cbe import ConvexBayes
 from gamelang.model.bracket import Bracket
 from tests.envelopes.awkward import dense_game
@@ -212,7 +212,7 @@ def test_the_time_limit_covers_the_search_of_an_opponents_memories():
 
 
 def test_a_hurried_guarantee_is_no_higher_than_the_best_response(monkeypatch):
-    monkeypatch.setattr(ConvexBayes, "guarantee", lambda *_: Level(True, Bracket(-9, 9, False)))
+    monkeypatch.setattr(ConvexBayes, "guarantee", lambda *_: EnvelopeValue(True, Bracket(-9, 9, False)))
     found = gamelang.analyze("example-1", "cbe", against="biased")
     assert found.opponents[0].guarantee == Bracket(found.value.lower, found.opponents[0].best_response.upper, False)
 

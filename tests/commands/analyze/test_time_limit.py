@@ -7,7 +7,7 @@ import pytest
 
 import gamelang
 from gamelang.commands.analyze import analyzer
-from gamelang.envelopes.core.envelope import Level
+from gamelang.envelopes.core.envelope import EnvelopeValue
 from gamelang.envelopes.kinds.cbe import ConvexBayes
 from gamelang.formats import load
 from gamelang.model.bracket import Bracket
@@ -87,7 +87,7 @@ def test_a_best_response_gets_the_time_that_the_envelopes_left(monkeypatch, cloc
 def test_more_time_is_not_advised_for_a_search_that_stopped_by_itself(monkeypatch, clock):
     def stalling(*_):
         clock[0] += 6
-        return Level(True, Bracket(0.6, 0.7, False))
+        return EnvelopeValue(True, Bracket(0.6, 0.7, False))
 
     monkeypatch.setattr(ConvexBayes, "guarantee", stalling)
     result = gamelang.analyze(gamelang.parse(PENNIES), "cbe", against="biased", time_limit=10)

@@ -8,7 +8,7 @@ from gamelang import Game
 from gamelang.commands.attack import switching
 from gamelang.commands.attack.trials import Trials
 from gamelang.play.matches.options import Options
-from gamelang.play.players import registry
+from gamelang.play.players import build
 
 IDENTITY = Game.from_arrays(np.eye(2))
 
@@ -29,4 +29,4 @@ def attack(game, learner="regret-matching", steps=300, **more):
 
 def trials_of(game, learner, steps, baseline="bayes", **more):
     options = Options(steps, baseline=baseline, **more)
-    return Trials(game, registry.entrant(game, learner, 0, options.setup(game)), options)
+    return Trials(game, build.player_factory(game, learner, 0, options.setup(game)), options)

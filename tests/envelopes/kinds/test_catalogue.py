@@ -8,7 +8,7 @@ import pytest
 
 import gamelang
 from gamelang import Game, GamelangError
-from gamelang.envelopes.kinds.registry import envelope, promise
+from gamelang.envelopes.kinds.registry import attainability, make_envelope
 from gamelang.model.game import Signal
 from gamelang.solvers.value import game_value
 from gamelang.support.progress import NEVER, Deadline
@@ -28,7 +28,7 @@ def holds(level, truth):
 
 
 def at(name, game, y, **options):
-    return envelope(name, game, **options).at(np.array(y, float), 1e-4, Deadline(60))
+    return make_envelope(name, game, **options).at(np.array(y, float), 1e-4, Deadline(60))
 
 
 def timed_game(seed, *shape):
@@ -46,7 +46,7 @@ def timed_game(seed, *shape):
     ],
 )
 def test_the_state_based_hull_of_the_papers_games(spec, truth):
-    hull = envelope("cbe-state", load(spec))
+    hull = make_envelope("cbe-state", load(spec))
     for y in [*np.random.default_rng(0).dirichlet(np.full(4, 0.7), 4), *np.eye(4), np.array([1, 1, 2, 0]) / 4]:
         assert holds(hull.at(y, 1e-5, NEVER), truth(y))
 
@@ -54,7 +54,7 @@ def test_the_state_based_hull_of_the_papers_games(spec, truth):
 @pytest.mark.parametrize("g", [0, 0.2, 0.5, 0.9])
 def test_guarantees_in_the_examples(g):
     def guarantee(name, spec, opponent):
-        return envelope(name, load(spec)).guarantee(np.array(opponent, float), 1e-4, NEVER)
+        return make_envelope(name, load(spec)).guarantee(np.array(opponent, float), 1e-4, NEVER)
 
     assert holds(guarantee("cbe-state", "example-1", [g, 1 - g, 1, 1]), 1 / 4 + abs(2 * g - 1) / 8)
     assert holds(guarantee("ebe-state", "example-1", [g, 1 - g, 1, 1]), max(g, 1 - g) / 2)
@@ -117,7 +117,7 @@ def test_temporal_against_its_definition_and_calibration(seed):
     reward, _, duration = (each[0] for each in timed_game(seed, 1, 3, 2 + seed % 2))
     game, random = Game.from_arrays(reward, duration=duration), np.random.default_rng(seed)
     y = random.dirichlet(np.ones(reward.shape[1]))
-    level = envelope("temporal", game).at(y, 1e-6, NEVER)
+    level = make_envelope("temporal", game).at(y, 1e-6, NEVER)
 
     def points(qs):
         best = (qs @ reward.T / (qs @ duration.T)).argmax(axis=1)
@@ -186,8 +186,8 @@ def test_units_and_labels_change_nothing(name, factor, shift, pace):
     other = Game.from_arrays(reward, transition, duration=duration, start=states - 1)
     y = Definitions(game).brute.vectors(np.full(2 * states, 0.5), g, game.start)[2:]
     for method, vector in ("at", y), ("guarantee", g):
-        one = getattr(envelope(name, game), method)(vector, 1e-4, NEVER).bracket
-        two = getattr(envelope(name, other), method)(vector[::-1].copy(), 1e-4, NEVER).bracket
+        one = getattr(make_envelope(name, game), method)(vector, 1e-4, NEVER).bracket
+        two = getattr(make_envelope(name, other), method)(vector[::-1].copy(), 1e-4, NEVER).bracket
         assert one.converged and two.converged
         assert (two.lower - shift) / factor <= one.upper + 1e-12 and one.lower - 1e-12 <= (two.upper - shift) / factor
 
@@ -200,7 +200,7 @@ def test_a_batch_agrees_with_single_points_even_without_assumption_1(name):
         reward p1 = s * (p1 == p2)
     """)
     for game in forked, load("admission"):
-        random, batch = np.random.default_rng(0), envelope(name, game)
+        random, batch = np.random.default_rng(0), make_envelope(name, game)
         points = random.random((30, game.states, 2)) * (random.random((30, game.states, 1)) < 0.6)
         points[:, 0] += 0.01
         points = points.reshape(30, -1) / points.sum(axis=(1, 2))[:, None]
@@ -215,17 +215,17 @@ def test_many_states_close_and_a_bracket_cut_short_is_still_true():
     game, random = dense_game(0, 25, 3, 3), np.random.default_rng(0)
     y, g = random.dirichlet(np.ones(75)), random.dirichlet(np.ones(3), 25).ravel()
     for method, vector in ("at", y), ("guarantee", g):
-        whole = getattr(envelope("cbe-state", game), method)(vector, 1e-4, NEVER).bracket
+        whole = getattr(make_envelope("cbe-state", game), method)(vector, 1e-4, NEVER).bracket
         assert whole.converged
         for seconds in 0, 0.02:
-            cut = getattr(envelope("cbe-state", game), method)(vector, 1e-4, Deadline(seconds)).bracket
+            cut = getattr(make_envelope("cbe-state", game), method)(vector, 1e-4, Deadline(seconds)).bracket
             assert cut.lower <= whole.upper and whole.lower <= cut.upper < np.inf and (seconds or not cut.converged)
 
 
 def test_a_game_too_large_to_search_still_gets_a_feasible_bracket():
     game = dense_game(0, 40, 10, 10)
     found = gamelang.analyze(game, "bayes", grid=2).points[0].frequencies
-    level = envelope("cbe-feasible", game).at(found, 0.05, Deadline(20))
+    level = make_envelope("cbe-feasible", game).at(found, 0.05, Deadline(20))
     assert level.in_domain and game_value(game).bracket.lower - 1e-3 <= level.bracket.lower < level.bracket.upper < 1
 
 
@@ -242,7 +242,7 @@ def test_a_game_too_large_to_search_still_gets_a_feasible_bracket():
 )
 def test_refusals_say_what_to_use(name, spec, counts, message):
     with pytest.raises(GamelangError, match=message):
-        envelope(name, load(spec), counts=counts)
+        make_envelope(name, load(spec), counts=counts)
 
 
 def test_without_assumption_1_only_bayes_promises_anything():
@@ -252,9 +252,12 @@ def test_without_assumption_1_only_bayes_promises_anything():
     """)
     for name in "cbe-state", "ebe-feasible", "cbe-feasible":
         with pytest.raises(GamelangError, match=r"Assumption 1.*never leaves"):
-            envelope(name, game)
-    assert promise("bayes", game).attainable and not promise("ebe-state", game).attainable
-    assert not promise("bayes", load("duration")).attainable and not promise("ebe", load("section-5")).attainable
+            make_envelope(name, game)
+    assert attainability("bayes", game).attainable and not attainability("ebe-state", game).attainable
+    assert (
+        not attainability("bayes", load("duration")).attainable
+        and not attainability("ebe", load("section-5")).attainable
+    )
 
 
 def test_the_parts_of_a_split_may_last_longer_than_any_one_action_does():

@@ -3,7 +3,7 @@ import pytest
 
 from gamelang import Game
 from gamelang.envelopes.kinds.ebe import EmpiricalBayes
-from gamelang.envelopes.kinds.registry import envelope
+from gamelang.envelopes.kinds.registry import make_envelope
 from gamelang.formats.load import load, parse
 from gamelang.support.progress import Deadline
 from tests.envelopes.enumeration import Enumeration
@@ -69,7 +69,7 @@ def test_joint_frequencies_must_be_those_of_independent_play():
 
 
 def ask(name, game, method, vector):
-    return getattr(envelope(name, game), method)(np.array(vector, float), 1e-4, Deadline(30))
+    return getattr(make_envelope(name, game), method)(np.array(vector, float), 1e-4, Deadline(30))
 
 
 def test_where_play_settles_in_two_rooms_the_best_reply_finds_the_better():

@@ -5,7 +5,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from gamelang.envelopes.core.best_responses import Replies
+from gamelang.envelopes.core.best_responses import BestResponses
 from gamelang.envelopes.core.master import Target
 from gamelang.envelopes.kinds.cbe import ConvexBayes
 from gamelang.envelopes.pricing.pricing import ReplyPricing
@@ -18,7 +18,7 @@ from tests.envelopes.enumeration import Enumeration
 @pytest.mark.parametrize("seed", [2, 3, 9, 10, 49])
 def test_no_enclosure_cuts_off_a_best_reply(seed):
     game = awkward_game(seed, line=True)
-    brute, replies = Enumeration(game), Replies(game, "all", "actions")
+    brute, replies = Enumeration(game), BestResponses(game, "all", "actions")
     points = brute.points(np.random.default_rng(seed), 8, replies.problem.start)
     time = points[:, 1] / brute.yields[:, 1].max()
     vectors = np.column_stack([brute.rates(points) * time, time, points[:, 2:]])

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import gamelang
-from gamelang.play.players.lookup import parse_request, resolved
-from gamelang.play.players.registry import declared, entrant, entrants
+from gamelang.play.players.build import declared_strategies, player_factories, player_factory
+from gamelang.play.players.resolve import parse_request, resolve
 from gamelang.support.errors import SpecError, UsageError
 from tests.playing import block, recorded, rows_of
 
@@ -123,16 +123,16 @@ def test_classes():
 
 def test_past_the_limit_on_nodes_a_program_is_general():
     game = gamelang.parse(DILEMMA + "strategy s = if t % 500 == 0 then defect else cooperate")
-    assert entrant(game, "s", 1).controller().nodes == 500
+    assert player_factory(game, "s", 1).controller().nodes == 500
     with gamelang.with_limits(nodes=499):
-        assert entrant(game, "s", 1).controller() is None
+        assert player_factory(game, "s", 1).controller() is None
 
 
 def test_a_table_has_every_way_that_draws_can_fall():
     source = (
         "strategy s { memory n = 0  play n  update { if other == 0 { n = uniform(0..1)  n += {0: 0.25, 1: 0.75} } } }"
     )
-    table = entrant(gamelang.parse(DIGITS + source), "s", 1).controller()
+    table = player_factory(gamelang.parse(DIGITS + source), "s", 1).controller()
     first = slice(*table.edge_start[:2])
     moves = table.edge_outcome[first] == 0
     assert table.policy[table.edge_target[first][moves]].argmax(axis=1).tolist() == [0, 1, 2]
@@ -142,7 +142,7 @@ def test_a_table_has_every_way_that_draws_can_fall():
 
 def members(parameters, count=None):
     game = gamelang.parse(DILEMMA + f"family f({parameters}) = defect")
-    return list(islice(resolved(game, 1, parse_request("f")).members, count))
+    return list(islice(resolve(game, 1, parse_request("f")).members, count))
 
 
 def test_families_reach_every_member():
@@ -154,13 +154,13 @@ def test_families_reach_every_member():
 
 def test_naming_members():
     game = gamelang.parse(DILEMMA + "family every(k in 1.., rate = 0.5) = if t % k == 0 then defect else cooperate")
-    assert [each.name for each in entrants(game, "every[:2]", 1)] == ["every(1)", "every(2)"]
+    assert [each.name for each in player_factories(game, "every[:2]", 1)] == ["every(1)", "every(2)"]
     with pytest.raises(UsageError, match="infinitely many"):
-        entrants(game, "every", 1)
+        player_factories(game, "every", 1)
     with pytest.raises(gamelang.GamelangError, match=r"`k` must be in 1\.\."):
-        entrants(game, "every(0)", 1)
+        player_factories(game, "every(0)", 1)
     with pytest.raises(gamelang.GamelangError, match="did you mean `rate`"):
-        entrants(game, "every(2, rat=1)", 1)
+        player_factories(game, "every(2, rat=1)", 1)
 
 
 def test_a_strategy_sits_where_it_fits():
@@ -168,7 +168,7 @@ def test_a_strategy_sits_where_it_fits():
         """actions a: up, down  actions b: up, left  reward a = 0
         strategy both = up  strategy first = down  strategy second = uniform([up, left])  strategy told for a = up"""
     )
-    assert [[each.name for each in declared(game, seat)] for seat in (0, 1)] == [
+    assert [[each.name for each in declared_strategies(game, seat)] for seat in (0, 1)] == [
         ["both", "first", "told"],
         ["both", "second"],
     ]

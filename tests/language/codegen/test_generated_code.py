@@ -6,7 +6,7 @@ import pytest
 
 import gamelang
 from gamelang.play.engine.block import Block
-from gamelang.play.players.registry import entrant
+from gamelang.play.players.build import player_factory
 from gamelang.support.errors import SpecError
 from tests.language.codegen.random_programs import CYCLE, FAILURES, START, random_model, random_program
 
@@ -30,7 +30,7 @@ def agrees_on_model(seed):
 def agrees_on_program(seed, stages=12):
     source, play, update = random_program(seed)
     game = gamelang.parse(source)
-    block = Block(game, [entrant(game, "random", 0), entrant(game, "cycle", 1)], range(9), seed=0)
+    block = Block(game, [player_factory(game, "random", 0), player_factory(game, "cycle", 1)], range(9), seed=0)
     env = dict(START)
     for t in range(stages):
         env.update(t=t, other=CYCLE[t % 5], earlier=CYCLE[(t - 2) % 5] if t >= 2 else "red")

@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 
 import gamelang
-from gamelang.model.dynamics import owners
+from gamelang.model.dynamics import group_of_items
 
 PROGRAMS = """
 strategy leaning = {0: 0.2 + 0.3 * s + 0.1 * step, 1: 0.8 - 0.3 * s - 0.1 * step}
@@ -90,7 +90,7 @@ def random_game(seed, horizon=3, steered=True, programs=PROGRAMS):
 def _arrays(game):
     dynamics = game.dynamics
     moves = np.zeros((game.cells, game.states))
-    np.add.at(moves, (owners(dynamics.outcome_start), dynamics.successor), dynamics.probability)
+    np.add.at(moves, (group_of_items(dynamics.outcome_start), dynamics.successor), dynamics.probability)
     return moves.reshape(game.states, 2, 2, -1)
 
 

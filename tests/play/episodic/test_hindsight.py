@@ -5,7 +5,7 @@ import pytest
 
 import gamelang
 from gamelang.play.episodic.revealing import traits_of
-from gamelang.play.players.registry import entrant
+from gamelang.play.players.build import player_factory
 from gamelang.play.regret import episodic
 from gamelang.support import limits
 from tests.play.episodic import brute_force
@@ -110,7 +110,7 @@ def test_memory_of_the_first_state_is_not_carried_to_the_others():
     ],
 )
 def test_traits(body, markov, reacts, fixed):
-    traits = traits_of(entrant(random_game(0, programs=f"strategy it {{ {body} }}"), "it", 1))
+    traits = traits_of(player_factory(random_game(0, programs=f"strategy it {{ {body} }}"), "it", 1))
     assert (traits.markov, traits.reacts, traits.fixed) == (markov, reacts, fixed)
 
 
@@ -155,7 +155,7 @@ def test_refusals_give_the_figure_and_a_way_forward():
 
 def test_a_fixed_markov_opponent_needs_no_enumeration():
     game = gamelang.load("patrol", horizon=40)
-    dynamics, answers = game.dynamics, entrant(game, "fixed", 1).stationary().reshape(-1, 1, 2)
+    dynamics, answers = game.dynamics, player_factory(game, "fixed", 1).stationary().reshape(-1, 1, 2)
     values = np.zeros(game.states)
     for _ in range(40):
         later = np.add.reduceat(dynamics.probability * values[dynamics.successor], dynamics.outcome_start[:-1])

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.stats import binom
 
 import gamelang
-from gamelang.play.players import registry
+from gamelang.play.players import build
+from gamelang.play.players.options import PlayerOptions
 
 STEPS = 1000
 RUNS = 32
@@ -37,8 +38,8 @@ class Case:
     @cached_property
     def pairing(self):
         game = gamelang.parse(self.source)
-        setup = registry.Setup(stages=self.steps * (game.horizon or 1))
-        return game, registry.entrant(game, "always", 0, setup), registry.entrant(game, "usual", 1, setup)
+        setup = PlayerOptions(stages=self.steps * (game.horizon or 1))
+        return game, build.player_factory(game, "always", 0, setup), build.player_factory(game, "usual", 1, setup)
 
     def scores(self, seed):
         sizes = {"steps": self.steps, "runs": RUNS, "seed": seed}

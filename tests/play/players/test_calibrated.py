@@ -6,8 +6,8 @@ import pytest
 import gamelang
 from gamelang import Game, GamelangError
 from gamelang.play.engine.block import Block
-from gamelang.play.engine.stage import Entrant, Player
-from gamelang.play.players import registry
+from gamelang.play.engine.stage import Player, PlayerFactory
+from gamelang.play.players import build
 from gamelang.play.players.forecaster import FORECAST
 from gamelang.support.jit import F2, routine
 
@@ -23,7 +23,7 @@ def least_likely(guesses: F2, width: int, rows: F2) -> None:
             rows[run, action] = action == least
 
 
-class Spoiler(Entrant):
+class Spoiler(PlayerFactory):
     """Sees the learner's mixed action in a guessing game, and plays what it is least likely to guess."""
 
     name = "spoiler"
@@ -53,7 +53,9 @@ def test_it_stays_calibrated_against_an_opponent_that_sees_its_mixed_action(outc
 
 def test_the_score_is_that_of_the_forecasts_that_were_made_and_answered():
     game = gamelang.load("rock-paper-scissors")
-    block = Block(game, [registry.entrant(game, "calibrated", 0), registry.entrant(game, "hedge", 1)], range(1), 0)
+    block = Block(
+        game, [build.player_factory(game, "calibrated", 0), build.player_factory(game, "hedge", 1)], range(1), 0
+    )
     player, errors, payoff = block.players[0], defaultdict(float), game.reward.mean.reshape(3, 3)
     for time in range(1, 1001):
         offered = player.tables[0, player.counts[0, 2:6], FORECAST : FORECAST + 3].copy()

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import gamelang
-from gamelang.play.players import registry
+from gamelang.play.players import build
+from gamelang.play.players.options import PlayerOptions
 from gamelang.support.errors import UsageError
 from gamelang.support.limits import LimitError, with_limits
 from tests.games import CALLING
@@ -86,10 +87,10 @@ def test_refinement_stays_safe_when_rules_branch_widely(refine):
 
 def test_a_category_is_a_learner_of_its_own():
     game, other = parse(GAME), np.random.default_rng(0).integers(2, size=300)
-    mixed = dictated(game, registry.entrant(game, "hedge", 0, registry.Setup(300, classifier="scattered")), other)[0]
+    mixed = dictated(game, build.player_factory(game, "hedge", 0, PlayerOptions(300, classifier="scattered")), other)[0]
     for category in (1, 4, 100):
         stages = np.arange(300) ** 2 % 101 == category
-        assert np.allclose(mixed[stages], dictated(game, registry.entrant(game, "hedge", 0), other[stages])[0])
+        assert np.allclose(mixed[stages], dictated(game, build.player_factory(game, "hedge", 0), other[stages])[0])
 
 
 def test_categories_and_states_do_not_share_memory():

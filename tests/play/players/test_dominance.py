@@ -3,7 +3,7 @@ import pytest
 
 import gamelang
 from gamelang import Game
-from gamelang.play.players import registry
+from gamelang.play.players import build
 from gamelang.play.players.dominance import greedy_path, least_gain
 from gamelang.play.players.schedule import pure_strategies, scheduled
 
@@ -12,7 +12,7 @@ from gamelang.play.players.schedule import pure_strategies, scheduled
 def test_the_dominating_strategy_gains_on_the_path_and_loses_one_stage_at_most(learner):
     game = Game.from_arrays([[3, 0, 1], [0, 2, 1]])
     assert least_gain(game) == pytest.approx(6 / 5)
-    path = greedy_path(game, registry.entrant(game, learner, 0), 400)
+    path = greedy_path(game, build.player_factory(game, learner, 0), 400)
     strayed = np.r_[1 - path[0] % 2, path[1:]]
     opponents = [scheduled(str(n), game, pure_strategies(game), each) for n, each in enumerate([path, strayed])]
     played = gamelang.simulate(game, [learner, f'dominate("{learner}")'], opponents, steps=400, baseline="none")

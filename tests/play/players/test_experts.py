@@ -4,8 +4,9 @@ import pytest
 import gamelang
 from gamelang.language.codegen import native
 from gamelang.play.engine.stage import Stage
-from gamelang.play.players import registry
+from gamelang.play.players import build
 from gamelang.play.players.experts import block_at, block_end
+from gamelang.play.players.options import PlayerOptions
 from gamelang.support.errors import UsageError
 from gamelang.support.limits import LimitError, with_limits
 from tests.games import CALLING, GUARDED
@@ -26,11 +27,11 @@ learner newest = argmax(index(a) for a in actions(me))
 
 
 def panel(game, *experts, stages=10_000):
-    return registry.experts(game, 0, registry.Setup(stages, experts))
+    return build.experts(game, 0, PlayerOptions(stages, experts))
 
 
 def over(learner, *experts, stages=10_000):
-    return registry.entrant(parse(GAME), learner, 0, registry.Setup(stages, experts))
+    return build.player_factory(parse(GAME), learner, 0, PlayerOptions(stages, experts))
 
 
 def test_block_k_lasts_k_cubed_stages():

@@ -5,9 +5,9 @@ import pytest
 
 import gamelang
 from gamelang.play.export.member_source import member_source
-from gamelang.play.players import registry
+from gamelang.play.players import build
 from gamelang.play.players.automata import candidates, minimal_machines
-from gamelang.play.players.lookup import parse_request, selected
+from gamelang.play.players.resolve import parse_request, select_members
 from gamelang.support.errors import UsageError
 from gamelang.support.limits import LimitError
 from tests.games import CALLING, GUARDED
@@ -17,7 +17,7 @@ NUMBERED = 'actions a: 5, 3, 4 actions b: "go-left", n0 reward a = if b == n0 th
 
 
 def names(text, game=CALLING):
-    return [each.name for each in registry.entrants(parse(game), text, 0)]
+    return [each.name for each in build.player_factories(parse(game), text, 0)]
 
 
 def behaviour(outputs, moves, inputs, depth):
@@ -39,7 +39,7 @@ def test_each_behaviour_comes_once(nodes, inputs, outputs):
 
 
 def test_sizes():
-    assert len(selected(parse(CALLING), 0, parse_request("automata(4)")).members) == 57_068
+    assert len(select_members(parse(CALLING), 0, parse_request("automata(4)")).members) == 57_068
     assert [candidates(nodes, 2, 1) for nodes in range(1, 6)] == [1, 12, 216, 5248, 160_675]
     sizes = {"automata(2)": 26, "automata[:40]": 40, "lookup(0)": 2, "lookup(2)": 16, "machines(1)": 288, "markov": 2}
     assert {text: len(names(text)) for text in sizes} == sizes
@@ -50,14 +50,14 @@ def test_sizes():
 def test_a_name_in_a_table_names_that_member_again():
     for text in ("pure", "markov", "lookup(1)", "automata(2)", "machines(budget=5)[:3]", "every[:3]"):
         *_, name = names(text)
-        whole, one = (selected(parse(CALLING), 0, parse_request(each)) for each in (text, name))
+        whole, one = (select_members(parse(CALLING), 0, parse_request(each)) for each in (text, name))
         assert one.members == whole.members[-1:]
     assert names("every[2]") == ["every(3)"] and names("pure") == ["pure(heads)", "pure(tails)"]
 
 
 def test_members_as_entrants_share_a_compilation_and_keep_their_own_behaviour():
     game, other = parse(CALLING), np.array(list(product((0, 1), repeat=4)))
-    members = registry.entrants(game, "automata(2)", 0)
+    members = build.player_factories(game, "automata(2)", 0)
     assert len({dictated(game, each, other).tobytes() for each in members}) == 26
     assert len({id(each.compiled) for each in members}) == 1
     assert [each.controller().nodes for each in members[:3]] == [1, 1, 2]
@@ -66,7 +66,7 @@ def test_members_as_entrants_share_a_compilation_and_keep_their_own_behaviour():
 def test_lookup_tables_read_the_last_actions():
     game, other = parse(CALLING), np.random.default_rng(0).integers(2, size=30)
     padded = np.r_[0, 0, other]
-    for table, member in zip(product((0, 1), repeat=4), registry.entrants(game, "lookup(2)", 0), strict=True):
+    for table, member in zip(product((0, 1), repeat=4), build.player_factories(game, "lookup(2)", 0), strict=True):
         assert (
             dictated(game, member, other)[0, :, 1].tolist() == np.take(table, 2 * padded[:-2] + padded[1:-1]).tolist()
         )
@@ -74,8 +74,8 @@ def test_lookup_tables_read_the_last_actions():
 
 def test_machines_agree_with_a_plain_interpreter():
     game, text = parse(CALLING), "machines(budget=7, cells=5)[:5000]"
-    other, members = np.random.default_rng(0).integers(2, size=25), selected(game, 0, parse_request(text)).members
-    for member, entrant in list(zip(members, registry.entrants(game, text, 0), strict=True))[::97]:
+    other, members = np.random.default_rng(0).integers(2, size=25), select_members(game, 0, parse_request(text)).members
+    for member, entrant in list(zip(members, build.player_factories(game, text, 0), strict=True))[::97]:
         _, opening, writes, shifts, modes, budget, cells = member
         tape, head, expected = [opening] + [0] * (cells - 1), 0, []
         for action in other:
@@ -89,7 +89,7 @@ def test_machines_agree_with_a_plain_interpreter():
 
 
 def test_markov_holds_every_pure_policy():
-    policies = {tuple(each.stationary()) for each in registry.entrants(parse(GUARDED), "markov", 1)}
+    policies = {tuple(each.stationary()) for each in build.player_factories(parse(GUARDED), "markov", 1)}
     assert len(policies) == 6 and all(set(each) == {0, 1} and sum(each) == 3 for each in policies)
 
 

@@ -6,8 +6,8 @@ import pytest
 from scipy.special import softmax
 
 import gamelang
-from gamelang.play.players import registry
-from gamelang.play.players.lookup import library
+from gamelang.play.players import build
+from gamelang.play.players.resolve import library
 from gamelang.support.errors import SpecError
 from tests.games import CALLING, GUARDED
 from tests.playing import block, dictated, load, parse, recorded, result, seated, totals
@@ -89,7 +89,7 @@ def test_a_fixed_temperature_leaves_some_regret():
 def test_worst_regret_of_regret_matching(stages, regret):
     game, sequences = parse(CALLING), np.array(list(product((0, 1), repeat=stages)))
     other, own = np.repeat(sequences, len(sequences), axis=0), np.tile(sequences, (len(sequences), 1))
-    mixed = dictated(game, registry.entrant(game, "regret-matching", 0), other, own)
+    mixed = dictated(game, build.player_factory(game, "regret-matching", 0), other, own)
     chance = np.take_along_axis(mixed, own[..., None], axis=2).prod(axis=(1, 2))
     earned = (chance * (own == other).sum(axis=1)).reshape(len(sequences), -1).sum(axis=1)
     best = np.maximum(sequences.sum(axis=1), stages - sequences.sum(axis=1))
@@ -116,18 +116,18 @@ def test_each_rule_against_its_formula():
         "exp3": softmax(-np.sqrt(np.log(3) / (3 * n + 3)) * losses[:200], axis=1),
     }
     for learner, mixed in expected.items():
-        assert np.allclose(dictated(game, registry.entrant(game, learner, 0), other, own)[0], mixed), learner
+        assert np.allclose(dictated(game, build.player_factory(game, learner, 0), other, own)[0], mixed), learner
 
 
 def test_hedge_on_scores_of_1000_and_0():
     game = parse(CALLING)
-    assert dictated(game, registry.entrant(game, "hedge(rate=1)", 0), [0] * 1001)[0, -1].tolist() == [1, 0]
+    assert dictated(game, build.player_factory(game, "hedge(rate=1)", 0), [0] * 1001)[0, -1].tolist() == [1, 0]
 
 
 @pytest.mark.parametrize("learner", ["hedge(rate=-1)", "q-learning(exploration=1.5)"])
 def test_a_rate_outside_its_range_is_refused(learner):
     with pytest.raises(SpecError, match=r"must be in 0\.\."):
-        registry.entrant(parse(CALLING), learner, 0)
+        build.player_factory(parse(CALLING), learner, 0)
 
 
 def test_swap_regret_reaches_correlated_equilibrium_where_hedge_cycles():
@@ -195,7 +195,7 @@ def test_only_q_learning_counts_time():
 def test_fictitious_play_is_dominated():
     game, sequences = load("dominance"), np.array(list(product((0, 1), repeat=10)))
     before, after = (
-        np.take_along_axis(dictated(game, registry.entrant(game, name, 0), sequences), sequences[..., None], axis=2)
+        np.take_along_axis(dictated(game, build.player_factory(game, name, 0), sequences), sequences[..., None], axis=2)
         for name in ("fictitious-play", "improved")
     )
     gain = (after - before)[..., 0].cumsum(axis=1)

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import gamelang
-from gamelang.model.dynamics import frozen
+from gamelang.model.dynamics import read_only
 from gamelang.play.engine.block import Block
 from gamelang.play.players.adaptive_op_exp3 import grid
-from gamelang.play.players.registry import Setup, entrant
+from gamelang.play.players.build import player_factory
+from gamelang.play.players.options import PlayerOptions
 from gamelang.solvers.value import game_value
 from gamelang.support import limits
 from tests.play.episodic import brute_force, games
@@ -19,7 +20,12 @@ LEARNERS = {"op-exp3": "markov-policies", "adaptive-op-exp3": "general-policies"
 
 
 def block_of(game, learner, opponent, runs=1, **setup):
-    return Block(game, [entrant(game, learner, 0, Setup(1000, **setup)), entrant(game, opponent, 1)], range(runs), 0)
+    return Block(
+        game,
+        [player_factory(game, learner, 0, PlayerOptions(1000, **setup)), player_factory(game, opponent, 1)],
+        range(runs),
+        0,
+    )
 
 
 def scores_of_one_more_episode(block, episodes):
@@ -32,7 +38,7 @@ def scores_of_one_more_episode(block, episodes):
 
 
 def estimated(game, model, first):
-    dynamics = game.dynamics._replace(probability=frozen(model.probability, np.float64))
+    dynamics = game.dynamics._replace(probability=read_only(model.probability, np.float64))
     return replace(game, dynamics=dynamics, start=np.eye(game.states)[first])
 
 
@@ -68,7 +74,7 @@ def test_the_true_transitions_are_never_read(learner):
         block_of(game, learner, "switching")
         if spoilt:
             noise = np.random.default_rng(0).random(len(game.dynamics.probability))
-            object.__setattr__(game, "dynamics", game.dynamics._replace(probability=frozen(noise, np.float64)))
+            object.__setattr__(game, "dynamics", game.dynamics._replace(probability=read_only(noise, np.float64)))
         block, actions = block_of(game, learner, "switching", runs=4), []
         for time in range(1, 150):
             block.play_until(time)

@@ -5,7 +5,8 @@ import pytest
 
 import gamelang
 from gamelang.play.engine.block import Block
-from gamelang.play.players import registry
+from gamelang.play.players import build
+from gamelang.play.players.options import PlayerOptions
 from gamelang.play.players.scale import reward_scale
 from gamelang.play.players.stationary import Stationary
 
@@ -21,7 +22,7 @@ def actions_of(game, learner, stages, opponent=OPPONENT):
     """[stage, run], for the last hundred stages; and the actions played in the first twenty."""
     opposing = np.pad(opponent, (0, game.actions[1].width - len(opponent)))
     rival = Stationary("rival", game, 1, np.tile(opposing, game.states))
-    block = Block(game, (registry.entrant(game, learner, 0, registry.Setup(stages=stages)), rival), range(8), 0)
+    block = Block(game, (build.player_factory(game, learner, 0, PlayerOptions(stages=stages)), rival), range(8), 0)
     played = []
     for stage in (*range(1, 21), *range(stages - 99, stages + 1)):
         block.play_until(stage)

@@ -5,7 +5,7 @@ import pytest
 
 import gamelang
 from gamelang.commands.simulate.text import text
-from gamelang.envelopes.core.flows import Flows
+from gamelang.envelopes.core.flows import FlowPolytope
 from gamelang.envelopes.core.frequencies import Frequencies
 from gamelang.model.bracket import Bracket
 from gamelang.play.matches import choice
@@ -153,7 +153,7 @@ def test_outside_its_domain_a_hull_says_so_and_does_not_favour_the_worst_policy(
 
 def test_the_distance_to_the_balanced_flows_is_bounded_below_whatever_the_solver_returns():
     game = gamelang.Game.from_arrays(np.zeros((2, 1, 1)), np.array([[0, 1], [1, 0]]).reshape(2, 1, 1, 2))
-    flows = Flows.of(Frequencies(game))
+    flows = FlowPolytope.of(Frequencies(game))
     frequencies = np.array([0.8, 0.2])
     distance = np.hypot(0.3, 0.3)  # the two states alternate
     random = np.random.default_rng(0)

@@ -11,16 +11,16 @@ from typing import Any, TypeVar
 
 from gamelang.language.checker.declared import alias_of
 from gamelang.language.checker.expressions import Scope
-from gamelang.language.checker.members import Member, Members, plain
+from gamelang.language.checker.members import Member, Members, python_value
 from gamelang.language.checker.modules import Module, load_module
-from gamelang.language.checker.program_resolver import ProgramWorld, Seating
+from gamelang.language.checker.program_resolver import ProgramResolver, Seating
 from gamelang.language.checker.programs import Program, check_program
 from gamelang.language.syntax import tree
 from gamelang.language.syntax.parser import parse_argument
 from gamelang.model.game import Game
 from gamelang.play.players.families import FAMILIES, Family, padded
 from gamelang.support import files, limits
-from gamelang.support.errors import SpecError, UsageError, listing
+from gamelang.support.errors import SpecError, UsageError, comma_list
 
 T = TypeVar("T")
 
@@ -34,7 +34,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Found:
+class ResolvedProgram:
     source: tree.Program
     module: Module
     members: Members
@@ -102,7 +102,7 @@ def programs_of(game: Game) -> dict[str, tree.Program]:
     return game.spec.module.programs_in_scope() if game.spec else {}
 
 
-def resolved(game: Game, seat: int, request: Request) -> Found | Request:
+def resolve(game: Game, seat: int, request: Request) -> ResolvedProgram | Request:
     """A program of the spec or the library; else the request, followed through any aliases, for a built-in."""
     for module in [*modules_of(game), library()]:
         if source := module.programs.get(request.name):
@@ -112,10 +112,10 @@ def resolved(game: Game, seat: int, request: Request) -> Found | Request:
 
 def _found(
     game: Game, seat: int, request: Request, source: tree.Program, module: Module, followed: list[tree.Program]
-) -> Found | Request:
-    world = ProgramWorld(Seating(game, seat))
+) -> ResolvedProgram | Request:
+    world = ProgramResolver(Seating(game, seat))
     if (target := alias_of(source, module)) is None:
-        return Found(source, module, Members(source, Scope(world, module), request.call))
+        return ResolvedProgram(source, module, Members(source, Scope(world, module), request.call))
     if source in followed:
         raise SpecError.at(source.name.span, f"`{source.name.text}` is defined in terms of itself")
     if source.player and world.seat_of(source.player) != seat:
@@ -137,10 +137,10 @@ def _joined(alias: tree.Call | None, given: tree.Call | None) -> tree.Call | Non
     return replace(given, arguments=(*alias.arguments, *given.arguments), named=tuple(named.values()))
 
 
-def selected(game: Game, seat: int, request: Request, enough: int | None = None) -> Selection | Request:
+def select_members(game: Game, seat: int, request: Request, enough: int | None = None) -> Selection | Request:
     """As `resolved`, but with the built-in families too. Of a whole countable family it takes `enough` members."""
-    found = resolved(game, seat, request)
-    if isinstance(found, Found):
+    found = resolve(game, seat, request)
+    if isinstance(found, ResolvedProgram):
         source, module, members = found.source, found.module, found.members
         size = None if members.countable else members.least_size
         family = Family(source.name.text, lambda: members, lambda _, each: members.name(each), size, members.is_family)
@@ -178,10 +178,10 @@ def _listed(family: Family, request: Request, part: range | None) -> list[tuple[
 
 def called(make: Callable[..., T], game: Game, seat: int, request: Request, *first: object) -> T:
     """Calls a built-in with `first`, and then the request's arguments."""
-    scope = Scope(ProgramWorld(Seating(game, seat)), (modules_of(game) or [library()])[0])
+    scope = Scope(ProgramResolver(Seating(game, seat)), (modules_of(game) or [library()])[0])
 
     def value(node: tree.Node) -> Any:
-        given = plain(scope.value(node), scope, node.span)
+        given = python_value(scope.value(node), scope, node.span)
         return float(given) if isinstance(given, Fraction) else given
 
     arguments = [value(node) for node in request.call.arguments] if request.call else []
@@ -189,6 +189,6 @@ def called(make: Callable[..., T], game: Game, seat: int, request: Request, *fir
     try:
         bound = inspect.signature(make).bind(*first, *arguments, **named)
     except TypeError:
-        takes = listing(list(inspect.signature(make).parameters)[len(first) :]) or "no arguments"
+        takes = comma_list(list(inspect.signature(make).parameters)[len(first) :]) or "no arguments"
         raise UsageError(f"cannot make `{request.text}`: it takes {takes}") from None
     return make(*bound.args, **bound.kwargs)
