@@ -1,6 +1,7 @@
 """The play loop: a block of runs steps together through one list of native calls.
 
-Dispatch is paid once for the whole block, and no pair of players needs a compilation of its own.
+Each call does its step for every run, so dispatch is paid once for the whole block, and no pair of players needs a
+compilation of its own.
 """
 
 from collections.abc import Sequence
@@ -11,89 +12,129 @@ from gamelang.language.codegen.native import FAILED_ROW, FAILURE, STOP
 from gamelang.model.game import Game
 from gamelang.play.engine import rules
 from gamelang.play.engine.intrinsics import call_native
-from gamelang.play.engine.stage import PAUSE, TIME, Participant, PlayerFactory, Stage, prepared
+from gamelang.play.engine.stage import PAUSE, TIME, Participant, PlayerFactory, Stage, prepare_all
+from gamelang.play.engine.state import Stateful
 from gamelang.support.jit import I1, I2, Call, routine
 from gamelang.support.threads import with_deep_stack
 
 
 class Stopped(Exception):
-    """The block was told to stop."""
+    """Raised in the thread that plays a block, after another thread has called `Block.stop`."""
 
 
-class Block:
+class Block(Stateful):
+    """Some runs of a match between two players, with whatever observes them.
+
+    Its state is that of the stage, the players and the observers. A block that is built with the same arguments and
+    given that state plays on exactly as the original does.
+
+    Args:
+        game: The game to play.
+        factories: The factory of each seat's player.
+        runs: The numbers of the runs, which choose their random streams.
+        seed: The seed of all random streams.
+        noise: The probability that a chosen action is replaced by another.
+
+    Attributes:
+        stage: The current stage.
+        players: The player in each seat.
+        entrants: The factory of each seat's player.
+        observers: The participants that only watch. Add them before play.
+        choose: The calls that draw both actions.
+        resolve: The calls that find the cell, the outcome and the next state.
+        move_on: The calls that make the next state the current one.
+    """
+
+    state_fields = ("stage", "players", "observers")
+
     def __init__(
-        self, game: Game, entrants: Sequence[PlayerFactory], runs: range, seed: int, noise: float = 0.0
+        self, game: Game, factories: Sequence[PlayerFactory], runs: range, seed: int, noise: float = 0.0
     ) -> None:
-        stage = self.stage = Stage(game, runs, seed, noise)
+        stage = Stage(game, runs, seed, noise)
         rules.draw_start(stage)
-        self.players = [entrant.bind(stage) for entrant in entrants]
-        for seat, player in enumerate(self.players):
-            player.meet(self.players[1 - seat], entrants[1 - seat])
-        self.entrants = entrants
+        self.stage = stage
+        self.entrants = factories
         self.observers: list[Participant] = []
+
+        self.players = [factory.bind(stage) for factory in factories]
+        for seat, player in enumerate(self.players):
+            player.meet(self.players[1 - seat], factories[1 - seat])
+
         self.choose = [call for player in self.players for call in player.draw()] + rules.tremble(stage, noise)
         self.resolve = [rules.find_cell(stage), *rules.draw_outcome(stage)]
         self.move_on = rules.move_on(stage)
 
     def play_until(self, time: int) -> None:
-        """Observers go first after a stage, so that they find the players' memory as it was in that stage."""
-        stage, everyone = self.stage, [*self.players, *self.observers]
+        """Plays until every run has had `time` stages in all.
+
+        Raises:
+            Stopped: If `stop` was called. A player that fails raises its own error.
+        """
+        stage = self.stage
         while stage.time < time:
             stage.clock[PAUSE] = 0
-            end = min(time, prepared(everyone) or time)
-            assert end >= stage.time + 1, "`prepare` must give a later stage"
-            before = [call for participant in everyone for call in participant.before]
-            after = [call for participant in [*self.observers, *self.players] for call in participant.after]
-            run_stages(stage, [*before, *self.choose, *self.resolve, *after, *self.move_on], end)
+            next_preparation = prepare_all([*self.players, *self.observers])
+            end = min(time, next_preparation or time)
+            assert end > stage.time, "`prepare` must give a later stage"
+            run_stages(stage, self._calls_of_a_stage(), end)
 
     def stop(self) -> None:
-        """May be called from another thread."""
+        """Ends play after the current stage. It may be called from another thread."""
         self.stage.status[STOP] = 1
+
+    def _calls_of_a_stage(self) -> list[Call]:
+        before = [call for participant in [*self.players, *self.observers] for call in participant.before]
+        # Observers go first, so that they find the players' memory as it was during the stage.
+        after = [call for participant in [*self.observers, *self.players] for call in participant.after]
+        return [*before, *self.choose, *self.resolve, *after, *self.move_on]
 
 
 def run_stages(stage: Stage, calls: Sequence[Call], end: int) -> None:
     """Makes the calls, in order, once for each stage until the clock shows `end` or one of them asks for a pause."""
-    failed = np.zeros(1, np.int64)
-    _make(_loop(call_table(calls), stage.clock, stage.status, end, failed), stage)
+    failed_call = np.zeros(1, np.int64)
+    _execute(_loop(call_table(calls), stage.clock, stage.status, end, failed_call), stage)
     if stage.status[FAILURE]:
-        raise explained(stage, calls[failed[0]])
+        raise _failure_of(calls[failed_call[0]], stage)
     if stage.status[STOP]:
         raise Stopped
 
 
+def run_once(stage: Stage, calls: Sequence[Call]) -> None:
+    """Makes each call once, from Python, and leaves the clock as it is."""
+    for call in calls:
+        _execute(call, stage)
+        if stage.status[FAILURE]:
+            raise _failure_of(call, stage)
+
+
 def call_table(calls: Sequence[Call]) -> np.ndarray:
-    """The arguments of `call_native` for each call. The caller keeps the calls alive."""
+    """Returns int64 [call, 2], the arguments of `call_native` for each call. The caller must keep the calls alive."""
     return np.array([(call.address, call.words.ctypes.data) for call in calls], np.int64).reshape(-1, 2)
 
 
-def run_once(stage: Stage, calls: Sequence[Call]) -> None:
-    """Makes the calls from Python, leaving the clock as it is."""
-    for call in calls:
-        _make(call, stage)
-        if stage.status[FAILURE]:
-            raise explained(stage, call)
-
-
-def _make(call: Call, stage: Stage) -> None:
+def _execute(call: Call, stage: Stage) -> None:
     if stage.recurses:
         with_deep_stack(call)
     else:
         call()
 
 
-def explained(stage: Stage, call: Call) -> Exception:
+def _failure_of(call: Call, stage: Stage) -> Exception:
+    """Asks the owner of a failed call for its error, giving it the run, the stage and the state."""
     row = stage.status[FAILED_ROW]
-    state = stage.game.describe(int(stage.state[row]))
     where = f"in run {stage.runs[row] + 1}, at stage {stage.time + 1} (t = {stage.time})"
-    return call.owner.error(stage.status, where + (f", when {state}" if state else ""))
+    state = stage.game.describe(int(stage.state[row]))
+    if state:
+        where += f", when {state}"
+    return call.owner.error(stage.status, where)
 
 
 @routine
-def _loop(calls: I2, clock: I1, status: I1, end: int, failed: I1) -> None:
+def _loop(calls: I2, clock: I1, status: I1, end: int, failed_call: I1) -> None:
     while clock[TIME] < end and not (clock[PAUSE] or status[STOP]):
         for index in range(len(calls)):
             call_native(calls[index, 0], calls[index, 1])
             if status[FAILURE]:
-                failed[0] = index
+                failed_call[0] = index
                 return
         clock[TIME] += 1

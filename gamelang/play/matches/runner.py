@@ -187,4 +187,4 @@ class _OwnFigures(Observer):
         self._player = player
 
     def read(self) -> Readings:
-        return {name: np.array(values) for name, values in self._player.figures().items()}
+        return {name: np.array(values) for name, values in self._player.metrics().items()}

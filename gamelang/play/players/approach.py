@@ -32,7 +32,7 @@ class _EachEpoch(InEpochs):
         steer(self.planner.dynamics, self.planner.vectors, self.targets - self.realised, epsilon, self.plans)
         self.targets += length * self.plans.point
 
-    def figures(self) -> Mapping[str, np.ndarray]:
+    def metrics(self) -> Mapping[str, np.ndarray]:
         return {"certificate": self.shortfall(self.targets - (self.epoch_end - self.stage.time) * self.plans.point)}
 
 
@@ -47,7 +47,7 @@ class _EachStage(Tallying):
         self.before = [_solve(planner.vectors, self.targets, self.realised, self.probabilities, points, *scratch)]
         self.after = [*self.after, _add(points.ravel(), self.targets.ravel())]
 
-    def figures(self) -> Mapping[str, np.ndarray]:
+    def metrics(self) -> Mapping[str, np.ndarray]:
         return {"certificate": self.shortfall(self.targets)}
 
 

@@ -41,7 +41,7 @@ class _Projecting(InEpochs):
         planner, means = self.planner, self.realised / max(self.stage.time, 1)
         _plan(planner.dynamics, planner.vectors, means, self.points, self.shares, epsilon, self.plans)
 
-    def figures(self) -> Mapping[str, np.ndarray]:
+    def metrics(self) -> Mapping[str, np.ndarray]:
         return {"certificate": self.shortfall(self.stage.time * (self.shares[:, :, None] * self.points).sum(axis=1))}
 
 

@@ -78,7 +78,7 @@ class _Forecasting(Player):
             self.tables = np.concatenate([self.tables, np.zeros_like(self.tables)], axis=1)
             self._wire()
 
-    def figures(self) -> Mapping[str, np.ndarray]:
+    def metrics(self) -> Mapping[str, np.ndarray]:
         columns = np.tile(self.entrant.dynamics.columns, len(self.stage))[:, None, None]
         errors = self.tables[:, :, FORECAST:] * (np.arange(2 * self.entrant.outcomes) >= columns)
         # A running sum gives the same rounding however many rows the other runs have made the tables hold.

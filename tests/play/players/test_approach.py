@@ -138,7 +138,7 @@ def test_the_certificate_bounds_the_distance_in_either_seat(learner, seat):
     player, sums = played.players[seat], observer.read()
     means = (1 - 2 * seat) * sums["reward"][0] / steps, sums["duration"][0] / steps, player.realised[0, 2:] / steps
     distance = ConvexBayes(from_seat(game, seat)[0]).project(*means, 1e-3, Deadline(600)).distance
-    assert distance.converged and distance.lower <= player.figures()["certificate"][0] < 0.03
+    assert distance.converged and distance.lower <= player.metrics()["certificate"][0] < 0.03
 
 
 def test_the_second_seat_learns_from_its_own_reward():

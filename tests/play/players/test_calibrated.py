@@ -65,7 +65,7 @@ def test_the_score_is_that_of_the_forecasts_that_were_made_and_answered():
         assert (payoff @ forecast)[own] == pytest.approx((payoff @ forecast).max())
         errors[forecast.tobytes()] += np.eye(3)[other] - forecast
     assert len(errors) > 16  # so the table has grown
-    assert player.figures()["calibration"][0] == pytest.approx(sum(map(np.linalg.norm, errors.values())) / 1000)
+    assert player.metrics()["calibration"][0] == pytest.approx(sum(map(np.linalg.norm, errors.values())) / 1000)
 
 
 @pytest.mark.parametrize("opponent", ["left_then_right(20000)", "relentless(100)", "mostly_left", "regret-matching"])
