@@ -1,4 +1,4 @@
-"""Classes of policies, each with the way to evaluate all of its members against one plan of the other seat."""
+"""Classes of policies, each with a way to evaluate all of its members at once against one plan of the other seat."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -16,110 +16,145 @@ from gamelang.solvers.structure import structure
 from gamelang.support import limits
 from gamelang.support.jit import F1, I1, Call, aligned, routine
 
-_VALUES_A_HISTORY = 32  # times the limit on histories: the most values that are kept for the positions of a plan
+_VALUES_PER_HISTORY = 32  # times the limit on histories: the most values that are kept for the positions of a plan
+_DIGITS_OF_INT64 = log10(2**62)
 
 Evaluator = Callable[[Model, np.ndarray, np.ndarray], Call]
-"""Takes a model, weights on the first states, and scores. Its call adds the weighted values to the scores."""
+"""Takes a model, weights on the first states, and scores. Returns a call that adds weighted values to the scores."""
 
 
 class PolicyClass(ABC):
-    """A member picks one score from each group, and is worth their sum."""
+    """A set of policies whose values are held in one array of scores.
 
-    groups: np.ndarray  # where each group of scores starts, and where the last ends
+    The scores are divided into groups. A member of the class picks one score from each group, and its value is their
+    sum. With a single group, there is simply one score for each policy.
+
+    Attributes:
+        groups: int [group + 1], where each group of scores starts, and then where the last one ends.
+    """
+
+    groups: np.ndarray
 
     @property
     def size(self) -> int:
+        """The number of scores."""
         return int(self.groups[-1])
 
     @abstractmethod
     def against(self, plan: Plan, status: np.ndarray) -> Evaluator:
-        """`plan` may be a workspace. The calls share theirs."""
+        """Returns an evaluator of the members against a plan. Its calls share one workspace.
+
+        Args:
+            plan: The other seat's policy. Each call reads it afresh, so it may change between calls.
+            status: The stage's status words, where a call reports that its workspace is full.
+        """
 
     def best(self, scores: np.ndarray) -> np.ndarray:
-        """The worth of the best member, for each row of scores."""
+        """Returns the value of the best member in each run, given `scores` [run, score]."""
         return np.maximum.reduceat(scores, self.groups[:-1], axis=1).sum(axis=1)
 
 
-def _room(plan: Plan, values_a_position: int) -> tuple[np.ndarray, np.ndarray]:
-    size = min(len(plan.state) * values_a_position, _VALUES_A_HISTORY * limits.limit("histories"))
+def _workspace(plan: Plan, values_per_position: int) -> tuple[np.ndarray, np.ndarray]:
+    """Allocates the values of a plan's positions, and the offset of each position into them."""
+    size = min(len(plan.state) * values_per_position, _VALUES_PER_HISTORY * limits.limit("histories"))
     return aligned(size + 1), np.zeros(len(plan.state), np.int64)
 
 
 def factorises(game: Game, seat: int, other: Traits) -> bool:
-    """Whether the seat's actions change neither where play goes nor what the other does within an episode."""
+    """Returns whether the seat's actions change neither the states nor the other seat's play within an episode."""
     return not (other.reacts or structure(game).steers(seat))
 
 
 def too_many_markov(game: Game, seat: int) -> str | None:
-    """The start of a refusal, if the seat's deterministic Markov policies are past the limit."""
+    """Returns the start of an error message if the seat has too many deterministic Markov policies, or else None."""
     counts = np.diff(game.state_action_start(seat))
     digits = float(np.log10(counts).sum())
-    size = int(np.prod(counts)) if digits < log10(2**62) else None
-    if size is not None and size <= limits.limit("policies"):
-        return None
-    figure = limits.format_count(size) if size else f"about 10^{digits:.0f}"
+    if digits < _DIGITS_OF_INT64:
+        size = int(np.prod(counts))
+        if size <= limits.limit("policies"):
+            return None
+        figure = limits.format_count(size)
+    else:
+        figure = f"about 10^{digits:.0f}"
     return f"`{game.players[seat]}` has {figure} deterministic Markov policies; {limits.how_to_raise('policies')}"
 
 
 class Markov(PolicyClass):
-    """All deterministic Markov policies. One takes the action `pick[group[state]] // place[state] % actions`."""
+    """All deterministic Markov policies.
+
+    The member that picks score `pick[g]` in each group g plays `pick[group[state]] // place[state] % actions`.
+
+    Attributes:
+        group: int [state], the group that decides the state's action.
+        place: int [state], the place value of the state's digit in that group's pick.
+    """
 
     group: np.ndarray
     place: np.ndarray
 
 
 class Factorised(Markov):
-    """Where the problem `factorises`, each state is a group, and an action scores what it earns there."""
+    """The Markov policies of a problem that `factorises`: each state is a group, with a score for each action."""
 
     def __init__(self, game: Game, seat: int) -> None:
-        self.groups, self.group = game.state_action_start(seat), np.arange(game.states)
+        self.groups = game.state_action_start(seat)
+        self.group = np.arange(game.states)
         self.place = np.ones(game.states, np.int64)
 
     def against(self, plan: Plan, status: np.ndarray) -> Evaluator:
         mass = np.zeros(len(plan.state))
-        return lambda model, weights, scores: _add_gains(model, plan, weights, mass, scores)
+        return lambda model, weights, scores: _add_factorised(model, plan, weights, mass, scores)
 
 
 @routine
-def _add_gains(model: Model, plan: Plan, weights: F1, mass: F1, scores: F1) -> None:
+def _add_factorised(model: Model, plan: Plan, weights: F1, mass: F1, scores: F1) -> None:
+    """Pushes probability forward through the plan, and adds what each action would earn in each state."""
     for state in range(len(weights)):
         if plan.root[0, state] >= 0:
             mass[plan.root[0, state]] = weights[state]
+
     for position in range(plan.size[0]):
         state = plan.state[position]
         for b in range(model.other[state]):
-            weight, cell = mass[position] * plan.chance[position, b], model.cell_start[state] + b
+            weight = mass[position] * plan.chance[position, b]
+            cell = model.cell_start[state] + b  # of our first action, which leads where all of ours do
             if weight > 0:
                 for a in range(model.own[state]):
                     scores[model.state_action_start[state] + a] += weight * model.reward[cell + a * model.other[state]]
                 for outcome in range(model.first[cell], model.last[cell]):
-                    at = plan.link[position] + outcome
-                    for edge in range(plan.edge_start[at], plan.edge_start[at + 1]):
+                    link = plan.link[position] + outcome
+                    for edge in range(plan.edge_start[link], plan.edge_start[link + 1]):
                         mass[plan.target[edge]] += weight * model.probability[outcome] * plan.share[edge]
         mass[position] = 0.0
 
 
 class Enumerated(Markov):
-    """One score for each policy, whose digits are its actions, with the first state's the most significant.
+    """The Markov policies with one score each.
 
-    Policies that agree from some step on share their values there, so all are evaluated in a few operations each.
+    The digits of a policy's number are its actions, and the first state's is the most significant. A *tail* is a way to
+    play from some step on. Policies with the same tail share its values, so each costs only a few operations.
     """
 
     def __init__(self, game: Game, seat: int) -> None:
-        from_state = np.append(np.cumprod(np.diff(game.state_action_start(seat))[::-1])[::-1], 1)
-        self.groups, self.group = np.array([0, from_state[0]]), np.zeros(game.states, np.int64)
-        self.place, self._tails = from_state[1:].copy(), from_state[layer_start(game)]
+        actions = np.diff(game.state_action_start(seat))
+        ways_from_state = np.append(np.cumprod(actions[::-1])[::-1], 1)
+        self.groups = np.array([0, ways_from_state[0]])
+        self.group = np.zeros(game.states, np.int64)
+        self.place = ways_from_state[1:].copy()
+        self._tails = ways_from_state[layer_start(game)]
 
     def against(self, plan: Plan, status: np.ndarray) -> Evaluator:
-        tail = int(self._tails[1])
-        work = *_room(plan, tail), aligned(tail), aligned(tail)
-        return lambda model, weights, scores: _add_markov(
-            model, plan, weights, self._tails, self.place, *work, scores, status
+        most_tails = int(self._tails[1])
+        values, offset = _workspace(plan, most_tails)
+        later = aligned(most_tails)
+        action_values = aligned(most_tails)
+        return lambda model, weights, scores: _add_enumerated(
+            model, plan, weights, self._tails, self.place, values, offset, later, action_values, scores, status
         )
 
 
 @routine
-def _add_markov(
+def _add_enumerated(
     model: Model,
     plan: Plan,
     weights: F1,
@@ -128,61 +163,78 @@ def _add_markov(
     values: F1,
     offset: I1,
     later: F1,
-    worth: F1,
+    action_values: F1,
     scores: F1,
     status: I1,
 ) -> None:
-    """`tails[step]` counts the ways to play from that step on. A position has a value for each, from its `offset`."""
+    """Backward induction for all tails at once.
+
+    `tails[step]` counts the tails from that step on. A position has a value for each, in `values` from its `offset`.
+    The factors `has_later` and `has_value` are 0 until their arrays are first written, which saves clearing them.
+    """
     used = 0
     for position in range(plan.size[0] - 1, -1, -1):
         state = plan.state[position]
-        step, actions = model.step[state], model.own[state]
-        count, ceiling = tails[step + 1], model.ceiling[step]
+        step = model.step[state]
+        actions = model.own[state]
+        count = tails[step + 1]
+        ceiling = model.ceiling[step]
         offset[position] = used
-        if step == 0 and plan.root[0, state] < 0:
+        if step > 0:
+            used += tails[step]
+        elif plan.root[0, state] < 0:
             continue
-        used += tails[step] if step else 0
         if used > len(values):
             status[FAILURE] = TOO_LARGE
             return
+
         for a in range(actions):
-            keep = 0.0
+            # Compute the value of playing `a` and then each tail.
+            has_value = 0.0
             for b in range(model.other[state]):
-                chance, cell = plan.chance[position, b], model.cell_start[state] + a * model.other[state] + b
+                chance = plan.chance[position, b]
+                cell = model.cell_start[state] + a * model.other[state] + b
                 if chance > 0:
-                    begun, reward, bonus = 0.0, model.reward[cell], model.bonus[cell]
+                    has_later = 0.0
                     for outcome in range(model.first[cell], model.last[cell]):
-                        at = plan.link[position] + outcome
-                        for edge in range(plan.edge_start[at], plan.edge_start[at + 1]):
+                        link = plan.link[position] + outcome
+                        for edge in range(plan.edge_start[link], plan.edge_start[link + 1]):
                             weight = model.probability[outcome] * plan.share[edge]
-                            blend(later, 0, begun, values, offset[plan.target[edge]], weight, count)
-                            begun = 1.0
+                            blend(later, 0, has_later, values, offset[plan.target[edge]], weight, count)
+                            has_later = 1.0
+                    reward = model.reward[cell]
+                    bonus = model.bonus[cell]
                     for tail in range(count):
-                        worth[tail] = keep * worth[tail] + chance * (reward + min(ceiling, bonus + begun * later[tail]))
-                    keep = 1.0
-            first = a * place[state]
-            while first < tails[step]:
-                at, first = first, first + place[state] * actions
-                end = at + place[state]
-                while at < end:
-                    if step:
-                        blend(values, offset[position] + at, 0.0, worth, 0, keep, count)
+                        cell_value = reward + min(ceiling, bonus + has_later * later[tail])
+                        action_values[tail] = has_value * action_values[tail] + chance * cell_value
+                    has_value = 1.0
+
+            # Copy those values to every tail from this step whose digit for this state is `a`.
+            run_start = a * place[state]
+            while run_start < tails[step]:
+                index = run_start
+                run_end = run_start + place[state]
+                run_start += place[state] * actions
+                while index < run_end:
+                    if step > 0:
+                        blend(values, offset[position] + index, 0.0, action_values, 0, has_value, count)
                     else:
-                        blend(scores, at, 1.0, worth, 0, weights[state], count)
-                    at += count
+                        blend(scores, index, 1.0, action_values, 0, weights[state], count)
+                    index += count
 
 
 class Listed(PolicyClass):
-    """Any policies at all, with a score for each."""
+    """A given list of policies of any kind, with one score each."""
 
     def __init__(self, game: Game, policies: Policies) -> None:
-        self.policies, self.groups = policies, np.array([0, len(policies.piece_start) - 1])
+        self.policies = policies
+        self.groups = np.array([0, len(policies.piece_start) - 1])
         self._state_start = np.searchsorted(policies.plan.state, np.arange(game.states + 1))
 
     def against(self, plan: Plan, status: np.ndarray) -> Evaluator:
-        work = _room(plan, int(np.diff(self._state_start).max()))
+        values, offset = _workspace(plan, int(np.diff(self._state_start).max()))
         return lambda model, weights, scores: _add_listed(
-            model, self.policies, self._state_start, plan, weights, *work, scores, status
+            model, self.policies, self._state_start, plan, weights, values, offset, scores, status
         )
 
 
@@ -198,8 +250,12 @@ def _add_listed(
     scores: F1,
     status: I1,
 ) -> None:
-    """Each position of `plan` has a value for each of ours in its state, at `offset` plus the number of ours."""
-    ours, used = policies.plan, 0
+    """Backward induction over pairs of positions that are in the same state.
+
+    The value of a position of `plan` paired with one of the listed policies is `values[offset[position] + own]`.
+    """
+    ours = policies.plan
+    used = 0
     for position in range(plan.size[0] - 1, -1, -1):
         state = plan.state[position]
         offset[position] = used - state_start[state]
@@ -207,25 +263,33 @@ def _add_listed(
         if used > len(values):
             status[FAILURE] = TOO_LARGE
             return
+
         for own in range(state_start[state], state_start[state + 1]):
-            value, cell = 0.0, model.cell_start[state]
+            value = 0.0
+            cell = model.cell_start[state]
             for a in range(model.own[state]):
                 for b in range(model.other[state]):
                     chance = ours.chance[own, a] * plan.chance[position, b]
                     if chance > 0:
                         later = model.bonus[cell]
                         for outcome in range(model.first[cell], model.last[cell]):
-                            at, our_at = plan.link[position] + outcome, ours.link[own] + outcome
-                            for edge in range(plan.edge_start[at], plan.edge_start[at + 1]):
-                                weight, first = model.probability[outcome] * plan.share[edge], offset[plan.target[edge]]
-                                for each in range(ours.edge_start[our_at], ours.edge_start[our_at + 1]):
-                                    later += weight * ours.share[each] * values[first + ours.target[each]]
+                            link = plan.link[position] + outcome
+                            our_link = ours.link[own] + outcome
+                            for edge in range(plan.edge_start[link], plan.edge_start[link + 1]):
+                                weight = model.probability[outcome] * plan.share[edge]
+                                first = offset[plan.target[edge]]
+                                for our_edge in range(ours.edge_start[our_link], ours.edge_start[our_link + 1]):
+                                    later += weight * ours.share[our_edge] * values[first + ours.target[our_edge]]
                         value += chance * (model.reward[cell] + min(model.ceiling[model.step[state]], later))
                     cell += 1
             values[offset[position] + own] = value
+
     for state in range(len(weights)):
-        for member in range(len(scores) if plan.root[0, state] >= 0 else 0):
+        root = plan.root[0, state]
+        if root < 0:
+            continue
+        for member in range(len(scores)):
             for piece in range(policies.piece_start[member], policies.piece_start[member + 1]):
                 if ours.root[piece, state] >= 0:
-                    value = values[offset[plan.root[0, state]] + ours.root[piece, state]]
+                    value = values[offset[root] + ours.root[piece, state]]
                     scores[member] += weights[state] * policies.odds[piece] * value

@@ -1,4 +1,4 @@
-"""What can be told, without running a player, of its policy within an episode.
+"""Works out, without running a player, what its policy within an episode can depend on.
 
 For a program this is a liveness analysis, backwards over the steps: a cell of memory is *live* at a step if it can
 still change what is played in this episode. Histories that differ only in dead cells lead to the same position, and a
@@ -23,84 +23,121 @@ Reads = frozenset[object]  # ranges of memory cells, local variables, and the na
 
 @dataclass(frozen=True, eq=False)
 class Traits:
-    """The defaults hold for any player."""
+    """What is known of a player's policies. The defaults assume nothing, so they hold for any player."""
 
     markov: bool = False  # its policy depends only on the step and the state
     reacts: bool = True  # its policy may depend on the other player's actions
     fixed: bool = False  # it has the same policy in every episode of a run
     anchored: bool = True  # its memory may depend on the episode's first state, so it has no policy for the others
     reads_clock: bool = True
-    live: np.ndarray | None = None  # bool [step, cell], for the first cells; later ones are a learner's slots
-    time_cell: int = -1  # where it keeps `t`
+    live: np.ndarray | None = None  # bool [step, cell], for the cells that come before a learner's memory banks
+    time_cell: int = -1  # the cell of memory that holds `t`, or -1
 
 
 STATIONARY = Traits(markov=True, reacts=False, fixed=True, anchored=False, reads_clock=False)
 
 
 def program_traits(program: Program) -> Traits:
-    game, kept = program.seating.game, program.shared_cells + (0 if program.has_memory_banks else program.cells)
+    """Computes the traits of a program for an episodic game. They err only towards assuming less."""
+    game = program.seating.game
     layers = layer_start(game)
-    loads = [each for each in terms.walk(*terms.terms_of(program.update)) if isinstance(each, terms.Load)]
-    time_cell = next((program.shared_cells + each.place.base for each in loads if each.place.name == "t"), -1)
+    time_cell = _time_cell(program)
+    only_time = range(time_cell, time_cell + 1)
+    # Memory banks are not carried from step to step, since no episode meets one twice.
+    carried = program.shared_cells + (0 if program.has_memory_banks else program.cells)
+
     live = np.zeros((len(layers), program.shared_cells + program.cells), bool)
     inputs: set[object] = set()  # of the assignments that change the policy within an episode
-    markov, assignments, reads_clock = True, [], False
+    all_assignments: list[tuple[object, Reads]] = []
+    markov = True
+    reads_clock = False
     with deep_recursion():
         for step, (first, end) in reversed(list(enumerate(pairwise(layers.tolist())))):
             reader = _Reader(program, (first, end - 1))
-            assigned = list(reader.assignments(program.update, frozenset()))
-            live[step, :kept] = live[step + 1, :kept]
-            inputs |= (flows := _spread(assigned, live[step]))
-            markov &= all(target == range(time_cell, time_cell + 1) for target in _hit(assigned, live[step + 1, :kept]))
-            reads_clock |= "clock" in flows | _mark(reader.visit(program.output)[1], live[step])
-            assignments += assigned
-        everywhere = _Reader(program, (0, game.states - 1))
-        starting = [*program.shared_start, *(() if program.has_memory_banks else program.start)]
-        sees_start = any("state" in reads for _, reads in everywhere.assignments(starting, frozenset()))
-    ever = live.max(axis=0)
+            assignments = list(reader.assignments(program.update, frozenset()))
+            all_assignments += assignments
+            live_next = live[step + 1, :carried]
+            live[step, :carried] = live_next
+            update_reads = _propagate(assignments, live[step])
+            _, play_reads = reader.visit(program.output)
+            _mark_live(play_reads, live[step])
+
+            inputs |= update_reads
+            markov &= all(target == only_time for target in _targets_among(assignments, live_next))
+            reads_clock |= "clock" in update_reads or "clock" in play_reads
+        start_reads_state = _start_reads_state(program)
+
+    ever_live = live.max(axis=0)
+    changes_live_memory = any(_targets_among(all_assignments, ever_live))
+    several_first_states = layers[1] > 1
     return Traits(
         markov=markov,
         reacts=not inputs.isdisjoint({"other", "cell", "outcome"}),
-        fixed=not (reads_clock or any(_hit(assignments, ever))),
-        anchored=layers[1] > 1 and (sees_start or "successor" in _spread(assignments, ever)),
+        fixed=not (reads_clock or changes_live_memory),
+        anchored=several_first_states and (start_reads_state or "successor" in _propagate(all_assignments, ever_live)),
         reads_clock=reads_clock,
-        live=live[:-1, :kept],
-        time_cell=time_cell if time_cell < kept else -1,
+        live=live[:-1, :carried],
+        time_cell=time_cell if time_cell < carried else -1,
     )
 
 
-def _hit(assignments: list[tuple[object, Reads]], cells: np.ndarray) -> Iterator[range]:
-    return (each for each, _ in assignments if isinstance(each, range) and cells[each.start : each.stop].any())
+def _time_cell(program: Program) -> int:
+    """Returns the cell of memory that holds `t`, or -1 if the program has none."""
+    for term in terms.walk(*terms.terms_of(program.update)):
+        if isinstance(term, terms.Load) and term.place.name == "t":
+            return program.shared_cells + term.place.base
+    return -1
 
 
-def _mark(reads: Reads, cells: np.ndarray) -> Reads:
+def _start_reads_state(program: Program) -> bool:
+    """Returns whether the initial memory, apart from memory banks, can depend on the state."""
+    statements = list(program.shared_start)
+    if not program.has_memory_banks:
+        statements += program.start
+    reader = _Reader(program, (0, program.seating.game.states - 1))
+    return any("state" in reads for _, reads in reader.assignments(statements, frozenset()))
+
+
+def _targets_among(assignments: list[tuple[object, Reads]], cells: np.ndarray) -> Iterator[range]:
+    """Yields the assignments' targets that overlap the marked cells."""
+    for target, _ in assignments:
+        if isinstance(target, range) and cells[target.start : target.stop].any():
+            yield target
+
+
+def _mark_live(reads: Reads, cells: np.ndarray) -> None:
     for each in reads:
         if isinstance(each, range):
             cells[each.start : each.stop] = True
-    return reads
 
 
-def _spread(assignments: list[tuple[object, Reads]], cells: np.ndarray) -> set[object]:
-    """Marks all that flows into the marked cells through these assignments, and gives all that those read."""
+def _propagate(assignments: list[tuple[object, Reads]], cells: np.ndarray) -> set[object]:
+    """Marks every cell that flows into a marked cell through the assignments, and returns all that flows into one."""
     found: set[object] = set()
     while True:
-        before, hit = len(found), set(_hit(assignments, cells))
+        found_before = len(found)
+        live_targets = set(_targets_among(assignments, cells))
         for target, reads in assignments:
-            if target in hit or target in found:
-                found |= _mark(reads, cells)
-        if len(found) == before:
+            if target in live_targets or target in found:
+                _mark_live(reads, cells)
+                found |= reads
+        if len(found) == found_before:
             return found
 
 
 class _Reader:
-    """Finds the bounds of terms, and what they read, while the state lies within `states`."""
+    """Finds the bounds of terms, and what they read, given that the state lies within `states`."""
 
     def __init__(self, program: Program, states: Bounds) -> None:
-        self.program, self.states = program, states
+        self.program = program
+        self.states = states
         self.known: dict[Term, tuple[Bounds, Reads]] = {}
 
     def assignments(self, block: terms.Block, guards: Reads) -> Iterator[tuple[object, Reads]]:
-        """The target of each assignment that can run, and all that decides what it holds."""
+        """Yields the target of each assignment that can run, and all that decides its value.
+
+        `guards` is what the conditions around the block read.
+        """
         for statement in block:
             match statement:
                 case terms.Assign(terms.Load() as target, value):
@@ -111,10 +148,11 @@ class _Reader:
                 case terms.Repeat(terms.Loop(count=test), body) | terms.While(test, body):
                     yield from self.assignments(body, guards | self.visit(test)[1])
                 case terms.Branch(branches, otherwise):
-                    for tested, body in self._possible([*branches, (terms.TRUE, otherwise)]):
+                    for tested, body in self._possible_branches([*branches, (terms.TRUE, otherwise)]):
                         yield from self.assignments(body, guards | tested)
 
-    def _possible(self, branches: list) -> Iterator[tuple]:
+    def _possible_branches(self, branches: list) -> Iterator[tuple]:
+        """Yields each branch that can be taken: what the conditions up to it read, and its body."""
         tested: Reads = frozenset()
         for condition, body in branches:
             (surely, perhaps), reads = self.visit(condition)
@@ -125,12 +163,14 @@ class _Reader:
                 return
 
     def _cells(self, place: terms.Place, offset: Bounds) -> range:
+        """Returns the cells of memory that an access to `place` can touch."""
         if place.area not in ("shared", "memory"):
             return range(0)
         base = place.base + (self.program.shared_cells if place.area == "memory" else 0)
         return range(base + int(max(0, offset[0])), base + int(min(place.size - 1, offset[1])) + 1)
 
     def visit(self, term: Term) -> tuple[Bounds, Reads]:
+        """Returns bounds on a term's value, and what the term reads."""
         if term not in self.known:
             (low, high), reads = self._visit(term)
             self.known[term] = (max(low, term.bounds[0]), min(high, term.bounds[1])), reads
@@ -148,31 +188,39 @@ class _Reader:
             case terms.Seen():
                 return self.visit(term.value)
             case terms.Let():
-                self.known[term.local] = _, reads = self.visit(term.value)
-                bounds, more = self.visit(term.body)
-                return bounds, reads | more
+                value_bounds, value_reads = self.visit(term.value)
+                self.known[term.local] = value_bounds, value_reads
+                bounds, body_reads = self.visit(term.body)
+                return bounds, value_reads | body_reads
             case terms.If():
-                ways = list(self._possible([*term.branches, (terms.TRUE, term.otherwise)]))
-                ends, each = zip(*(self.visit(body) for _, body in ways), strict=True)
-                return (min(low for low, _ in ends), max(high for _, high in ends)), ways[-1][0].union(*each)
+                branches = list(self._possible_branches([*term.branches, (terms.TRUE, term.otherwise)]))
+                condition_reads, _ = branches[-1]
+                ranges, branch_reads = zip(*(self.visit(body) for _, body in branches), strict=True)
+                bounds = (min(low for low, _ in ranges), max(high for _, high in ranges))
+                return bounds, condition_reads.union(*branch_reads)
             case terms.InState():
-                reads = self._anywhere(term.body)
-                return term.bounds, reads - {"state"} | self.visit(term.state)[1] if "state" in reads else reads
+                reads = self._all_reads(term.body)
+                if "state" in reads:
+                    reads = (reads - {"state"}) | self.visit(term.state)[1]
+                return term.bounds, reads
             case terms.Apply() if term.function.recursive:
-                return term.bounds, self._anywhere(term)
+                return term.bounds, self._all_reads(term)
         parts = [self.visit(part) for part in terms.subterms(term)]
         return _bounds(term, [bounds for bounds, _ in parts]), frozenset().union(*(reads for _, reads in parts))
 
-    def _anywhere(self, term: Term) -> Reads:
-        return frozenset(
-            self._cells(each.place, terms.UNBOUNDED) if isinstance(each, terms.Load) else getattr(each, "name", each)
-            for each in terms.walk(term)
-            if isinstance(each, terms.Load | terms.Input | terms.Local)
-        )
+    def _all_reads(self, term: Term) -> Reads:
+        """Returns all that a term could read in any state, with no use of bounds."""
+        reads: set[object] = set()
+        for each in terms.walk(term):
+            if isinstance(each, terms.Load):
+                reads.add(self._cells(each.place, terms.UNBOUNDED))
+            elif isinstance(each, terms.Input | terms.Local):
+                reads.add(getattr(each, "name", each))
+        return frozenset(reads)
 
 
 def _bounds(term: Term, parts: list[Bounds]) -> Bounds:
-    """Just enough arithmetic to follow the state and the step into indices and conditions."""
+    """Bounds a term from its parts' bounds: enough interval arithmetic to follow the state into indices and tests."""
     if any(part.type is REAL for part in (term, *term.parts())):
         return term.bounds
     match term, parts:
@@ -190,7 +238,8 @@ def _bounds(term: Term, parts: list[Bounds]) -> Bounds:
         case terms.Op(name="<="), [left, right]:
             return left[1] <= right[0], left[0] <= right[1]
         case terms.Op(name="==" | "!=" as name), [left, right]:
-            same, apart = len({*left, *right}) == 1, left[1] < right[0] or right[1] < left[0]
+            same = len({*left, *right}) == 1
+            apart = left[1] < right[0] or right[1] < left[0]
             return (same, not apart) if name == "==" else (apart, not same)
         case terms.Op(name="+" | "-" | "*" as name), [left, right]:
             return build.bounds_after(name, left, right)

@@ -17,7 +17,7 @@ from gamelang.play.episodic.beliefs import MixtureResponses, Observations, best_
 from gamelang.play.episodic.classes import Enumerated, Factorised, Listed, PolicyClass, factorises, too_many_markov
 from gamelang.play.episodic.evaluation import first_policies
 from gamelang.play.episodic.histories import Histories
-from gamelang.play.episodic.model import histories_of, horizon_of, layer_start, true_model
+from gamelang.play.episodic.model import count_histories, horizon_of, layer_start, true_model
 from gamelang.play.episodic.policy_store import PolicyStore
 from gamelang.play.episodic.revealing import traits_of, why_hidden
 from gamelang.play.regret.baseline import Baseline, Bounds, Context, Played, Readings
@@ -86,7 +86,7 @@ class ExpertPolicies(_Hindsight):
 class GeneralPolicies(_Hindsight):
     def __init__(self, name: str, context: Context) -> None:
         super().__init__(name, context)
-        counts = histories_of(true_model(self.game))
+        counts = count_histories(true_model(self.game))
         fits = counts.sum() <= limits.limit("histories")
         self._histories = Histories(self.game, counts.astype(np.int64)) if fits else None
         self.bytes_per_run = 24 * self._histories.size if self._histories else 0
@@ -141,7 +141,7 @@ class _General(_Scores):
 
     def _make_room(self, run: int) -> None:
         if not self._members:
-            histories = int(histories_of(self._model).sum())
+            histories = int(count_histories(self._model).sum())
             what = (
                 f"`{self._library.unfolder.name}` has had {self._capacity:,} policies, and the game has {{}} histories"
             )
