@@ -1,4 +1,8 @@
-"""Regret against an envelope, at the frequencies that each run produced."""
+"""Regret against an envelope: its value at the frequencies that a run produced, minus what the run earned.
+
+A *point* here is one run at one stop, numbered `stop * runs + run`. Bounds on the envelope's values are held in arrays
+of shape [end, point], where end 0 is the lower bound and end 1 the upper.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -13,27 +17,33 @@ from gamelang.play.engine.match import Observer
 from gamelang.play.engine.stage import Composite, Stage
 from gamelang.play.regret.baseline import DISTANCE, Baseline, Bounds, Context, Played, Readings
 from gamelang.play.regret.conditional import Conditional, hindsight
-from gamelang.play.regret.tally import Counts, Tally, column_slots, looked_up, tally_bytes
+from gamelang.play.regret.tally import Counts, Tally, look_up, opponent_state_actions, tally_bytes
 from gamelang.solvers.structure import structure
 from gamelang.support import progress
 
 _TOLERANCE = 1e-6
-_NUMBERS_A_BATCH = 2**21
-_MOST_SLOTS_TOGETHER = 2000  # past this, solving runs together saves nothing, and `bayes` need keep no counts
+_NUMBERS_PER_BATCH = 2**21
+_MOST_STATE_ACTIONS_TOGETHER = 2000  # past this, solving runs together saves nothing, and `bayes` need keep no counts
 _FEW_VISITS = 30
 
 
 def against_envelope(name: str, context: Context) -> Baseline:
-    if KINDS[name].in_bulk and context.game.dynamics.column_start[-1] <= _MOST_SLOTS_TOGETHER:
-        return Bayes(name, context) if name == "bayes" else AllAtOnce(name, context)
-    return Conditional(name, context) if name == "bayes" else OneByOne(name, context)
+    """Returns the baseline of the named envelope, by the quickest method that suits the game."""
+    state_actions = context.game.dynamics.column_start[-1]
+    together = KINDS[name].in_bulk and state_actions <= _MOST_STATE_ACTIONS_TOGETHER
+    if name == "bayes":
+        return Bayes(name, context) if together else Conditional(name, context)
+    return AllAtOnce(name, context) if together else OneByOne(name, context)
 
 
-class _Counted(Baseline):
+class _EnvelopeBaseline(Baseline):
+    """Counts the frequencies on which an envelope depends. Subclasses evaluate the envelope there."""
+
     envelope: Any
 
     def __init__(self, name: str, context: Context) -> None:
-        self.name, self.game = name, context.scored
+        self.name = name
+        self.game = context.scored
         counts = "signals" if context.signals and KINDS[name].counts_signals else "actions"
         self.envelope = make_envelope(name, self.game, counts=counts)
         self.frequencies: Frequencies = self.envelope.frequencies
@@ -44,10 +54,10 @@ class _Counted(Baseline):
         return _Counter(block.stage, self.frequencies)
 
     def points(self, readings: Readings, played: Played) -> Iterator[tuple[slice, np.ndarray]]:
-        """The frequencies of every stop and run, a batch at a time, while the deadline allows."""
+        """Yields a slice of the points and their frequencies, [point, coordinate], until the deadline passes."""
         size = self.frequencies.size
         point, key, count = _all_counts(readings, played)
-        step = max(1, _NUMBERS_A_BATCH // self.game.cells)
+        step = max(1, _NUMBERS_PER_BATCH // self.game.cells)
         for first in range(0, played.earned.size, step):
             if played.deadline.passed:
                 return
@@ -57,13 +67,15 @@ class _Counted(Baseline):
             counts[point[inside] - first, key[inside]] = count[inside]
             yield batch, counts / counts.sum(axis=1, keepdims=True)
 
-    def widest(self, played: Played) -> np.ndarray:
-        """[end, point]: bounds that hold at any point."""
+    def trivial_bounds(self, played: Played) -> np.ndarray:
+        """Returns bounds, [end, point], that hold whatever the frequencies are: the range of the reward rates."""
         rates = self.game.reward.mean / (self.game.duration.mean if self.game.duration else 1.0)
         return np.repeat([[rates.min()], [rates.max()]], played.earned.size, axis=1)
 
-    def regret(self, levels: np.ndarray, played: Played) -> Bounds:
-        return Bounds(*levels.reshape(2, *played.earned.shape) * (self.game.horizon or 1)).less(played.earned)
+    def regret(self, values: np.ndarray, played: Played) -> Bounds:
+        """Turns bounds on the envelope's value per stage, [end, point], into bounds on the regret."""
+        lower, upper = values.reshape(2, *played.earned.shape) * (self.game.horizon or 1)
+        return Bounds(lower, upper).minus(played.earned)
 
     def note_rare_states(self, readings: Readings, played: Played) -> None:
         """Warns where the envelope lets P1 steer by what may be sampling noise in P2's actions."""
@@ -71,8 +83,8 @@ class _Counted(Baseline):
             return
         point, key, count = _all_counts(readings, played)
         state = self.frequencies.state[key]
-        at_the_end = point >= played.earned.size - played.earned.shape[1]
-        counted = at_the_end & (self.game.dynamics.columns[state] > 1)
+        at_last_stop = point >= played.earned.size - played.earned.shape[1]
+        counted = at_last_stop & (self.game.dynamics.columns[state] > 1)
         _, group = np.unique((point * self.game.states + state)[counted], return_inverse=True)
         if (np.bincount(group, count[counted]) < _FEW_VISITS).any():
             played.notes.append(
@@ -82,14 +94,16 @@ class _Counted(Baseline):
 
 
 def _all_counts(readings: Readings, played: Played) -> Counts:
-    """The counts of every stop and run together. Their `run` is stop × runs + run."""
+    """Joins the counts of every stop and block. The field `run` of the result holds the point."""
     runs = played.earned.shape[1]
-    blocks = [(stop * runs + each.run, *each[1:]) for stop, row in enumerate(readings["counts"]) for each in row]
-    return Counts(*map(np.concatenate, zip(*blocks, strict=True)))
+    parts = []
+    for stop, blocks in enumerate(readings["counts"]):
+        parts += [(stop * runs + block.run, block.key, block.times) for block in blocks]
+    return Counts(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-class Bayes(_Counted):
-    """Its level is a sum of counts times rewards, so it needs no tolerance and no time limit."""
+class Bayes(_EnvelopeBaseline):
+    """The Bayes envelope. Its value is a sum of counts times rewards, so it needs no tolerance and no time limit."""
 
     def regrets(self, readings: Readings, played: Played) -> Mapping[str, Bounds]:
         state_of_state_action = group_of_items(self.game.dynamics.column_start)
@@ -97,69 +111,90 @@ class Bayes(_Counted):
         return {self.name: self.regret(np.array([rate, rate]), played)}
 
 
-class AllAtOnce(_Counted):
-    """An envelope that has a level at any frequencies, and finds many at once."""
+class AllAtOnce(_EnvelopeBaseline):
+    """An envelope that is defined at any frequencies, and can be evaluated at many points together."""
 
     def regrets(self, readings: Readings, played: Played) -> Mapping[str, Bounds]:
-        levels = self.widest(played)
+        values = self.trivial_bounds(played)
         for batch, points in self.points(readings, played):
-            levels[:, batch] = self.envelope.at_many(points, _TOLERANCE, played.deadline)
+            values[:, batch] = self.envelope.at_many(points, _TOLERANCE, played.deadline)
         self.note_rare_states(readings, played)
-        return {self.name: self.regret(levels, played)}
+        return {self.name: self.regret(values, played)}
 
 
-class OneByOne(_Counted):
-    """Where real frequencies lie just off an envelope's domain, a point of the domain stands in for them."""
+class OneByOne(_EnvelopeBaseline):
+    """An envelope that is evaluated at one point at a time.
+
+    Where a run's frequencies lie outside the envelope's domain, a point of the domain stands in for them.
+    """
 
     def __init__(self, name: str, context: Context) -> None:
-        from gamelang.play.regret.nearest import judge
+        from gamelang.play.regret.nearest import evaluator_for  # slow to import, and seldom needed
 
         super().__init__(name, context)
-        self._judge = judge(KINDS[name], self.envelope, self.game)
+        self._evaluator = evaluator_for(KINDS[name], self.envelope, self.game)
 
     def regrets(self, readings: Readings, played: Played) -> Mapping[str, Bounds]:
-        levels, distances = self.widest(played), np.repeat([[0.0], [self._judge.farthest]], played.earned.size, axis=1)
+        kind = KINDS[self.name]
+        values, distances, moved = self._evaluate(readings, played)
+        if kind.domain == "best replies":
+            self._allow_for_the_domain(values, moved.reshape(played.earned.shape), readings, played)
+        if not kind.convex:
+            self.note_rare_states(readings, played)
+
+        regrets = {self.name: self.regret(values, played)}
+        if kind.convex:
+            regrets[DISTANCE] = Bounds(*distances.reshape(2, *played.earned.shape))
+        return regrets
+
+    def _evaluate(self, readings: Readings, played: Played) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Evaluates the envelope at each point, while there is time.
+
+        Returns:
+            Bounds on the values and on the distances, both [end, point], and each point's `Evaluation.moved`.
+        """
+        count = played.earned.size
+        values = self.trivial_bounds(played)
+        distances = np.repeat([[0.0], [self._evaluator.farthest]], count, axis=1)
+        moved = np.zeros(count)
         duration = (played.time / played.stages).ravel()
-        reward, known = played.earned.ravel() * duration, {}
-        moved = np.zeros(played.earned.size)
+        reward = played.earned.ravel() * duration
+
+        known = {}
         with progress.task(f"evaluating {self.name}") as report:
             for batch, points in self.points(readings, played):
                 for index, point in enumerate(points, batch.start):
-                    if (play := (reward[index], duration[index], point.tobytes())) not in known:
+                    key = (reward[index], duration[index], point.tobytes())
+                    if key not in known:
                         if played.deadline.passed:
                             break
                         # What the envelope learns at one point serves the next, so the early ones get more time.
-                        deadline = played.deadline.share((len(reward) - index) ** -0.5)
-                        known[play] = self._judge.verdict(reward[index], duration[index], point, deadline)
-                    level, distance, moved[index] = known[play]
-                    if level:
-                        levels[:, index] = np.clip([level.lower, level.upper], *levels[:, index])
+                        deadline = played.deadline.share((count - index) ** -0.5)
+                        known[key] = self._evaluator.evaluate(reward[index], duration[index], point, deadline)
+                    value, distance, moved[index] = known[key]
+                    if value:
+                        values[:, index] = np.clip([value.lower, value.upper], *values[:, index])
                     distances[:, index] = distance.lower, distance.upper
-                    report(index / len(reward))
-        if KINDS[self.name].domain == "best replies":
-            self._allow_for_the_domain(levels, moved.reshape(played.earned.shape), readings, played)
-        if not KINDS[self.name].convex:
-            self.note_rare_states(readings, played)
-        distance_bounds = {DISTANCE: Bounds(*distances.reshape(2, *played.earned.shape))} if self._judge.convex else {}
-        return {self.name: self.regret(levels, played), **distance_bounds}
+                    report(index / count)
+        return values, distances, moved
 
-    def _allow_for_the_domain(self, levels: np.ndarray, moved: np.ndarray, readings: Readings, played: Played) -> None:
-        """Says where play is outside the domain, and there keeps it from seeming to beat the envelope.
+    def _allow_for_the_domain(self, values: np.ndarray, moved: np.ndarray, readings: Readings, played: Played) -> None:
+        """Notes when play is outside the domain, and keeps such play from seeming to beat the envelope.
 
-        The nearest point of the domain may be one at which P2 plays quite differently, with a far lower level. If
-        that gives a negative regret, the level is bracketed by the run's own reward and the best reply to P2's
-        mixed actions.
+        The nearest point of the domain may be one at which P2 plays quite differently, with a far lower value. If
+        that gives a negative regret, the value is bracketed by the run's own reward and by that of the best response
+        to P2's mixed actions.
 
         Args:
-            levels: [end, point], changed in place.
+            values: [end, point], changed in place.
             moved: [stop, run]: the least that the distance from the frequencies to the domain can be.
             readings: The counts.
             played: The play.
         """
         outside = np.median(moved, axis=1) > 2 / played.stages.ravel()  # the first and last state explain this much
-        beaten = outside & (self.regret(levels, played).upper.mean(axis=1) < 0) & KINDS[self.name].convex
+        beaten = outside & (self.regret(values, played).upper.mean(axis=1) < 0) & KINDS[self.name].convex
         if beaten.any():
-            self._bracket_by_best_replies(levels, beaten.repeat(moved.shape[1]), readings, played)
+            self._bracket_by_best_responses(values, beaten.repeat(moved.shape[1]), readings, played)
         if outside[-1]:
             how = "taken at a point of the domain that stands in for them"
             if beaten[-1]:
@@ -169,28 +204,29 @@ class OneByOne(_Counted):
                 f"`{self.name}`, so its regret is {how}"
             )
 
-    def _bracket_by_best_replies(
-        self, levels: np.ndarray, chosen: np.ndarray, readings: Readings, played: Played
+    def _bracket_by_best_responses(
+        self, values: np.ndarray, chosen: np.ndarray, readings: Readings, played: Played
     ) -> None:
-        """Replaces `levels` at the points of the mask `chosen`."""
-        upper = self.widest(played)[1]
+        """Replaces `values`, at the points of the mask `chosen`, by what the run and a best response earn."""
+        upper = self.trivial_bounds(played)[1]
         for batch, points in self.points(readings, played):
             for index, point in enumerate(points, batch.start):
                 if chosen[index] and not played.deadline.passed:
-                    upper[index] = min(upper[index], self._judge.best_reply(point, played.deadline))
+                    upper[index] = min(upper[index], self._evaluator.best_response_value(point, played.deadline))
         earned = played.earned.ravel()
-        levels[:, chosen] = earned[chosen], np.maximum(upper, earned)[chosen]
+        values[:, chosen] = earned[chosen], np.maximum(upper, earned)[chosen]
 
 
 class _Counter(Composite, Observer):
-    """A reading is one sparse `Counts` for the whole block."""
+    """Counts the coordinates of the frequencies. A reading is one sparse `Counts` for the whole block."""
 
     def __init__(self, stage: Stage, frequencies: Frequencies) -> None:
-        key, keying = column_slots(stage)
+        key, key_calls = opponent_state_actions(stage)
         if frequencies.counts == "signals":
             key, zeros = np.zeros((2, len(stage)), np.uint64)
-            keying = [looked_up(frequencies.coordinate, stage.outcome, zeros, key)]
-        self._first_run, self._tally = stage.runs.start, Tally(stage, key, frequencies.size, keying)
+            key_calls = [look_up(frequencies.coordinate, stage.outcome, zeros, key)]
+        self._first_run = stage.runs.start
+        self._tally = Tally(stage, key, frequencies.size, key_calls)
         self.parts = [self._tally]
 
     def read(self) -> Readings:

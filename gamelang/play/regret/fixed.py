@@ -18,7 +18,7 @@ from gamelang.play.engine.match import Observer, Recorder
 from gamelang.play.engine.stage import Composite, PlayerFactory, Stage
 from gamelang.play.regret.baseline import Baseline, Bounds, Context, Idle, Played, Readings
 from gamelang.play.regret.replaying import earned_by
-from gamelang.play.regret.tally import Tally, column_slots, tally_bytes
+from gamelang.play.regret.tally import Tally, opponent_state_actions, tally_bytes
 from gamelang.solvers.problem import uniform
 from gamelang.solvers.response import best_response
 from gamelang.solvers.value import game_value
@@ -28,23 +28,24 @@ _PILOT_RUNS = 4
 _MOST_PILOT_STAGES = 100_000
 _PILOT_SEED = 2**32  # added to the user's
 _MOST_CONSTANT_POLICIES = 12
-_REPLY_ROUNDS = 2
+_RESPONSE_ROUNDS = 2
 _PRIOR_VISITS = 10.0  # the weight, in each state, of how P2 played in all states together
 _MOST_CELLS_FOR_MINIMAX = 10_000
 _TOLERANCE = 1e-4
+_SHARE_PER_SOLVE = 0.3  # of the time that is left
 
 
 class Candidate(NamedTuple):
     """A policy that has had its pilot runs."""
 
-    description: str
-    policy: np.ndarray  # [P1's slot]
-    earned: float
-    counts: np.ndarray  # [P2's slot]: how often P2 played it
+    description: str  # a relative clause, for the notes
+    policy: np.ndarray  # [P1's state-action pair]
+    earned: float  # its mean objective in the pilot runs
+    counts: np.ndarray  # [P2's state-action pair]: how often P2 played it
 
 
 class FixedPolicies(Baseline):
-    """The level depends on the opponent alone, so regret ranks learners as the game's objective does."""
+    """The baseline `fixed-policies`. It depends on the opponent alone, so it ranks learners as the objective does."""
 
     needs_strategy = True
 
@@ -52,7 +53,7 @@ class FixedPolicies(Baseline):
         self.name = name
         self._context = context
         self._best: WeakKeyDictionary[PlayerFactory, Candidate] = WeakKeyDictionary()
-        self._levels: WeakKeyDictionary[PlayerFactory, dict[tuple, np.ndarray]] = WeakKeyDictionary()
+        self._values: WeakKeyDictionary[PlayerFactory, dict[tuple, np.ndarray]] = WeakKeyDictionary()
 
     def bind(self, block: Block) -> Observer:
         return Idle()
@@ -67,7 +68,7 @@ class FixedPolicies(Baseline):
             "a learner can beat it"
         )
         stages = tuple(played.stages.ravel().tolist())
-        known = self._levels.setdefault(opponent, {})
+        known = self._values.setdefault(opponent, {})
         key = stages, played.conditions
         if key not in known:
             known[key], _ = earned_by(best.policy, opponent, self._context, stages, played.conditions)
@@ -88,6 +89,7 @@ class _Pilot:
         self._failure: GamelangError | None = None
 
     def best(self) -> Candidate:
+        """Tries each policy, and returns the one that earned most."""
         for description, policy in self._policies():
             self._try(description, policy)
         if not self._tried:
@@ -99,19 +101,21 @@ class _Pilot:
         return max(self._tried, key=lambda each: each.earned)
 
     def _policies(self) -> Iterator[tuple[str, np.ndarray]]:
-        """Each with its description. The later ones depend on how the earlier ones did."""
+        """Yields each policy to try, after its description. The later ones depend on how the earlier ones did."""
         game = self._game
         deadline = self._played.deadline.share(1)  # for the solves alone, since play is never cut short
         yield "which is uniform play", uniform(game.dynamics, 0)
         yield from _constant_policies(game)
-        for _ in range(_REPLY_ROUNDS if self._tried else 0):
-            everything = np.sum([each.counts for each in self._tried], axis=0)
-            for counts in (everything, self._leader().counts):
-                reply = best_response(game, _estimated(game, counts), _TOLERANCE, deadline.share(0.3)).strategy
-                assert reply is not None
-                yield "which is a best reply to how often it played each action", reply
+        rounds = _RESPONSE_ROUNDS if self._tried else 0
+        for _ in range(rounds):
+            all_counts = np.sum([each.counts for each in self._tried], axis=0)
+            for counts in (all_counts, self._leader().counts):
+                opponent = _estimate_opponent(game, counts)
+                response = best_response(game, opponent, _TOLERANCE, deadline.share(_SHARE_PER_SOLVE))
+                assert response.strategy is not None
+                yield "which is a best reply to how often it played each action", response.strategy
         if game.cells <= _MOST_CELLS_FOR_MINIMAX and game.actions[1].width > 1:
-            yield "which is minimax play", game_value(game, _TOLERANCE, deadline.share(0.3)).strategies[0]
+            yield "which is minimax play", game_value(game, _TOLERANCE, deadline.share(_SHARE_PER_SOLVE)).strategies[0]
         if deadline.cut_short:
             self._played.notes.append(
                 f"time ran out while looking for fixed policies to try against {self._played.opponent.name}; "
@@ -119,6 +123,7 @@ class _Pilot:
             )
 
     def _try(self, description: str, policy: np.ndarray) -> None:
+        """Plays the pilot runs of a policy, unless it has been tried already."""
         if any(np.array_equal(policy, each.policy) for each in self._tried):
             return
         counter = _ActionCounts(self._game, self._stages)
@@ -133,48 +138,55 @@ class _Pilot:
 
 
 def _constant_policies(game: Game) -> Iterator[tuple[str, np.ndarray]]:
-    """One action wherever it is available, and elsewhere the first. Of many actions, evenly spaced ones are taken."""
+    """Yields the policies that play one action wherever it is available, and elsewhere the first.
+
+    If there are many actions, a few evenly spaced ones are taken.
+    """
     actions = game.actions[0]
-    first_slots = game.dynamics.row_start[:-1]
+    first_actions = game.dynamics.row_start[:-1]
     spaced = np.linspace(0, len(actions.labels) - 1, _MOST_CONSTANT_POLICIES)
     for label in np.unique(spaced.round().astype(int)):
         policy = np.zeros(game.dynamics.row_start[-1])
-        policy[first_slots + np.maximum(actions.positions[actions.menu_of, label], 0)] = 1.0
+        policy[first_actions + np.maximum(actions.positions[actions.menu_of, label], 0)] = 1.0
         where = "always" if actions.everywhere else "where it can,"
         yield f"which {where} plays {format_label(actions.labels[label])}", policy
 
 
-def _estimated(game: Game, counts: np.ndarray) -> np.ndarray:
-    """P2's stationary strategy from the counts of its slots. Where they are few, it leans on all states together."""
+def _estimate_opponent(game: Game, counts: np.ndarray) -> np.ndarray:
+    """Estimates P2's stationary strategy from the counts of its state-action pairs.
+
+    Each state's counts are smoothed towards how often the same actions were played in all states together.
+    """
     column_start = game.dynamics.column_start
     state = group_of_items(column_start)
     label = game.actions[1].index(state, np.arange(len(state)) - column_start[state])
     overall = np.bincount(label, counts)[label]
-    overall += np.bincount(state, overall)[state] == 0
+    none_seen = np.bincount(state, overall)[state] == 0
+    overall[none_seen] = 1
     weights = counts + _PRIOR_VISITS * overall / np.bincount(state, overall)[state]
     return weights / np.bincount(state, weights)[state]
 
 
 class _ActionCounts(Recorder):
-    """Reads "counts", [run, P2's slot]."""
+    """Records how often P2 played each state-action pair, as "counts" [run, state-action pair]."""
 
     def __init__(self, game: Game, stages: int) -> None:
-        self.slots = int(game.dynamics.column_start[-1])
-        self.bytes_per_run = tally_bytes(self.slots, stages) + 8 * self.slots
+        self.state_actions = int(game.dynamics.column_start[-1])
+        self.bytes_per_run = tally_bytes(self.state_actions, stages) + 8 * self.state_actions
 
     def bind(self, block: Block) -> Observer:
-        return _Counting(block.stage, self.slots)
+        return _Counting(block.stage, self.state_actions)
 
 
 class _Counting(Composite, Observer):
-    def __init__(self, stage: Stage, slots: int) -> None:
-        key, keying = column_slots(stage)
-        self._shape = len(stage), slots
-        self._tally = Tally(stage, key, slots, keying)
+    def __init__(self, stage: Stage, state_actions: int) -> None:
+        key, key_calls = opponent_state_actions(stage)
+        self._shape = len(stage), state_actions
+        self._tally = Tally(stage, key, state_actions, key_calls)
         self.parts = [self._tally]
 
     def read(self) -> Readings:
-        run, slot, times = self._tally.counts()
+        run, state_action, times = self._tally.counts()
         counts = np.zeros(self._shape)
-        counts[run, slot] = times
+        counts[run, state_action] = times
         return {"counts": counts}

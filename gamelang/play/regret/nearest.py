@@ -1,4 +1,7 @@
-"""Judges one run against an envelope whose domain its frequencies may have missed."""
+"""Evaluates an envelope at one run's frequencies, which may lie outside the envelope's domain.
+
+A finite run seldom produces frequencies that are exactly in the domain, so a nearby point of the domain stands in.
+"""
 
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -17,102 +20,137 @@ from gamelang.solvers.response import best_response
 from gamelang.support.progress import Deadline
 
 _TOLERANCE = 1e-4
+_SHARE_FOR_STAND_IN = 0.3  # of the time for one point
+_LEAST_FLOW = 1e-8  # a smaller flow is the solver's noise
 
 
-class Verdict(NamedTuple):
-    level: Bracket | None  # None where nothing is known
-    distance: Bracket  # Euclidean, with the reward and the duration each scaled to unit range
+class Evaluation(NamedTuple):
+    """What is known of an envelope at one run."""
+
+    value: Bracket | None  # None where nothing is known
+    distance: Bracket  # to the approachable set: Euclidean, with the reward and the duration each scaled to unit range
     moved: float = 0.0  # the frequencies are this far from the domain at least, or from their stand-in if not convex
 
 
 class StandIn(NamedTuple):
-    """A point of the domain, at which the level is taken."""
+    """A point of the domain, at which the value is taken."""
 
     frequencies: np.ndarray
-    moved: float  # as in `Verdict`
+    moved: float  # as in `Evaluation`
 
 
-def judge(kind: Kind, envelope: Any, game: Game) -> "Judge":
-    by_domain = {"everywhere": Judge, "balanced": _Balancing, "best replies": _Replying}
-    return (_Projecting if isinstance(envelope, ConvexBayes) else by_domain[kind.domain])(envelope, game, kind.convex)
+def evaluator_for(kind: Kind, envelope: Any, game: Game) -> "Evaluator":
+    """Returns the evaluator that suits an envelope's domain."""
+    if isinstance(envelope, ConvexBayes):
+        return _ByProjection(envelope, game, kind.convex)
+    by_domain = {"everywhere": Evaluator, "balanced": _ByFlowBalance, "best replies": _ByBestResponse}
+    return by_domain[kind.domain](envelope, game, kind.convex)
 
 
-class Judge:
-    """For an envelope that is defined everywhere. Without a projection, the distance is only bracketed."""
+class Evaluator:
+    """Evaluates an envelope that is defined everywhere. Subclasses deal with smaller domains."""
 
-    farthest = 2.0  # √2 in the frequencies, 1 in the reward and 1 in the duration
+    farthest = 2.0  # the greatest distance: √2 in the frequencies, 1 in the reward and 1 in the duration
 
     def __init__(self, envelope: Any, game: Game, convex: bool) -> None:
-        self.envelope, self.game, self.convex = envelope, game, convex
+        self.envelope = envelope
+        self.game = game
+        self.convex = convex
 
     @cached_property
-    def replies(self) -> BestResponses:
+    def responses(self) -> BestResponses:
         return BestResponses(self.game, "all", "actions")
 
+    def empirical_strategy(self, frequencies: np.ndarray) -> np.ndarray:
+        """Returns the stationary strategy of P2 that the frequencies of its state-action pairs show."""
+        return self.responses.seen(frequencies)[0]
+
     def stand_in(self, frequencies: np.ndarray, deadline: Deadline) -> StandIn | None:
+        """Returns the point of the domain at which to evaluate the envelope, or None if none was found in time."""
         return StandIn(frequencies, 0.0)
 
-    def best_reply(self, frequencies: np.ndarray, deadline: Deadline) -> float:
-        """The most that P1 can earn against the mixed actions that the frequencies show; infinite if they show none."""
+    def best_response_value(self, frequencies: np.ndarray, deadline: Deadline) -> float:
+        """Bounds from above what P1 can earn against P2's empirical strategy. Counts of signals give infinity."""
         if self.envelope.frequencies.counts != "actions":
             return np.inf
-        return best_response(self.game, self.replies.seen(frequencies)[0], _TOLERANCE, deadline).bracket.upper
+        return best_response(self.game, self.empirical_strategy(frequencies), _TOLERANCE, deadline).bracket.upper
 
-    def verdict(self, reward: float, duration: float, frequencies: np.ndarray, deadline: Deadline) -> Verdict:
-        """`reward` and `duration` are means per stage."""
-        point = self.stand_in(frequencies, deadline.share(0.3))
-        level = None if point is None else self.envelope.at(point.frequencies, _TOLERANCE, deadline).bracket
-        if point is None or level is None:
-            return Verdict(None, Bracket(0.0, self.farthest))
+    def evaluate(self, reward: float, duration: float, frequencies: np.ndarray, deadline: Deadline) -> Evaluation:
+        """Brackets the envelope's value at a run, and the run's distance from the approachable set.
+
+        Args:
+            reward: The run's mean reward per stage.
+            duration: Its mean duration per stage.
+            frequencies: Its frequencies, in the envelope's coordinates.
+            deadline: When it passes, the brackets are wider but still true.
+        """
+        point = self.stand_in(frequencies, deadline.share(_SHARE_FOR_STAND_IN))
+        value = None if point is None else self.envelope.at(point.frequencies, _TOLERANCE, deadline).bracket
+        if point is None or value is None:
+            return Evaluation(None, Bracket(0.0, self.farthest))
+
         moved = float(np.linalg.norm(point.frequencies - frequencies))
-        short = max(0.0, level.upper * duration - reward) / (np.ptp(self.game.reward.bounds) or 1.0)
-        distance = Bracket(min(point.moved, moved), min(float(np.hypot(moved, short)), self.farthest))
-        return Verdict(level, distance, point.moved)
+        shortfall = max(0.0, value.upper * duration - reward) / (np.ptp(self.game.reward.bounds) or 1.0)
+        distance = Bracket(min(point.moved, moved), min(float(np.hypot(moved, shortfall)), self.farthest))
+        return Evaluation(value, distance, point.moved)
 
 
-class _Projecting(Judge):
-    def verdict(self, reward: float, duration: float, frequencies: np.ndarray, deadline: Deadline) -> Verdict:
+class _ByProjection(Evaluator):
+    """For an envelope that can project a run onto its approachable set, which gives the distance itself."""
+
+    def evaluate(self, reward: float, duration: float, frequencies: np.ndarray, deadline: Deadline) -> Evaluation:
         found = self.envelope.nearest(reward, duration, frequencies, _TOLERANCE, deadline)
         moved = float(np.linalg.norm(found.frequencies - frequencies)) - _TOLERANCE
-        return Verdict(found.level.bracket, found.projection.distance, min(moved, found.projection.distance.lower))
+        return Evaluation(found.level.bracket, found.projection.distance, min(moved, found.projection.distance.lower))
 
 
-class _Replying(Judge):
-    """This domain is not convex. The stand-in is what a best reply to the same mixed actions produces."""
+class _ByBestResponse(Evaluator):
+    """For a domain that is not convex. The stand-in is what a best response to the same mixed actions produces."""
 
     def stand_in(self, frequencies: np.ndarray, deadline: Deadline) -> StandIn | None:
-        point = self.replies.against(self.replies.seen(frequencies)[0], deadline)
+        point = self.responses.against(self.empirical_strategy(frequencies), deadline)
         if point is None:
             return None
         produced = point.vector[FREQUENCIES]
         return StandIn(produced, float(np.linalg.norm(produced - frequencies)))
 
 
-class _Balancing(Judge):
-    """The stand-in is the nearest point that obeys flow balance; without the hull, for the same mixed actions."""
+class _ByFlowBalance(Evaluator):
+    """The stand-in is the nearest point that obeys flow balance.
+
+    If the envelope is not convex, the stand-in must also keep P2's mixed actions.
+    """
 
     def stand_in(self, frequencies: np.ndarray, deadline: Deadline) -> StandIn | None:
         import cvxpy as cp
 
         if self.game.states == 1 and self.envelope.frequencies.counts == "actions":
             return StandIn(frequencies, 0.0)
-        flows = FlowPolytope.of(self.envelope.frequencies, None if self.convex else self.replies.seen(frequencies)[0])
+
+        strategy = None if self.convex else self.empirical_strategy(frequencies)
+        flows = FlowPolytope.of(self.envelope.frequencies, strategy)
         flow = cp.Variable(len(flows.state), nonneg=True)
         gap = cp.norm(flows.counted @ flow - frequencies)
         balanced = flows.balance @ flow == 0
         problem = cp.Problem(cp.Minimize(gap), [balanced, cp.sum(flow) == 1])
         if not solve_convex(problem, deadline):
             return None
-        nearest = flows.counted @ np.where(flow.value > 1e-8, flow.value, 0.0)
+        nearest = flows.counted @ np.where(flow.value > _LEAST_FLOW, flow.value, 0.0)
         nearest /= nearest.sum()
         return StandIn(nearest, least_distance(flows, frequencies, nearest, balanced.dual_value))
 
 
 def least_distance(flows: FlowPolytope, frequencies: np.ndarray, nearest: np.ndarray, potentials: np.ndarray) -> float:
-    """A lower bound on the distance from the frequencies to the balanced flows, true however rough the solver was.
+    """Returns a lower bound on the distance from the frequencies to the balanced flows, however rough the solver was.
 
     A distance is at least its length along any unit vector, and potentials on the states leave the cost of a
     balanced flow as it is. So no such flow lies less far along the vector than the cheapest way to play a stage.
+
+    Args:
+        flows: The balanced flows.
+        frequencies: The point whose distance is wanted.
+        nearest: The solver's nearest balanced point, which gives the direction.
+        potentials: [state], the solver's multipliers for the balance equations.
     """
     direction = nearest - frequencies
     direction /= np.linalg.norm(direction) or 1.0

@@ -1,15 +1,15 @@
 """The baselines by name, and which of them a game gets by default."""
 
 import re
-from importlib import import_module
 
 from gamelang.envelopes.kinds.registry import NAMES as ENVELOPES
 from gamelang.model.game import Game
 from gamelang.play.regret.baseline import Baseline, Context
 from gamelang.solvers.structure import structure
 from gamelang.support.errors import UsageError, comma_list, did_you_mean
+from gamelang.support.lazy import import_from
 
-# Each names a class or function here, `make(name, context) -> Baseline`, that is imported only if used.
+# Each value names a class or function of this package, `make(name, context) -> Baseline`, which is imported on demand.
 BASELINES = {
     **dict.fromkeys(ENVELOPES, "envelopes:against_envelope"),
     "order(k)": "conditional:Order",
@@ -25,23 +25,25 @@ BASELINES = {
     "expert-policies": "episodic:ExpertPolicies",
 }
 
-# Their levels depend on the opponent alone. In a discounted game, their regrets are discounted totals.
+# The baselines whose values depend on the opponent alone, so that their regrets follow the game's objective. In a
+# discounted game, those regrets are discounted totals.
 BY_OBJECTIVE = ("best-response", "fixed-policies")
 
 
 def make_baseline(name: str, context: Context) -> Baseline:
+    """Returns the baseline that a user named, such as `bayes` or `order(2)`, or raises a `UsageError`."""
     name = "".join(name.split()).replace("_", "-")
     kind = re.sub(r"\((k=)?\d{1,9}\)$", "(k)", name)
     if kind not in BASELINES or name.endswith("(k)"):
         known = [each.replace("(k)", "(2)") for each in BASELINES]
         hint = did_you_mean(name, known) or f"the choices are {comma_list(known, 99)}"
         raise UsageError(f"there is no baseline `{name}`; {hint}")
-    module, _, make = BASELINES[kind].partition(":")
-    return getattr(import_module(f"gamelang.play.regret.{module}"), make)(name, context)
+    make = import_from("gamelang.play.regret", BASELINES[kind])
+    return make(name, context)
 
 
 def classical(game: Game) -> list[str]:
-    """The baselines in hindsight that follow the game's objective if the opponent does not react, best first.
+    """Lists, best first, the baselines in hindsight that follow the game's objective if the opponent does not react.
 
     `bayes` takes the states visited as given and weighs all stages alike, so steering or a discount rules it out.
     """

@@ -22,9 +22,9 @@ def earned_by(
     """Plays the policy from the start of the game.
 
     Args:
-        policy: P1's probabilities, over its slots.
-        opponent: Who plays P2.
-        context: The game, and how to seat a policy.
+        policy: P1's probabilities, over its state-action pairs.
+        opponent: The player of P2.
+        context: The game, and how to make a player of a policy.
         stages: After how many stages to read the figures, in ascending order.
         conditions: The runs and their seed.
         recorders: Whatever else should watch the play.
@@ -32,8 +32,8 @@ def earned_by(
     Returns:
         The game's objective in `context.scored`, as [stop, run], and the readings of `recorders`.
     """
-    assert context.seated is not None
-    pair = context.seated(policy), opponent
+    assert context.stationary_player is not None
+    pair = context.stationary_player(policy), opponent
     with progress.task(f"a fixed policy against {opponent.name}") as report:
         totals, *readings = play(context.game, pair, [Totals(), *recorders], stages, conditions, report).readings
     if context.game.discount is not None:

@@ -22,7 +22,7 @@ _NEGLIGIBLE_WEIGHT = 1e-9
 
 
 class BestResponse(Baseline):
-    """The optimum is that of the game's objective. A short run can beat a long-run optimum."""
+    """The baseline `best-response`: the optimum of the game's objective. A short run can beat a long-run optimum."""
 
     needs_strategy = True
 
@@ -35,7 +35,7 @@ class BestResponse(Baseline):
         return Idle()
 
     def obstacle(self, opponent: PlayerFactory) -> str | None:
-        if self._table(opponent) is not None:
+        if self._finite_form(opponent) is not None:
             return None
         instead = "use --baseline fixed-policies"
         if opponent.controller() is None:
@@ -43,37 +43,40 @@ class BestResponse(Baseline):
         return f"the best response to `{opponent.name}` is not known under --noise; {instead}"
 
     def response(self, opponent: PlayerFactory, deadline: Deadline) -> Response:
-        """It is solved once for each opponent, so that all learners are measured against the same level."""
+        """Returns the best response to an opponent. It is solved once, so that all learners meet the same value."""
         if opponent not in self._known:
-            table = self._table(opponent)
-            assert table is not None
-            tolerance = _TOLERANCE_FOR_AUTOMATA if isinstance(table, Controller) else _TOLERANCE
-            self._known[opponent] = best_response(self._context.scored, table, tolerance, deadline)
+            strategy = self._finite_form(opponent)
+            assert strategy is not None
+            tolerance = _TOLERANCE_FOR_AUTOMATA if isinstance(strategy, Controller) else _TOLERANCE
+            self._known[opponent] = best_response(self._context.scored, strategy, tolerance, deadline)
         return self._known[opponent]
 
     def regrets(self, readings: Readings, played: Played) -> Mapping[str, Bounds]:
-        found = self.response(played.opponent, played.deadline)
-        played.notes.extend(f"against {played.opponent.name}, {note}" for note in found.notes)
-        level = Bounds(*(np.full(played.earned.shape, end) for end in (found.bracket.lower, found.bracket.upper)))
+        response = self.response(played.opponent, played.deadline)
+        played.notes.extend(f"against {played.opponent.name}, {note}" for note in response.notes)
+        shape = played.earned.shape
+        value = Bounds(np.full(shape, response.bracket.lower), np.full(shape, response.bracket.upper))
         if self._context.game.discount is not None:
-            level = self._within_the_run(level, found, played)
-        return {self.name: level.less(played.objective)}
+            value = self._within_the_run(value, response, played)
+        return {self.name: value.minus(played.objective)}
 
-    def _within_the_run(self, level: Bounds, found: Response, played: Played) -> Bounds:
-        """The part of a discounted optimum that falls in the stages played.
+    def _within_the_run(self, value: Bounds, response: Response, played: Played) -> Bounds:
+        """Returns the part of a discounted optimum that falls in the stages played.
 
         A stationary best response is played to find it. Otherwise it is taken in proportion to the stages' weight.
         """
         weight_left = self._context.game.discount**played.stages
-        lower, upper = (end * (1 - weight_left) for end in level)
+        lower = value.lower * (1 - weight_left)
+        upper = value.upper * (1 - weight_left)
         early = weight_left.ravel() > _NEGLIGIBLE_WEIGHT
-        if early.any() and found.strategy is not None and not self._context.noise:
+        if early.any() and response.strategy is not None and not self._context.noise:
             stages = played.stages.ravel()[early].tolist()
-            lower[early], _ = earned_by(found.strategy, played.opponent, self._context, stages, played.conditions)
-            upper[early] = lower[early] + (0.0 if found.bracket.converged else found.bracket.gap)
+            lower[early], _ = earned_by(response.strategy, played.opponent, self._context, stages, played.conditions)
+            upper[early] = lower[early] + (0.0 if response.bracket.converged else response.bracket.gap)
         return Bounds(lower, upper)
 
-    def _table(self, opponent: PlayerFactory) -> np.ndarray | Controller | None:
+    def _finite_form(self, opponent: PlayerFactory) -> np.ndarray | Controller | None:
+        """Returns the opponent, noise included, as a stationary strategy or an automaton; None if it is neither."""
         noise = self._context.noise
         strategy = opponent.stationary()
         if strategy is None:

@@ -5,18 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gamelang.play.engine.hash_table import KEY, VALUE, HashTables, count_keys, find_place
 from gamelang.play.engine.intrinsics import opaque_index
 from gamelang.play.engine.stage import PAUSE, Participant, Stage
+from gamelang.play.engine.state import State
 from gamelang.support import limits
-from gamelang.support.jit import I1, I2, U1, Call, kernel, routine
+from gamelang.support.jit import I1, I3, U1, Call, routine
 
-_MOST_DENSE = 2**14
-_FIRST_ROOM = 256
-EMPTY = -1
+_MOST_DENSE = 2**14  # up to this many keys are counted in a plain array
+_FIRST_PLACES = 256
+_BYTES_PER_PLACE = 16
 
 
 class Counts(NamedTuple):
-    """Sorted by run, then key."""
+    """Sparse counts: an entry for each key that a run has met, sorted by run and then by key."""
 
     run: np.ndarray
     key: np.ndarray
@@ -24,88 +26,87 @@ class Counts(NamedTuple):
 
 
 def tally_bytes(keys: int, stages: int) -> int:
-    """What one run can come to need."""
-    return 8 * keys if keys <= _MOST_DENSE else 64 * min(keys, stages)
+    """Returns the most memory that one run's tally can need, given the numbers of possible keys and of stages."""
+    if keys <= _MOST_DENSE:
+        return 8 * keys
+    return 4 * _BYTES_PER_PLACE * min(keys, stages)  # a table that has just grown is a quarter full
 
 
 class Tally(Participant):
-    """After each stage it makes the calls `keying`, then counts `key`, which is below `keys`."""
+    """Counts one key in each run after every stage.
 
-    def __init__(self, stage: Stage, key: np.ndarray, keys: int, keying: Sequence[Call] = ()) -> None:
-        self._stage, self._key, self._keying = stage, key, keying
-        self._used = np.zeros(len(stage), np.int64)
-        self._keys: np.ndarray | None = None  # a hash table for each run; with few keys, a key is its own place
-        self._counts = np.zeros((len(stage), keys if keys <= _MOST_DENSE else 0), np.int64)
-        self.after = [*keying, _count(key, self._counts)]
+    Args:
+        stage: The block of runs.
+        key: uint64 [run], which holds the keys to count.
+        keys: The number of possible keys. All keys are below it.
+        key_calls: Calls that write `key`, which are made first.
+    """
+
+    state_fields = ("_dense", "_tables")
+
+    def __init__(self, stage: Stage, key: np.ndarray, keys: int, key_calls: Sequence[Call] = ()) -> None:
+        self._stage = stage
+        self._key = key
+        self._key_calls = key_calls
+        self._dense = np.zeros((len(stage), keys if keys <= _MOST_DENSE else 0), np.int64)
+        self._tables: HashTables | None = None
         if keys > _MOST_DENSE:
-            self._make_room(_FIRST_ROOM)
+            self._require_room(_FIRST_PLACES)
+            self._tables = HashTables(len(stage), _FIRST_PLACES)
+            self._tables.resize(_FIRST_PLACES)  # compiles the resizing before play is timed
+        self._build_calls()
 
     def prepare(self) -> None:
-        if self._keys is not None and 2 * self._used.max() >= self._keys.shape[1]:
-            self._make_room(2 * self._keys.shape[1])
+        if self._tables is not None and self._tables.is_half_full():
+            self._require_room(2 * self._tables.places)
+            self._tables.resize(2 * self._tables.places)
+            self._build_calls()
+
+    def set_state(self, state: State) -> None:
+        super().set_state(state)
+        self._build_calls()
 
     def counts(self) -> Counts:
-        run, place = np.nonzero(self._counts)
-        if self._keys is None:
-            return Counts(run, place, self._counts[run, place])
-        key = self._keys[run, place]
-        order = np.lexsort((key, run))
-        return Counts(run[order], key[order], self._counts[run, place][order])
+        """Returns the counts so far."""
+        if self._tables is not None:
+            return Counts(*self._tables.items())
+        run, key = np.nonzero(self._dense)
+        return Counts(run, key, self._dense[run, key])
 
-    def _make_room(self, room: int) -> None:
-        limits.require("bytes", 16 * room * len(self._stage), "the tallies of play need {} bytes")
-        keys, counts = np.full((len(self._stage), room), EMPTY), np.zeros((len(self._stage), room), np.int64)
-        _move(keys[:0] if self._keys is None else self._keys, self._counts, keys, counts)()
-        self._keys, self._counts = keys, counts
-        self.after = [*self._keying, _count_hashed(self._key, keys, counts, self._used, self._stage.clock)]
+    def _require_room(self, places: int) -> None:
+        limits.require("bytes", _BYTES_PER_PLACE * places * len(self._stage), "the tallies of play need {} bytes")
+
+    def _build_calls(self) -> None:
+        if self._tables is None:
+            count = count_keys(self._key, self._dense)
+        else:
+            count = _count_hashed(self._key, self._tables.entries, self._tables.used, self._stage.clock)
+        self.after = [*self._key_calls, count]
 
 
-def column_slots(stage: Stage) -> tuple[np.ndarray, list[Call]]:
-    """P2's slot in each run, and the calls that keep it up to date."""
+def opponent_state_actions(stage: Stage) -> tuple[np.ndarray, list[Call]]:
+    """Returns P2's state-action pair in each run, uint64 [run], and the calls that write it after a stage."""
     if stage.game.states == 1:
         return stage.actions[1], []
-    slots = np.zeros(len(stage), np.uint64)
-    return slots, [looked_up(stage.game.dynamics.column_start, stage.state, stage.actions[1], slots)]
+    state_action = np.zeros(len(stage), np.uint64)
+    return state_action, [look_up(stage.game.dynamics.column_start, stage.state, stage.actions[1], state_action)]
 
 
 @routine
-def looked_up(table: I1, index: U1, offset: U1, result: U1) -> None:
+def look_up(table: I1, index: U1, offset: U1, result: U1) -> None:
+    """Sets `result[run]` to `table[index[run]] + offset[run]`."""
     for run in range(len(result)):
         result[run] = np.uint64(table[opaque_index(index[run])]) + offset[run]
 
 
 @routine
-def _count(key: U1, counts: I2) -> None:
+def _count_hashed(key: U1, entries: I3, used: I1, clock: I1) -> None:
+    """Counts each run's key in its hash table, and asks for a pause when a table is half full."""
     for run in range(len(key)):
-        counts[run, key[run]] += 1
-
-
-@kernel
-def place_of(key: np.int64, keys: I2, run: int) -> np.int64:
-    """Where a run's hash table has the key, or else has room for it. Its size is a power of two."""
-    last = keys.shape[1] - 1
-    place = (key * -0x61C8864680B583EB >> 32) & last
-    while keys[run, place] != key and keys[run, place] != EMPTY:
-        place = (place + 1) & last
-    return place
-
-
-@routine
-def _count_hashed(key: U1, keys: I2, counts: I2, used: I1, clock: I1) -> None:
-    for run in range(len(key)):
-        place = place_of(np.int64(key[run]), keys, run)
-        counts[run, place] += 1
-        if keys[run, place] == EMPTY:
-            keys[run, place] = key[run]
+        place = find_place(entries, run, np.int64(key[run]))
+        if entries[run, place, VALUE] == 0:
+            entries[run, place, KEY] = key[run]
             used[run] += 1
-            if 2 * used[run] >= keys.shape[1]:
+            if 2 * used[run] >= entries.shape[1]:
                 clock[PAUSE] = 1
-
-
-@routine
-def _move(old_keys: I2, old_counts: I2, keys: I2, counts: I2) -> None:
-    for run in range(old_keys.shape[0]):
-        for old in range(old_keys.shape[1]):
-            if old_keys[run, old] != EMPTY:
-                place = place_of(old_keys[run, old], keys, run)
-                keys[run, place], counts[run, place] = old_keys[run, old], old_counts[run, old]
+        entries[run, place, VALUE] += 1

@@ -1,7 +1,8 @@
-"""Regret against the best reply to P2's true mixed action in each stage: Definitions 2 and 5 of Noguchi (2001).
+"""Regret against the best response to P2's true mixed action in each stage: Definitions 2 and 5 of Noguchi (2001).
 
-A *class* is the stages in which P2 used one mixed action in one state. Overall, regret is from the realised reward. In
-a class, which may be small, it is from what P1's action earns against that mixed action on average.
+A *class* is the set of stages in which P2 used one mixed action in one state. The overall regret is measured from the
+realised reward. The regret in a class, which may be small, is measured from what P1's actions earn on average against
+that mixed action.
 """
 
 from collections.abc import Mapping
@@ -10,21 +11,25 @@ import numpy as np
 
 from gamelang.model.game import Game
 from gamelang.play.engine.block import Block
+from gamelang.play.engine.hash_table import KEY, VALUE, HashTables, find_place
 from gamelang.play.engine.intrinsics import hash_combine
 from gamelang.play.engine.match import Observer
 from gamelang.play.engine.rules import executed_probability
 from gamelang.play.regret.baseline import Baseline, Bounds, Context, Played, Readings
-from gamelang.play.regret.tally import EMPTY, place_of
 from gamelang.solvers.structure import structure
 from gamelang.support.errors import GamelangError
-from gamelang.support.jit import F1, F2, F3, I1, I2, U1, routine
+from gamelang.support.jit import F1, F2, I1, I3, U1, routine
 
 WORST_CLASS = "truth-worst-class"
-_CLASSES_A_STATE, _MOST_CLASSES = 1024, 16_384
+_CLASSES_PER_STATE = 1024
+_MOST_CLASSES = 16_384
+_BYTES_PER_CLASS = 48  # two places, each with a key, a count and a sum
 _LEAST_STAGES = 5  # a class that is met less often, like a program's opening move, says nothing about learning
 
 
 class Truth(Baseline):
+    """The baseline `truth`. It gives the overall regret, and the regret in the worst class."""
+
     needs_strategy = True
 
     def __init__(self, name: str, context: Context) -> None:
@@ -34,73 +39,107 @@ class Truth(Baseline):
                 f"`truth` needs a best reply in each stage, and there is none when {game.players[0]} affects the "
                 "durations; use `calibration` or `best-response`"
             )
-        self.name, self.noise = name, context.noise
+        self.name = name
+        self.noise = context.noise
         self.game = context.scored
-        self.classes = min(_CLASSES_A_STATE << (game.states - 1).bit_length(), _MOST_CLASSES)
-        self.bytes_per_run = 48 * self.classes
+        # The hash table's size must be a power of two.
+        self.classes = min(_CLASSES_PER_STATE << (game.states - 1).bit_length(), _MOST_CLASSES)
+        self.bytes_per_run = _BYTES_PER_CLASS * self.classes
 
     def bind(self, block: Block) -> Observer:
-        return _BestReplies(block, self.game, self.noise, self.classes)
+        return _TruthObserver(block, self.game, self.noise, self.classes)
 
     def regrets(self, readings: Readings, played: Played) -> Mapping[str, Bounds]:
-        overall = {self.name: Bounds.exact(readings["best"] / played.time - played.earned)}
+        regrets = {self.name: Bounds.exact(readings["best"] / played.time - played.earned)}
         if readings["full"].any():
             played.notes.append(
                 f"{played.opponent.name} has more than {self.classes:,} classes, so the worst of them is not shown"
             )
-            return overall
-        return {**overall, WORST_CLASS: Bounds.exact(readings["worst"])}
+        else:
+            regrets[WORST_CLASS] = Bounds.exact(readings["worst"])
+        return regrets
 
 
-class _BestReplies(Observer):
-    def __init__(self, block: Block, game: Game, noise: float, classes: int) -> None:
-        stage, opponent = block.stage, block.players[1]
+class _TruthObserver(Observer):
+    """Adds up what the best responses earn and, in each class, how far P1's actions fall short of them."""
+
+    state_fields = ("_best", "_stages_by_class", "_shortfall_by_class")
+
+    def __init__(self, block: Block, game: Game, noise: float, most_classes: int) -> None:
+        stage = block.stage
+        runs = len(stage)
+        opponent = block.players[1]
         opponent.reveal()
-        dynamics, runs, mixed = stage.game.dynamics, len(stage), opponent.probabilities
-        self._classes, self._best, self._used = classes, np.zeros(runs), np.zeros(runs, np.int64)
-        self._sums = np.zeros((2, runs, 2 * classes))  # the stages of each class, and its total shortfall
-        shortfall, keys = np.zeros(runs), np.full((runs, 2 * classes), EMPTY)
-        matrices = dynamics.cell_start, dynamics.rows, dynamics.columns, game.reward.mean
+
+        self._most_classes = most_classes
+        self._best = np.zeros(runs)
+        self._stages_by_class = tables = HashTables(runs, 2 * most_classes)
+        self._shortfall_by_class = np.zeros((runs, tables.places))
+
+        shortfall = np.zeros(runs)
+        dynamics = stage.game.dynamics
+        matrices = (dynamics.cell_start, dynamics.rows, dynamics.columns, game.reward.mean)
+        mixed = opponent.probabilities
         self.after = [
-            _reply(stage.state, stage.actions[0], mixed, noise, *matrices, self._best, shortfall),
-            _classify(stage.state, mixed, shortfall, keys, self._used, self._sums),
+            _respond(stage.state, stage.actions[0], mixed, noise, *matrices, self._best, shortfall),
+            _add_to_class(stage.state, mixed, shortfall, tables.entries, tables.used, self._shortfall_by_class),
         ]
 
     def read(self) -> Readings:
-        stages, shortfall = self._sums
+        stages = self._stages_by_class.entries[:, :, VALUE]
         counted = stages >= np.minimum(_LEAST_STAGES, stages.max(axis=1, keepdims=True))
-        worst = np.divide(shortfall, stages, out=np.zeros_like(stages), where=counted).max(axis=1)
-        return {"best": self._best.copy(), "worst": worst, "full": self._used > self._classes}
+        regrets = np.divide(self._shortfall_by_class, stages, out=np.zeros(stages.shape), where=counted)
+        return {
+            "best": self._best.copy(),
+            "worst": regrets.max(axis=1),
+            "full": self._stages_by_class.used > self._most_classes,
+        }
 
 
 @routine
-def _reply(
-    state: U1, own: U1, mixed: F2, noise: float, cell_start: I1, rows: I1, columns: I1, reward: F1, best: F1, short: F1
+def _respond(
+    state: U1,
+    action: U1,
+    mixed: F2,
+    noise: float,
+    cell_start: I1,
+    rows: I1,
+    columns: I1,
+    reward: F1,
+    best_total: F1,
+    shortfall: F1,
 ) -> None:
+    """Adds the best response's expected reward to `best_total`, and writes how much less P1's action expects."""
     for run in range(len(state)):
-        first, width = cell_start[state[run]], columns[state[run]]
-        most = chosen = -np.inf
+        first = cell_start[state[run]]
+        width = columns[state[run]]
+        best = -np.inf
+        chosen = -np.inf
         for row in range(rows[state[run]]):
-            earned = 0.0
+            expected = 0.0
             for column in range(width):
                 share = executed_probability(mixed[run, column], width, noise)
-                earned += share * reward[np.uint64(first + row * width + column)]
-            most, chosen = max(most, earned), earned if row == np.int64(own[run]) else chosen
-        best[run] += most
-        short[run] = most - chosen
+                expected += share * reward[np.uint64(first + row * width + column)]
+            best = max(best, expected)
+            chosen = expected if row == np.int64(action[run]) else chosen
+        best_total[run] += best
+        shortfall[run] = best - chosen
 
 
 @routine
-def _classify(state: U1, mixed: F2, shortfall: F1, keys: I2, used: I1, sums: F3) -> None:
-    """A class is known by a 63-bit hash of the state and of the probabilities, to 12 decimals."""
+def _add_to_class(state: U1, mixed: F2, shortfall: F1, entries: I3, used: I1, shortfall_by_class: F2) -> None:
+    """Counts the stage in its class, which is known by a hash of the state and of the probabilities to 12 decimals.
+
+    A run whose table is more than half full stops counting.
+    """
     for run in range(len(state)):
-        if 2 * used[run] <= keys.shape[1]:
+        if 2 * used[run] <= entries.shape[1]:
             key = np.int64(state[run])
             for column in range(mixed.shape[1]):
                 key = hash_combine(key, np.int64(mixed[run, column] * 1e12 + 0.5))
-            key &= 2**63 - 1
-            place = place_of(key, keys, run)
-            used[run] += keys[run, place] == EMPTY
-            keys[run, place] = key
-            sums[0, run, place] += 1
-            sums[1, run, place] += shortfall[run]
+            place = find_place(entries, run, key)
+            if entries[run, place, VALUE] == 0:
+                entries[run, place, KEY] = key
+                used[run] += 1
+            entries[run, place, VALUE] += 1
+            shortfall_by_class[run, place] += shortfall[run]

@@ -93,7 +93,7 @@ def test_the_state_based_envelope_is_the_best_long_run_reward_against_the_condit
 
 
 def test_large_games_take_another_way_to_the_same_levels(market, monkeypatch):
-    monkeypatch.setattr(envelopes, "_MOST_SLOTS_TOGETHER", 0)
+    monkeypatch.setattr(envelopes, "_MOST_STATE_ACTIONS_TOGETHER", 0)
     (result,) = gamelang.simulate(
         parse(MARKET), "uniform", "moody", steps=STEPS, runs=1, baseline="bayes,ebe-state"
     ).results
