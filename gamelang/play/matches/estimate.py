@@ -8,13 +8,16 @@ import numpy as np
 
 from gamelang.play.regret.baseline import Bounds
 
-_Z = 1.959963984540054
-_MANY = 30
+_NORMAL_QUANTILE = 1.959963984540054  # the 97.5% point
+_MISS_CHANCE = 0.05
+_MANY_DEGREES = 30  # of freedom, from which Student's quantile is taken from a series
 _NEGLIGIBLE = 0.1  # of a margin: a bias below this costs under half a point of coverage
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """A mean over runs, and the ends of its 95% confidence interval."""
+
     mean: float
     ci95: tuple[float, float]
 
@@ -22,7 +25,7 @@ class Estimate:
     def of(
         cls, samples: np.ndarray | Bounds, possible: tuple[float, float] | None = None, rounding: float = 0.0
     ) -> "Estimate":
-        """The mean of the runs, with Student's interval.
+        """Returns the mean of the runs, with Student's interval. For bounds, the interval covers both ends.
 
         Args:
             samples: [run]: a figure, or bounds on it.
@@ -37,7 +40,7 @@ class Estimate:
         return cls(_mean(lower / 2 + upper / 2), (low, high))
 
     def widened(self, below: float, above: float) -> "Estimate":
-        """Allowing for a bias on each side, unless it is negligible."""
+        """Returns the estimate with its interval lengthened by a bias on each side, unless that is negligible."""
         low, high = self.ci95
         if below > _NEGLIGIBLE * (self.mean - low):
             low -= below
@@ -46,67 +49,90 @@ class Estimate:
         return Estimate(self.mean, (low, high))
 
     def within(self, least: float, most: float) -> "Estimate":
-        """Without the part of the interval that the figure cannot reach."""
+        """Returns the estimate with its interval cut to the figure's possible range, but still holding the mean."""
         low, high = self.ci95
-        return Estimate(self.mean, (min(max(low, least), self.mean), max(min(high, most), self.mean)))
+        low = min(max(low, least), self.mean)
+        high = max(min(high, most), self.mean)
+        return Estimate(self.mean, (low, high))
 
     def moved(self, offset: float, factor: float = 1.0) -> "Estimate":
-        """That of `(figure + offset) * factor`."""
+        """Returns the estimate of `(figure + offset) * factor`."""
         low, high = sorted((end + offset) * factor for end in self.ci95)
         return Estimate((self.mean + offset) * factor, (low, high))
 
 
 def columns(estimates: Mapping[str, Estimate]) -> dict[str, float]:
-    """For a row of a table: each mean, and the ends of its interval."""
-    return {
-        column: value
-        for name, each in estimates.items()
-        for column, value in zip((name, *end_columns(name)), (each.mean, *each.ci95), strict=True)
-    }
+    """Returns a row of a table, by column: each estimate's mean, and then the ends of its interval."""
+    row = {}
+    for name, estimate in estimates.items():
+        row[name] = estimate.mean
+        row.update(zip(end_columns(name), estimate.ci95, strict=True))
+    return row
 
 
 def end_columns(name: str) -> tuple[str, str]:
+    """Returns the names of the columns for the two ends of an estimate's interval."""
     return f"{name}_low", f"{name}_high"
 
 
 def rounding_of(samples: np.ndarray) -> float:
-    """How far the last few operations on figures of this size may have moved them."""
+    """Returns how far the rounding of the last few operations may have moved figures of this size."""
     return 4 * math.ulp(np.abs(samples).max())
 
 
 def agree(samples: np.ndarray, rounding: float = 0.0) -> bool:
-    """Whether the runs differ by their own rounding at most, or by the `rounding` given."""
+    """Returns whether the runs differ by no more than their own rounding, or than the `rounding` given."""
     return bool(samples.max() - samples.min() <= max(rounding, rounding_of(samples)))
 
 
 def _mean(samples: np.ndarray) -> float:
+    """Returns the mean, measured from the first sample so that a large offset costs no digits."""
     return float(samples[0] + np.mean(samples - samples[0]))
 
 
 def _interval(samples: np.ndarray, possible: tuple[float, float] | None, rounding: float) -> tuple[float, float]:
-    """Student's interval, lengthened on the side of a long tail by the first Cornish–Fisher term."""
-    count, mean = len(samples), _mean(samples)
-    if agree(samples, rounding):
-        if possible is None or possible[1] - possible[0] <= rounding:
-            return mean, mean
-        if count == 1:
-            return -math.inf, math.inf
-        missed = 1 - 0.05 ** (1 / count)  # an outcome this likely shows in 95% of such samples
-        return mean - missed * max(0, mean - possible[0]), mean + missed * max(0, possible[1] - mean)
-    scale = float(np.abs(samples - mean).max())
+    """Returns a 95% interval for the mean. The arguments are those of `Estimate.of`."""
+    count = len(samples)
+    mean = _mean(samples)
+    if not agree(samples, rounding):
+        return _student_interval(samples, mean)
+    if possible is None or possible[1] - possible[0] <= rounding:
+        return mean, mean
+    if count == 1:
+        return -math.inf, math.inf
+
+    least, most = possible
+    missed = 1 - _MISS_CHANCE ** (1 / count)  # an outcome this likely shows in 95% of such samples
+    return mean - missed * max(0, mean - least), mean + missed * max(0, most - mean)
+
+
+def _student_interval(samples: np.ndarray, mean: float) -> tuple[float, float]:
+    """Returns Student's interval, lengthened on the side of a long tail by the first Cornish–Fisher term."""
+    count = len(samples)
+    scale = float(np.abs(samples - mean).max())  # keeps the cubes from overflowing
     deviations = (samples - mean) / scale
     spread = float(np.std(deviations, ddof=1))
-    lean = float(np.mean(deviations**3)) / spread**3 * (2 * _Z**2 + 1) / (6 * math.sqrt(count))
-    error, quantile = scale * spread / math.sqrt(count), _student(count - 1)
-    return mean - error * (quantile + max(0, -lean)), mean + error * (quantile + max(0, lean))
+    skewness = float(np.mean(deviations**3)) / spread**3
+    correction = skewness * (2 * _NORMAL_QUANTILE**2 + 1) / (6 * math.sqrt(count))
+    error = scale * spread / math.sqrt(count)
+    quantile = _student_quantile(count - 1)
+    return mean - error * (quantile + max(0, -correction)), mean + error * (quantile + max(0, correction))
 
 
-def _student(freedom: int) -> float:
-    """The 97.5% point. Fisher's expansion is good to 1e-5 for many runs, and spares importing SciPy."""
-    if freedom >= _MANY:
-        terms = (_Z, (_Z**3 + _Z) / 4, (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96)
-        last = (3 * _Z**7 + 19 * _Z**5 + 17 * _Z**3 - 15 * _Z) / 384
-        return sum(term / freedom**power for power, term in enumerate([*terms, last]))
+def _student_quantile(freedom: int) -> float:
+    """Returns the 97.5% point of Student's distribution.
+
+    With many degrees of freedom, Fisher's expansion is good to 1e-5, and spares importing SciPy.
+    """
+    if freedom >= _MANY_DEGREES:
+        z = _NORMAL_QUANTILE
+        terms = [
+            z,
+            (z**3 + z) / 4,
+            (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+            (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+        ]
+        return sum(term / freedom**power for power, term in enumerate(terms))
     from scipy.special import stdtrit
 
     return float(stdtrit(freedom, 0.975))

@@ -1,7 +1,8 @@
-"""Who takes each seat, under the options of a study."""
+"""Makes the players for each seat of a simulation, and settles the length of its runs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from gamelang.model.game import Game
 from gamelang.play.engine.stage import PlayerFactory
@@ -11,70 +12,142 @@ from gamelang.solvers.structure import structure
 from gamelang.support.arguments import several
 from gamelang.support.errors import Diagnostic, GamelangError, SpecError, UsageError
 
-_READS = {"other": "the opponent's action", "signal": "the signal", "policy": "the opponent's policy"}
+_DESCRIPTIONS = {"other": "the opponent's action", "signal": "the signal", "policy": "the opponent's policy"}
+
+Seats = tuple[list[PlayerFactory], list[PlayerFactory]]
+Players = TypeVar("Players")
 
 
 @dataclass(frozen=True)
 class MatchPlayers:
+    """The players of a simulation, in which every learner meets every opponent."""
+
     options: Options  # with `steps` settled
     learners: list[PlayerFactory]
     opponents: list[PlayerFactory]
 
 
 def match_players(game: Game, learner: object, opponent: object, options: Options) -> MatchPlayers:
-    """With no opponent, the declared strategies sit there, or else `uniform` and `minimax`. A replay sets the steps."""
-    learners, opponents = factories_for_seat(game, learner, 0, options), factories_for_seat(game, opponent, 1, options)
-    if not learners:
-        raise UsageError("there is no learner to run; name one, such as regret-matching")
-    opponents = opponents or build.declared_strategies(game, 1, options.setup(game))
-    opponents = opponents or factories_for_seat(game, ("uniform", "minimax"), 1, options)
-    settled = replace(options, steps=steps_for(game, [*learners, *opponents], options))
-    if settled.setup(game) != options.setup(game):  # an entrant may be sized for the length of its run
-        return match_players(game, learner, opponent, settled)
-    return MatchPlayers(settled, learners, opponents)
+    """Makes the players of a simulation.
+
+    Args:
+        game: The game to play.
+        learner: The players of P1, in any form that `factories_for_seat` takes.
+        opponent: The players of P2. If none is given: the spec's strategies, or else `uniform` and `minimax`.
+        options: What the user asked for.
+    """
+
+    def make_players(options: Options) -> Seats:
+        learners = factories_for_seat(game, learner, 0, options)
+        opponents = factories_for_seat(game, opponent, 1, options)
+        if not learners:
+            raise UsageError("there is no learner to run; name one, such as regret-matching")
+        if not opponents:
+            opponents = build.declared_strategies(game, 1, options.setup(game))
+        if not opponents:
+            opponents = factories_for_seat(game, ("uniform", "minimax"), 1, options)
+        return learners, opponents
+
+    options, (learners, opponents) = settle_steps(game, options, make_players, lambda seats: [*seats[0], *seats[1]])
+    return MatchPlayers(options, learners, opponents)
 
 
 def factories_for_seat(game: Game, given: object, seat: int, options: Options) -> list[PlayerFactory]:
-    """`given` is an `PlayerFactory`, anything that the catalogue takes, or a list of those. A family gives its members."""
-    entrants, setup = [], options.setup(game)
+    """Makes the players that a user gave for one seat. Those of P1 are checked against the feedback.
+
+    Args:
+        game: The game to play.
+        given: A `PlayerFactory`, anything that `build.player_factories` takes, or a list of those. A family of players
+            gives all of its members.
+        seat: 0 for P1, or 1 for P2.
+        options: What the user asked for.
+    """
+    player_options = options.setup(game)
+    factories = []
     for each in several(given):
-        entrants += [each] if isinstance(each, PlayerFactory) else build.player_factories(game, each, seat, setup)
+        if isinstance(each, PlayerFactory):
+            factories.append(each)
+        else:
+            factories += build.player_factories(game, each, seat, player_options)
     if seat == 0:
-        for entrant in entrants:
-            check_feedback(game, entrant, options.feedback)
-    return entrants
+        for factory in factories:
+            check_feedback(game, factory, options.feedback)
+    return factories
 
 
-def steps_for(game: Game, entrants: Sequence[PlayerFactory], options: Options) -> int:
-    """The steps that were asked for; by default, the length of the shortest replay, if there is one."""
-    replays = [(each.recorded_stages // (game.horizon or 1), each.name) for each in entrants if each.recorded_stages]
+def settle_steps(
+    game: Game,
+    options: Options,
+    make_players: Callable[[Options], Players],
+    list_players: Callable[[Players], Sequence[PlayerFactory]],
+) -> tuple[Options, Players]:
+    """Makes players, and settles the number of steps that they will play.
+
+    The two depend on each other: a replay sets the default length of a run, and a player may be sized for that length.
+    So the players are made again if the length changes.
+
+    Args:
+        game: The game to play.
+        options: What the user asked for.
+        make_players: Makes the players for given options, in any container.
+        list_players: Lists the players in such a container.
+
+    Returns:
+        The options with `steps` settled, and the players that were made for them.
+    """
+    while True:
+        players = make_players(options)
+        settled = replace(options, steps=steps_for(game, list_players(players), options))
+        if settled.setup(game) == options.setup(game):
+            return settled, players
+        options = settled
+
+
+def steps_for(game: Game, factories: Sequence[PlayerFactory], options: Options) -> int:
+    """Returns the steps that were asked for; by default, the length of the shortest replay, or else `DEFAULT_STEPS`.
+
+    Raises:
+        GamelangError: If a replay is too short.
+    """
+    replays = [(each.recorded_stages // (game.horizon or 1), each.name) for each in factories if each.recorded_stages]
     if not replays:
         return options.steps or DEFAULT_STEPS
-    (recorded, name), unit = min(replays), f"{game.run_unit}s"
-    if (options.steps or 1) > recorded:
-        raise GamelangError(
-            f"`{name}` has only {recorded:,} {unit} to replay, not {options.steps or 1:,}, and a replay never wraps"
-            + ("; leave out --steps to play them all" if recorded else "")
-        )
+
+    recorded, name = min(replays)
+    needed = options.steps or 1
+    if needed > recorded:
+        message = f"`{name}` has only {recorded:,} {game.run_unit}s to replay, not {needed:,}, and a replay never wraps"
+        if recorded:
+            message += "; leave out --steps to play them all"
+        raise GamelangError(message)
     return options.steps or recorded
 
 
 def check_feedback(game: Game, learner: PlayerFactory, feedback: str | None) -> None:
+    """Raises an error if the game cannot give this kind of feedback, or the learner reads something that it hides."""
     if feedback == "signal" and game.signal is None:
         raise GamelangError("--feedback signal needs a game that declares `signal = …`")
-    hidden = [what for what in HIDDEN_BY_FEEDBACK[feedback or "policy"] if what in learner.sees]
+
+    def hidden_by(kind: str) -> list[str]:
+        return [what for what in HIDDEN_BY_FEEDBACK[kind] if what in learner.sees]
+
+    hidden = hidden_by(feedback or "policy")
     if not hidden:
         return
-    enough = next(
-        name for name in ("signal", "actions", "policy") if not learner.sees.keys() & set(HIDDEN_BY_FEEDBACK[name])
-    )
-    message = f"`{learner.name}` reads {_READS[hidden[0]]}, which --feedback {feedback} hides"
-    fix, span = f"it needs --feedback {enough}", learner.sees[hidden[0]]
-    raise SpecError(Diagnostic(message, span, (fix,))) if span else GamelangError(f"{message}; {fix}")
+    enough = next(kind for kind in ("signal", "actions", "policy") if not hidden_by(kind))
+    message = f"`{learner.name}` reads {_DESCRIPTIONS[hidden[0]]}, which --feedback {feedback} hides"
+    fix = f"it needs --feedback {enough}"
+    span = learner.sees[hidden[0]]
+    if span:
+        raise SpecError(Diagnostic(message, span, (fix,)))
+    raise GamelangError(f"{message}; {fix}")
 
 
-def is_reactive(game: Game, entrant: PlayerFactory, seat: int) -> bool:
-    telling = {"other", "reward", "signal"}
-    telling |= {"duration"} if game.duration else set()
-    telling |= {"state", "next"} if structure(game).steers(1 - seat) else set()
-    return not telling.isdisjoint(entrant.sees)
+def is_reactive(game: Game, factory: PlayerFactory, seat: int) -> bool:
+    """Returns whether a player reads anything that the other seat's actions can affect."""
+    affected = {"other", "reward", "signal"}
+    if game.duration:
+        affected.add("duration")
+    if structure(game).steers(1 - seat):
+        affected |= {"state", "next"}
+    return not affected.isdisjoint(factory.sees)

@@ -1,10 +1,9 @@
-"""The options that every study of play shares, and the checks of their values."""
+"""The options that the commands which play games share, and the checks of their values."""
 
 import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from numbers import Real
 from typing import Any
 
 from gamelang.model.game import Game
@@ -13,10 +12,13 @@ from gamelang.play.engine.match import Conditions
 from gamelang.play.players.options import PlayerOptions
 from gamelang.support import limits
 from gamelang.support.arguments import several
+from gamelang.support.checks import number_up_to, whole_number
 from gamelang.support.errors import UsageError, comma_list
 
 DEFAULT_STEPS = 10_000
-_MOST_STAGES = 2**53
+_MOST_STAGES = 2**53  # a float counts exactly up to here
+_MOST_JOBS = 1024
+_BYTES_PER_RUN = 256  # of results, at the least
 
 # What each kind of feedback keeps from P1.
 HIDDEN_BY_FEEDBACK = {
@@ -29,7 +31,21 @@ HIDDEN_BY_FEEDBACK = {
 
 @dataclass(frozen=True)
 class Options:
-    """The keywords of `simulate` that say how to play and to judge. Making one checks them."""
+    """The keywords of `simulate` that say how to play and how to score. Creating an instance checks them.
+
+    Attributes:
+        steps: The length of a run, in stages or episodes. If None, `lineup.steps_for` settles it.
+        runs: The number of independent runs.
+        seed: The seed of all their random streams.
+        jobs: The most threads to use. The default is every core.
+        noise: The probability that an action is replaced by another.
+        experts: The names of P1's experts.
+        classifier: What sorts the stages into categories for P1.
+        refine: The schedule by which the classifier's categories are refined.
+        feedback: What P1 is shown, as a key of `HIDDEN_BY_FEEDBACK`. If None, it is shown whatever it reads.
+        baseline: The names of the baselines. If there are none, `choice.default_baselines` picks them.
+        time_limit: The seconds allowed for working out baselines. Play itself is never cut short.
+    """
 
     steps: int | None = None
     runs: int = 64
@@ -48,49 +64,37 @@ class Options:
             "steps": None if self.steps is None else whole_number("steps", self.steps, 1, _MOST_STAGES),
             "runs": whole_number("runs", self.runs, 1),
             "seed": whole_number("seed", self.seed, 0),
-            "jobs": None if self.jobs is None else whole_number("jobs", self.jobs, 1, 1024),
-            "noise": _between("noise", self.noise, 1, "a probability, from 0 to 1"),
-            "time_limit": _between("time limit", self.time_limit, math.inf, "a number of seconds, from 0"),
-            "experts": _names("experts", self.experts),
-            "baseline": _names("baseline", self.baseline),
+            "jobs": None if self.jobs is None else whole_number("jobs", self.jobs, 1, _MOST_JOBS),
+            "noise": number_up_to("noise", self.noise, 1, "a probability, from 0 to 1"),
+            "time_limit": number_up_to("time limit", self.time_limit, math.inf, "a number of seconds, from 0"),
+            "experts": _list_names("experts", self.experts),
+            "baseline": _list_names("baseline", self.baseline),
         }
         vars(self).update(checked)
         if self.feedback not in (None, *HIDDEN_BY_FEEDBACK):
             raise UsageError(f"feedback must be one of {comma_list(HIDDEN_BY_FEEDBACK)}, not {self.feedback!r}")
         if not isinstance(self.classifier, str | Classifier | None):
             raise UsageError(f"the classifier must be a name, not {self.classifier!r}")
-        limits.require("bytes", 256 * self.runs, "the results of that many runs need {} bytes")
+        limits.require("bytes", _BYTES_PER_RUN * self.runs, "the results of that many runs need {} bytes")
 
     @classmethod
     def among(cls, keywords: Mapping[str, Any]) -> "Options":
-        """From those of a study's keywords that are options."""
+        """Makes options from a command's keywords, ignoring those that are not options."""
         return cls(**{each.name: keywords[each.name] for each in fields(cls) if each.name in keywords})
 
     @property
     def conditions(self) -> Conditions:
+        """The options that the engine needs."""
         return Conditions(self.runs, self.seed, self.jobs, self.noise)
 
     def setup(self, game: Game) -> PlayerOptions:
+        """Returns the options that players are built with."""
         stages = (self.steps or DEFAULT_STEPS) * (game.horizon or 1)
         return PlayerOptions(stages, self.experts, self.classifier, self.refine, self.feedback)
 
 
-def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> int:
-    """An integer, which may be written as 1e6."""
-    if isinstance(value, bool) or not isinstance(value, Real) or value % 1 != 0 or not least <= value <= most:  # type: ignore[operator]
-        limit = f"from {least} to {most:,}" if most < math.inf else f"of at least {least}"
-        raise UsageError(f"{name} must be a whole number {limit}, not {value!r}")
-    return int(value)  # type: ignore[call-overload]
-
-
-def _between(name: str, value: Any, most: float, meaning: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= most:
-        raise UsageError(f"the {name} must be {meaning}, not {value!r}")
-    return float(value)
-
-
-def _names(option: str, given: object) -> tuple[str, ...]:
-    """Each once. Several may share one text, as in `a, b(1, 2)` or `[a, b(1, 2)]`."""
+def _list_names(option: str, given: object) -> tuple[str, ...]:
+    """Lists the names given for an option, each once. One text may hold several: `a, b(1, 2)` or `[a, b(1, 2)]`."""
     found = []
     for text in several(given):
         if not isinstance(text, str):
@@ -100,11 +104,16 @@ def _names(option: str, given: object) -> tuple[str, ...]:
 
 
 def split_at_commas(text: str) -> list[str]:
-    """At those that are outside all brackets and quotes."""
-    parts, depth, start = [], 0, 0
+    """Splits text at the commas that are outside all brackets and quotes, and strips the parts."""
+    parts = []
+    depth = 0
+    start = 0
     for mark in re.finditer(r'"[^"]*"|[][(){},]', text):
-        depth += (mark[0] in "[({") - (mark[0] in "])}")
-        if mark[0] == "," and not depth:
+        if mark[0] in "[({":
+            depth += 1
+        elif mark[0] in "])}":
+            depth -= 1
+        elif mark[0] == "," and depth == 0:
             parts.append(text[start : mark.start()].strip())
             start = mark.end()
     return [*parts, text[start:].strip()]

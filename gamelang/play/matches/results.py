@@ -1,4 +1,4 @@
-"""The play behind a simulation: every learner against every opponent, with curves that are worked out on demand."""
+"""Plays every learner of a simulation against every opponent, and keeps the results for tables, plots and traces."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -13,122 +13,168 @@ from gamelang.model.game import Game
 from gamelang.play.engine.stage import PlayerFactory
 from gamelang.play.matches.lineup import MatchPlayers
 from gamelang.play.matches.runner import Curves, MatchRunner, Tallies
-from gamelang.play.matches.summary import bounded, flattened, rate_range, remarks
+from gamelang.play.matches.summary import as_bounds, flatten_scores, rate_range, remarks
 from gamelang.play.matches.theorems import regret_bounds
+from gamelang.play.regret.baseline import Bounds
 from gamelang.solvers.value import game_value
 from gamelang.support import progress
 from gamelang.support.progress import Deadline
 from gamelang.tables.writing import write_columns
 
-_VALUE_SECONDS = 2.0
+_VALUE_SECONDS = 2.0  # for solving the game, whose value is shown beside the curves
 _BYTES_KEPT = 2**28  # for the curves of all pairings
 _LEAST_CURVE_STOPS = 4
+_STAGES_PER_STOP = 2000  # a run's reading costs much less than playing this many stages
+_CHEAP_READINGS = 2**16  # of one run at one stop: this many are cheap, however short the runs
+_CELLS_PER_STAGE = 64  # a reading may go over all cells, and playing a stage costs about as much as this many
+_STOPS_IN_A_DECADE = (10, 15, 20, 30, 50, 70)  # in tenths
+_NEGLIGIBLE_WEIGHT = 1e-6
 
 
 @dataclass(frozen=True)
 class MatchResult:
+    """The result of one pairing."""
+
     learner: PlayerFactory
     opponent: PlayerFactory
-    tallies: Tallies
+    tallies: Tallies  # at all the stops of its curves
     reported: Curves  # at the checkpoints and at the end
     certain: bool  # whether nothing was left to chance
 
 
 @dataclass(frozen=True)
 class LearningCurve:
-    """One pairing along the way."""
+    """The measures of one pairing at all of its stops."""
 
     learner: str
     opponent: str
     curves: Curves
-    certain: bool
+    certain: bool  # whether nothing was left to chance
     bounds: dict[str, float]  # for some baselines, a theorem keeps the mean regret below this over √steps
 
 
 class Matches:
+    """All the pairings of a simulation. Creating an instance plays them; their curves are computed on demand.
+
+    Args:
+        game: The game to play.
+        lineup: The players and the options.
+        reported: The steps at which the results are reported, in ascending order.
+
+    Attributes:
+        held: The result of each pairing, by learner and then by opponent.
+    """
+
     def __init__(self, game: Game, lineup: MatchPlayers, reported: list[int]) -> None:
-        self.game, self.options = game, lineup.options
         began = progress.now()
-        self._arena = arena = MatchRunner(game, lineup.options, lineup.opponents)
-        self._stages = arena.context.stages
+        self.game = game
+        self.options = lineup.options
+        self._runner = MatchRunner(game, lineup.options, lineup.opponents)
+        self._stages = self._runner.context.stages
         pairs = [(learner, opponent) for learner in lineup.learners for opponent in lineup.opponents]
         stops = sorted({*reported, *self._curve_stops(reported[-1], len(pairs))})
+
         self.held: list[MatchResult] = []
-        seconds = self.options.time_limit - (progress.now() - began)
+        seconds_left = self.options.time_limit - (progress.now() - began)
         for index, pair in enumerate(pairs):
-            tallies = arena.play(*pair, stops)
-            curves = tallies.curves(Deadline(seconds / (len(pairs) - index)), reported)
-            seconds -= curves.seconds - tallies.record.seconds
-            self.held.append(MatchResult(*pair, tallies, curves, arena.is_certain(pair, curves)))
+            tallies = self._runner.play(*pair, stops)
+            curves = tallies.curves(Deadline(seconds_left / (len(pairs) - index)), reported)
+            seconds_left -= curves.seconds - tallies.record.seconds  # play does not count against the limit
+            self.held.append(MatchResult(*pair, tallies, curves, self._runner.is_certain(pair, curves)))
 
     def _curve_stops(self, steps: int, pairs: int) -> list[int]:
-        """Evenly spaced on a log axis, then in tenths. There are fewer where reading would cost more than playing."""
-        ladder = [rung * 10**power // 10 for power in range(len(str(steps))) for rung in (10, 15, 20, 30, 50, 70)]
-        stops = {step for step in ladder if min(10, steps // 10) <= step < steps / 5}
-        ordered = sorted((stops | {steps * tenth // 10 for tenth in range(2, 11)}) - {0})
-        worthwhile = max(self._stages // 2000, 2**16 // self.options.runs, _LEAST_CURVE_STOPS)
-        worthwhile = min(worthwhile, _LEAST_CURVE_STOPS + 64 * self._stages // self.game.cells)
-        most = min(worthwhile, _BYTES_KEPT // (pairs * self._arena.bytes_per_stop))
-        return ordered[:: -((len(ordered) - 1) // most + 1)] if most else []
+        """Chooses the stops of the curves: evenly spaced on a log axis at first, and then at each tenth of the run.
+
+        There are fewer where reading would cost more than playing, or would take too much memory.
+        """
+        logarithmic = [tenths * 10**power // 10 for power in range(len(str(steps))) for tenths in _STOPS_IN_A_DECADE]
+        early = {step for step in logarithmic if min(10, steps // 10) <= step < steps / 5}
+        late = {steps * tenth // 10 for tenth in range(2, 11)}
+        stops = sorted((early | late) - {0})
+
+        most = max(self._stages // _STAGES_PER_STOP, _CHEAP_READINGS // self.options.runs, _LEAST_CURVE_STOPS)
+        most = min(most, _LEAST_CURVE_STOPS + _CELLS_PER_STAGE * self._stages // self.game.cells)
+        most = min(most, _BYTES_KEPT // (pairs * self._runner.bytes_per_stop))
+        if most == 0:
+            return []
+        stride = (len(stops) - 1) // most + 1
+        return stops[::-stride]
 
     def notes(self) -> list[str]:
-        notes, game = list(self._arena.notes), self.game
+        """Returns what the reader of the results should know, with no repeats."""
+        game = self.game
+        notes = list(self._runner.notes)
         if self.options.runs == 1:
             notes.append("one run gives no interval")
-        if game.discount is not None and (rest := game.discount**self._stages) > 1e-6:
-            share = f"{100 * rest:.3g}% of the weight"
+        weight_left = 0.0 if game.discount is None else game.discount**self._stages
+        if weight_left > _NEGLIGIBLE_WEIGHT:
+            share = f"{100 * weight_left:.3g}% of the weight"
             notes.append(f"the discounted return leaves out the stages after the last, which have {share}")
-        for each in self.held:
-            notes += each.reported.notes
-            pairing = f"{each.learner.name} against {each.opponent.name}"
-            notes += [f"{pairing}: {remark}" for remark in remarks(game, each.reported, each.certain)]
+        for result in self.held:
+            notes += result.reported.notes
+            pairing = f"{result.learner.name} against {result.opponent.name}"
+            notes += [f"{pairing}: {remark}" for remark in remarks(game, result.reported, result.certain)]
         return list(dict.fromkeys(notes))
 
     @cached_property
     def value(self) -> Bracket:
+        """A bracket on the game's value, from a short solve."""
         return game_value(self.game, deadline=Deadline(min(_VALUE_SECONDS, self.options.time_limit))).bracket
 
     @cached_property
     def courses(self) -> list[LearningCurve]:
-        deadline, courses = Deadline(self.options.time_limit), []
+        """The learning curve of each pairing. Computing them has a time limit of its own."""
+        deadline = Deadline(self.options.time_limit)
+        learning_curves = []
         for index, each in enumerate(self.held):
-            curves = each.tallies.completed(each.reported, deadline.share(1 / (len(self.held) - index)))
-            bounds = regret_bounds(each.learner, self._arena.context)
-            courses.append(LearningCurve(each.learner.name, each.opponent.name, curves, each.certain, bounds))
-        return courses
+            curves = each.tallies.complete(each.reported, deadline.share(1 / (len(self.held) - index)))
+            bounds = regret_bounds(each.learner, self._runner.context)
+            learning_curves.append(LearningCurve(each.learner.name, each.opponent.name, curves, each.certain, bounds))
+        return learning_curves
 
     def tidy_curves(self) -> Iterator[dict[str, np.ndarray]]:
-        """The columns of each pairing. A figure that is only bracketed is the middle, with its `…_error` beside it."""
-        measured = [{name: bounded(each) for name, each in flattened(one.curves).items()} for one in self.courses]
-        names = dict.fromkeys(name for each in measured for name in each)
-        exact = 1e-8 * np.ptp(rate_range(self.game))
-        inexact = {
-            name for each in measured for name, (low, high) in each.items() if not np.allclose(low, high, 1e-9, exact)
-        }
-        for course, measures in zip(self.courses, measured, strict=True):
-            run, step = (
-                each.ravel() for each in np.meshgrid(range(self.options.runs), course.curves.steps, indexing="ij")
-            )
-            columns = {"learner": np.full(len(run), course.learner), "opponent": np.full(len(run), course.opponent)}
-            columns |= {"run": run + 1, "step": step}
-            for name in names:
-                lower, upper = (each.T.ravel() for each in measures[name]) if name in measures else (None, None)
-                missing = np.full(len(run), None)
-                columns[name] = missing if lower is None or upper is None else lower / 2 + upper / 2
-                if name in inexact:
-                    columns[f"{name}_error"] = missing if lower is None or upper is None else upper / 2 - lower / 2
+        """Yields, for each pairing, the columns of a table with a row for each run and stop.
+
+        A measure that is only bracketed is given as the middle, with half of the width in a column `…_error`.
+        """
+        measured = [
+            {name: as_bounds(values) for name, values in flatten_scores(pairing.curves).items()}
+            for pairing in self.courses
+        ]
+        tolerance = 1e-8 * np.ptp(rate_range(self.game))
+        is_inexact: dict[str, bool] = {}  # for every measure of any pairing
+        for measures in measured:
+            for name, bounds in measures.items():
+                differs = not np.allclose(bounds.lower, bounds.upper, rtol=1e-9, atol=tolerance)
+                is_inexact[name] = is_inexact.get(name, False) or differs
+
+        for pairing, measures in zip(self.courses, measured, strict=True):
+            run, step = np.meshgrid(range(self.options.runs), pairing.curves.steps, indexing="ij")
+            columns = {
+                "learner": np.full(run.size, pairing.learner),
+                "opponent": np.full(run.size, pairing.opponent),
+                "run": run.ravel() + 1,
+                "step": step.ravel(),
+            }
+            for name, inexact in is_inexact.items():
+                middle, error = _middle_and_error(measures.get(name), run.size)
+                columns[name] = middle
+                if inexact:
+                    columns[f"{name}_error"] = error
             yield columns
 
     def write_curves(self, path: Path) -> None:
+        """Writes the table of `tidy_curves` to a file."""
         write_columns(path, (list(part.items()) for part in self.tidy_curves()))
 
     def write_trace(self, path: Path) -> None:
+        """Writes every stage of the first run of the first pairing to a file."""
         from gamelang.play.matches.trace import write_trace
 
         first = self.held[0]
         if len(self.held) > 1:
             progress.notice(f"{path} has the first pairing: {first.learner.name} against {first.opponent.name}")
-        write_trace(path, self._arena.first_run((first.learner, first.opponent)), self._stages)
+        write_trace(path, self._runner.first_run((first.learner, first.opponent)), self._stages)
 
     def __getstate__(self) -> dict[str, Any]:
         """Compiled code cannot be pickled, so a copy has the answers in place of the players."""
@@ -138,3 +184,12 @@ class Matches:
             "value": self.value,
             "courses": self.courses,
         }
+
+
+def _middle_and_error(bounds: Bounds | None, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns two columns, ordered by run and then by stop. They are blank for a measure that the pairing lacks."""
+    if bounds is None:
+        return np.full(rows, None), np.full(rows, None)
+    lower = bounds.lower.T.ravel()
+    upper = bounds.upper.T.ravel()
+    return lower / 2 + upper / 2, upper / 2 - lower / 2

@@ -1,4 +1,8 @@
-"""Plays a pair of entrants, and gives each run's reward and regret at any of its stops."""
+"""Plays a learner against an opponent, and computes each run's reward and regret.
+
+A *stop* is a number of steps after which the figures are read. Play is tallied at every stop, and regret is computed
+afterwards from the tallies.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +21,7 @@ from gamelang.play.matches.choice import default_baselines, named_baselines
 from gamelang.play.matches.estimate import agree
 from gamelang.play.matches.lineup import is_reactive
 from gamelang.play.matches.options import Options
-from gamelang.play.matches.risks import Play
+from gamelang.play.matches.risks import PlaySummary
 from gamelang.play.players import build as players
 from gamelang.play.players.stationary import Stationary
 from gamelang.play.regret.baseline import DISTANCE, Baseline, Bounds, Context, Played, Readings
@@ -26,100 +30,136 @@ from gamelang.support import limits, progress
 from gamelang.support.errors import GamelangError, UsageError
 from gamelang.support.progress import Deadline
 
-NONE = "none"
+NONE = "none"  # as the name of a baseline, it asks for no regret
 _SHARE_FOR_BEST_RESPONSES = 0.75  # of the time limit
-_MEASURES = ("reward", "regret", "opponent_reward", "discounted_return", "distance", "figures")
+_BYTES_PER_MEASURE = 32  # for one run at one stop
+_MEASURES = ("reward", "regret", "opponent_reward", "discounted_return", "distance", "figures")  # fields of `Curves`
 
 
 @dataclass(frozen=True)
 class Curves:
-    """Averages from the start of each run, per stage, unit of time or episode. The arrays are [stop, run]."""
+    """The measures of each run at several stops. The arrays are [stop, run].
 
-    steps: list[int]
+    All but the discounted return are averages from the start of the run, per stage, unit of time or episode.
+    """
+
+    steps: list[int]  # the stops
     reward: np.ndarray
-    regret: dict[str, Bounds]
+    regret: dict[str, Bounds]  # by baseline
     opponent_reward: np.ndarray | None  # in a general-sum game
     discounted_return: np.ndarray | None  # a total, in a discounted game
-    distance: Bounds | None  # for the first baseline that is a hull
-    figures: dict[str, np.ndarray]  # the learner's own, such as a calibration score
-    seconds: float  # spent playing and accounting
+    distance: Bounds | None  # to the approachable set of the first baseline that has one
+    figures: dict[str, np.ndarray]  # the learner's own metrics, such as a calibration score
+    seconds: float  # spent playing and computing regret
     notes: list[str]
-    play: Play
+    play: PlaySummary  # for the intervals
 
 
 @dataclass(frozen=True)
 class Tallies:
-    """What was read at each stop. Some baselines are costly, so regret is worked out only where it is asked for."""
+    """What was read at each stop. Some baselines are costly, so regret is computed only where it is asked for."""
 
     game: Game
     learner: str
     opponent: PlayerFactory
     conditions: Conditions
     baselines: Sequence[Baseline]
-    steps: list[int]
-    record: Record
-    play: Play
+    steps: list[int]  # the stops
+    record: Record  # the readings of the totals, the metrics, the mixed actions, and then each baseline
+    play: PlaySummary
 
     def curves(self, deadline: Deadline, steps: Sequence[int] | None = None) -> Curves:
-        """At some of the stops, or at all. Each baseline has a share of the time, and says what it cannot finish."""
-        began, steps = progress.now(), list(steps or self.steps)
+        """Computes the measures of each run.
+
+        Args:
+            deadline: Each baseline has a share of the time. One that runs out gives wider bounds, with a note.
+            steps: Some of the stops. The default is all of them.
+        """
+        began = progress.now()
+        steps = list(steps or self.steps)
         stops = [self.steps.index(step) for step in steps]
-        totals, figures, _, *tallies = (
-            {name: each[stops] for name, each in read.items()} for read in self.record.readings
-        )
+        readings = [{name: array[stops] for name, array in read.items()} for read in self.record.readings]
+        totals, metrics, _, *baseline_readings = readings
+
         counts = np.array(steps)[:, None]
         time = totals.get("duration", np.broadcast_to(counts, totals["reward"].shape))
-        reward, stages = totals["reward"] / time, counts * (self.game.horizon or 1)
-        notes: list[str] = []
-        found: dict[str, Bounds] = {}
-        for index, (baseline, readings) in enumerate(zip(self.baselines, tallies, strict=True)):
-            played = Played(
-                self.opponent,
-                stages,
-                time,
-                earned=totals["excess"] / time,
-                deadline=deadline.share(1 / (len(tallies) - index)),
-                notes=notes,
-                discounted=totals.get("discounted_excess"),
-                conditions=self.conditions,
-                learner=self.learner,
-            )
-            for name, bounds in baseline.regrets(readings, played).items():
-                found.setdefault(name, bounds)
-                if name not in BY_OBJECTIVE and played.deadline.passed and not np.allclose(*bounds, atol=0):
-                    notes.append("time ran out while working out a baseline; raise --time-limit")
-        distance, seconds = found.pop(DISTANCE, None), self.record.seconds + progress.now() - began
-        other = totals["opponent_reward"] / time if "opponent_reward" in totals else None
+        played = Played(
+            opponent=self.opponent,
+            stages=counts * (self.game.horizon or 1),
+            time=time,
+            earned=totals["excess"] / time,
+            deadline=deadline,
+            notes=[],
+            discounted=totals.get("discounted_excess"),
+            conditions=self.conditions,
+            learner=self.learner,
+        )
+        regrets = self._regrets(baseline_readings, played)
+        distance = regrets.pop(DISTANCE, None)
         return Curves(
-            steps, reward, found, other, totals.get("discounted"), distance, figures, seconds, notes, self.play
+            steps=steps,
+            reward=totals["reward"] / time,
+            regret=regrets,
+            opponent_reward=totals["opponent_reward"] / time if "opponent_reward" in totals else None,
+            discounted_return=totals.get("discounted"),
+            distance=distance,
+            figures=metrics,
+            seconds=self.record.seconds + progress.now() - began,
+            notes=played.notes,
+            play=self.play,
         )
 
-    def completed(self, known: Curves, deadline: Deadline) -> Curves:
-        """At all the stops, agreeing with `known` at those that it has."""
+    def _regrets(self, readings: Sequence[Readings], played: Played) -> dict[str, Bounds]:
+        """Asks each baseline in turn, with an equal share of the time that is left. The first to give a name wins."""
+        regrets: dict[str, Bounds] = {}
+        for index, (baseline, own_readings) in enumerate(zip(self.baselines, readings, strict=True)):
+            deadline = played.deadline.share(1 / (len(readings) - index))
+            for name, bounds in baseline.regrets(own_readings, replace(played, deadline=deadline)).items():
+                regrets.setdefault(name, bounds)
+                if name not in BY_OBJECTIVE and deadline.passed and not np.allclose(*bounds, atol=0):
+                    played.notes.append("time ran out while working out a baseline; raise --time-limit")
+        return regrets
+
+    def complete(self, known: Curves, deadline: Deadline) -> Curves:
+        """Returns the measures at all the stops, computing only those that `known` lacks."""
         rest = [step for step in self.steps if step not in known.steps]
         if not rest:
             return known
-        more, order = self.curves(deadline, rest), np.argsort(known.steps + rest)
+        more = self.curves(deadline, rest)
+        order = np.argsort(known.steps + rest)
 
-        def joined(first: Any, second: Any) -> Any:
+        def merge(first: Any, second: Any) -> Any:
             if isinstance(first, dict):
-                return {name: joined(first[name], second[name]) for name in first if name in second}
+                return {name: merge(first[name], second[name]) for name in first if name in second}
             if isinstance(first, Bounds):
-                return Bounds(*map(joined, first, second))
+                return Bounds(*map(merge, first, second))
             return None if first is None else np.concatenate([first, second])[order]
 
-        measures = {name: joined(getattr(known, name), getattr(more, name)) for name in _MEASURES}
+        measures = {name: merge(getattr(known, name), getattr(more, name)) for name in _MEASURES}
         return replace(known, steps=self.steps, **measures)
 
 
 class MatchRunner:
-    """A game, with options whose `steps` are settled and the baselines that they ask for."""
+    """Plays pairings in one game, under one set of options and baselines.
+
+    Args:
+        game: The game to play.
+        options: What the user asked for, with `steps` settled.
+        opponents: If the options name no baseline, each of these gets its default ones.
+
+    Attributes:
+        context: What the baselines were made from.
+        baselines: The baselines that all opponents share.
+        notes: What the user should know about the choice of baselines.
+    """
 
     def __init__(self, game: Game, options: Options, opponents: Sequence[PlayerFactory] = ()) -> None:
-        """With no baseline among the options, each of `opponents` gets its default ones."""
-        self.game, self.options, self.context = game, options, context_of(game, options)
+        self.game = game
+        self.options = options
+        self.context = context_of(game, options)
         if NONE in options.baseline and len(options.baseline) > 1:
             raise UsageError(f"--baseline {NONE} cannot go with another baseline")
+
         deadline = Deadline(_SHARE_FOR_BEST_RESPONSES * options.time_limit)
         if options.baseline:
             names = [name for name in options.baseline if name != NONE]
@@ -133,31 +173,45 @@ class MatchRunner:
             self.check(opponent)
 
     def check(self, opponent: PlayerFactory) -> None:
-        """Refuses an opponent to which a baseline does not apply."""
+        """Raises a `GamelangError` if one of the shared baselines does not apply to the opponent."""
         for baseline in self.baselines:
-            if obstacle := baseline.obstacle(opponent):
+            obstacle = baseline.obstacle(opponent)
+            if obstacle:
                 raise GamelangError(obstacle)
 
     def play(
         self, learner: PlayerFactory, opponent: PlayerFactory, steps: Sequence[int], more: Sequence[Baseline] = ()
     ) -> Tallies:
-        """`steps` ascend, and count episodes in an episodic game. `more` are baselines for this pairing alone."""
+        """Plays all the runs of one pairing.
+
+        Args:
+            learner: The player of P1.
+            opponent: The player of P2.
+            steps: The stops, in ascending order. In an episodic game they count episodes.
+            more: Further baselines, for this pairing alone.
+        """
         self.check(opponent)
-        baselines, stops = [*self._chosen.against(opponent), *more], [step * (self.game.horizon or 1) for step in steps]
+        options = self.options
+        pair = (learner, opponent)
+        baselines = [*self._chosen.against(opponent), *more]
+        stops = [step * (self.game.horizon or 1) for step in steps]
         limits.require("bytes", len(stops) * self.bytes_per_stop, "the results of the runs need {} bytes")
+
         with progress.task(f"{learner.name} against {opponent.name}") as report:
-            recorders = [Totals(), _Figures(), MixSampler(stops[-1], self.options.runs), *baselines]
-            record = play(self.game, (learner, opponent), recorders, stops, self.options.conditions, report)
-        pair = enumerate((learner, opponent))
-        grudges = tuple(each.scripted and is_reactive(self.game, each, seat) for seat, each in pair)
-        kept = Play(Mixes.joined(record.readings[2]), self.options.noise, self.options.runs, grudges)
-        return Tallies(self.game, learner.name, opponent, self.options.conditions, baselines, list(steps), record, kept)
+            recorders = [Totals(), _Metrics(), MixSampler(stops[-1], options.runs), *baselines]
+            record = play(self.game, pair, recorders, stops, options.conditions, report)
+
+        _, _, mixes, *_ = record.readings
+        grudges = tuple(each.scripted and is_reactive(self.game, each, seat) for seat, each in enumerate(pair))
+        summary = PlaySummary(Mixes.joined(mixes), options.noise, options.runs, grudges)
+        return Tallies(self.game, learner.name, opponent, options.conditions, baselines, list(steps), record, summary)
 
     def first_run(self, pair: Sequence[PlayerFactory]) -> Block:
+        """Returns a block that holds only a pairing's first run, at its start."""
         return Block(self.game, pair, range(1), self.options.seed, self.options.noise)
 
     def is_certain(self, pair: Sequence[PlayerFactory], curves: Curves) -> bool:
-        """Whether nothing in their play is left to chance. Runs that differ settle that without playing again."""
+        """Returns whether nothing in a pairing is left to chance. If its runs agree, the first is replayed to see."""
         rewards = [curves.reward] if curves.opponent_reward is None else [curves.reward, curves.opponent_reward]
         if self.options.runs == 1 or not all(agree(runs) for each in rewards for runs in each):
             return False
@@ -167,22 +221,33 @@ class MatchRunner:
 
     @property
     def bytes_per_stop(self) -> int:
-        return self.options.runs * sum((32 + each.bytes_per_reading for each in self.baselines), 32)
+        """The memory that one pairing's readings need at each stop."""
+        baselines = sum(_BYTES_PER_MEASURE + each.bytes_per_reading for each in self.baselines)
+        return self.options.runs * (_BYTES_PER_MEASURE + baselines)
 
 
 def context_of(game: Game, options: Options) -> Context:
-    setup = options.setup(game)
-    advisers = players.experts(game, 0, setup), players.classifier(game, 0, setup)
-    seated = partial(Stationary, "a fixed policy", game, 0)
-    return Context(game, setup.stages, options.noise, options.feedback == "signal", *advisers, seated)
+    """Returns what baselines are made from, under the given options."""
+    player_options = options.setup(game)
+    return Context(
+        game=game,
+        stages=player_options.stages,
+        noise=options.noise,
+        signals=options.feedback == "signal",
+        experts=players.experts(game, 0, player_options),
+        classifier=players.classifier(game, 0, player_options),
+        stationary_player=partial(Stationary, "a fixed policy", game, 0),
+    )
 
 
-class _Figures(Recorder):
+class _Metrics(Recorder):
+    """Records the learner's own metrics."""
+
     def bind(self, block: Block) -> Observer:
-        return _OwnFigures(block.players[0])
+        return _MetricsObserver(block.players[0])
 
 
-class _OwnFigures(Observer):
+class _MetricsObserver(Observer):
     def __init__(self, player: Player) -> None:
         self._player = player
 

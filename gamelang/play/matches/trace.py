@@ -1,4 +1,8 @@
-"""Every stage of the first run. A run does not depend on the others, so it is played again on its own."""
+"""Records every stage of one run, to write a trace or to see whether anything in it was left to chance.
+
+A run does not depend on the others, so it is simply played again on its own. It is recorded in *stretches* of
+consecutive stages, so that the memory needed does not grow with its length.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,14 +24,15 @@ from gamelang.support.jit import I1, I2, U1, Call, routine
 from gamelang.support.threads import in_background
 from gamelang.tables.writing import write_columns
 
-_WORDS_A_STRETCH = 2**17
+_WORDS_PER_STRETCH = 2**17
+_FIRST_STRETCH = 64  # stages; stretches start short and double, since `is_certain` can often stop early
 _MOST_MEMORY_CELLS = 1000
 _DRAWN = frozenset({"reward", "duration", "signal"})  # what a player can see of chance, beside the next state
 
 
 @dataclass(frozen=True)
 class Stretch:
-    """Each array has the stage as its first axis. The lists have an entry for each seat."""
+    """Consecutive stages of a run. Each array has the stage as its first axis; each list has an entry for each seat."""
 
     time: np.ndarray
     state: np.ndarray
@@ -39,56 +44,70 @@ class Stretch:
 
 
 def write_trace(path: str | Path, block: Block, stages: int) -> None:
-    """`block` is the first run alone, at its start."""
+    """Plays `block`, which holds one run at its start, and writes a table with a row for each stage."""
     with progress.task(f"writing {path}") as report:
         stretches = _stretches(block, stages, memory=True, report=report)
         write_columns(path, (list(_columns(block.stage.game, stretch)) for stretch in stretches))
 
 
 def is_certain(block: Block, stages: int, outcomes_recorded: bool = False) -> bool:
-    """Whether nothing in the play of a run is left to chance, so that it tells all."""
+    """Plays one run, and returns whether nothing in it was left to chance, so that every run is the same.
+
+    Args:
+        block: One run, at its start.
+        stages: The length of the run.
+        outcomes_recorded: Whether the outcomes come from a log, so that only the players could draw.
+    """
     game = block.stage.game
     if block.stage.hides_chance or block.stage.noise or game.start.max() < 1:
         return False
-    watched = any(not _DRAWN.isdisjoint(entrant.sees) for entrant in block.entrants)
-    return all(
-        (outcomes_recorded or _is_sure(game, stretch.cell, watched))
-        and all(np.count_nonzero(mixed) <= len(mixed) for mixed in stretch.mixed)
-        for stretch in _stretches(block, stages, memory=False)
-    )
+    watched = any(not _DRAWN.isdisjoint(factory.sees) for factory in block.entrants)
+    for stretch in _stretches(block, stages, memory=False):
+        if not (outcomes_recorded or _has_no_chance(game, stretch.cell, watched)):
+            return False
+        if any(np.count_nonzero(mixed) > len(mixed) for mixed in stretch.mixed):
+            return False
+    return True
 
 
-def _is_sure(game: Game, cells: np.ndarray, watched: bool) -> bool:
-    """Whether chance changes nothing in these cells. Unless it is `watched`, only the next state matters."""
-    dynamics, cells = game.dynamics, np.unique(cells)
+def _has_no_chance(game: Game, cells: np.ndarray, watched: bool) -> bool:
+    """Returns whether chance changes nothing in these cells. Unless it is `watched`, only the next state matters."""
+    dynamics = game.dynamics
+    cells = np.unique(cells)
     first = dynamics.outcome_start[cells]
     counts = dynamics.outcome_start[cells + 1] - first
-    if watched or counts.max() == 1:
-        return bool(counts.max() == 1)
-    return bool(
-        (dynamics.successor[concatenated_ranges(first, counts)] == dynamics.successor[first].repeat(counts)).all()
-    )
+    if counts.max() == 1:
+        return True
+    if watched:
+        return False
+    successors = dynamics.successor[concatenated_ranges(first, counts)]
+    return bool((successors == dynamics.successor[first].repeat(counts)).all())
 
 
 def _stretches(
     block: Block, stages: int, memory: bool, report: progress.Report = lambda done: None
 ) -> Iterator[Stretch]:
-    stage, widths = block.stage, [each.width for each in block.stage.game.actions]
+    """Plays the block, and yields what happened. The players' memories are recorded only if `memory` is true."""
+    stage = block.stage
     for player in block.players:
         player.reveal()
-    facts = [_Words(block, each) for each in (stage.state, stage.cell, stage.outcome, *stage.actions)]
+    facts = [_RowRecorder(block, row) for row in (stage.state, stage.cell, stage.outcome, *stage.actions)]
     mixed = [
-        _Words(block, player.probabilities[0, :width]) for player, width in zip(block.players, widths, strict=True)
+        _RowRecorder(block, player.probabilities[0, : actions.width])
+        for player, actions in zip(block.players, stage.game.actions, strict=True)
     ]
-    memories = [_memory_of(block, player) if memory else [] for player in block.players]
+    memories = [_memory_recorders(block, player) if memory else [] for player in block.players]
     observers = [*facts, *mixed, *memories[0], *memories[1]]
     block.observers += observers
-    longest = 1 + _WORDS_A_STRETCH // sum(each.width for each in observers)
-    while (first := stage.time) < stages:
-        length = min(stages - first, longest, 64 + first)
+
+    longest = 1 + _WORDS_PER_STRETCH // sum(each.width for each in observers)
+    while stage.time < stages:
+        first = stage.time
+        length = min(stages - first, longest, _FIRST_STRETCH + first)
         for observer in observers:
             observer.begin(length)
         in_background([partial(block.play_until, first + length)], lambda: report(stage.time / stages), block.stop)
+
         state, cell, outcome, *actions = (each.words[:, 0] for each in facts)
         rows = [each.words.view(np.float64) for each in mixed]
         remembered = [{name: values for each in seat for name, values in each.named().items()} for seat in memories]
@@ -97,77 +116,97 @@ def _stretches(
 
 
 def _columns(game: Game, stretch: Stretch) -> Iterator[tuple[str, np.ndarray]]:
+    """Yields the header and the values of each column of the trace."""
     yield "t", stretch.time
     if game.horizon:
-        yield from zip(("episode", "step"), np.divmod(stretch.time, game.horizon), strict=True)
+        yield "episode", stretch.time // game.horizon
+        yield "step", stretch.time % game.horizon
     for variable, codes in zip(game.variables, game.valuation[stretch.state].T, strict=True):
-        yield variable.name, codes if isinstance(variable.values, range) else np.array(variable.values, object)[codes]
+        is_integer = isinstance(variable.values, range)
+        yield variable.name, codes if is_integer else np.array(variable.values, object)[codes]
     for actions, played in zip(game.actions, stretch.actions, strict=True):
         yield actions.player, np.array(actions.labels, object)[actions.index(stretch.state, played)]
+
     for name in ("reward", "opponent_reward", "duration"):
-        if quantity := getattr(game, name):
+        quantity = getattr(game, name)
+        if quantity:
             yield name, quantity.at(stretch.cell, stretch.outcome)
     if game.signal:
         yield "signal", np.array(game.signal.labels, object)[game.signal.index[stretch.outcome]]
+
     for actions, mixed in zip(game.actions, stretch.mixed, strict=True):
         positions = actions.positions[actions.menu_of[stretch.state]]
         shares = np.where(positions >= 0, np.take_along_axis(mixed, positions, axis=1), 0.0)
-        yield from zip(
-            [f"P({actions.player}={format_label(label)})" for label in actions.labels], shares.T, strict=True
-        )
+        for label, share in zip(actions.labels, shares.T, strict=True):
+            yield f"P({actions.player}={format_label(label)})", share
     for player, memory in zip(game.players, stretch.memory, strict=True):
-        yield from ((f"{player}.{name}", values) for name, values in memory.items())
+        for name, values in memory.items():
+            yield f"{player}.{name}", values
 
 
-class _Words(Participant):
-    """Keeps a copy, for each stage of a stretch, of a row of 64-bit words."""
+class _RowRecorder(Participant):
+    """Copies a row of 64-bit words after each stage of a stretch, into `words` [stage, word]."""
 
     def __init__(self, block: Block, row: np.ndarray) -> None:
-        self._stage, self._row, self.width = block.stage, row.view(np.int64), len(row)
+        self._stage = block.stage
+        self._row = row.view(np.int64)
+        self.width = len(row)
 
     def begin(self, length: int) -> None:
-        self._first, self.words = self._stage.time, np.zeros((length, self.width), np.int64)
+        """Starts a stretch of `length` stages."""
+        self._first = self._stage.time
+        self.words = np.zeros((length, self.width), np.int64)
 
     def prepare(self) -> None:
+        stage = self._stage
         places = np.arange(self.width)
-        self.after = [
-            _copy(self._row, places, 0 * places, self._stage.state, self._stage.clock, self._first, self.words)
-        ]
+        strides = np.zeros_like(places)  # so the array given as the memory bank does not matter
+        self.after = [_copy(self._row, places, strides, stage.state, stage.clock, self._first, self.words)]
 
 
-class _ProgramMemory(_Words):
+class _ProgramMemory(_RowRecorder):
+    """Records the named memory of a program, from the memory bank that is in use at each stage."""
+
     def __init__(self, block: Block, running: BoundProgram) -> None:
-        self._stage, self._running = block.stage, running
+        self._stage = block.stage
+        self._running = running
         self._cells = list(islice(running.named_cells(), _MOST_MEMORY_CELLS))
-        self._places, self._strides = (np.array([cell[at] for cell in self._cells], np.int64) for at in (1, 2))
+        self._places = np.array([place for _, place, _, _ in self._cells], np.int64)
+        self._strides = np.array([stride for _, _, stride, _ in self._cells], np.int64)
         self.width = len(self._cells)
 
     def prepare(self) -> None:
-        row, slot = self._running.memory[0, 0], np.asarray(self._running.arguments["slot"]).view(np.uint64)
-        self.after = [_copy(row, self._places, self._strides, slot, self._stage.clock, self._first, self.words)]
+        row = self._running.memory[0, 0]
+        bank = np.asarray(self._running.arguments["slot"]).view(np.uint64)
+        self.after = [_copy(row, self._places, self._strides, bank, self._stage.clock, self._first, self.words)]
 
     def named(self) -> Mapping[str, np.ndarray]:
-        return {
-            name: decode_memory(self.words[:, at].copy(), kind) for at, (name, _, _, kind) in enumerate(self._cells)
-        }
+        """Returns the stretch's values, by name."""
+        columns = {}
+        for index, (name, _, _, kind) in enumerate(self._cells):
+            columns[name] = decode_memory(self.words[:, index].copy(), kind)
+        return columns
 
 
-class _Choice(_Words):
-    """A learner's category, or the expert that it follows."""
+class _Choice(_RowRecorder):
+    """Records a learner's category, or the expert that it follows."""
 
     def __init__(self, block: Block, name: str, number: np.ndarray, labels: Sequence[str] = ()) -> None:
         super().__init__(block, number)
-        self._name, self._labels = name, np.array(labels, object)
+        self._name = name
+        self._labels = np.array(labels, object)
 
     def named(self) -> Mapping[str, np.ndarray]:
-        return {self._name: self._labels[self.words[:, 0]] if len(self._labels) else self.words[:, 0]}
+        numbers = self.words[:, 0]
+        return {self._name: self._labels[numbers] if len(self._labels) else numbers}
 
 
 class _AskedMemory(Participant):
-    """For a player that is not one program: it is asked in Python, after each stage."""
+    """Records the memory of a player that is not a single program, by asking it in Python after each stage."""
 
     def __init__(self, player: Player) -> None:
-        self._player, self._names = player, list(player.remembered(0))[:_MOST_MEMORY_CELLS]
+        self._player = player
+        self._names = list(player.remembered(0))[:_MOST_MEMORY_CELLS]
         self.width = len(self._names)
         self.after = [Call.to_python(self._ask)] if self._names else []
 
@@ -181,22 +220,25 @@ class _AskedMemory(Participant):
         return {name: np.fromiter((each.get(name) for each in self._answers), object) for name in self._names}
 
 
-def _memory_of(block: Block, player: Any) -> list[_ProgramMemory | _Choice | _AskedMemory]:
-    entrant, cells = block.entrants[player.seat], len(player.remembered(0))
+def _memory_recorders(block: Block, player: Any) -> list[_ProgramMemory | _Choice | _AskedMemory]:
+    """Returns the recorders that suit a player's kind of memory."""
+    factory = block.entrants[player.seat]
+    cells = len(player.remembered(0))
     if cells > _MOST_MEMORY_CELLS:
         progress.notice(
-            f"the trace has the first {_MOST_MEMORY_CELLS:,} of the {cells:,} memory cells of {entrant.name}"
+            f"the trace has the first {_MOST_MEMORY_CELLS:,} of the {cells:,} memory cells of {factory.name}"
         )
-    if isinstance(entrant, Advised):
-        category = [_Choice(block, "category", player.categories.category)] if entrant.rules else []
-        expert = [_Choice(block, "expert", player.chosen, entrant.experts.names)] if entrant.experts else []
+    if isinstance(factory, Advised):
+        category = [_Choice(block, "category", player.categories.category)] if factory.rules else []
+        expert = [_Choice(block, "expert", player.chosen, factory.experts.names)] if factory.experts else []
         return [*category, *expert, _ProgramMemory(block, player.running)]
-    return [
-        _ProgramMemory(block, player.running) if cells and isinstance(entrant, ProgramFactory) else _AskedMemory(player)
-    ]
+    if cells and isinstance(factory, ProgramFactory):
+        return [_ProgramMemory(block, player.running)]
+    return [_AskedMemory(player)]
 
 
 @routine
-def _copy(row: I1, places: I1, strides: I1, slot: U1, clock: I1, first: int, words: I2) -> None:
-    for at in range(len(places)):
-        words[clock[TIME] - first, at] = row[places[at] + np.int64(slot[0]) * strides[at]]
+def _copy(row: I1, places: I1, strides: I1, bank: U1, clock: I1, first: int, words: I2) -> None:
+    """Copies the words at `places + bank * strides` to this stage's row of `words`."""
+    for index in range(len(places)):
+        words[clock[TIME] - first, index] = row[places[index] + np.int64(bank[0]) * strides[index]]
