@@ -1,4 +1,4 @@
-"""A spec's own text, fit to be saved somewhere else."""
+"""Rewrites a spec's text so that it describes the same game when it is saved somewhere else."""
 
 import os
 from collections.abc import Iterator
@@ -12,15 +12,25 @@ from gamelang.model.game import Game
 
 
 def spec_source(game: Game, folder: Path) -> tuple[str, list[str]]:
-    """The user's own text, with the values that were set from outside, and with paths that lead from `folder`."""
+    """Returns the user's own text of a game, with the values that were set from outside written into it.
+
+    Args:
+        game: A game that was made from a spec.
+        folder: Where the text will be saved. The paths in it are changed to lead from there.
+
+    Returns:
+        The text, and notes on the settings that it cannot hold.
+    """
     module: Module = game.spec.module
     edits = [(node.span, _setting(module, node)) for node in module.declarations if _is_set(module, node)]
     for node in _paths(module):
         path = (module.folder / _text(node)).resolve()
         if path.is_relative_to(folder.resolve().parent):  # files that lie together are likely to move together
             path = Path(os.path.relpath(path, folder.resolve()))
-        if not any(span.start <= node.span.start < span.end for span, _ in edits):
+        is_replaced = any(span.start <= node.span.start < span.end for span, _ in edits)
+        if not is_replaced:
             edits.append((node.span, source.string(path.as_posix())))
+
     text = module.source.text
     for span, replacement in sorted(edits, key=lambda edit: -edit[0].start):
         text = text[: span.start] + replacement + text[span.end :]
@@ -35,17 +45,20 @@ def spec_source(game: Game, folder: Path) -> tuple[str, list[str]]:
 
 
 def _is_set(module: Module, node: tree.Declaration) -> bool:
+    """Returns whether a declaration is to be rewritten: a param that was set from outside, or an objective."""
     if not isinstance(node, tree.Definition):
         return False
     return node.kind in OBJECTIVES or (node.kind == "param" and module.values[node.name.text] is not node)
 
 
 def _setting(module: Module, node: tree.Declaration) -> str:
+    """Returns the text that replaces a declaration. An objective is removed, since it is written at the end."""
     name = node.name.text
     return "" if name in OBJECTIVES else f"param {name} = {_expression(module.values[name].value)}"
 
 
 def _expression(node: tree.Node) -> str:
+    """Returns the source of a value that was set from outside."""
     if isinstance(node, tree.List):
         return f"[{', '.join(map(_expression, node.items))}]"
     if isinstance(node, tree.Literal):
@@ -54,6 +67,7 @@ def _expression(node: tree.Node) -> str:
 
 
 def _paths(module: Module) -> Iterator[tree.Node]:
+    """Yields the nodes of the module's own text that name a file."""
     for node in module.nodes():
         if isinstance(node, tree.Import) and not node.bundled:
             yield node.name

@@ -1,1 +1,5 @@
-"""Recorded play: reads a log, and runs it through the engine."""
+"""Recorded play: reads a log of past decisions, and runs it through the engine.
+
+Start with `logs`, which defines `Log` and reads a log that has no spec. `spec_logs` reads the log of a spec's game, and
+`replay` runs a `Log` through the engine, with or without a learner in P1's place.
+"""

@@ -1,4 +1,4 @@
-"""A log as a `Table`, whether it is a CSV file, a pandas DataFrame, a dict of columns or a structured array."""
+"""Opens a log as a `Table`, whether it is a CSV file, a pandas DataFrame, a dict of columns or a structured array."""
 
 import os
 from collections.abc import Iterable
@@ -10,11 +10,17 @@ from gamelang.support.errors import GamelangError, UsageError, printable
 from gamelang.tables.numerals import parse_numbers
 from gamelang.tables.records import Table, read_table
 
-_NAME = "the log"
-_MISSING = ("None", "nan", "<NA>", "NaT")
+_NAME = "the log"  # stands for the path in messages
+_MISSING = ("None", "nan", "<NA>", "NaT")  # how Python, NumPy and pandas print a missing value
 
 
 def as_table(log: Any, expected: Iterable[str]) -> Table:
+    """Opens a log.
+
+    Args:
+        log: A path, a pandas DataFrame, a dict of columns or a structured array.
+        expected: The headers of the columns to read from a file. They also help to find its header row.
+    """
     if isinstance(log, str | os.PathLike):
         return read_table(os.fspath(log), expected, only_expected=True)
     if isinstance(log, np.ndarray) and log.dtype.names:
@@ -26,20 +32,12 @@ def as_table(log: Any, expected: Iterable[str]) -> Table:
 
 
 class _InMemory(Table):
+    """A table made from pairs of a header and a column, which is a list, an array or a pandas Series."""
+
     def __init__(self, named: list[tuple[str, Any]]) -> None:
-        for header, column in named:
-            if (
-                isinstance(column, str | dict | set)
-                or not hasattr(column, "__len__")
-                or getattr(column, "ndim", 1) == 0
-            ):
-                raise GamelangError(printable(f"{_NAME}: column `{header}` must be a list or an array"))
-            if len(column) != len(named[0][1]):
-                lengths = f"`{header}` has {len(column):,} rows, but `{named[0][0]}` has {len(named[0][1]):,}"
-                raise GamelangError(printable(f"{_NAME}: column {lengths}"))
-        if not named or not len(named[0][1]):
-            raise GamelangError(f"{_NAME} has no rows")
-        self.path, self.headers = _NAME, tuple(header for header, _ in named)
+        _check_columns(named)
+        self.path = _NAME
+        self.headers = tuple(header for header, _ in named)
         self._columns = [column if hasattr(column, "tolist") else list(column) for _, column in named]
         self._rows = range(len(self._columns[0]))
 
@@ -47,24 +45,44 @@ class _InMemory(Table):
         return f"{_NAME}, row {row} (from 0)"
 
     def _cells(self, row: int) -> list[str]:
-        return [_as_texts(_part(column, range(row, row + 1)))[0] for column in self._columns]
+        return [_as_texts(_slice_rows(column, range(row, row + 1)))[0] for column in self._columns]
 
     def numbers(self, header: str) -> np.ndarray:
-        values = np.asarray(_part(self._columns[self.column(header)], self._rows))
+        values = np.asarray(_slice_rows(self._columns[self.column(header)], self._rows))
         is_plain = values.ndim == 1 and values.dtype.kind in "biuf" and np.isfinite(values).all()
         if is_plain:
             return values.astype(np.float64)
         return parse_numbers(self._texts(header), ",", lambda row: self.place(row, header))
 
     def _texts(self, header: str) -> list[str]:
-        return _as_texts(_part(self._columns[self.column(header)], self._rows))
+        return _as_texts(_slice_rows(self._columns[self.column(header)], self._rows))
 
 
-def _part(column: Any, rows: range) -> Any:
-    """Some rows of a column, by position."""
+def _check_columns(named: list[tuple[str, Any]]) -> None:
+    """Raises a `GamelangError` unless the columns are sequences of one length, which is not 0."""
+    for header, column in named:
+        is_scalar = not hasattr(column, "__len__") or getattr(column, "ndim", 1) == 0
+        if is_scalar or isinstance(column, str | dict | set):
+            raise GamelangError(printable(f"{_NAME}: column `{header}` must be a list or an array"))
+        first_header, first_column = named[0]
+        if len(column) != len(first_column):
+            lengths = f"`{header}` has {len(column):,} rows, but `{first_header}` has {len(first_column):,}"
+            raise GamelangError(printable(f"{_NAME}: column {lengths}"))
+    if not named or not len(named[0][1]):
+        raise GamelangError(f"{_NAME} has no rows")
+
+
+def _slice_rows(column: Any, rows: range) -> Any:
+    """Returns some rows of a column, by position even if it is a Series with an index of its own."""
     return getattr(column, "iloc", column)[rows.start : rows.stop]
 
 
 def _as_texts(column: Any) -> list[str]:
+    """Returns a column as a CSV file would hold it, with missing values blank."""
     values = column.tolist() if hasattr(column, "tolist") else column
-    return [each if type(each) is str else "" if (text := str(each)) in _MISSING else text for each in values]
+    return [value if type(value) is str else _as_text(value) for value in values]
+
+
+def _as_text(value: object) -> str:
+    text = str(value)
+    return "" if text in _MISSING else text

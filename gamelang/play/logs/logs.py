@@ -1,4 +1,4 @@
-"""A log as the stages of a game, and the game that a log without a spec stands for."""
+"""A log as the stages of a game, and the reading of a log that has no spec."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,15 +16,15 @@ from gamelang.tables.records import Table
 
 @dataclass(frozen=True, eq=False)
 class Log:
-    """Each array has an entry for each row."""
+    """The recorded stages of a game. Each array has an entry for each row of the log."""
 
     game: Game
     state: np.ndarray
-    actions: tuple[np.ndarray, np.ndarray]  # numbered within the state
+    actions: tuple[np.ndarray, np.ndarray]  # of each seat, numbered within the state
     outcome: np.ndarray  # the likeliest that fits the row
-    reward: np.ndarray
-    duration: np.ndarray
-    notes: tuple[str, ...] = ()
+    reward: np.ndarray  # P1's
+    duration: np.ndarray  # 1 in a game without durations
+    notes: tuple[str, ...] = ()  # what the user should know about how the log was read
 
     def __len__(self) -> int:
         return len(self.state)
@@ -37,10 +37,14 @@ class Log:
         return self.reward - reward_offset(self.game) * self.duration
 
     def from_its_start(self) -> Game:
-        return replace(self.game, start=np.eye(1, self.game.states, self.state[0])[0])
+        """Returns the game, changed to start in the log's first state."""
+        start = np.zeros(self.game.states)
+        start[self.state[0]] = 1.0
+        return replace(self.game, start=start)
 
 
 def headers_for(names: Sequence[str], renamed: Mapping[str, str]) -> dict[str, str]:
+    """Returns the header of each name's column: the name itself, unless `renamed` (from --column) has another."""
     for name in renamed:
         if name not in names:
             hint = did_you_mean(name, names) or f"the names are {comma_list(names, 20)}"
@@ -49,7 +53,7 @@ def headers_for(names: Sequence[str], renamed: Mapping[str, str]) -> dict[str, s
 
 
 def log_without_spec(table: Table, chose: str | None, headers: Mapping[str, str], sign: int) -> Log:
-    """A log with no spec, as the game in which the opponent's actions are the different rows of rewards.
+    """Reads a log that has no spec, as a repeated game in which P2's actions are the distinct rows of rewards.
 
     Args:
         table: The log. Its rows of totals are taken out.
@@ -61,27 +65,40 @@ def log_without_spec(table: Table, chose: str | None, headers: Mapping[str, str]
     named = [*headers.values()] if chose is None else [chose, *headers.values()]
     if len(set(map(table.column, named))) < len(named):
         raise UsageError("--chose and each action need a column of their own")
+
     values, notes = without_summaries(table, list(headers.values()), labels)
-    rewards = sign * values + 0.0
+    rewards = sign * values + 0.0  # adding 0 turns -0.0 into 0.0
     with np.errstate(over="ignore"):
         if not np.isfinite(2 * np.abs(rewards).sum()):
             raise GamelangError(f"{table.path}: the numbers are too large to add up; use a larger unit")
     if chose is None:
         # Differences within a row keep their digits under a large offset.
-        chosen = np.full(len(table), (rewards - rewards.max(axis=0)).sum(axis=1).argmax())
+        totals = (rewards - rewards.max(axis=0)).sum(axis=1)
+        chosen = np.full(len(table), totals.argmax())
     else:
         advice = "each action needs a column of what it would have given; name one with --column ACTION=HEADER"
         chosen = table.indices(chose, labels, advice)
 
-    first, kind = _alike(rewards)
+    distinct_rows, p2_action = _distinct_rows(rewards)
     player = chose or "action"
-    game = Game.from_arrays(rewards[:, first], players=(player, f"{player}'s world"))
+    game = Game.from_arrays(rewards[:, distinct_rows], players=(player, f"{player}'s world"))
     game = replace(game, actions=(replace(game.actions[0], labels=tuple(labels)), game.actions[1]))
-    cell = chosen * len(first) + kind
-    return Log(game, np.zeros_like(cell), (chosen, kind), cell, game.reward.mean[cell], np.ones(len(cell)), (*notes,))
+    cell = chosen * len(distinct_rows) + p2_action
+    return Log(
+        game=game,
+        state=np.zeros_like(cell),
+        actions=(chosen, p2_action),
+        outcome=cell,
+        reward=game.reward.mean[cell],
+        duration=np.ones(len(cell)),
+        notes=tuple(notes),
+    )
 
 
-def _alike(rewards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first of each set of equal columns, and each column's set."""
-    _, first, kind = np.unique(hash_rows(*rewards.view(np.uint64)), return_index=True, return_inverse=True)
-    return (first, kind) if np.array_equal(rewards[:, first[kind]], rewards) else (np.arange(len(kind)),) * 2
+def _distinct_rows(rewards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Groups the equal rows of `rewards` [action, row]. Returns each group's first row, and each row's group."""
+    _, first, group = np.unique(hash_rows(*rewards.view(np.uint64)), return_index=True, return_inverse=True)
+    if np.array_equal(rewards[:, first[group]], rewards):
+        return first, group
+    every_row = np.arange(len(group))  # two hashes collided, so nothing is grouped
+    return every_row, every_row

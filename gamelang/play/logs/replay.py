@@ -22,7 +22,9 @@ class Recorded(PlayerFactory):
     """Plays one seat's actions from the log."""
 
     def __init__(self, log: Log, seat: int) -> None:
-        self.name, self.seat, self.actions = "the log", seat, log.actions[seat]
+        self.name = "the log"
+        self.seat = seat
+        self.actions = log.actions[seat]
 
     def bind(self, stage: Stage) -> Player:
         return _RecordedPlayer(stage, self)
@@ -32,89 +34,114 @@ class RecordedCategories(Classifier):
     """Gives each stage the category that its row has."""
 
     def __init__(self, name: str, category: np.ndarray) -> None:
-        self.name, self.category, self.sees = name, category, {}
+        self.name = name
+        self.category = category
+        self.sees = {}
         self.bytes_per_run = 0
 
     def bind(self, stage: Stage) -> Categories:
-        return _RecalledCategories(stage, self.category)
+        return _CategoriesFromLog(stage, self.category)
 
 
 class CategoryOfRows(Recorder):
-    """Reads "category": which one a rule puts each stage in."""
+    """Records, as "category", the category that a classifier gives each row of the log."""
 
     def __init__(self, classifier: Classifier, rows: int) -> None:
-        self.classifier, self.rows = classifier, rows
+        self.classifier = classifier
+        self.rows = rows
 
     def bind(self, block: Block) -> Observer:
-        return _NotedCategories(block.stage, self.classifier.bind(block.stage), self.rows)
+        return _CategoryObserver(block.stage, self.classifier.bind(block.stage), self.rows)
 
 
 def replay(
     log: Log, learner: PlayerFactory | None, recorders: Sequence[Recorder], stops: Sequence[int], conditions: Conditions
 ) -> Record:
-    """The states and P2's actions are the log's, so a learner can replace P1 only where P1 does not steer."""
-    entrants = learner or Recorded(log, 0), Recorded(log, 1)
-    with progress.task(f"replaying {entrants[0].name}") as report:
+    """Plays through a log, and returns what the recorders read.
+
+    The states and P2's actions are the log's, so a learner can replace P1 only if P1 does not affect the transitions.
+
+    Args:
+        log: The recorded play.
+        learner: Who plays in P1's place, or None for the log's own actions.
+        recorders: What watches the play.
+        stops: The numbers of rows after which they are read, in ascending order.
+        conditions: The runs and their seed.
+    """
+    pair = (learner or Recorded(log, 0), Recorded(log, 1))
+    with progress.task(f"replaying {pair[0].name}") as report:
         game = log.from_its_start()
-        record = play(game, entrants, [_Recall(log, learner is None), *recorders], stops, conditions, report)
+        outcomes = _RecordedOutcomes(log, as_played=learner is None)
+        record = play(game, pair, [outcomes, *recorders], stops, conditions, report)
     return replace(record, readings=record.readings[1:])
 
 
 def replays_alike(log: Log, learner: PlayerFactory) -> bool:
-    """Whether every replay with this learner must earn the same."""
+    """Returns whether every replay with this learner must earn the same."""
     if any(each and each.realised is not None for each in (log.game.reward, log.game.duration)):
         return False
     block = Block(log.from_its_start(), (learner, Recorded(log, 1)), range(1), seed=0)
-    _Recall(log, as_played=False).bind(block)
+    _RecordedOutcomes(log, as_played=False).bind(block)
     return is_certain(block, len(log), outcomes_recorded=True)
 
 
-class _Recall(Recorder):
+class _RecordedOutcomes(Recorder):
+    """Records nothing, but makes a block take its outcomes from the log.
+
+    If the actions are not `as_played`, the outcome is drawn among those that lead to the log's next state.
+    """
+
     def __init__(self, log: Log, as_played: bool) -> None:
-        self.log, self.as_played = log, as_played
+        self.log = log
+        self.as_played = as_played
 
     def bind(self, block: Block) -> Observer:
-        stage, log, dynamics = block.stage, self.log, self.log.game.dynamics
-        if stage.outcome is not stage.cell:
-            outcomes = dynamics.outcome_start, dynamics.successor, dynamics.probability
-            find = (
-                rules.copy_recorded(log.outcome, stage.clock, stage.outcome)
-                if self.as_played
-                else _draw_given_next(
-                    stage.keys("chance"), stage.clock, log.state, stage.cell, *outcomes, stage.outcome
-                )
-            )
-            block.resolve = [rules.find_cell(stage), find, *rules.draw_outcome(stage)[1:]]
+        stage = block.stage
+        if stage.outcome is not stage.cell:  # otherwise each cell has one outcome
+            block.resolve = [rules.find_cell(stage), self._find_outcome(stage), *rules.draw_outcome(stage)[1:]]
         return Idle()
+
+    def _find_outcome(self, stage: Stage) -> Call:
+        log = self.log
+        if self.as_played:
+            return rules.copy_recorded(log.outcome, stage.clock, stage.outcome)
+        dynamics = log.game.dynamics
+        outcomes = (dynamics.outcome_start, dynamics.successor, dynamics.probability)
+        return _draw_given_next(stage.keys("chance"), stage.clock, log.state, stage.cell, *outcomes, stage.outcome)
 
 
 class _RecordedPlayer(Player):
-    def __init__(self, stage: Stage, entrant: Recorded) -> None:
-        self.stage, self.seat, self._actions = stage, entrant.seat, entrant.actions
+    def __init__(self, stage: Stage, factory: Recorded) -> None:
+        self.stage = stage
+        self.seat = factory.seat
+        self._actions = factory.actions
         self.probabilities = np.zeros((len(stage), 0))  # a log does not show them
 
     def draw(self) -> list[Call]:
         return [rules.copy_recorded(self._actions, self.stage.clock, self.stage.actions[self.seat])]
 
 
-class _RecalledCategories(Categories):
+class _CategoriesFromLog(Categories):
     def __init__(self, stage: Stage, category: np.ndarray) -> None:
-        self.category, self.capacity = np.zeros(len(stage), np.uint64), int(category.max()) + 1
+        self.category = np.zeros(len(stage), np.uint64)
+        self.capacity = int(category.max()) + 1
         self.before = [rules.copy_recorded(category, stage.clock, self.category)]
 
 
-class _NotedCategories(Composite, Observer):
+class _CategoryObserver(Composite, Observer):
+    state_fields = ("_categories",)
+
     def __init__(self, stage: Stage, categories: Categories, rows: int) -> None:
-        self._noted = np.zeros(rows, np.int64)
-        self.parts = [categories, Calls(before=[_note(categories.category, stage.clock, self._noted)])]
+        self._categories = np.zeros(rows, np.int64)
+        self.parts = [categories, Calls(before=[_record_category(categories.category, stage.clock, self._categories)])]
 
     def read(self) -> Readings:
-        return {"category": self._noted[None]}
+        return {"category": self._categories[None]}
 
 
 @routine
-def _note(source: U1, clock: I1, noted: I1) -> None:
-    noted[clock[TIME]] = source[0]
+def _record_category(source: U1, clock: I1, categories: I1) -> None:
+    categories[clock[TIME]] = source[0]
 
 
 @routine
@@ -125,10 +152,14 @@ def _draw_given_next(
     time = clock[TIME]
     following = states[time + 1] if time + 1 < len(states) else -1
     for run in range(len(keys)):
-        first, last, left = outcome_start[cell[run]], outcome_start[cell[run] + np.uint64(1)], 0.0
+        first = outcome_start[cell[run]]
+        last = outcome_start[cell[run] + np.uint64(1)]
+        total = 0.0
         for outcome in range(first, last):
-            left += probability[outcome] * (following < 0 or successor[outcome] == following)
-        left *= uniform(keys[run], time)
+            if following < 0 or successor[outcome] == following:
+                total += probability[outcome]
+
+        left = total * uniform(keys[run], time)
         for outcome in range(first, last):
             if left >= 0 and (following < 0 or successor[outcome] == following):
                 chosen[run] = outcome

@@ -1,4 +1,4 @@
-"""The rows of totals or means that a spreadsheet puts above or below a log."""
+"""Finds and removes the rows of totals or means that a spreadsheet puts above or below a log."""
 
 import re
 from collections.abc import Sequence
@@ -28,33 +28,49 @@ def without_summaries(table: Table, headers: Sequence[str], actions: Sequence[st
         return values, []
 
     labels = _Labels(table, headers, actions)
-    top = labels.run(range(len(table)))
-    bottom = labels.run(range(len(table) - 1, len(top) - 1, -1))
+    top = labels.leading_rows(range(len(table)))
+    bottom = labels.leading_rows(range(len(table) - 1, len(top) - 1, -1))
     stages = values[:, len(top) : len(table) - len(bottom)]
-    notes = []
-    kept = [0, len(table)]
-    for end, rows in enumerate((top, bottom)):
-        for row in rows:
-            fit = _labelled_fit(values[:, row], stages, labels.of(row))
-            if fit is None:
-                _refuse_subtotals(table, values, row, labels.of(row))
-                notes += _kept_despite_label(table, row, labels.of(row))
-                break
-            notes.append(_left_out(table, row, fit))
-            kept[end] += -1 if end else 1
+    notes: list[str] = []
+    above = _count_labelled_summaries(labels, values, stages, top, notes)
+    below = _count_labelled_summaries(labels, values, stages, bottom, notes)
 
-    if kept == [0, len(table)] and len(table) > 2:
-        for end, (row, others) in enumerate([(0, values[:, 1:]), (len(table) - 1, values[:, :-1])]):
-            fit = fit_of(values[:, row], others.T)
-            # One column is too little to go by: 1, 1, 1, 3 is an ordinary log.
-            if fit and len(headers) > 1 and is_margin(fit, is_named=False):
-                notes.append(_left_out(table, row, fit))
-                kept[end] += -1 if end else 1
-            elif fit and len(headers) > 1 and is_doubtful(fit):
-                reading = f"is read as a stage, though it may be the {fit.statistic} of the other rows"
-                notes.append(f"{table.place(row)} {reading}; if it sums them up, remove it")
-    table.keep(slice(*kept))
-    return values[:, slice(*kept)], notes
+    # Without a label, one column is too little to go by: 1, 1, 1, 3 is an ordinary log.
+    if above == below == 0 and len(table) > 2 and len(headers) > 1:
+        above = int(_is_unlabelled_summary(table, 0, values[:, 0], values[:, 1:], notes))
+        below = int(_is_unlabelled_summary(table, len(table) - 1, values[:, -1], values[:, :-1], notes))
+
+    rows = slice(above, len(table) - below)
+    table.keep(rows)
+    return values[:, rows], notes
+
+
+def _count_labelled_summaries(
+    labels: "_Labels", values: np.ndarray, stages: np.ndarray, rows: list[int], notes: list[str]
+) -> int:
+    """Returns how many of the labelled `rows`, from the table's edge inwards, sum up `stages`. Adds to `notes`."""
+    table = labels.table
+    for count, row in enumerate(rows):
+        label = labels.of(row)
+        fit = _labelled_fit(values[:, row], stages, label)
+        if fit is None:
+            _refuse_subtotals(table, values, row, label)
+            notes += _note_if_labelled(table, row, label)
+            return count
+        notes.append(_note_left_out(table, row, fit))
+    return len(rows)
+
+
+def _is_unlabelled_summary(table: Table, row: int, numbers: np.ndarray, others: np.ndarray, notes: list[str]) -> bool:
+    """Returns whether a row's `numbers` alone show that it sums up `others`, [column, row]. Adds to `notes`."""
+    fit = fit_of(numbers, others.T)
+    if fit and is_margin(fit, is_named=False):
+        notes.append(_note_left_out(table, row, fit))
+        return True
+    if fit and is_doubtful(fit):
+        reading = f"is read as a stage, though it may be the {fit.statistic} of the other rows"
+        notes.append(f"{table.place(row)} {reading}; if it sums them up, remove it")
+    return False
 
 
 class _Labels:
@@ -66,8 +82,8 @@ class _Labels:
         numeric = set(map(table.column, headers))
         self.columns = [index for index in range(len(table.headers)) if index not in numeric]
 
-    def run(self, rows: range) -> list[int]:
-        """Those of the rows, from the first on, that have a label. At least one row is left."""
+    def leading_rows(self, rows: range) -> list[int]:
+        """Returns the first few of `rows`, up to one that has no label. It never returns all of them."""
         found = []
         for row in rows[: min(_MOST_SUMMARIES, len(rows) - 1)]:
             if self.of(row) is None:
@@ -76,7 +92,7 @@ class _Labels:
         return found
 
     def of(self, row: int) -> str | None:
-        """The row's label, which is empty for a blank; None if the row looks like the others."""
+        """Returns the row's label, which is empty for a blank, or None if the row looks like the others."""
         count = len(self.table)
         edges = {*range(min(count, EDGE_ROWS)), *range(max(0, count - EDGE_ROWS), count)}
         others = [self.table.cells(each) for each in edges - {row}]
@@ -91,20 +107,26 @@ class _Labels:
 
 
 def _stands_apart(cell: str, others: list[str]) -> bool:
-    def most(count: int) -> bool:
+    """Returns whether a cell is unlike the `others` in its column, in one of the ways that mark a summary."""
+
+    def is_most(count: int) -> bool:
         return 2 * count > len(others)
 
+    def has_digit(text: str) -> bool:
+        return re.search(r"\d", text) is not None
+
     if not cell:
-        return most(sum(map(bool, others)))
-    if others.count(cell) > (1 if names_margin(cell) and len(others) > 2 else 0):
+        return is_most(sum(map(bool, others)))
+    repeats_allowed = 1 if names_margin(cell) and len(others) > 2 else 0  # a total may be at both ends
+    if others.count(cell) > repeats_allowed:
         return False
-    if not re.search(r"\d", cell) and most(sum(bool(re.search(r"\d", other)) for other in others)):
+    if not has_digit(cell) and is_most(sum(map(has_digit, others))):
         return True
     return names_margin(cell)
 
 
 def _labelled_fit(row: np.ndarray, stages: np.ndarray, label: str | None) -> Fit | None:
-    """How a labelled row sums up the stages, if it does."""
+    """Returns how a labelled row sums up the stages, or None if it does not."""
     fit = fit_of(row, stages.T, label or "")
     if fit is None:
         return None
@@ -117,7 +139,7 @@ def _labelled_fit(row: np.ndarray, stages: np.ndarray, label: str | None) -> Fit
 
 
 def _refuse_subtotals(table: Table, values: np.ndarray, row: int, label: str | None) -> None:
-    """Subtotals count every stage twice, so a grand total is half of the sum of the other rows."""
+    """Raises an error if the row is a grand total over subtotals, which shows in its being half of the others' sum."""
     if not label or not names_margin(label):
         return
     others = np.delete(values, row, axis=1)
@@ -127,13 +149,13 @@ def _refuse_subtotals(table: Table, values: np.ndarray, row: int, label: str | N
             raise GamelangError(f"{table.place(row)}: this row and some others hold totals; remove them all")
 
 
-def _kept_despite_label(table: Table, row: int, label: str | None) -> list[str]:
+def _note_if_labelled(table: Table, row: int, label: str | None) -> list[str]:
     if not label or not names_margin(label):
         return []
     reading = f"is labelled `{label}`, but is read as a stage, since it is not the sum or the mean of the other rows"
     return [f"{table.place(row)} {reading}; if it sums them up, remove it"]
 
 
-def _left_out(table: Table, row: int, fit: Fit) -> str:
+def _note_left_out(table: Table, row: int, fit: Fit) -> str:
     advice = "if it is a stage, move it between two others"
     return f"{table.place(row)} is left out, since it is the {fit.statistic} of the other rows; {advice}"

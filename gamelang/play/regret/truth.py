@@ -73,7 +73,8 @@ class _TruthObserver(Observer):
 
         self._most_classes = most_classes
         self._best = np.zeros(runs)
-        self._stages_by_class = tables = HashTables(runs, 2 * most_classes)
+        tables = HashTables(runs, 2 * most_classes)
+        self._stages_by_class = tables
         self._shortfall_by_class = np.zeros((runs, tables.places))
 
         shortfall = np.zeros(runs)
