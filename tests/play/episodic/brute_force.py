@@ -69,7 +69,9 @@ def random_game(seed, horizon=3, steered=True, programs=PROGRAMS):
     """Two states, either of which may be first, and two actions each. Everything depends on the step."""
     rng = np.random.default_rng(seed)
     shape = horizon, 2, 2, 2
-    moves, pays, gets = rng.integers(1, 10, shape) / 10, rng.integers(-9, 10, shape), rng.integers(10, size=shape)
+    moves = rng.integers(1, 10, shape) / 10
+    pays = rng.integers(-9, 10, shape)
+    gets = rng.integers(10, size=shape)
     return gamelang.parse(f"""
         horizon = {horizon}
         state s: 0..1 = {{0: 0.35, 1: 0.65}}
@@ -100,7 +102,8 @@ def value(game, first, second, seat=0):
     def onward(history, state):
         total = 0.0
         for a, b in product(range(2), repeat=2):
-            if chance := first(history, state)[a] * second(history, state)[b]:
+            chance = first(history, state)[a] * second(history, state)[b]
+            if chance:
                 total += chance * reward[state, a, b]
                 if len(history) + 1 < game.horizon:
                     row = _arrays(game)[state, a, b]
@@ -141,7 +144,8 @@ def best_general(game, mixture):
 
 def best_of_every_table(game, mixture):
     """The same as `best_general` for two steps, by trying every policy that differs on the histories it can reach."""
-    total, later = 0.0, np.flatnonzero(game.step == 1).tolist()
+    total = 0.0
+    later = np.flatnonzero(game.step == 1).tolist()
     for first_state in np.flatnonzero(game.start):
         values = []
         for opening, *replies in product(range(2), repeat=1 + 2 * len(later)):

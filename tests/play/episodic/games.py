@@ -7,7 +7,8 @@ import gamelang
 
 def random_game(seed, states=3, horizon=3, actions=2, random_start=False):
     rng = np.random.default_rng(seed)
-    shape, last = (horizon, states, actions, actions), actions - 1
+    shape = (horizon, states, actions, actions)
+    last = actions - 1
     return gamelang.parse(f"""
         horizon = {horizon}
         state s: 0..{states - 1} = {f"uniform(0..{states - 1})" if random_start else 0}

@@ -11,7 +11,8 @@ from tests.play.episodic.regret import best, total_regret
 
 
 def test_lower_bound_1_is_met_by_the_best_search():
-    game, steps = gamelang.load("lower-bound-1", horizon=6), [4, 16, 32, 100]
+    game = gamelang.load("lower-bound-1", horizon=6)
+    steps = [4, 16, 32, 100]
     for episodes, (total, error) in zip(steps, total_regret(game, "searcher", steps, 256), strict=True):
         assert total == pytest.approx(sum(1 - k / 32 for k in range(1, min(episodes, 32) + 1)), abs=4 * error)
 

@@ -1,3 +1,5 @@
+"""Hedge's draws against their probabilities, and its adaptive rate against AdaHedge's bound."""
+
 import numpy as np
 import pytest
 
@@ -11,7 +13,8 @@ def hedge_of(size, rate):
 
 
 def test_hedge_draws_in_proportion_to_the_exponentials():
-    (hedges, step, pick), drawn = hedge_of(700, 2.0), []
+    (hedges, step, pick) = hedge_of(700, 2.0)
+    drawn = []
     hedges.scores[[3, 300, 699]] = 1000 + np.log([1, 2, 5]) / 2
     for _ in range(4000):
         step()
@@ -20,7 +23,8 @@ def test_hedge_draws_in_proportion_to_the_exponentials():
 
 
 def test_the_adaptive_rate_keeps_its_bound_where_following_the_leader_fails():
-    (hedges, step, _), earned = hedge_of(2, -1.0), 0.0
+    (hedges, step, _) = hedge_of(2, -1.0)
+    earned = 0.0
     step()
     for _ in range(2500):
         weights = hedges.weights[0] / hedges.weights[0].sum()

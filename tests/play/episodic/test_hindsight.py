@@ -64,7 +64,8 @@ def test_more_policies_than_a_run_keeps(monkeypatch):
 
 
 def test_best_expert():
-    game, names = random_game(1), ["echo", "moody", "coin", "leaning"]
+    game = random_game(1)
+    names = ["echo", "moody", "coin", "leaning"]
     opponents = mixture(game, "moody", 1)[0][1]
     values = {name: brute_force.value(game, getattr(brute_force, name)(game, 0), opponents) for name in names}
     for _ in names[:3]:
@@ -115,10 +116,13 @@ def test_traits(body, markov, reacts, fixed):
 
 
 def test_a_learner_in_the_other_seat_is_read_at_each_episode_s_start(tmp_path):
-    game, trace = random_game(4, horizon=2), tmp_path / "trace.csv"
+    game = random_game(4, horizon=2)
+    trace = tmp_path / "trace.csv"
     found = best(game, "regret-matching", "markov-policies", 6, runs=1, trace=trace)["markov-policies"]
     rows = np.genfromtxt(trace, delimiter=",", names=True, dtype=int)
-    gets, regret, opponents = game.opponent_reward.mean.reshape(-1, 2, 2), np.zeros((game.states, 2)), []
+    gets = game.opponent_reward.mean.reshape(-1, 2, 2)
+    regret = np.zeros((game.states, 2))
+    opponents = []
     for index, (s, a, b) in enumerate(zip(rows["s"], rows["p1"], rows["p2"], strict=True)):
         if index % 2 == 0:
             table = np.maximum(regret, 0) + (regret <= 0).all(axis=1, keepdims=True)
@@ -130,7 +134,8 @@ def test_a_learner_in_the_other_seat_is_read_at_each_episode_s_start(tmp_path):
 
 def test_memory_that_outlasts_an_episode_and_changes_within_it(tmp_path):
     source = "strategy tally { memory n = 0  play if n > 0 then 0 else 1  update { n += 2 * other - 1 } }"
-    game, trace = random_game(0, programs=source), tmp_path / "trace.csv"
+    game = random_game(0, programs=source)
+    trace = tmp_path / "trace.csv"
     found = best(game, "tally", ["markov-policies", "general-policies"], 5, runs=1, trace=trace)
     counts = np.append(0, np.cumsum(2 * np.genfromtxt(trace, delimiter=",", names=True)["p1"] - 1))[:-1:3]
     opponents = [
@@ -155,7 +160,8 @@ def test_refusals_give_the_figure_and_a_way_forward():
 
 def test_a_fixed_markov_opponent_needs_no_enumeration():
     game = gamelang.load("patrol", horizon=40)
-    dynamics, answers = game.dynamics, player_factory(game, "fixed", 1).stationary().reshape(-1, 1, 2)
+    dynamics = game.dynamics
+    answers = player_factory(game, "fixed", 1).stationary().reshape(-1, 1, 2)
     values = np.zeros(game.states)
     for _ in range(40):
         later = np.add.reduceat(dynamics.probability * values[dynamics.successor], dynamics.outcome_start[:-1])

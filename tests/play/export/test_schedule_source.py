@@ -1,3 +1,5 @@
+"""A schedule that is written as source plays the same when it is read back."""
+
 import numpy as np
 import pytest
 

@@ -43,7 +43,8 @@ def test_a_log_of_a_spec_with_some_numbers_of_its_own(seed, timed):
     random = np.random.default_rng(seed)
     rewards = random.integers(0, 1000, (2, 3)) / 64
     durations = random.integers(1, 4, (3, 3)) if timed else np.ones((3, 3))
-    own, other = random.integers(2, size=500), random.integers(3, size=500)
+    own = random.integers(2, size=500)
+    other = random.integers(3, size=500)
     logged = rewards[own, other] + (random.random(500) < 0.01) / 64
 
     def audited(offset, unit, penalty):

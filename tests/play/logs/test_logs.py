@@ -1,3 +1,5 @@
+"""A log that could not have happened, or is malformed, is refused with its place and the cause."""
+
 import numpy as np
 import pytest
 

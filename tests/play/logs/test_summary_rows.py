@@ -1,3 +1,5 @@
+"""Rows of totals and means are left out of a log, and rows that only resemble them are kept."""
+
 import pandas as pd
 import pytest
 

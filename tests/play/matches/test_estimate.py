@@ -1,3 +1,5 @@
+"""Intervals against Student's, and their coverage of known means."""
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -29,5 +31,6 @@ def test_intervals_cover_the_truth(law, runs, least, most):
 
 def test_a_bracket_widens_the_interval_by_its_gap():
     samples = np.linspace(0, 1, 10)
-    plain, bracketed = Estimate.of(samples), Estimate.of(Bounds(samples - 0.5, samples + 0.25))
+    plain = Estimate.of(samples)
+    bracketed = Estimate.of(Bounds(samples - 0.5, samples + 0.25))
     assert bracketed.ci95 == pytest.approx((plain.ci95[0] - 0.5, plain.ci95[1] + 0.25))

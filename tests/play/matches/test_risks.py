@@ -100,7 +100,8 @@ def test_an_offset_moves_the_reward_and_makes_no_regret(offset):
         game = gamelang.Game.from_arrays(np.array([[0.3, 0.1], [0, 0]]) + offset)
         return gamelang.simulate(game, "fictitious-play", "uniform", runs=8, baseline="swap").results[0]
 
-    plain, moved = simulated(0), simulated(offset)
+    plain = simulated(0)
+    moved = simulated(offset)
     assert moved.reward.mean - offset == pytest.approx(plain.reward.mean, abs=2 * np.spacing(offset))
     assert moved.regret["swap"].mean == 0
     assert width(moved.regret["swap"]) < 1e-3

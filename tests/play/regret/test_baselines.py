@@ -69,9 +69,11 @@ def test_experts(market):
 
 def test_truth_overall_and_in_its_worst_class(market):
     rows, levels = market
-    best, classes = [], defaultdict(list)
+    best = []
+    classes = defaultdict(list)
     for row in rows:
-        mixed = {b: share for b in ("low", "high", "crash") if (share := float(row[f"P(seller={b})"]))}
+        shares = {b: float(row[f"P(seller={b})"]) for b in ("low", "high", "crash")}
+        mixed = {b: share for b, share in shares.items() if share}
         worth = {
             a: sum(p * MARKET_PAYOFF[row["mood"], a, b] for b, p in mixed.items()) for a in MARKET_MENU[row["mood"]]
         }
@@ -141,7 +143,9 @@ def test_hull_regret_is_taken_at_the_nearest_point_of_the_domain(tmp_path):
     }
     example = load("example-1")
     (result,) = gamelang.simulate(example, "uniform", "uniform", **options).results
-    rows, (variable,), other = rows_of(tmp_path / "t.csv"), example.variables, example.players[1]
+    rows = rows_of(tmp_path / "t.csv")
+    (variable,) = example.variables
+    other = example.players[1]
     counts = Counter((row[variable.name], row[other]) for row in rows)
     y11, y12, y2 = (counts[key] / 400 for key in [("s1", "heads"), ("s1", "tails"), ("s2", "pass")])
     levels = levels_of(result)
@@ -197,6 +201,7 @@ def test_running_out_of_time_widens_the_interval_and_is_said():
         result = gamelang.simulate(parse(MARKET), "coin", "steady", steps=200, runs=4, baseline="ebe-state", **options)
         return result.results[0].regret["ebe-state"], " ".join(result.notes)
 
-    (full, quiet), (hurried, notes) = regret(), regret(time_limit=0)
+    (full, quiet) = regret()
+    (hurried, notes) = regret(time_limit=0)
     assert hurried.ci95[0] < full.ci95[0] < full.ci95[1] < hurried.ci95[1]
     assert "time ran out" in notes and "only known to within" in notes and not quiet
