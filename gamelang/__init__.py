@@ -1,9 +1,13 @@
-"""A language and compiler for two-player repeated and stochastic games."""
+"""A language and compiler for two-player repeated and stochastic games.
+
+Make a `Game` with `load`, `parse` or `Game.from_arrays`. Each command of the command line is a function of the same
+name, such as `analyze` or `simulate`, and `plot` draws its result.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-# Names load on first use, so that `gamelang --help` pays for none of them.
+# These imports are for type checkers. `__getattr__` loads each name on first use, which keeps `gamelang --help` quick.
 if TYPE_CHECKING:
     from gamelang.commands.analyze.api import analyze as analyze
     from gamelang.commands.attack.api import attack as attack
@@ -29,7 +33,8 @@ if TYPE_CHECKING:
     from gamelang.support.limits import LimitError as LimitError
     from gamelang.support.limits import with_limits as with_limits
 
-_HOMES = {
+# The module that defines each public name.
+_MODULE_OF = {
     "analyze": "commands.analyze.api",
     "attack": "commands.attack.api",
     "audit": "commands.audit.api",
@@ -54,14 +59,16 @@ _HOMES = {
     "plot": "commands.shared.display",
     "with_limits": "support.limits",
 }
-__all__ = list(_HOMES)
+__all__ = list(_MODULE_OF)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    """Imports a public name on first use."""
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'gamelang' has no attribute {name!r}")
-    return getattr(import_module(f"gamelang.{_HOMES[name]}"), name)
+    return getattr(import_module(f"gamelang.{_MODULE_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:
+    """Lists the public names, for completion in a notebook or a shell."""
     return sorted(__all__)

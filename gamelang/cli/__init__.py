@@ -1,1 +1,1 @@
-"""The command line."""
+"""The entry point of the command line. Start with `main.py`; each subcommand's flags are in `gamelang.commands`."""

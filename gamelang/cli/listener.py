@@ -17,10 +17,13 @@ _QUIET_SECONDS = 0.3  # a task that ends sooner never gets a bar
 
 
 class TerminalListener(Listener):
+    """Receives the library's notices and progress reports while a command runs."""
+
     def __init__(self) -> None:
         self._bars: Progress | None = None
 
     def notice(self, message: str) -> None:
+        """Prints a message, above the progress bars if any are showing."""
         if self._bars and self._bars.tasks:
             self._bars.console.print(message, markup=False, highlight=False)
         else:
@@ -30,13 +33,14 @@ class TerminalListener(Listener):
 
     @contextmanager
     def task(self, description: str) -> Iterator[Report]:
+        """Yields a function that takes the share of the task that is done, and moves the task's bar."""
         began = time.monotonic()
         bar: TaskID | None = None
 
         def report(done: float) -> None:
             nonlocal bar
             if bar is None and time.monotonic() - began > _QUIET_SECONDS and sys.stderr.isatty():
-                bar = self._started().add_task(description, total=1)
+                bar = self._start_bars().add_task(description, total=1)
             if bar is not None and self._bars:
                 self._bars.update(bar, completed=done)
 
@@ -48,18 +52,20 @@ class TerminalListener(Listener):
                 if not self._bars.tasks:
                     self._bars.stop()
 
-    def _started(self) -> "Progress":
+    def _start_bars(self) -> "Progress":
+        """Starts the display of bars. Rich is imported here because a short command never needs it."""
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-        columns = (
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            TaskProgressColumn(),
-            TimeRemainingColumn(),
-        )
-        self._bars = self._bars or Progress(
-            *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
-        )
+        if self._bars is None:
+            self._bars = Progress(
+                TextColumn("{task.description}", markup=False),
+                BarColumn(),
+                TaskProgressColumn(),
+                TimeRemainingColumn(),
+                console=Console(stderr=True),
+                transient=True,
+                redirect_stdout=False,
+            )
         self._bars.start()
         return self._bars

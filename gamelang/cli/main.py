@@ -16,29 +16,43 @@ from gamelang.cli.listener import TerminalListener
 from gamelang.support import files, progress
 from gamelang.support.errors import GamelangError
 
-# Each is the `command` of the module of that name here, which imports the heavy libraries only when it runs.
+# In the order of `--help`. Each is the `command` in gamelang/commands/NAME/cli.py, which imports heavy libraries only
+# when it runs.
 COMMANDS = ["check", "analyze", "simulate", "audit", "attack", "tournament", "sweep", "convert", "examples"]
+
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 10_000
 
 
 class Commands(click.Group):
+    """A group that imports a subcommand only when it is needed, and reports errors without a traceback."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """Returns the names of the subcommands."""
         return COMMANDS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"gamelang.commands.{cmd_name}.cli").command if cmd_name in COMMANDS else None
+        """Returns the subcommand with this name, or None if there is none."""
+        if cmd_name not in COMMANDS:
+            return None
+        return import_module(f"gamelang.commands.{cmd_name}.cli").command
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Runs the subcommand. If it fails, prints the reason and exits with the matching status."""
         try:
             with files.job(), progress.listening(TerminalListener()):
                 return super().invoke(ctx)
         except GamelangError as error:
-            message, status = error.render(), error.exit_status
+            message = error.render()
+            status = error.exit_status
         except MemoryError:
-            message, status = "error: this job needs more memory than is free", 1
+            message = "error: this job needs more memory than is free"
+            status = 1
         except KeyboardInterrupt:
-            message, status = "interrupted", interrupts.STATUS
-        if interrupts.heard.is_set():  # whatever the error, that is its cause
-            interrupts.leave()
+            message = "interrupted"
+            status = interrupts.EXIT_STATUS
+
+        if interrupts.interrupted.is_set():  # then Ctrl-C caused the error, whatever it says
+            interrupts.exit_now()
         click.echo(message, err=True)
         ctx.exit(status)
 
@@ -56,17 +70,22 @@ def group() -> None:
 
 
 def main() -> None:
-    # The work is spread over threads by gamelang itself, and idle BLAS threads slow the start.
+    """Runs the command line. Settings for the whole process are made here, so that importing gamelang makes none."""
+    # gamelang spreads its work over threads itself, and idle BLAS threads slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Going over Numba's many objects, now and then and again at the exit, took a quarter of a short command.
-    gc.set_threshold(10_000)
+
+    # Scanning Numba's many objects for garbage, while running and at the exit, would take a quarter of a short command.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    # A library's warning, such as of a letter that a plot's font lacks, is shown without the source line that met it.
+
+    # A library's warning, such as for a letter that a plot's font lacks, is shown without its source line.
     warnings.showwarning = lambda message, *_: progress.notice(f"warning: {message}")
-    with interrupts.heeded():
+
+    with interrupts.handle_interrupts():
         try:
             group(prog_name="gamelang")
-        except OSError as error:  # click has dealt with a closed pipe
+        except OSError as error:  # not a closed pipe, which click deals with
             sys.exit(f"error: {error}")

@@ -1,1 +1,5 @@
-"""The `analyze` command."""
+"""The `analyze` command: the value, best responses and envelopes, all within one time limit.
+
+Start with `api.py`, which decides the order of the work. `analyzer.py` turns that work into questions for the solvers,
+and `questions.py` shares the time among them. `opponents.py`, `points.py` and `slices.py` read what was asked for.
+"""

@@ -1,4 +1,4 @@
-"""Puts the questions of an analysis to the solvers and the envelopes, and collects the answers."""
+"""Turns the opponents and points of an analysis into questions for the solvers, and collects the answers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang.commands.analyze.answers import UNANSWERED, UNASKED, Opponent, Point
-from gamelang.commands.analyze.opponents import Plays
-from gamelang.commands.analyze.sharing import Question, share_out
+from gamelang.commands.analyze.opponents import OpponentTable
+from gamelang.commands.analyze.questions import Question, share_time
+from gamelang.commands.analyze.result import UNKNOWN_LEVEL, UNKNOWN_RESPONSE, Opponent, Point
 from gamelang.envelopes.core.best_responses import BestResponses
 from gamelang.envelopes.core.envelope import EnvelopeValue
 from gamelang.envelopes.core.frequencies import Frequencies
@@ -25,57 +25,73 @@ from gamelang.support.progress import Deadline
 
 VALUE_TOLERANCE = 1e-8
 ENVELOPE_TOLERANCE = 1e-4
-_GRACE_SECONDS = 0.5  # past the time limit, in which the remaining questions still get the bracket that comes at once
-_BEFORE_ENVELOPES = 0.4  # the share of the time that best responses may take, when envelopes are still to come
+
+# For this long past the time limit, the remaining questions still get the bracket that comes at once.
+_GRACE_SECONDS = 0.5
+
+# Shares of the time that is left when a step begins.
+_RESPONSES_SHARE = 0.4  # for best responses, when envelopes are still to come
+_LEAST_SINGLES_SHARE = 0.25  # for the envelopes of opponents and single points, however large the slice is
+_SLICE_STEP_SHARE = 0.8  # for each step on the slice but the last
 
 
-class Place(NamedTuple):
-    """A point to evaluate: frequencies, or a stationary strategy of P2."""
+class PointRequest(NamedTuple):
+    """A point to evaluate. It has either frequencies or a strategy.
+
+    Attributes:
+        frequencies: A vector in the coordinates of `Frequencies`.
+        strategy: A stationary strategy, over P2's state-action pairs.
+        position: The coordinates on the slice, or None for a single point.
+    """
 
     frequencies: np.ndarray | None = None
     strategy: np.ndarray | None = None
-    position: tuple[float, ...] | None = None  # on the slice, if it is on one
+    position: tuple[float, ...] | None = None
 
 
-class _Played(NamedTuple):
-    """A best response, and the frequencies that it produces."""
+class _ResponseFrequencies(NamedTuple):
+    """What a best response earns, and the frequencies that it produces if they were found."""
 
     bracket: Bracket
     frequencies: np.ndarray | None
 
 
-Levels = dict[str, Question[EnvelopeValue]]
+EnvelopeQuestions = dict[str, Question[EnvelopeValue]]
 """One question for each envelope, by name."""
 
 
 @dataclass
 class _OpponentQuestions:
-    plays: np.ndarray | Controller
+    table: np.ndarray | Controller
     response: Question[Response]
-    guarantees: Levels
+    guarantees: EnvelopeQuestions
 
 
 @dataclass
 class _PointQuestions:
-    place: Place
-    played: Question[_Played] | None = None
-    levels: Levels = field(default_factory=dict)
-    guarantees: Levels = field(default_factory=dict)
+    request: PointRequest
+    response: Question[_ResponseFrequencies] | None = None  # only if the point is a strategy
+    levels: EnvelopeQuestions = field(default_factory=dict)
+    guarantees: EnvelopeQuestions = field(default_factory=dict)
 
 
 class Analyzer:
-    """Call `find_value`, then `study` for each group of questions in order of priority, then `finish`."""
+    """Holds all the questions of one analysis.
+
+    Call `find_value`, then `study` for each group of opponents and points in order of priority, and then `finish`.
+    After that, `value`, `opponents` and `points` give the answers.
+    """
 
     def __init__(
-        self, frequencies: Frequencies, names: Sequence[str], ties: str, tolerance: float | None, deadline: Deadline
+        self, frequencies: Frequencies, envelopes: Sequence[str], ties: str, tolerance: float | None, deadline: Deadline
     ) -> None:
-        """Asks nothing yet.
+        """Prepares the envelopes, and solves nothing yet.
 
         Args:
             frequencies: The game, and what the coordinates of a point count.
-            names: Of the envelopes.
-            ties: Which best replies count.
-            tolerance: The user's, or None for the defaults.
+            envelopes: The names of the envelopes to evaluate.
+            ties: Which best responses count: "all", "first" or "last".
+            tolerance: The gap that the user asked for, or None for the defaults.
             deadline: For the whole analysis.
         """
         game = frequencies.game
@@ -83,182 +99,216 @@ class Analyzer:
         self._frequencies = frequencies
         self._deadline = deadline
         self._cutoff = Deadline(deadline.remaining + _GRACE_SECONDS)
-        self._envelopes = {name: registry.make_envelope(name, game, ties, frequencies.counts) for name in names}
-        breaks_ties = names and ties != "all" and structure(game).reachable
-        self._replies = BestResponses(game, ties, frequencies.counts) if breaks_ties else None
-        self._coarse = tolerance or ENVELOPE_TOLERANCE
-        self._fine = tolerance or VALUE_TOLERANCE
-        if names:  # then a loose tolerance is meant for them
-            self._fine = min(self._fine, VALUE_TOLERANCE)
-        self._value = Question(f"the {value_name(game)}", partial(game_value, game, self._fine))
+
+        self._envelopes = {name: registry.make_envelope(name, game, ties, frequencies.counts) for name in envelopes}
+        self._tie_breaker: BestResponses | None = None
+        if envelopes and ties != "all" and structure(game).reachable:
+            self._tie_breaker = BestResponses(game, ties, frequencies.counts)
+
+        self._envelope_tolerance = tolerance or ENVELOPE_TOLERANCE
+        self._value_tolerance = tolerance or VALUE_TOLERANCE
+        if envelopes:  # then a loose tolerance is meant for them
+            self._value_tolerance = min(self._value_tolerance, VALUE_TOLERANCE)
+
+        self._value = Question(f"the {value_name(game)}", partial(game_value, game, self._value_tolerance))
         self._minimax_in_use = False
         self._opponents: dict[str, _OpponentQuestions] = {}
         self._points: list[_PointQuestions] = []
-        self._groups: list[list[Question]] = []  # those that may be asked again, for each call of `study`
+        self._groups: list[list[Question]] = []  # for each call of `study`, the questions that may be asked again
 
     def find_value(self, deadline: Deadline) -> None:
-        """Solves for the value, unless that is done, or an opponent rests on the strategy already found."""
+        """Solves for the value, unless that is done, or the opponent `minimax` is the strategy already found."""
         if not self._minimax_in_use:
-            share_out([self._value], deadline, self._value.subject)
+            share_time([self._value], deadline, self._value.subject)
 
-    def study(self, plays: dict[str, Plays], places: Sequence[Place], deadline: Deadline) -> None:
+    def study(self, tables: dict[str, OpponentTable], requests: Sequence[PointRequest], deadline: Deadline) -> None:
         """Finds best responses and then envelopes, for some opponents and points.
 
-        Opponents and single points come before a slice, so that its many points do not starve them.
+        Opponents and single points come before a slice, so that its many points do not take all the time.
+
+        Args:
+            tables: The opponents, by name.
+            requests: The single points, and the points of the slice.
+            deadline: For this group.
         """
-        opponents = [self._add_opponent(name, each) for name, each in plays.items()]
-        points = [self._add_point(place) for place in places]
-        given = [point for point in points if point.place.position is None]
-        sliced = [point for point in points if point.place.position is not None]
+        opponents = [self._add_opponent(name, table) for name, table in tables.items()]
+        points = [self._add_point(request) for request in requests]
+        single_points = [point for point in points if point.request.position is None]
+        slice_points = [point for point in points if point.request.position is not None]
 
-        # The largest goes last, where its one turn can have all the time that the others left.
-        responses: list[Question] = [each.response for each in sorted(opponents, key=lambda each: _size(each.plays))]
-        played = [point.played for point in sliced if point.played]
-        responding = deadline.share(_BEFORE_ENVELOPES if self._envelopes else 1)
-        self._share_out(responses, responding.share(0.5 if played else 1), "best responses")
-        self._share_out(played, responding, "the grid")
+        # The largest opponent goes last, where its one turn can have all the time that the others left.
+        by_size = sorted(opponents, key=lambda opponent: _table_size(opponent.table))
+        responses: list[Question] = [opponent.response for opponent in by_size]
+        slice_responses = [point.response for point in slice_points if point.response]
+        responses_deadline = deadline.share(_RESPONSES_SHARE if self._envelopes else 1)
+        self._ask(responses, responses_deadline.share(0.5 if slice_responses else 1), "best responses")
+        self._ask(slice_responses, responses_deadline, "the grid")
 
-        named = _flat([point.levels for point in given] + [each.guarantees for each in opponents])
-        proportion = len(named) / max(1, len(named) + len(sliced) * len(self._envelopes))
-        self._share_out(named, deadline.share(max(0.25, proportion)), "envelopes")
-        guarantees = _flat([point.guarantees for point in sliced])
-        self._share_out(guarantees, deadline.share(0.8), "envelopes")
-        self._share_out(played, deadline.share(0.8), "the grid")
-        for point in sliced:
-            self._add_levels_of_play(point)
-        levels = _flat([point.levels for point in sliced])
-        self._share_out(levels, deadline, "envelopes")
+        singles = _flatten([point.levels for point in single_points] + [each.guarantees for each in opponents])
+        singles_share = len(singles) / max(1, len(singles) + len(slice_points) * len(self._envelopes))
+        self._ask(singles, deadline.share(max(_LEAST_SINGLES_SHARE, singles_share)), "envelopes")
 
-        # With envelopes, a point's best reply is final by now, since its levels are for that reply's frequencies.
-        group = [*responses, *named, *guarantees, *levels, *([] if self._envelopes else played)]
+        slice_guarantees = _flatten([point.guarantees for point in slice_points])
+        self._ask(slice_guarantees, deadline.share(_SLICE_STEP_SHARE), "envelopes")
+        self._ask(slice_responses, deadline.share(_SLICE_STEP_SHARE), "the grid")
+        for point in slice_points:
+            self._add_levels_at_response(point)
+        slice_levels = _flatten([point.levels for point in slice_points])
+        self._ask(slice_levels, deadline, "envelopes")
+
+        # With envelopes, a point's best response must stay as it is, since its levels are at that one's frequencies.
+        group = [*responses, *singles, *slice_guarantees, *slice_levels]
+        if not self._envelopes:
+            group += slice_responses
         self._groups.append(group)
-        self._share_out(group, deadline, "narrowing brackets")
+        self._ask(group, deadline, "narrowing brackets")
 
     def finish(self) -> None:
-        """Spends what time is left on the questions that were cut short, in order of priority."""
+        """Spends the time that is left on the questions that were cut short, in order of priority."""
         for group in self._groups:
-            self._share_out(group, self._deadline, "narrowing brackets")
+            self._ask(group, self._deadline, "narrowing brackets")
             self.find_value(self._deadline)
 
     @property
     def value(self) -> Value:
+        """The best answer so far for the game's value. `find_value` must have been called."""
         assert self._value.answer is not None
         return self._value.answer
 
     def opponents(self) -> list[Opponent]:
-        found = []
-        for name, each in self._opponents.items():
-            response = each.response.answer or UNANSWERED
-            if isinstance(each.plays, np.ndarray):
-                found.append(Opponent(name, each.plays, response, self._answers(each.guarantees, response.bracket)))
+        """Returns what was found against each opponent, in the order in which they were studied."""
+        opponents = []
+        for name, questions in self._opponents.items():
+            response = questions.response.answer or UNKNOWN_RESPONSE
+            if isinstance(questions.table, np.ndarray):
+                guarantees = self._answers(questions.guarantees, response.bracket)
+                opponents.append(Opponent(name, questions.table, response, guarantees))
             else:
-                found.append(Opponent(name, None, response))
-        return found
+                opponents.append(Opponent(name, None, response))
+        return opponents
 
     def points(self) -> list[Point]:
-        found = []
-        for each in self._points:
-            frequencies, strategy, position = each.place
-            levels = self._answers(each.levels)
-            if each.played is None:
-                found.append(Point(frequencies, levels, position))
-                continue
-            best = (each.played.answer or UNANSWERED).bracket
-            guarantees = self._answers(each.levels if self._produces_itself else each.guarantees, best)
-            found.append(Point(frequencies, levels, position, strategy, best, guarantees))
-        return found
+        """Returns what was found at each point."""
+        points = []
+        for questions in self._points:
+            request = questions.request
+            point = Point(request.frequencies, self._answers(questions.levels), request.position)
+            if questions.response is not None:
+                best = (questions.response.answer or UNKNOWN_RESPONSE).bracket
+                guarantee_questions = questions.levels if self._guarantee_is_level else questions.guarantees
+                guarantees = self._answers(guarantee_questions, best)
+                point = replace(point, strategy=request.strategy, best_response=best, guarantees=guarantees)
+            points.append(point)
+        return points
 
     def unconverged(self) -> list[Question]:
-        questions = [self._value, *(question for group in self._groups for question in group)]
-        questions += [point.played for point in self._points if point.played and self._envelopes]
+        """Returns the questions whose brackets have not converged."""
+        questions: list[Question] = [self._value]
+        for group in self._groups:
+            questions += group
+        if self._envelopes:  # then these are in no group
+            questions += [point.response for point in self._points if point.response]
         return [question for question in questions if not question.converged]
 
     @property
-    def _produces_itself(self) -> bool:
-        """Whether a strategy's only frequencies are its own probabilities, so that its guarantee is the level there."""
+    def _guarantee_is_level(self) -> bool:
+        """Whether a strategy can produce no frequencies but its own probabilities, as in a repeated game."""
         return self._game.states == 1 and self._frequencies.counts == "actions"
 
-    def _share_out(self, questions: Sequence[Question], deadline: Deadline, description: str) -> None:
-        share_out(questions, deadline, description, self._cutoff)
+    def _ask(self, questions: Sequence[Question], deadline: Deadline, description: str) -> None:
+        share_time(questions, deadline, description, self._cutoff)
 
-    def _add_opponent(self, name: str, plays: Plays) -> _OpponentQuestions:
-        if plays is None:
-            plays = self.value.strategies[1]
+    def _add_opponent(self, name: str, table: OpponentTable) -> _OpponentQuestions:
+        if table is None:
+            table = self.value.strategies[1]
             self._minimax_in_use = True
-        response = Question(f"the best response to {name}", partial(best_response, self._game, plays, self._fine))
-        guarantees = self._levels("guarantee", plays, f"against {name}") if isinstance(plays, np.ndarray) else {}
-        self._opponents[name] = _OpponentQuestions(plays, response, guarantees)
+        search = partial(best_response, self._game, table, self._value_tolerance)
+        guarantees: EnvelopeQuestions = {}
+        if isinstance(table, np.ndarray):
+            guarantees = self._guarantee_questions(table, f"against {name}")
+        self._opponents[name] = _OpponentQuestions(table, Question(f"the best response to {name}", search), guarantees)
         return self._opponents[name]
 
-    def _add_point(self, place: Place) -> _PointQuestions:
-        point = _PointQuestions(place)
-        if place.frequencies is not None:
-            where = "at the given points" if place.position is None else "on the grid"
-            point.levels = self._levels("at", place.frequencies, where)
-        if place.strategy is not None:
-            point.played = Question("the best responses on the grid", partial(self._played, place.strategy))
-            if not self._produces_itself:
-                point.guarantees = self._levels("guarantee", place.strategy, "on the grid")
+    def _add_point(self, request: PointRequest) -> _PointQuestions:
+        point = _PointQuestions(request)
+        if request.frequencies is not None:
+            where = "at the given points" if request.position is None else "on the grid"
+            point.levels = self._level_questions(request.frequencies, where)
+        if request.strategy is not None:
+            point.response = Question("the best responses on the grid", partial(self._respond, request.strategy))
+            if not self._guarantee_is_level:
+                point.guarantees = self._guarantee_questions(request.strategy, "on the grid")
         self._points.append(point)
         return point
 
-    def _add_levels_of_play(self, point: _PointQuestions) -> None:
-        """On a slice of strategies, the levels are at the frequencies of a best reply, if those were found."""
-        answer = point.played.answer if point.played else None
+    def _add_levels_at_response(self, point: _PointQuestions) -> None:
+        """Adds questions for the envelopes at the frequencies of a point's best response, if those were found."""
+        answer = point.response.answer if point.response else None
         if answer is not None and answer.frequencies is not None:
-            point.place = point.place._replace(frequencies=answer.frequencies)
-            point.levels = self._levels("at", answer.frequencies, "on the grid")
+            point.request = point.request._replace(frequencies=answer.frequencies)
+            point.levels = self._level_questions(answer.frequencies, "on the grid")
 
-    def _levels(self, method: str, vector: np.ndarray, where: str) -> Levels:
-        """Questions that call each envelope's `method`, which is `at` or `guarantee`, on `vector`."""
+    def _level_questions(self, frequencies: np.ndarray, where: str) -> EnvelopeQuestions:
         return {
-            name: Question(f"{name} {where}", partial(getattr(envelope, method), vector, self._coarse))
+            name: Question(f"{name} {where}", partial(envelope.at, frequencies, self._envelope_tolerance))
             for name, envelope in self._envelopes.items()
         }
 
-    def _played(self, g: np.ndarray, deadline: Deadline) -> _Played:
-        game = self._game
-        response = best_response(game, g, self._fine, deadline)
-        if not self._envelopes:
-            return _Played(response.bracket, None)
-        preferred = self._replies.against(g, deadline) if self._replies else None
-        f = np.asarray(preferred.origin.f if preferred else response.strategy)
-        if (shares := state_occupation(game.dynamics, f, g, game.start, deadline)) is None:
-            return _Played(replace(response.bracket, converged=False), None)  # so that it is asked again
-        return _Played(response.bracket, self._frequencies.of(cell_occupation(game.dynamics, shares, f, g)))
+    def _guarantee_questions(self, strategy: np.ndarray, where: str) -> EnvelopeQuestions:
+        return {
+            name: Question(f"{name} {where}", partial(envelope.guarantee, strategy, self._envelope_tolerance))
+            for name, envelope in self._envelopes.items()
+        }
 
-    def _answers(self, questions: Levels, best: Bracket | None = None) -> dict[str, EnvelopeValue]:
-        """Every envelope's level, tightened by the value and by the best response `best`."""
+    def _respond(self, g: np.ndarray, deadline: Deadline) -> _ResponseFrequencies:
+        """Finds a best response f to P2's stationary strategy g and, for the envelopes, the frequencies of (f, g)."""
+        game = self._game
+        response = best_response(game, g, self._value_tolerance, deadline)
+        if not self._envelopes:
+            return _ResponseFrequencies(response.bracket, None)
+
+        preferred = self._tie_breaker.against(g, deadline) if self._tie_breaker else None
+        f = np.asarray(preferred.origin.f if preferred else response.strategy)
+        state_shares = state_occupation(game.dynamics, f, g, game.start, deadline)
+        if state_shares is None:
+            return _ResponseFrequencies(replace(response.bracket, converged=False), None)  # so that it is asked again
+        cell_shares = cell_occupation(game.dynamics, state_shares, f, g)
+        return _ResponseFrequencies(response.bracket, self._frequencies.of(cell_shares))
+
+    def _answers(self, questions: EnvelopeQuestions, best: Bracket | None = None) -> dict[str, EnvelopeValue]:
+        """Returns each envelope's answer, tightened by the game's value and by what the best response earns."""
         levels = {}
         for name in self._envelopes:
             level = questions[name].answer if name in questions else None
             if level is not None and registry.KINDS[name].above_value:
-                level = _capped(_floored(level, self.value.bracket.lower), best)
-            levels[name] = level or UNASKED
+                level = _raise_to_value(level, self.value.bracket.lower)
+                level = _lower_to_best_response(level, best)
+            levels[name] = level or UNKNOWN_LEVEL
         return levels
 
 
-def _flat(levels: Sequence[Levels]) -> list[Question]:
-    return [question for each in levels for question in each.values()]
+def _flatten(groups: Sequence[EnvelopeQuestions]) -> list[Question]:
+    return [question for group in groups for question in group.values()]
 
 
-def _size(plays: np.ndarray | Controller) -> int:
-    return len(plays.edge_target) if isinstance(plays, Controller) else 0
+def _table_size(table: np.ndarray | Controller) -> int:
+    return len(table.edge_target) if isinstance(table, Controller) else 0
 
 
-def _floored(level: EnvelopeValue, value: float) -> EnvelopeValue:
-    """No level that is made of best responses is below the value."""
-    found = level.bracket
-    if found and found.lower < value:
-        return replace(level, bracket=replace(found, lower=min(value, found.upper)))
+def _raise_to_value(level: EnvelopeValue, value: float) -> EnvelopeValue:
+    """Tightens a lower end, since an envelope that is made of best responses is never below the game's value."""
+    bracket = level.bracket
+    if bracket and bracket.lower < value:
+        return replace(level, bracket=replace(bracket, lower=min(value, bracket.upper)))
     return level
 
 
-def _capped(level: EnvelopeValue, best_response: Bracket | None) -> EnvelopeValue:
-    """No guarantee that is made of best responses beats the best response, however early its search stopped."""
-    found = level.bracket
-    if not (found and best_response and level.in_domain) or found.converged:
+def _lower_to_best_response(level: EnvelopeValue, best: Bracket | None) -> EnvelopeValue:
+    """Tightens the upper end of a guarantee whose search stopped early, since none beats the best response."""
+    bracket = level.bracket
+    if not (bracket and best and level.in_domain) or bracket.converged:
         return level
-    if found.lower <= best_response.upper < found.upper:
-        return replace(level, bracket=replace(found, upper=best_response.upper), witness=None)
+    if bracket.lower <= best.upper < bracket.upper:
+        # The witness was for the old upper end.
+        return replace(level, bracket=replace(bracket, upper=best.upper), witness=None)
     return level

@@ -1,8 +1,8 @@
-"""What can be guaranteed in a game: its value, best responses to known opponents, and envelopes."""
+"""`gamelang.analyze`: finds a game's value, the best responses to known opponents, and envelopes."""
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
@@ -10,113 +10,27 @@ from typing import Any
 import numpy as np
 
 from gamelang.commands.analyze import slices
-from gamelang.commands.analyze.analyzer import Analyzer, Place
-from gamelang.commands.analyze.answers import Opponent, Point
-from gamelang.commands.analyze.naming import Naming
-from gamelang.commands.analyze.opponents import Plays, Roster
+from gamelang.commands.analyze.analyzer import Analyzer, PointRequest
+from gamelang.commands.analyze.opponents import OpponentQueue, OpponentTable
 from gamelang.commands.analyze.points import read_points
-from gamelang.commands.analyze.sharing import Question
+from gamelang.commands.analyze.questions import Question
+from gamelang.commands.analyze.result import Analysis, Opponent, Point
 from gamelang.commands.analyze.time_limit import TimeLimit
-from gamelang.commands.shared.result import strict_json
 from gamelang.envelopes.core.best_responses import TIE_RULES
 from gamelang.envelopes.core.frequencies import Frequencies
 from gamelang.envelopes.kinds import registry
-from gamelang.envelopes.kinds.registry import Attainability
 from gamelang.formats.load import GameLike, as_game
-from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
 from gamelang.model.wording import is_general_sum
-from gamelang.solvers.problem import Strategies, uniform
-from gamelang.solvers.structure import Structure, structure
+from gamelang.solvers.problem import uniform
+from gamelang.solvers.structure import structure
 from gamelang.support import files
 from gamelang.support.arguments import plain, several
 from gamelang.support.errors import UsageError, comma_list
+from gamelang.support.progress import Deadline
 
-_LINE_POINTS = 5
+_DEFAULT_LINE_POINTS = 5
 _PRIORITY_SHARE = 0.8  # of the time left, for a step that has steps of lower priority after it
-
-
-@dataclass(frozen=True, eq=False)
-class Analysis:
-    game: Game
-    value: Bracket
-    strategies: Strategies = field(repr=False)  # over each player's slots; they guarantee the ends of `value`
-    structure: Structure = field(repr=False)
-    envelopes: dict[str, Attainability]
-    counts: str
-    opponents: list[Opponent]
-    points: list[Point] = field(repr=False)
-    axes: tuple[str, ...]  # of the slice on which the points with a position lie
-    notes: list[str]
-    out: str | None = None
-    written: tuple[str, ...] = ()  # the names of the strategies in `out`
-
-    @property
-    def states(self) -> int:
-        return self.game.states
-
-    @property
-    def envelope(self) -> str | None:
-        """The first one asked for."""
-        return next(iter(self.envelopes), None)
-
-    @property
-    def objective(self) -> str:
-        return self.game.objective
-
-    def table(self) -> list[dict[str, Any]]:
-        """A row for each bracket."""
-        rows: list[dict[str, Any]] = []
-
-        def add(quantity: str, bracket: Bracket | None, **about: Any) -> None:
-            blank = dict.fromkeys(["envelope", "opponent", "point", *["x", "y"][: len(self.axes)]])
-            ends = dict.fromkeys(["lower", "upper", "converged"]) if bracket is None else vars(bracket)
-            rows.append(strict_json({"quantity": quantity, **blank, **about, **ends}))
-
-        add("value", self.value)
-        subjects: list[tuple[Opponent | Point, dict[str, Any]]] = [
-            (each, {"opponent": each.name}) for each in self.opponents
-        ]
-        subjects += [
-            (each, {"point": index, **dict(zip("xy", each.position or (), strict=False))})
-            for index, each in enumerate(self.points)
-        ]
-        for subject, about in subjects:
-            for name, level in subject.levels.items() if isinstance(subject, Point) else ():
-                add("level", level.bracket, envelope=name, **about)
-            if subject.best_response:
-                add("best_response", subject.best_response, **about)
-            for name, level in subject.guarantees.items():
-                add("guarantee", level.bracket, envelope=name, **about)
-        return rows
-
-    def to_json(self) -> dict[str, Any]:
-        naming, found = Naming(self.game, self.counts), self.structure
-        return strict_json(
-            {
-                "states": self.states,
-                "objective": self.objective,
-                "general_sum": is_general_sum(self.game),
-                "value": self.value,
-                "strategies": {
-                    player: naming.strategy(seat, self.strategies[seat])
-                    for seat, player in enumerate(self.game.players)
-                },
-                "structure": {
-                    "reachable": found.reachable,
-                    "irreducible": found.irreducible,
-                    "controller": found.controller,
-                    "anchor": None if found.anchor is None else self.game.state_name(found.anchor),
-                },
-                "envelope": self.envelope,
-                "envelopes": {name: promise._asdict() for name, promise in self.envelopes.items()},
-                "axes": self.axes,
-                "points": [point.to_json(naming) for point in self.points],
-                "opponents": [opponent.to_json(naming) for opponent in self.opponents],
-                "out": self.out and {"path": self.out, "strategies": self.written},
-                "notes": self.notes,
-            }
-        )
 
 
 @files.job()
@@ -136,20 +50,27 @@ def analyze(
 ) -> Analysis:
     """Finds the value and optimal strategies, the best response to each opponent, and each envelope's levels.
 
-    In a general-sum game, `value` is P1's security level, and P2's strategy is the worst case for P1.
+    An envelope is a reward level, as a function of how often the opponent played each action in each state. In a
+    general-sum game, `value` is P1's security level, and P2's strategy is the worst case for P1.
 
     Args:
-        game: A game, a path, or the name of a bundled example.
-        envelope: The name of an envelope, or several.
-        at: A point or several: text such as "heads=0.3,tails=0.7", a CSV file, a dict or an array.
+        game: A `Game`, a path, or the name of a bundled example.
+        envelope: The name of an envelope, such as "cbe" or "bayes", or several. With `at`, the default is "cbe".
+        at: The frequencies at which to evaluate the envelopes: text such as "heads=0.3,tails=0.7", a CSV file, a dict
+            or an array; or a list of those.
         against: The name of an opponent, or several. The default is those that the spec declares.
-        grid: The number of points along each axis of a slice, or True for the usual number.
+        grid: The number of points along each axis of a slice, or True for the usual number. The slice runs between
+            the points of `at` if a number is given with two or three of them, and otherwise through P2's strategies.
         vary: One or two actions of P2, whose probabilities are the axes of the slice.
-        ties: Which best replies count: "all", "first" or "last".
-        counts: What frequencies count: "actions", "signals" or "joint".
-        tol: The gap to reach, as a share of how much the rewards that play earns vary.
+        ties: Which best responses count: "all", "first" or "last".
+        counts: What frequencies count in each state: P2's "actions", "signals", or the "joint" actions of both.
+        tol: The gap to reach, as a share of how much the rewards that play earns vary. The default is 1e-4 for
+            envelopes and 1e-8 for values.
         time_limit: Seconds for everything, or a limit that is already running.
-        out: A .game file for the strategies.
+        out: A .game file to write, with the strategies and best responses that were found.
+
+    Returns:
+        Brackets that hold the true numbers, even where time ran out, and the strategies that prove them.
     """
     grid, ties, counts, tol, time_limit = plain((grid, ties, counts, tol, time_limit))
     _check_options(grid, ties, tol)
@@ -157,68 +78,73 @@ def analyze(
     out = files.output_path("--out", out, ".game")
     game = limit.load(partial(as_game, game))
     deadline = limit.for_questions()
+
     frequencies = Frequencies(game, counts)
-    given = [] if at is None else read_points(at, frequencies)
-    names = _distinct("envelope", envelope) or (["cbe"] if given else [])
-    against = _distinct("against", against)
-    if names:
+    given_points = [] if at is None else read_points(at, frequencies)
+    envelopes = _distinct_names("envelope", envelope)
+    if given_points and not envelopes:
+        envelopes = ["cbe"]
+    against = _distinct_names("against", against)
+    if envelopes:
         game.require_long_run("envelopes bound the long-run reward")
     files.check_outputs([out])
-    inquiry = Analyzer(frequencies, names, ties, tol, deadline)
-    roster = Roster(game, against)
+
+    analyzer = Analyzer(frequencies, envelopes, ties, tol, deadline)
+    queue = OpponentQueue(game, against)
 
     # First comes what was asked for. An envelope with nothing to apply it to is asked of the stationary opponents.
-    asked = roster.tabulate(deadline.share(_PRIORITY_SHARE)) if against else {}
-    axes, places = _places(game, given, grid, _distinct("vary", vary), next(iter(asked.values()), None))
-    if names and not (against or places):
-        asked = roster.tabulate(deadline.share(_PRIORITY_SHARE), with_memory=False)
-    inquiry.find_value(deadline.share(_value_share(asked, places, names)))
-    if asked or places:
-        more_to_come = not against or not inquiry.value.bracket.converged
-        inquiry.study(asked, places, deadline.share(_PRIORITY_SHARE if more_to_come else 1))
-        inquiry.find_value(deadline.share(1 if against else _PRIORITY_SHARE))
+    tables = queue.tabulate(deadline.share(_PRIORITY_SHARE)) if against else {}
+    first_opponent = next(iter(tables.values()), None)
+    axes, requests = _point_requests(game, given_points, grid, _distinct_names("vary", vary), first_opponent)
+    if envelopes and not (against or requests):
+        tables = queue.tabulate(deadline.share(_PRIORITY_SHARE), with_memory=False)
+    analyzer.find_value(deadline.share(_value_share(tables, requests, envelopes)))
+    if tables or requests:
+        _study_requested(analyzer, tables, requests, deadline, defaults_follow=not against)
 
+    # Then come the spec's other opponents or, if it has none, two that every game has.
     if not against:
-        defaults = roster.tabulate(deadline.share(_PRIORITY_SHARE))
-        line: list[Place] = []
-        if game.actions[1].width > 1 and not (asked or defaults):
-            defaults = {"uniform": uniform(game.dynamics, 1), "minimax": None}
-            if names and not places:
-                axes, line = _on_strategies(slices.extremes(game), _LINE_POINTS)
-        inquiry.study(defaults, line, deadline)
-    inquiry.finish()
+        default_tables = queue.tabulate(deadline.share(_PRIORITY_SHARE))
+        default_line: list[PointRequest] = []
+        if game.actions[1].width > 1 and not (tables or default_tables):
+            default_tables = {"uniform": uniform(game.dynamics, 1), "minimax": None}
+            if envelopes and not requests:
+                axes, default_line = _requests_on_strategies(slices.extremes(game), _DEFAULT_LINE_POINTS)
+        analyzer.study(default_tables, default_line, deadline)
+    analyzer.finish()
 
-    value = inquiry.value
-    order = {name: index for index, name in enumerate(roster.names)}
-    opponents = sorted(inquiry.opponents(), key=lambda each: order.get(each.name, len(order)))
-    points = inquiry.points()
-    unconverged = inquiry.unconverged()
-    notes = [*value.notes, *roster.notes(), *_caveats(game, opponents, points)]
+    value = analyzer.value
+    order = {name: index for index, name in enumerate(queue.names)}
+    opponents = sorted(analyzer.opponents(), key=lambda opponent: order.get(opponent.name, len(order)))
+    points = analyzer.points()
+    unconverged = analyzer.unconverged()
+    notes = [*value.notes, *queue.notes(), *_cautions(game, opponents, points)]
     notes += limit.notes(cut_short=any(question.wants_time for question in unconverged))
-    notes += _advice(unconverged)
-    promises = {name: registry.attainability(name, game, counts) for name in names}
+    notes += _notes_on_convergence(unconverged)
     result = Analysis(
-        game, value.bracket, value.strategies, structure(game), promises, counts, opponents, points, axes, notes
+        game=game,
+        value=value.bracket,
+        strategies=value.strategies,
+        structure=structure(game),
+        envelopes={name: registry.attainability(name, game, counts) for name in envelopes},
+        counts=counts,
+        opponents=opponents,
+        points=points,
+        axes=axes,
+        notes=notes,
     )
     if out is None:
         return result
+
     from gamelang.commands.analyze.writing import write_strategies
 
-    written, left_out = write_strategies(game, value, opponents, out)
-    return replace(result, out=str(out), written=tuple(written), notes=notes + left_out)
-
-
-def _distinct(option: str, given: object) -> list[str]:
-    """The names given for an option that takes one or several, each once."""
-    names = several(given)
-    for name in names:
-        if not isinstance(name, str | int):
-            raise UsageError(f"{option}: expected a name or several, not {name!r}")
-    return list(dict.fromkeys(map(str, names)))
+    written, notes_on_file = write_strategies(game, value, opponents, out)
+    return replace(result, out=str(out), written=tuple(written), notes=notes + notes_on_file)
 
 
 def _check_options(grid: object, ties: str, tol: object) -> None:
-    if not (grid is None or isinstance(grid, bool) or (isinstance(grid, Integral) and int(grid) >= 2)):
+    is_grid_size = isinstance(grid, Integral) and int(grid) >= 2
+    if not (grid is None or isinstance(grid, bool) or is_grid_size):
         raise UsageError(f"--grid is the number of points along an axis, at least 2, not {grid}")
     if ties not in TIE_RULES:
         raise UsageError(f"--ties is one of {comma_list(TIE_RULES)}, not `{ties}`")
@@ -226,45 +152,78 @@ def _check_options(grid: object, ties: str, tol: object) -> None:
         raise UsageError(f"--tol is a share of how much the rewards vary, above 0 and below 1, not {tol}")
 
 
-def _places(
-    game: Game, given: list[np.ndarray], grid: int | bool | None, vary: list[str], base: Plays
-) -> tuple[tuple[str, ...], list[Place]]:
-    """The axes of the slice that the options ask for, if any, and all the points to evaluate.
+def _distinct_names(option: str, given: object) -> list[str]:
+    """Returns the names given for an option that takes one or several, each once."""
+    names = several(given)
+    for name in names:
+        if not isinstance(name, str | int):
+            raise UsageError(f"{option}: expected a name or several, not {name!r}")
+    return list(dict.fromkeys(map(str, names)))
+
+
+def _point_requests(
+    game: Game, given_points: list[np.ndarray], grid: int | bool | None, vary: list[str], base: OpponentTable
+) -> tuple[tuple[str, ...], list[PointRequest]]:
+    """Returns the axes of the slice that the options ask for, if any, and all the points to evaluate.
 
     Args:
         game: The game.
-        given: The frequencies from `at`.
+        given_points: The frequencies from `at`.
         grid: As for `analyze`.
         vary: As for `analyze`.
-        base: The first named opponent, whose proportions the actions that are not varied keep.
+        base: The first named opponent. The actions that are not varied keep its proportions.
     """
     size = None if isinstance(grid, bool) else grid
-    if size and len(given) in (2, 3) and not vary:
-        section = slices.between(given)
-        places = [Place(section.vector(each), position=tuple(each.tolist())) for each in section.positions(size)]
-        return section.axes, places
-    axes, sliced = _on_strategies(slices.of_strategies(game, vary, base), size) if grid or vary else ((), [])
-    return axes, [*map(Place, given), *sliced]
+    if size and len(given_points) in (2, 3) and not vary:
+        section = slices.between(given_points)
+        requests = [
+            PointRequest(frequencies=section.vector(position), position=tuple(position.tolist()))
+            for position in section.positions(size)
+        ]
+        return section.axes, requests
+
+    single_points = [PointRequest(frequencies=point) for point in given_points]
+    if not (grid or vary):
+        return (), single_points
+    axes, slice_points = _requests_on_strategies(slices.of_strategies(game, vary, base), size)
+    return axes, single_points + slice_points
 
 
-def _on_strategies(section: slices.Slice, size: int | None) -> tuple[tuple[str, ...], list[Place]]:
-    """The axes of a slice through P2's strategies, and its points."""
-    places = [Place(strategy=section.vector(each), position=tuple(each.tolist())) for each in section.positions(size)]
-    return section.axes, places
+def _requests_on_strategies(section: slices.Slice, size: int | None) -> tuple[tuple[str, ...], list[PointRequest]]:
+    """Returns the axes of a slice through P2's strategies, and its points."""
+    requests = [
+        PointRequest(strategy=section.vector(position), position=tuple(position.tolist()))
+        for position in section.positions(size)
+    ]
+    return section.axes, requests
 
 
-def _value_share(asked: dict[str, Plays], places: list[Place], envelopes: list[str]) -> float:
-    """The share of the time for the value's first turn: little, unless it is what was asked for or part of that."""
-    if any(plays is None for plays in asked.values()):  # `minimax`
+def _value_share(tables: dict[str, OpponentTable], requests: list[PointRequest], envelopes: list[str]) -> float:
+    """Returns the share of the time for the value's first turn. It is small unless what was asked for needs it."""
+    needs_minimax = any(table is None for table in tables.values())
+    if needs_minimax:
         return 0.5
     if envelopes:
         return 0.3
-    return 0.1 if asked or places else _PRIORITY_SHARE
+    return 0.1 if tables or requests else _PRIORITY_SHARE
 
 
-def _caveats(game: Game, opponents: list[Opponent], points: list[Point]) -> list[str]:
+def _study_requested(
+    analyzer: Analyzer,
+    tables: dict[str, OpponentTable],
+    requests: list[PointRequest],
+    deadline: Deadline,
+    defaults_follow: bool,
+) -> None:
+    """Studies what the user asked for, and then gives the value another turn. Each leaves time for what follows."""
+    more_follows = defaults_follow or not analyzer.value.bracket.converged
+    analyzer.study(tables, requests, deadline.share(_PRIORITY_SHARE if more_follows else 1))
+    analyzer.find_value(deadline.share(_PRIORITY_SHARE if defaults_follow else 1))
+
+
+def _cautions(game: Game, opponents: list[Opponent], points: list[Point]) -> list[str]:
     first, second = game.players
-    notes = [f"against {each.name}, {note}" for each in opponents for note in each.response.notes]
+    notes = [f"against {opponent.name}, {note}" for opponent in opponents for note in opponent.response.notes]
     if is_general_sum(game):
         notes.append(
             f"the game is general-sum, and only the reward of {first} counts here: the security level is what {first} "
@@ -275,16 +234,16 @@ def _caveats(game: Game, opponents: list[Opponent], points: list[Point]) -> list
     return notes
 
 
-def _advice(unconverged: list[Question]) -> list[str]:
-    """Advises more time for just the searches that were cut short."""
+def _notes_on_convergence(unconverged: list[Question]) -> list[str]:
+    """Says which brackets more time would narrow, and which it probably would not."""
     if not unconverged:
         return []
-    hurried = list(dict.fromkeys(each.subject for each in unconverged if each.wants_time))
-    stalled = list(dict.fromkeys(each.subject for each in unconverged if not each.wants_time))
-    stalled = [subject for subject in stalled if subject not in hurried]
+    cut_short = list(dict.fromkeys(question.subject for question in unconverged if question.wants_time))
+    stalled = list(dict.fromkeys(question.subject for question in unconverged if question.subject not in cut_short))
+
     parts = ["a bracket that has not converged still holds the true number"]
-    if hurried:
-        parts.append(f"raise --time-limit to narrow {comma_list(hurried)}")
+    if cut_short:
+        parts.append(f"raise --time-limit to narrow {comma_list(cut_short)}")
     if stalled:
         parts.append(f"more time is unlikely to help with {comma_list(stalled)}")
     return ["; ".join(parts)]

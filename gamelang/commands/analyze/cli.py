@@ -1,3 +1,5 @@
+"""The flags of `gamelang analyze`."""
+
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +44,7 @@ from gamelang.commands.shared import options
     metavar="FILE.game",
     help="Write the game with the strategies and best responses found.",
 )
-@options.together(options.set_option, options.limit_option, options.json_option, options.plot_option)
+@options.combine(options.set_option, options.limit_option, options.json_option, options.plot_option)
 def command(
     spec: str, params: dict[str, str], as_json: bool, plot: Path | None, grid: int | None, **settings: Any
 ) -> None:
@@ -69,6 +71,8 @@ def command(
     from gamelang.commands.analyze.time_limit import TimeLimit
 
     limit = TimeLimit(settings.pop("time_limit"))
-    game = limit.load(lambda: options.loaded(spec, params, settings["out"], plot))
-    result = analyze(game, grid=bool(plot) if grid is None else grid, time_limit=limit, **settings)
+    game = limit.load(lambda: options.load_game(spec, params, settings["out"], plot))
+    if grid is None:
+        grid = bool(plot)  # a plot needs a slice
+    result = analyze(game, grid=grid, time_limit=limit, **settings)
     options.present(result, as_json, plot)

@@ -1,4 +1,4 @@
-"""Finds the opponents of an analysis, and tabulates them."""
+"""Finds the opponents of an analysis, and turns their programs into the tables that the solvers take."""
 
 from collections.abc import Sequence
 
@@ -14,22 +14,23 @@ from gamelang.support import progress
 from gamelang.support.errors import GamelangError, comma_list
 from gamelang.support.progress import Deadline
 
-Plays = np.ndarray | Controller | None
-"""An opponent: stationary, finite, or None for the `minimax` that the analysis itself finds."""
+OpponentTable = np.ndarray | Controller | None
+"""A stationary strategy, a finite automaton, or None for the `minimax` strategy that the analysis itself finds."""
 
 
-class Roster:
-    """The opponents that `against` names or, with none named, those that the spec declares.
+class OpponentQueue:
+    """The opponents that are still to be tabulated.
 
     Attributes:
-        names: All of them, in order.
+        names: The names of all the opponents, tabulated or not, in order.
     """
 
     def __init__(self, game: Game, against: Sequence[str]) -> None:
-        self._named = bool(against)
+        """Takes the opponents that `against` names or, if it is empty, those that the spec declares."""
+        self._named_by_user = bool(against)
         self._waiting: dict[str, PlayerFactory | None] = {}
-        self._general: list[str] = []
-        self._late: list[str] = []
+        self._not_finite: list[str] = []
+        self._out_of_time: list[str] = []
         for text in against:
             if text == "minimax" and text not in programs_of(game):
                 self._waiting[text] = None
@@ -39,45 +40,51 @@ class Roster:
             self._waiting.update({each.name: each for each in build.declared_strategies(game, 1)})
         self.names = list(self._waiting)
 
-    def tabulate(self, deadline: Deadline, with_memory: bool = True) -> dict[str, Plays]:
-        """The tables of those not yet handed out. One that has none, or takes too long, is left out with a note.
+    def tabulate(self, deadline: Deadline, with_memory: bool = True) -> dict[str, OpponentTable]:
+        """Returns the tables of the waiting opponents. One that has none, or takes too long, is left out with a note.
 
         Args:
             deadline: For all of them.
-            with_memory: If false, programs with memory, whose tables may be large, are kept for a later call.
+            with_memory: If false, programs with memory, whose tables may be large, wait for a later call.
+
+        Raises:
+            GamelangError: If an opponent that the user named is neither stationary nor a finite automaton.
         """
-        plays: dict[str, Plays] = {}
-        for name, entrant in list(self._waiting.items()):
-            if not with_memory and isinstance(entrant, ProgramFactory) and entrant.program.remembers:
+        tables: dict[str, OpponentTable] = {}
+        for name, factory in list(self._waiting.items()):
+            if not with_memory and isinstance(factory, ProgramFactory) and factory.program.remembers:
                 continue
             del self._waiting[name]
-            if entrant is None:
-                plays[name] = None
+            if factory is None:
+                tables[name] = None
                 continue
+
             try:
                 with progress.within(deadline):
-                    stationary = entrant.stationary()
-                    table = entrant.controller() if stationary is None else stationary
+                    stationary = factory.stationary()
+                    table = factory.controller() if stationary is None else stationary
             except progress.OutOfTime:
-                self._late.append(name)
+                self._out_of_time.append(name)
                 continue
             if table is None:
-                self._general.append(name)
+                self._not_finite.append(name)
             else:
-                plays[name] = table
-        if self._general and self._named:
-            raise GamelangError(f"{self._fault()}; `gamelang simulate` can play against any program")
-        return plays
+                tables[name] = table
+
+        if self._not_finite and self._named_by_user:
+            raise GamelangError(f"{self._not_finite_message()}; `gamelang simulate` can play against any program")
+        return tables
 
     def notes(self) -> list[str]:
-        """On those that were left out."""
-        notes = [self._fault()] if self._general else []
-        if self._late:
-            notes.append(
-                f"time ran out before all the memories of {comma_list(self._late)} were found; raise --time-limit"
-            )
+        """Says which opponents were left out, and why."""
+        notes = []
+        if self._not_finite:
+            notes.append(self._not_finite_message())
+        if self._out_of_time:
+            names = comma_list(self._out_of_time)
+            notes.append(f"time ran out before all the memories of {names} were found; raise --time-limit")
         return notes
 
-    def _fault(self) -> str:
-        general = comma_list(self._general)
-        return f"an exact best response needs a stationary strategy or a finite automaton, unlike {general}"
+    def _not_finite_message(self) -> str:
+        names = comma_list(self._not_finite)
+        return f"an exact best response needs a stationary strategy or a finite automaton, unlike {names}"

@@ -1,76 +1,38 @@
-"""The curves of an analysis along its slice, and their plot."""
+"""The plot of `analyze`: lines for a slice with one axis, and surfaces for a slice with two."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.tri import Triangulation
 
-from gamelang.commands.analyze.answers import Point
-from gamelang.commands.analyze.api import Analysis
+from gamelang.commands.analyze.axis_scale import axis_limits, round_numbers, ticks_and_labels
+from gamelang.commands.analyze.columns import slice_columns, unit
+from gamelang.commands.analyze.result import Analysis
 from gamelang.commands.shared import terminal
-from gamelang.commands.shared.estimates import per
+from gamelang.commands.shared.figure import line_width
 from gamelang.envelopes.core.envelope import EnvelopeValue
 from gamelang.model import digits
 from gamelang.model.bracket import Bracket
 from gamelang.model.wording import value_name
 from gamelang.support.errors import UsageError, printable
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_BEST, _VALUE, _ENVELOPES = "#222222", "#999999", ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+_RESPONSE_COLOUR = "#222222"
+_VALUE_COLOUR = "#999999"
+_ENVELOPE_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]  # distinct to the colour-blind
 _CROSSES: Any = {"color": "red", "markersize": 4, "clip_on": False, "label": "not converged: the lower end is shown"}
-
-
-def unit(result: Analysis) -> str:
-    game = result.game
-    if game.discount is not None:
-        return f"in total, discounted by {game.discount}"
-    return f"{per(game)} of {game.horizon} steps" if game.horizon else per(game)
-
-
-def guarantee_name(result: Analysis, name: str) -> str:
-    """A level that nobody may be able to earn is not called a guarantee."""
-    return f"{name} guarantee" if result.envelopes[name].attainable else f"least {name}"
-
-
-def curves_along(result: Analysis, points: Sequence[Point]) -> dict[str, list[EnvelopeValue]]:
-    """What is known along a slice, by the name of each column or curve."""
-    if points[0].best_response is None:
-        return {name: [point.levels[name] for point in points] for name in result.envelopes}
-    curves = {"best response": [EnvelopeValue(True, point.best_response) for point in points]}
-    repeated = result.states == 1 and result.counts == "actions"
-    for name in result.envelopes:
-        curves[name if repeated else guarantee_name(result, name)] = [point.guarantees[name] for point in points]
-    if repeated and "bayes" in curves:  # they are the same curve
-        del curves["bayes"]
-        return {"bayes (best response)": curves.pop("best response"), **curves}
-    return curves
-
-
-def draw(result: Analysis, figure: "Figure") -> None:
-    points = [point for point in result.points if point.position is not None]
-    if not points:
-        raise UsageError("there is no slice to draw; analyze with grid=True")
-    positions = np.array([point.position for point in points])
-    colours = [_BEST] * (points[0].best_response is not None) + [*_ENVELOPES] * 2
-    curves = [
-        _Curve.of(name, colour, levels)
-        for (name, levels), colour in zip(curves_along(result, points).items(), colours, strict=False)
-    ]
-    spread = digits.reward_spread(result.game)
-    if len(result.axes) == 1:
-        _lines(result, figure, positions[:, 0], curves, spread)
-    else:
-        _surfaces(result, figure, positions, curves, spread)
-    figure.suptitle(printable(result.game.title))
+_MOST_COLOUR_BANDS = 14
 
 
 @dataclass(frozen=True, eq=False)
 class _Curve:
-    """The brackets of one quantity at a slice's points. Their ends are NaN where there is no finite bracket."""
+    """The brackets of one quantity. Each array is [point], and the ends are NaN where there is no finite bracket."""
 
     name: str
     colour: str
@@ -83,186 +45,190 @@ class _Curve:
         brackets = [level.bracket or Bracket(np.nan, np.nan) for level in levels]
         ends = np.array([(bracket.lower, bracket.upper) for bracket in brackets])
         ends[~np.isfinite(ends).all(axis=1)] = np.nan
-        return cls(name, colour, ends[:, 0], ends[:, 1], np.array([not bracket.converged for bracket in brackets]))
+        unconverged = np.array([not bracket.converged for bracket in brackets])
+        return cls(name, colour, ends[:, 0], ends[:, 1], unconverged)
 
     def constant(self) -> Bracket | None:
-        """The bracket that holds every point's number, if they have converged and cannot be told apart."""
+        """Returns a bracket that holds every point's number, if all have converged and cannot be told apart."""
         if self.unconverged.any() or np.isnan(self.lower).any() or self.lower.max() > self.upper.min():
             return None
         return Bracket(float(self.lower.min()), float(self.upper.max()))
 
     def label(self, spread: float) -> str:
+        """Returns the entry for the legend, which gives the number if the curve is constant."""
         constant = self.constant()
         if constant is None:
             return self.name
         return f"{self.name}: {terminal.bracket(constant, spread=spread)} everywhere on the grid"
 
 
-def _value_label(result: Analysis) -> str:
-    return value_name(result.game) + ("" if result.value.converged else " (not converged)")
+def draw(result: Analysis, figure: Figure) -> None:
+    """Draws the best response, the envelopes and the value over the slice.
 
-
-def _limits(lower: np.ndarray, upper: np.ndarray, spread: float, padding: float = 0.05) -> tuple[float, float]:
-    """A range for an axis of rewards. Brackets that all overlap get a wide one, which does not magnify their errors.
-
-    Args:
-        lower: The brackets' lower ends. Those that are not finite are ignored.
-        upper: Their upper ends.
-        spread: Of the game's rewards.
-        padding: The margin on each side, as a share of the range.
+    Raises:
+        UsageError: If the analysis has no slice.
     """
-    known = np.isfinite(lower) & np.isfinite(upper)
-    if not known.any():
-        return -1.0, 1.0
-    lower = lower[known]
-    upper = upper[known]
-    least = float(lower.min())
-    greatest = float(upper.max())
-    if lower.max() - upper.min() > 8 * np.spacing(max(-least, greatest)):
-        margin = padding * (greatest - least)
+    points = [point for point in result.points if point.position is not None]
+    if not points:
+        raise UsageError("there is no slice to draw; analyze with grid=True")
+    positions = np.array([point.position for point in points])
+
+    colours = _ENVELOPE_COLOURS * 2
+    if points[0].best_response is not None:
+        colours.insert(0, _RESPONSE_COLOUR)
+    columns = slice_columns(result, points)
+    curves = [_Curve.of(name, colour, columns[name]) for name, colour in zip(columns, colours, strict=False)]
+
+    spread = digits.reward_spread(result.game)
+    if len(result.axes) == 1:
+        _draw_lines(result, figure, positions[:, 0], curves, spread)
     else:
-        size = 0.0 if least <= 0 <= greatest else abs(least)
-        margin = max(min(filter(None, (spread, size)), default=1.0) / 2, (greatest - least) / 20)
-    return least - margin, greatest + margin
+        _draw_surfaces(result, figure, positions, curves, spread)
+    figure.suptitle(printable(result.game.title))
 
 
-def _ticks(limits: tuple[float, float], most: int) -> tuple[Any, list[str]]:
-    """Ticks with their labels in full, since Matplotlib's own labels put a common offset where it is easily missed."""
-    ticks = _round_numbers(*limits, most)
-    ticks = ticks[(limits[0] <= ticks) & (ticks <= limits[1])]
-    step = (limits[1] - limits[0]) / most
-    count = min(max(6, math.ceil(math.log10(max(map(abs, limits)) / step)) + 2), 16)
-    return ticks, [terminal.number(tick, count) for tick in ticks]
+def _value_label(result: Analysis) -> str:
+    name = value_name(result.game)
+    return name if result.value.converged else f"{name} (not converged)"
 
 
-def _round_numbers(least: float, greatest: float, most: int) -> np.ndarray:
-    """Evenly spaced round numbers that cover a range in about `most` steps or fewer, at any offset and scale."""
-    rough = max((greatest - least) / most, 4 * np.spacing(max(abs(least), abs(greatest))))
-    power = 10.0 ** math.floor(math.log10(rough))
-    step = next(power * factor for factor in (1, 2, 2.5, 5, 10) if power * factor >= rough)
-    return np.arange(math.floor(least / step), math.ceil(greatest / step) + 1) * step
+def _all_ends(value: Bracket, curves: list[_Curve]) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the lower and the upper ends of the value and then of each point of each curve."""
+    lower = np.concatenate([[value.lower], *(curve.lower for curve in curves)])
+    upper = np.concatenate([[value.upper], *(curve.upper for curve in curves)])
+    return lower, upper
 
 
-def _lines(result: Analysis, figure: "Figure", x: np.ndarray, curves: list[_Curve], spread: float) -> None:
-    """A line is the lower end of its brackets, and a band reaches their upper end."""
-    from gamelang.commands.shared.figure import line_width
-
+def _draw_lines(result: Analysis, figure: Figure, x: np.ndarray, curves: list[_Curve], spread: float) -> None:
+    """Draws each curve's lower ends as a line, with a band up to its upper ends."""
     axes = figure.subplots()
-    value = result.value
     for index, curve in enumerate(curves):
         axes.plot(
             x,
             curve.lower,
             color=curve.colour,
             linewidth=line_width(index, len(curves)),
-            marker="o" if np.isnan(curve.lower).any() else "",
+            marker="o" if np.isnan(curve.lower).any() else "",  # a point between two gaps would not show as a line
             markersize=3,
             label=curve.label(spread),
         )
         axes.fill_between(x, curve.lower, curve.upper, color=curve.colour, alpha=0.2, linewidth=0)
-    axes.axhline(value.lower, color=_VALUE, linestyle="--", linewidth=1.2, label=_value_label(result))
-    axes.axhspan(value.lower, value.upper, color=_VALUE, alpha=0.2, linewidth=0)
+
+    value = result.value
+    axes.axhline(value.lower, color=_VALUE_COLOUR, linestyle="--", linewidth=1.2, label=_value_label(result))
+    axes.axhspan(value.lower, value.upper, color=_VALUE_COLOUR, alpha=0.2, linewidth=0)
     crosses = np.concatenate([np.column_stack([x, curve.lower])[curve.unconverged] for curve in curves])
     if len(crosses):
         axes.plot(*crosses.T, "x", **_CROSSES)
-    lower = np.concatenate([[value.lower], *(curve.lower for curve in curves)])
-    upper = np.concatenate([[value.upper], *(curve.upper for curve in curves)])
-    limits = _limits(lower, upper, spread)
-    axes.set_yticks(*_ticks(limits, 8))
+
+    limits = axis_limits(*_all_ends(value, curves), spread)
+    axes.set_yticks(*ticks_and_labels(limits, 8))
     axes.set(xlabel=printable(result.axes[0]), ylabel=f"reward {unit(result)}", xlim=(0, 1), ylim=limits)
     axes.legend()
 
 
-def _surfaces(result: Analysis, figure: "Figure", positions: np.ndarray, curves: list[_Curve], spread: float) -> None:
-    """The lower ends: the last as a surface with a map of it alongside, and the others as nets."""
-    from matplotlib.lines import Line2D
-    from matplotlib.patches import Patch
-    from matplotlib.tri import Triangulation
-
+def _draw_surfaces(
+    result: Analysis, figure: Figure, positions: np.ndarray, curves: list[_Curve], spread: float
+) -> None:
+    """Draws the lower ends: the last curve as a surface with a colour map beside it, and the others as wireframes."""
     figure.set_size_inches(10, 4.8)
-    space: Any = figure.add_subplot(1, 2, 1, projection="3d", computed_zorder=False)
-    flat: Any = figure.add_subplot(1, 2, 2)
-    ticks = np.unique(positions)
-    node = np.full((len(ticks), len(ticks)), -1)
-    node[tuple(np.searchsorted(ticks, positions).T)] = np.arange(len(positions))
-    mesh = Triangulation(positions[:, 0], positions[:, 1], _triangles(node))
-    *nets, last = curves
+    axes_3d: Any = figure.add_subplot(1, 2, 1, projection="3d", computed_zorder=False)
+    map_axes: Any = figure.add_subplot(1, 2, 2)
+    *wireframes, surface = curves
     value = result.value
 
-    # Heights are drawn from 0 to 1, since the projection loses all precision far from there.
-    lower = np.concatenate([[value.lower], *(curve.lower for curve in curves)])
-    upper = np.concatenate([[value.upper], *(curve.upper for curve in curves)])
-    limits = _limits(lower, np.where(_unconverged(result, curves), lower, upper), spread)
+    # point_at[i, j] is the index of the point at (steps[i], steps[j]), or -1 outside a triangular slice.
+    steps = np.unique(positions)
+    point_at = np.full((len(steps), len(steps)), -1)
+    point_at[tuple(np.searchsorted(steps, positions).T)] = np.arange(len(positions))
+    mesh = Triangulation(positions[:, 0], positions[:, 1], _triangles(point_at))
+
+    # Only lower ends are drawn, so the far upper end of an unconverged bracket must not stretch the axis.
+    lower, upper = _all_ends(value, curves)
+    unconverged = np.concatenate([[not value.converged], *(curve.unconverged for curve in curves)])
+    limits = axis_limits(lower, np.where(unconverged, lower, upper), spread)
 
     def height(rewards: Any) -> Any:
-        return (rewards - limits[0]) / (limits[1] - limits[0])
+        # The 3D projection loses all precision far from the unit cube.
+        return _to_unit_range(rewards, limits)
 
     if np.isfinite(value.lower):
-        space.plot_trisurf(mesh, np.full(len(positions), height(value.lower)), color=_VALUE, alpha=0.4, shade=False)
-    colour = _surface_and_map(figure, space, flat, mesh, last, height(last.lower), spread)
-    for net in nets:
-        heights = np.where(node >= 0, height(net.lower)[node], np.nan)
-        grid = np.meshgrid(ticks, ticks, indexing="ij")
-        space.plot_wireframe(*grid, heights, color=net.colour, linewidth=0.6, rcount=10, ccount=10)
+        plane = np.full(len(positions), height(value.lower))
+        axes_3d.plot_trisurf(mesh, plane, color=_VALUE_COLOUR, alpha=0.4, shade=False)
+    surface_colour = _draw_surface_and_map(figure, axes_3d, map_axes, mesh, surface, height(surface.lower), spread)
+    grid = np.meshgrid(steps, steps, indexing="ij")
+    for curve in wireframes:
+        heights = np.where(point_at >= 0, height(curve.lower)[point_at], np.nan)
+        axes_3d.plot_wireframe(*grid, heights, color=curve.colour, linewidth=0.6, rcount=10, ccount=10)
 
-    labels = {"xlabel": printable(result.axes[0]), "ylabel": printable(result.axes[1]), "xlim": (0, 1), "ylim": (0, 1)}
-    marks, texts = _ticks(limits, 4)
-    space.set_zticks(height(marks), labels=texts, horizontalalignment="right")
-    space.set(**labels, zlim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
-    space.tick_params(axis="z", pad=0)
-    space.set_title(f"reward {unit(result)}")  # long tick labels would push an axis label off the page
-    space.view_init(elev=18, azim=-112)
-    space.set_box_aspect(None, zoom=0.95 if max(map(len, texts)) <= 6 else 0.8)
-    keys: list[Any] = [Line2D([], [], color=net.colour, label=net.label(spread)) for net in nets]
-    keys += [Patch(color=colour, label=last.label(spread)), Patch(color=_VALUE, label=_value_label(result))]
-    space.legend(handles=keys, loc="upper left")
+    floor = {"xlabel": printable(result.axes[0]), "ylabel": printable(result.axes[1]), "xlim": (0, 1), "ylim": (0, 1)}
+    ticks, labels = ticks_and_labels(limits, 4)
+    axes_3d.set_zticks(height(ticks), labels=labels, horizontalalignment="right")
+    axes_3d.set(**floor, zlim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+    axes_3d.tick_params(axis="z", pad=0)
+    axes_3d.set_title(f"reward {unit(result)}")  # long tick labels would push an axis label off the page
+    axes_3d.view_init(elev=18, azim=-112)
+    axes_3d.set_box_aspect(None, zoom=0.95 if max(map(len, labels)) <= 6 else 0.8)
+
+    handles: list[Any] = [Line2D([], [], color=curve.colour, label=curve.label(spread)) for curve in wireframes]
+    handles.append(Patch(color=surface_colour, label=surface.label(spread)))
+    handles.append(Patch(color=_VALUE_COLOUR, label=_value_label(result)))
+    axes_3d.legend(handles=handles, loc="upper left")
+
     crosses = positions[np.any([curve.unconverged for curve in curves], axis=0)]
     if len(crosses):
-        flat.plot(*crosses.T, "x", **_CROSSES)
-        flat.legend(loc="upper center", bbox_to_anchor=(0.5, -0.1))
-    flat.set(**labels, title=last.label(spread))
-    flat.grid(False)
+        map_axes.plot(*crosses.T, "x", **_CROSSES)
+        map_axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.1))
+    map_axes.set(**floor, title=surface.label(spread))
+    map_axes.grid(False)
 
 
-def _unconverged(result: Analysis, curves: list[_Curve]) -> np.ndarray:
-    """For the value, and then each point of each curve."""
-    return np.concatenate([[not result.value.converged], *(curve.unconverged for curve in curves)])
-
-
-def _surface_and_map(
-    figure: "Figure", space: Any, flat: Any, mesh: Any, curve: _Curve, heights: np.ndarray, spread: float
+def _draw_surface_and_map(
+    figure: Figure, axes_3d: Any, map_axes: Any, mesh: Triangulation, curve: _Curve, heights: np.ndarray, spread: float
 ) -> Any:
-    """Draws a curve's lower ends in the 3D axes `space` and as colours in `flat`. Returns a colour for the legend."""
-    from matplotlib import colormaps
-    from matplotlib.colors import Normalize
-
+    """Draws a curve's lower ends as heights and as a colour map, and returns a colour for its entry in the legend."""
     palette = colormaps["viridis"]
-    middle = palette(0.5)
+    middle_colour = palette(0.5)
     if curve.constant() is not None:
-        space.plot_trisurf(mesh, heights, color=middle, shade=False, antialiased=False)
-        flat.tricontourf(mesh, np.zeros(len(heights)), [-1, 1], colors=[middle])
-        return middle
-    least, greatest = _limits(curve.lower, curve.lower, spread, padding=-1e-3)  # so that rounding adds no band
-    levels = _round_numbers(least, greatest, 14)
-    limits = float(levels[0]), float(levels[-1])
-    shade = np.clip((curve.lower - limits[0]) / (limits[1] - limits[0]), 0, 1)
+        axes_3d.plot_trisurf(mesh, heights, color=middle_colour, shade=False, antialiased=False)
+        map_axes.tricontourf(mesh, np.zeros(len(heights)), [-1, 1], colors=[middle_colour])
+        return middle_colour
+
+    least, greatest = axis_limits(curve.lower, curve.lower, spread, padding=-1e-3)  # so that rounding adds no band
+    band_edges = round_numbers(least, greatest, _MOST_COLOUR_BANDS)
+    limits = (float(band_edges[0]), float(band_edges[-1]))
+    shade = np.clip(_to_unit_range(curve.lower, limits), 0, 1)
     style = {"cmap": palette, "norm": Normalize(0, 1)}
-    if np.isnan(shade).any():
-        mapped = flat.scatter(mesh.x, mesh.y, c=shade, marker="s", clip_on=False, **style)
-        space.scatter(mesh.x, mesh.y, heights, c=shade, s=8, depthshade=False, **style)
+
+    if np.isnan(shade).any():  # a surface cannot have holes, so the points are drawn singly
+        colour_map = map_axes.scatter(mesh.x, mesh.y, c=shade, marker="s", clip_on=False, **style)
+        axes_3d.scatter(mesh.x, mesh.y, heights, c=shade, s=8, depthshade=False, **style)
     else:
-        mapped = flat.tricontourf(mesh, shade, np.linspace(0, 1, len(levels)), **style)
-        surface = space.plot_trisurf(mesh, heights, antialiased=False, **style)
+        colour_map = map_axes.tricontourf(mesh, shade, np.linspace(0, 1, len(band_edges)), **style)
+        surface = axes_3d.plot_trisurf(mesh, heights, antialiased=False, **style)
         corners = shade[mesh.triangles]
         surface.set_array((corners.min(axis=1) + corners.max(axis=1)) / 2)  # the mean would stripe a steep slope
-    marks, texts = _ticks(limits, 8)
-    figure.colorbar(mapped, ax=flat).set_ticks((marks - limits[0]) / (limits[1] - limits[0]), labels=texts)
-    return middle
+
+    ticks, labels = ticks_and_labels(limits, 8)
+    figure.colorbar(colour_map, ax=map_axes).set_ticks(_to_unit_range(ticks, limits), labels=labels)
+    return middle_colour
 
 
-def _triangles(node: np.ndarray) -> np.ndarray:
-    """Halves each square of a grid of indices: along x = y or, if the grid is a triangle, along its long side."""
-    grid = node if node.min() >= 0 else node[::-1]
-    halves = [np.stack([grid[:-1, :-1], side, grid[1:, 1:]], axis=-1) for side in (grid[1:, :-1], grid[:-1, 1:])]
-    triangles = np.concatenate(halves).reshape(-1, 3)
+def _to_unit_range(values: Any, limits: tuple[float, float]) -> Any:
+    return (values - limits[0]) / (limits[1] - limits[0])
+
+
+def _triangles(point_at: np.ndarray) -> np.ndarray:
+    """Halves each square of a grid: along x = y or, if the grid is a triangle, along its long side.
+
+    Args:
+        point_at: int [x, y], the index of each point, or -1 where there is none.
+
+    Returns:
+        int [triangle, corner], the indices of the points.
+    """
+    grid = point_at if point_at.min() >= 0 else point_at[::-1]
+    first_halves = np.stack([grid[:-1, :-1], grid[1:, :-1], grid[1:, 1:]], axis=-1)
+    second_halves = np.stack([grid[:-1, :-1], grid[:-1, 1:], grid[1:, 1:]], axis=-1)
+    triangles = np.concatenate([first_halves, second_halves]).reshape(-1, 3)
     return triangles[(triangles >= 0).all(axis=1)]

@@ -1,96 +1,59 @@
-"""Frequency vectors as people give them: text such as `s1.heads=1/4,s2=3/4`, a CSV file, a dict or an array."""
+"""Reads frequency vectors as people give them: text such as `s1.heads=1/4,s2=3/4`, a CSV file, a dict or an array.
+
+A mistake in a file is a `GamelangError`, and one in an option is a `UsageError`, so helpers take the class to raise.
+"""
 
 import os
 import re
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from gamelang.commands.analyze.coordinates import Coordinates
 from gamelang.envelopes.core.frequencies import Frequencies
 from gamelang.support import limits
-from gamelang.support.errors import GamelangError, UsageError, comma_list, did_you_mean, printable
+from gamelang.support.errors import GamelangError, UsageError, comma_list, printable
 from gamelang.tables.numerals import is_number, parse_numbers
-from gamelang.tables.records import read_table
+from gamelang.tables.records import Table, read_table
 from gamelang.tables.sources import is_table
 
 _SUM_TOLERANCE = 1e-4  # frequencies copied from a printed table are this near to summing to 1
-
-
-class Coordinates:
-    """Finds the coordinate that a name stands for: as it is written or, failing that, in any letter case."""
-
-    def __init__(self, frequencies: Frequencies) -> None:
-        self.names, self._frequencies = frequencies.names, frequencies
-
-    def find(self, name: str) -> int | None:
-        found = self._exact.get(name) or self._loose.get(_loosely(name), [])
-        return found[0] if len(found) == 1 else None
-
-    def index(self, name: str, place: str, error: type[GamelangError] = UsageError) -> int:
-        found = self.find(name)
-        if found is None:
-            within = [each for each in self.names if each.startswith(f"{name}.") or each.endswith(f".{name}")]
-            hint = (not within and did_you_mean(name, self.names[:1000])) or f"use {comma_list(within or self.names)}"
-            fault = "could mean several things" if _loosely(name) in self._loose else "is unknown"
-            raise error(printable(f"{place}: `{name}` {fault}; {hint}"))
-        return found
-
-    @cached_property
-    def _exact(self) -> dict[str, list[int]]:
-        return _grouped(zip(self.names, range(len(self.names)), strict=True))
-
-    @cached_property
-    def _loose(self) -> dict[str, list[int]]:
-        """An action that is the only one of its state may be named too."""
-        game, spellings = self._frequencies.game, list(zip(self.names, range(len(self.names)), strict=True))
-        if self._frequencies.counts == "actions" and game.states > 1:
-            for state in np.flatnonzero(game.dynamics.columns == 1).tolist():
-                slot = int(game.dynamics.column_start[state])
-                spellings.append((f"{self.names[slot]}.{game.actions[1].available(state)[0]}", slot))
-        return _grouped((_loosely(name), index) for name, index in spellings)
-
-
-def _grouped(pairs: Iterable[tuple[str, int]]) -> dict[str, list[int]]:
-    groups: dict[str, list[int]] = {}
-    for name, index in pairs:
-        groups.setdefault(name, []).append(index)
-    return groups
-
-
-def _loosely(name: str) -> str:
-    return re.sub(r'[\s"]', "", name).casefold()
+_COARSE_ROUNDING = 0.02  # a sum that is off by less probably comes from numbers such as 0.33
 
 
 def read_points(given: Any, frequencies: Frequencies) -> list[np.ndarray]:
-    """Any one of those forms, or a sequence of them. What is not named is 0."""
-    return _points(given, Coordinates(frequencies))
+    """Reads the points that `--at` gives.
+
+    Args:
+        given: Text, the path of a CSV file, a dict, an array, a pandas Series or DataFrame, or a sequence of those.
+        frequencies: The coordinates of a point.
+
+    Returns:
+        For each point, float [coordinate], which sums to 1. A coordinate that is not named is 0.
+    """
+    return _read(given, Coordinates(frequencies))
 
 
-def _points(given: Any, coordinates: Coordinates) -> list[np.ndarray]:
-    if isinstance(given, os.PathLike) or (isinstance(given, str) and ("=" not in given or os.path.isfile(given))):
-        if isinstance(given, str) and not os.path.exists(given) and not is_table(given):
-            example = ",".join(f"{name}=1/{len(coordinates.names[:2])}" for name in coordinates.names[:2])
-            raise UsageError(printable(f"--at {given}: expected a CSV file, or frequencies such as {example}"))
-        return _from_table(given, coordinates)
+def _read(given: Any, coordinates: Coordinates) -> list[np.ndarray]:
+    if isinstance(given, os.PathLike):
+        return _from_file(given, coordinates)
     if isinstance(given, str):
-        return [_from_pairs(_pairs(given), coordinates, printable(f"--at {given}"))]
+        return _from_text(given, coordinates)
     if hasattr(given, "columns") and hasattr(given, "to_dict"):  # a DataFrame, with a row for each point
-        labelled = all(isinstance(name, str) for name in given.columns)
-        return _points(given.to_dict("records") if labelled else given.to_numpy(), coordinates)
+        has_names = all(isinstance(name, str) for name in given.columns)
+        return _read(given.to_dict("records") if has_names else given.to_numpy(), coordinates)
     if isinstance(given, Mapping) or _is_labelled_series(given):
-        return [_from_pairs([(str(name), str(value)) for name, value in given.items()], coordinates, "at")]
+        pairs = [(str(name), str(value)) for name, value in given.items()]
+        return [_from_pairs(pairs, coordinates, "at")]
     if not isinstance(given, Iterable) or getattr(given, "ndim", 1) == 0:
         raise UsageError(f"at: expected text, a dict or an array of frequencies, not {given!r}")
+
     items = list(given)
-    if not items or not all(isinstance(item, Real) for item in items):
-        return [point for item in items for point in _points(item, coordinates)]
-    if len(items) != len(coordinates.names):
-        count, names = len(coordinates.names), comma_list(coordinates.names)
-        raise UsageError(f"at: expected {count:,} frequencies, for {names}, but there are {len(items):,}")
-    return [_checked(np.array(items, np.float64), coordinates, "at", UsageError)]
+    if items and all(isinstance(item, Real) for item in items):
+        return [_from_numbers(items, coordinates)]
+    return [point for item in items for point in _read(item, coordinates)]
 
 
 def _is_labelled_series(given: Any) -> bool:
@@ -100,12 +63,32 @@ def _is_labelled_series(given: Any) -> bool:
     return all(isinstance(name, str) and isinstance(value, Real) for name, value in given.items())
 
 
-def _pairs(text: str) -> list[tuple[str, str]]:
-    """A name may hold commas, so each number runs only to the first comma after its `=`."""
-    parts = re.split(r"=([^,=]*)(?:,|$)", text)
-    if parts[-1].strip():
-        raise UsageError(printable(f"--at {text}: expected NAME=NUMBER, not `{parts[-1].strip()}`"))
-    return [(name.strip(), value.strip()) for name, value in zip(parts[::2], parts[1::2], strict=False)]
+def _from_numbers(numbers: list[Any], coordinates: Coordinates) -> np.ndarray:
+    names = coordinates.names
+    if len(numbers) != len(names):
+        raise UsageError(
+            f"at: expected {len(names):,} frequencies, for {comma_list(names)}, but there are {len(numbers):,}"
+        )
+    return _normalize(np.array(numbers, np.float64), coordinates, "at", UsageError)
+
+
+def _from_text(text: str, coordinates: Coordinates) -> list[np.ndarray]:
+    """Reads NAME=NUMBER pairs, or the file that the text names."""
+    if "=" in text and not os.path.isfile(text):
+        return [_from_pairs(_split_pairs(text), coordinates, printable(f"--at {text}"))]
+    if os.path.exists(text) or is_table(text):
+        return _from_file(text, coordinates)
+    names = coordinates.names[:2]
+    example = ",".join(f"{name}=1/{len(names)}" for name in names)
+    raise UsageError(printable(f"--at {text}: expected a CSV file, or frequencies such as {example}"))
+
+
+def _split_pairs(text: str) -> list[tuple[str, str]]:
+    """Splits `a=1/4,b=3/4`. A name may hold commas, so each number runs only to the first comma after its `=`."""
+    *parts, rest = re.split(r"=([^,=]*)(?:,|$)", text)
+    if rest.strip():
+        raise UsageError(printable(f"--at {text}: expected NAME=NUMBER, not `{rest.strip()}`"))
+    return [(name.strip(), value.strip()) for name, value in zip(parts[::2], parts[1::2], strict=True)]
 
 
 def _from_pairs(pairs: list[tuple[str, str]], coordinates: Coordinates, place: str) -> np.ndarray:
@@ -117,46 +100,67 @@ def _from_pairs(pairs: list[tuple[str, str]], coordinates: Coordinates, place: s
         values = parse_numbers([value for _, value in pairs], "", lambda _: place)
     except GamelangError as error:
         raise UsageError(str(error)) from None
-    return _assembled(indices, values, coordinates, place, UsageError)
+    return _assemble(indices, values, coordinates, place, UsageError)
 
 
-def _from_table(path: Any, coordinates: Coordinates) -> list[np.ndarray]:
-    """Either a column for each coordinate and a row for each point, or one point with a row for each coordinate."""
+def _from_file(path: Any, coordinates: Coordinates) -> list[np.ndarray]:
+    """Reads a CSV file in either layout. If some header names a coordinate, it has a column for each."""
     table = read_table(path)
     headers = [header for header in table.headers if header]
     if len(headers) > 1 and is_number(headers[-1]) and coordinates.find(headers[-1]) is None:
         raise GamelangError(f"{path}: the first row holds a frequency; put headers above it, such as `name,frequency`")
     if len(headers) < 2 or any(coordinates.find(header) is not None for header in headers):
-        limits.require("members", len(table), f"{path} has {{}} points")
-        limits.require("bytes", 8 * len(table) * len(coordinates.names), f"the points of {path} take {{}} bytes")
-        known = [header for header in headers if coordinates.find(header) is not None]
-        rows = np.array([table.numbers(header) for header in known]).reshape(len(known), len(table)).T
-        # Other columns are remarks only if the points are whole without them.
-        needed = known if np.abs(rows.sum(axis=1) - 1).max() <= _SUM_TOLERANCE else headers
-        indices = [coordinates.index(header, str(path), GamelangError) for header in needed]
-        return [_assembled(indices, row, coordinates, table.place(n), GamelangError) for n, row in enumerate(rows)]
-    parts = [[str(labels[each]) for each in index] for labels, index in map(table.distinct, headers[:-1])]
-    names = [".".join(row) for row in zip(*parts, strict=True)]
+        return _from_wide_table(table, headers, coordinates, str(path))
+    return [_from_long_table(table, headers, coordinates, str(path))]
+
+
+def _from_wide_table(table: Table, headers: list[str], coordinates: Coordinates, path: str) -> list[np.ndarray]:
+    """Reads a table that has a column for each coordinate and a row for each point."""
+    limits.require("members", len(table), f"{path} has {{}} points")
+    limits.require("bytes", 8 * len(table) * len(coordinates.names), f"the points of {path} take {{}} bytes")
+    known = [header for header in headers if coordinates.find(header) is not None]
+    rows = np.array([table.numbers(header) for header in known]).reshape(len(known), len(table)).T
+
+    # The other columns are remarks if the points sum to 1 without them. Otherwise one is probably misspelt.
+    is_complete = np.abs(rows.sum(axis=1) - 1).max() <= _SUM_TOLERANCE
+    indices = [coordinates.index(header, path, GamelangError) for header in (known if is_complete else headers)]
+    return [_assemble(indices, values, coordinates, table.place(row), GamelangError) for row, values in enumerate(rows)]
+
+
+def _from_long_table(table: Table, headers: list[str], coordinates: Coordinates, path: str) -> np.ndarray:
+    """Reads one point, with a row for each coordinate. The last column has the frequency, and the rest the name."""
+    *name_headers, frequency_header = headers
+    name_columns = []
+    for header in name_headers:
+        labels, label_of_row = table.distinct(header)
+        name_columns.append([str(labels[label]) for label in label_of_row])
+    names = [".".join(parts) for parts in zip(*name_columns, strict=True)]
     indices = [coordinates.index(name, table.place(row), GamelangError) for row, name in enumerate(names)]
-    return [_assembled(indices, table.numbers(headers[-1]), coordinates, str(path), GamelangError)]
+    return _assemble(indices, table.numbers(frequency_header), coordinates, path, GamelangError)
 
 
-def _assembled(
+def _assemble(
     indices: list[int], values: np.ndarray, coordinates: Coordinates, place: str, error: type[GamelangError]
 ) -> np.ndarray:
+    """Returns the point that has these values at these coordinates, and 0 elsewhere."""
     if len(set(indices)) < len(indices):
-        raise error(printable(f"{place}: `{coordinates.names[np.bincount(indices).argmax()]}` is given twice"))
+        repeated = coordinates.names[np.bincount(indices).argmax()]
+        raise error(printable(f"{place}: `{repeated}` is given twice"))
     point = np.zeros(len(coordinates.names))
     point[indices] = values
-    return _checked(point, coordinates, place, error)
+    return _normalize(point, coordinates, place, error)
 
 
-def _checked(point: np.ndarray, coordinates: Coordinates, place: str, error: type[GamelangError]) -> np.ndarray:
-    if not (point >= 0).all():
-        worst = int((point >= 0).argmin())
-        raise error(printable(f"{place}: `{coordinates.names[worst]}` is {point[worst]:g}, but must be at least 0"))
+def _normalize(point: np.ndarray, coordinates: Coordinates, place: str, error: type[GamelangError]) -> np.ndarray:
+    """Checks that a point is a distribution but for rounding, and scales it to sum to 1. NaN fails both checks."""
+    is_valid = point >= 0
+    if not is_valid.all():
+        index = int(is_valid.argmin())
+        raise error(printable(f"{place}: `{coordinates.names[index]}` is {point[index]:g}, but must be at least 0"))
+
     total = point.sum()
     if not abs(total - 1) <= _SUM_TOLERANCE:
-        hint = "a fraction such as 1/3 is exact" if abs(total - 1) < 0.02 else "each is a share of all the stages"
+        is_close = abs(total - 1) < _COARSE_ROUNDING
+        hint = "a fraction such as 1/3 is exact" if is_close else "each is a share of all the stages"
         raise error(f"{place}: the frequencies sum to {total:.6g}, not 1; {hint}")
     return point / total

@@ -14,7 +14,7 @@ _LEAST_EXPLORING_SECONDS = 1.0
 
 
 class TimeLimit:
-    """A clock that starts when it is made."""
+    """A time limit that starts to run when it is made. Call `load`, and then `for_questions`."""
 
     def __init__(self, seconds: object) -> None:
         if not (isinstance(seconds, Real) and float(seconds) > 0):
@@ -30,32 +30,33 @@ class TimeLimit:
             with progress.within(_ExploringDeadline(self._deadline.remaining)):
                 return loader()
         except progress.OutOfTime as stop:
-            reached = f": {stop}" if str(stop) else ""
+            progress_so_far = f": {stop}" if str(stop) else ""
             raise GamelangError(
-                f"the time limit of {self._seconds:g} s ran out while compiling the game{reached}; "
+                f"the time limit of {self._seconds:g} s ran out while compiling the game{progress_so_far}; "
                 "raise --time-limit, or make the game smaller"
             ) from None
         finally:
             self._compiling_seconds += progress.now() - began
 
     def for_questions(self) -> Deadline:
-        """The deadline for the work that follows `load`."""
+        """Returns the deadline for the work that follows `load`."""
         return Deadline(max(self._deadline.remaining, min(self._seconds / 2, _RESERVE_SECONDS)))
 
     def notes(self, cut_short: bool) -> list[str]:
-        """Says that compiling took the time, if it did and that shows.
+        """Returns a note if compiling took over half the limit, and the analysis then ran short of time.
 
         Args:
             cut_short: Whether some question wanted more time.
         """
         noticeable = self._compiling_seconds > max(self._seconds / 2, 0.1)
-        if not (noticeable and (cut_short or self._deadline.remaining == 0)):
+        ran_short = cut_short or self._deadline.remaining == 0
+        if not (noticeable and ran_short):
             return []
         return [f"compiling the game took {self._compiling_seconds:.1f} s, and the time limit is {self._seconds:g} s"]
 
 
 class _ExploringDeadline(Deadline):
-    """Lasts at least a moment from when it is first consulted.
+    """A deadline that lasts at least a moment from when it is first consulted.
 
     Reading a long spec cannot be interrupted. If that used up the limit, a quick exploration is still worth finishing.
     """

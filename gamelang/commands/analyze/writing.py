@@ -1,9 +1,9 @@
-"""Writes what an analysis found as .game source."""
+"""Writes the strategies and best responses of an analysis as .game source, for `--out`."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from gamelang.commands.analyze.answers import Opponent
+from gamelang.commands.analyze.result import Opponent
 from gamelang.model import digits
 from gamelang.model.game import Game
 from gamelang.model.wording import is_general_sum
@@ -15,35 +15,52 @@ from gamelang.support import files, limits
 def write_strategies(
     game: Game, value: Value, opponents: Sequence[Opponent], path: Path
 ) -> tuple[list[str], list[str]]:
-    """Gives the names that the strategies got, and notes on what the file leaves out."""
-    first, second = game.players
+    """Writes the game with both minimax strategies and the best response to each opponent.
+
+    A player that never has a choice gets no strategy. Each strategy has a comment on what it is proved to earn.
+
+    Returns:
+        The names that the strategies got, and notes on what the file leaves out.
+    """
     spread = digits.reward_spread(game)
-    lower, upper = digits.ends(value.bracket, spread)
-    comments = (f"Earns at least {lower}, whatever {second} does.", f"Holds {first} to at most {upper}.")
-    entries = [
-        Entry(name, seat, value.strategies[seat], comments[seat])
-        for seat, name in enumerate(_names(game, value.bracket.converged))
-        if game.actions[seat].width > 1
-    ]
-    for each in opponents:
-        plays = each.response.policy or each.response.strategy
-        if plays is not None and game.actions[0].width > 1:
-            lower, upper = digits.ends(each.best_response, spread)
-            comment = f"Earns at least {lower} against {each.name}."
-            if not each.best_response.converged:
-                comment += f" It is the best that was found; no strategy earns more than {upper}."
-            entries.append(Entry(f"best_against_{each.name}", 0, plays, comment))
-    text, names, notes = strategies_source(game, entries, path.parent)
-    limits.require("source", len(text.encode()), "as source the strategies take {} bytes")
-    files.write_text(path, text)
+    entries = _minimax_entries(game, value, spread)
+    if game.actions[0].width > 1:
+        entries += _response_entries(opponents, spread)
+
+    source, names, notes = strategies_source(game, entries, path.parent)
+    limits.require("source", len(source.encode()), "as source the strategies take {} bytes")
+    files.write_text(path, source)
     return names, notes
 
 
-def _names(game: Game, converged: bool) -> tuple[str, str]:
-    """Of the two players' minimax strategies. A name claims no more than is proved."""
+def _minimax_entries(game: Game, value: Value, spread: float) -> list[Entry]:
+    first, second = game.players
+    lower, upper = digits.ends(value.bracket, spread)
+    names = _minimax_names(game, value.bracket.converged)
+    comments = (f"Earns at least {lower}, whatever {second} does.", f"Holds {first} to at most {upper}.")
+    seats = [seat for seat in (0, 1) if game.actions[seat].width > 1]
+    return [Entry(names[seat], seat, value.strategies[seat], comments[seat]) for seat in seats]
+
+
+def _minimax_names(game: Game, converged: bool) -> tuple[str, str]:
+    """Names the two players' strategies. A name claims no more than is proved."""
     first, second = game.players
     if not converged:
         return f"best_found_{first}", f"best_found_{second}"
     if is_general_sum(game):
         return f"security_{first}", f"worst_case_for_{first}"
     return f"optimal_{first}", f"optimal_{second}"
+
+
+def _response_entries(opponents: Sequence[Opponent], spread: float) -> list[Entry]:
+    entries = []
+    for opponent in opponents:
+        response = opponent.response.policy or opponent.response.strategy
+        if response is None:
+            continue
+        lower, upper = digits.ends(opponent.best_response, spread)
+        comment = f"Earns at least {lower} against {opponent.name}."
+        if not opponent.best_response.converged:
+            comment += f" It is the best that was found; no strategy earns more than {upper}."
+        entries.append(Entry(f"best_against_{opponent.name}", 0, response, comment))
+    return entries

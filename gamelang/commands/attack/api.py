@@ -1,88 +1,40 @@
-"""Searches for the opponent that gives a learner the most regret, and confirms it on fresh seeds."""
+"""`gamelang.attack`: searches for the opponent that gives a learner the most regret, and confirms it on fresh runs."""
 
 import os
-import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from gamelang.commands.attack.search import Exact, Search, Searched
+from gamelang.commands.attack.result import Attack, Dominance, Opponent
+from gamelang.commands.attack.search import Search
 from gamelang.commands.attack.trials import Trials
-from gamelang.commands.shared.result import strict_json
-from gamelang.commands.simulate.api import Simulation, simulate
+from gamelang.commands.attack.writing import repeat_command, write_opponents
+from gamelang.commands.simulate.api import simulate
 from gamelang.formats.load import GameLike, as_game
 from gamelang.model.game import Game
 from gamelang.play.engine.stage import PlayerFactory
 from gamelang.play.export.schedule_source import dominating_source, free_name, opponent_source
-from gamelang.play.export.strategy_source import strategies_source
-from gamelang.play.matches.estimate import Estimate
 from gamelang.play.matches.lineup import factories_for_seat, steps_for
 from gamelang.play.matches.options import Options, whole_number
 from gamelang.play.matches.runner import NONE
-from gamelang.play.players.dominance import Dominating, check_dominance, greedy_path, least_gain
-from gamelang.play.players.schedule import Schedule, pure_strategies, scheduled
+from gamelang.play.players.dominance import Dominating, check_dominance, least_gain
+from gamelang.play.players.schedule import Schedule
 from gamelang.play.regret import registry as baselines
 from gamelang.support import files
-from gamelang.support.arguments import several
-from gamelang.support.errors import GamelangError, UsageError, printable
+from gamelang.support.errors import GamelangError, UsageError
 from gamelang.support.progress import Deadline, OutOfTime
 
+# Shares of the time that is left when a step begins.
 _SEARCH_SHARE = 0.75
-_DOUBT = 3  # standard errors: an estimate must lead an exact figure by this much
+_DOMINANCE_SHARE = 0.4
+_PLANNED_SHARE = 0.8  # what the runs of a simulation are planned to fill
+
+_FIRST_SECONDS = 5.0  # the first trial gets this however short the limit, since it also loads the libraries
+_GRACE_SECONDS = 1.0  # and a simulation gets this
 _LEAST_RUNS = 4
-_FIRST_SECONDS = 5.0  # however short the limit, since the first play also loads the libraries
-_GRACE_SECONDS = 1.0
-_DOMINANCE_PLAYS = 4
-
-
-@dataclass(frozen=True)
-class Opponent:
-    name: str  # in the source
-    kind: str  # the class that it came from
-    source: str
-
-
-@dataclass(frozen=True)
-class Dominance:
-    """Gains are the dominating strategy's mean reward less the learner's, run by run."""
-
-    strategy: str  # its name in the source
-    path: Opponent
-    gain: Estimate  # against the path
-    least_gain: float  # that Hart's argument promises there
-    gain_against_uniform: Estimate
-    greatest_loss: float  # against any oblivious opponent: one stage's worth
-    source: str | None  # none for a learner that was not given by name
-
-
-@dataclass(frozen=True)
-class Attack:
-    learner: str
-    baseline: str
-    seed: int
-    steps: int
-    runs: int  # that confirmed it
-    step: int  # where the regret was greatest
-    regret: Estimate
-    lower_bound: float  # on the worst case: exact, or else the lower end of the 95% interval
-    opponent: Opponent
-    command: str | None  # that repeats the confirmation from the file written; none for a Python learner
-    classes: list[Searched]
-    exact: list[Exact]
-    dominance: Dominance | None
-    timed_out: bool
-    notes: list[str]
-    simulation: Simulation = field(repr=False, compare=False)  # the confirmation
-
-    def table(self) -> list[dict[str, Any]]:
-        """A row for each class of opponents."""
-        return [dict(vars(each)) for each in self.classes]
-
-    def to_json(self) -> dict[str, Any]:
-        return strict_json({each.name: getattr(self, each.name) for each in fields(self) if each.repr})
+_MOST_NODES = 100
+_DOMINANCE_MATCHES = 4  # two learners against two opponents
 
 
 @files.job()
@@ -105,27 +57,49 @@ def attack(
     dominate: bool = False,
     out: str | os.PathLike[str] | None = None,
 ) -> Attack:
-    """Finds the greatest mean regret that it can, at any step from a third of `steps` on.
+    """Searches for the opponent that gives a learner the greatest mean regret, at any step from a third of `steps` on.
 
-    The keywords are the flags of `gamelang attack`. `runs` and `seed` are those of the confirmation; the search has
-    other streams. Unless time runs out, the result depends on nothing else.
+    The best opponent found is then played again on fresh random streams, so that luck in the search does not inflate
+    the figure. Unless time runs out, the result depends on the arguments alone.
+
+    Args:
+        game: A `Game`, a path, or the name of a bundled example.
+        learner: Who is attacked: a name such as "hedge(rate=0.1)", or a learner written in Python.
+        steps: The number of stages in a run, or of episodes in an episodic game. The default is 10,000.
+        runs: The number of runs in the confirmation. There are fewer if time is short.
+        seed: The seed of the confirmation. The search uses other streams, derived from it.
+        jobs: The number of threads, which does not change the numbers. The default is every core.
+        noise: The probability that an action is replaced by another.
+        experts: Strategies for the learner to learn over, as for `simulate`.
+        classifier: A rule in each of whose categories the learner learns separately, as for `simulate`.
+        refine: How a family of classifiers is refined: "time" or "class".
+        feedback: What P1 sees: "actions", "reward", "signal" or "policy". The default is what the learner needs.
+        baseline: The one baseline that regret is measured against. The default is "experts" with `experts`,
+            "categories" with `classifier`, and otherwise the game's usual one.
+        time_limit: Seconds for everything.
+        nodes: The size of the largest automata to try.
+        dominate: Whether to also give the strategy that dominates the learner, and its gain.
+        out: A .game file to write, with the opponent that was found.
+
+    Returns:
+        The opponent and its confirmed regret. Other opponents may do worse, so that is a lower bound.
     """
     options = Options.among(locals())
     out = files.output_path("--out", out, ".game")
-    deadline, game = Deadline(options.time_limit), as_game(game)
+    deadline = Deadline(options.time_limit)
+    game = as_game(game)
     files.check_outputs([out])
     if dominate:
         check_dominance(game)
         if noise:
             raise UsageError("--dominate cannot go with --noise, which would soon take any opponent off its path")
-    entrant, options = _target(game, learner, options)
-    trials = Trials(game, entrant, options)
-    search = Search(trials, whole_number("nodes", nodes, 1, 100))
-    dominance = None
+
+    target, options = _resolve_target(game, learner, options)
+    trials = Trials(game, target, options)
+    search = Search(trials, whole_number("nodes", nodes, 1, _MOST_NODES))
     try:
-        search.begin(Deadline(max(deadline.remaining / 2, _FIRST_SECONDS)))
-        if dominate:
-            dominance = _dominance(search, learner, deadline)
+        search.try_uniform(_first_deadline(deadline))
+        dominance = _measure_dominance(search, learner, deadline) if dominate else None
     except OutOfTime:
         raise GamelangError(
             f"time ran out before one opponent could be tried for {trials.steps:,} steps; "
@@ -133,103 +107,121 @@ def attack(
         ) from None
     search.run(deadline.share(_SEARCH_SHARE))
 
-    kind, worst = max(search.best.items(), key=lambda item: item[1].regret - _DOUBT * item[1].error)
-    found = worst.opponent
-    if isinstance(found, Schedule):
-        found = found.until(game, worst.step * (game.horizon or 1))
-    opponent = _described(game, found, kind, "worst")
-    found.name = opponent.name
-    confirming = _fitted(replace(options, steps=worst.step), worst.seconds, deadline)
-    simulation = simulate(game, entrant, found, **vars(confirming))
-    (name,), regret = options.baseline, next(iter(simulation.results[0].regret.values()))
-    notes = list(simulation.notes)
-    if late := [each.name for each in search.classes if not each.finished]:
-        notes.append(f"time ran out in the search of {', '.join(late)}; a longer --time-limit may find more regret")
-    if confirming.runs < options.runs:
-        notes.append(f"time was short, so only {confirming.runs} runs confirm it")
-    by_name = not entrant.in_python
+    kind, worst = search.worst_trial()
+    factory = worst.opponent
+    if isinstance(factory, Schedule):
+        factory = factory.until(game, worst.step * (game.horizon or 1))
+    opponent = _describe(game, factory, kind, preferred_name="worst")
+    factory.name = opponent.name
+
+    confirmation = _fit_runs_to_time(replace(options, steps=worst.step), worst.seconds, deadline)
+    simulation = simulate(game, target, factory, **vars(confirmation))
+    regret = next(iter(simulation.results[0].regret.values()))
+    notes_on_time = _notes_on_time(search, confirmation.runs, options.runs)
+    command = None
+    if out and not target.in_python:
+        command = repeat_command(out, target, opponent.name, confirmation, trials.steps)
+
     result = Attack(
-        learner=entrant.name,
-        baseline=name,
+        learner=target.name,
+        baseline=options.baseline[0],
         seed=options.seed,
         steps=trials.steps,
-        runs=confirming.runs,
+        runs=confirmation.runs,
         step=worst.step,
         regret=regret,
         lower_bound=worst.regret if kind == "sequences" else regret.ci95[0],
         opponent=opponent,
-        command=_command(out, entrant, opponent.name, confirming, trials.steps) if out and by_name else None,
+        command=command,
         classes=search.classes,
-        exact=search.exact,
+        exact=search.worst_sequences,
         dominance=dominance,
-        timed_out=bool(late) or confirming.runs < options.runs,
-        notes=notes,
+        timed_out=bool(notes_on_time),
+        notes=simulation.notes + notes_on_time,
         simulation=simulation,
     )
     if out is not None:
-        _write(game, result, out)
+        result.notes.extend(write_opponents(game, result, out))
     return result
 
 
-def _target(game: Game, learner: object, options: Options) -> tuple[PlayerFactory, Options]:
-    """The learner, and the options with their steps and their one baseline settled."""
-    if len(entrants := factories_for_seat(game, learner, 0, options)) != 1:
-        raise UsageError(f"attack takes one learner, not {len(entrants)}")
+def _resolve_target(game: Game, learner: object, options: Options) -> tuple[PlayerFactory, Options]:
+    """Returns the one learner, and the options with the defaults of `steps` and `baseline` filled in."""
+    learners = factories_for_seat(game, learner, 0, options)
+    if len(learners) != 1:
+        raise UsageError(f"attack takes one learner, not {len(learners)}")
     if len(options.baseline) > 1 or NONE in options.baseline:
         raise UsageError("attack takes one baseline, whose regret it makes as great as it can")
-    usual = next(iter(baselines.classical(game)), "best-response")
-    implied = "experts" if options.experts else "categories" if options.classifier else usual
-    settled = replace(options, steps=steps_for(game, entrants, options), baseline=options.baseline or implied)
-    return entrants[0], settled
+    baseline = options.baseline or _default_baseline(game, options)
+    return learners[0], replace(options, steps=steps_for(game, learners, options), baseline=baseline)
 
 
-def _described(game: Game, opponent: PlayerFactory, kind: str, wanted: str) -> Opponent:
-    name = free_name(game, wanted)
-    return Opponent(name, kind, opponent_source(game, opponent, name))
+def _default_baseline(game: Game, options: Options) -> str:
+    if options.experts:
+        return "experts"
+    if options.classifier:
+        return "categories"
+    return next(iter(baselines.classical(game)), "best-response")
 
 
-def _fitted(options: Options, seconds_per_run: float, deadline: Deadline) -> Options:
-    """With as many of the runs as there is time for."""
+def _first_deadline(deadline: Deadline) -> Deadline:
+    """Returns the deadline for a step without which there is no result."""
+    return Deadline(max(deadline.remaining / 2, _FIRST_SECONDS))
+
+
+def _describe(game: Game, factory: PlayerFactory, kind: str, preferred_name: str) -> Opponent:
+    """Writes an opponent as source, under a name that the spec does not use."""
+    name = free_name(game, preferred_name)
+    return Opponent(name, kind, opponent_source(game, factory, name))
+
+
+def _fit_runs_to_time(options: Options, seconds_per_run: float, deadline: Deadline) -> Options:
+    """Returns the options with as many of their runs as there is time for, and a time limit that allows for those."""
     remaining = max(deadline.remaining, _GRACE_SECONDS)
-    affordable = min(0.8 * remaining / max(seconds_per_run, 1e-9), options.runs)
-    runs = min(options.runs, max(int(affordable), _LEAST_RUNS))
+    affordable_runs = min(_PLANNED_SHARE * remaining / max(seconds_per_run, 1e-9), options.runs)
+    runs = min(options.runs, max(int(affordable_runs), _LEAST_RUNS))
     return replace(options, runs=runs, time_limit=max(remaining, 2 * runs * seconds_per_run))
 
 
-def _dominance(search: Search, given: object, deadline: Deadline) -> Dominance:
-    trials, game = search.trials, search.game
-    trials.deadline = Deadline(max(deadline.remaining / 2, _FIRST_SECONDS))
-    with trials.timed():
-        search.path = greedy_path(game, trials.learner, trials.steps)
-    name, greedy = free_name(game, "dominating"), scheduled("greedy", game, pure_strategies(game), search.path)
-    learners = [trials.learner, Dominating(name, game, trials.learner, search.path)]
-    options = _fitted(trials.options, _DOMINANCE_PLAYS * search.best["switching"].seconds, deadline.share(0.4))
-    on_path, off_path = simulate(game, learners, [greedy, "uniform"], **{**vars(options), "baseline": NONE}).differences
-    alias = dominating_source(game, given, name) if isinstance(given, str) else None
-    path, loss = _described(game, greedy, "greedy", "greedy"), float(np.ptp(game.reward.bounds)) / trials.steps
-    return Dominance(name, path, on_path.reward, least_gain(game), off_path.reward, loss, alias)
+def _measure_dominance(search: Search, learner: object, deadline: Deadline) -> Dominance:
+    """Builds the strategy that dominates the learner, and compares the two on the greedy path and off it.
+
+    Args:
+        search: A search that has tried `uniform`, which shows how long a run takes.
+        learner: The learner as the user gave it.
+        deadline: For the whole command.
+    """
+    trials = search.trials
+    game = trials.game
+    trials.deadline = _first_deadline(deadline)
+    greedy = search.greedy_opponent()
+    name = free_name(game, "dominating")
+    dominating = Dominating(name, game, trials.learner, search.greedy_path)
+
+    seconds_per_run = _DOMINANCE_MATCHES * search.best_trials["switching"].seconds
+    options = _fit_runs_to_time(trials.options, seconds_per_run, deadline.share(_DOMINANCE_SHARE))
+    keywords = vars(options) | {"baseline": NONE}
+    on_path, off_path = simulate(game, [trials.learner, dominating], [greedy, "uniform"], **keywords).differences
+
+    source = dominating_source(game, learner, name) if isinstance(learner, str) else None
+    return Dominance(
+        strategy=name,
+        path=_describe(game, greedy, kind="greedy", preferred_name="greedy"),
+        gain=on_path.reward,
+        least_gain=least_gain(game),
+        gain_against_uniform=off_path.reward,
+        greatest_loss=float(np.ptp(game.reward.bounds)) / trials.steps,
+        source=source,
+    )
 
 
-def _command(path: Path, learner: PlayerFactory, opponent: str, options: Options, planned_steps: int) -> str:
-    words, usual = ["gamelang", "simulate", str(path), "--learner", learner.name, "--opponent", opponent], Options()
-    if learner.tuned_to_length and options.steps != planned_steps:
-        words, options = [*words, "--checkpoints", str(options.steps)], replace(options, steps=planned_steps)
-    for name, value in vars(options).items():
-        if name not in ("jobs", "time_limit") and value != getattr(usual, name):
-            words += [word for each in several(value) for word in (f"--{name}", str(each))]
-    return shlex.join(words)
-
-
-def _write(game: Game, result: Attack, path: Path) -> None:
-    model, _, notes = strategies_source(game, [], path.parent)
-    result.notes.extend(notes)
-    learner = printable(result.learner)
-    found = f"{result.regret.mean:.4g} at step {result.step}"
-    blocks = [f"# Against {learner}, `{result.baseline}` regret of about {found}.\n{result.opponent.source}"]
-    if dominance := result.dominance:
-        blocks.append(f"# The greedy path of {learner}, for {result.steps} stages.\n{dominance.path.source}")
-        if dominance.source:
-            blocks.append(
-                f"# Best-replies while the opponent follows that path, then plays as {learner}.\n{dominance.source}"
-            )
-    files.write_text(path, "\n".join([model, "\n\n".join(blocks), ""]))
+def _notes_on_time(search: Search, runs: int, wanted_runs: int) -> list[str]:
+    """Says what the time limit cut short."""
+    notes = []
+    unfinished = [each.name for each in search.classes if not each.finished]
+    if unfinished:
+        names = ", ".join(unfinished)
+        notes.append(f"time ran out in the search of {names}; a longer --time-limit may find more regret")
+    if runs < wanted_runs:
+        notes.append(f"time was short, so only {runs} runs confirm it")
+    return notes

@@ -1,3 +1,5 @@
+"""The flags of `gamelang attack`."""
+
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +24,7 @@ from gamelang.commands.shared import options, play_options
     "--time-limit", type=float, default=30.0, show_default=True, metavar="SECONDS", help="For the whole command."
 )
 @click.option("--out", type=click.Path(), help="Write the game with the opponent, as a .game file that simulate runs.")
-@options.together(options.set_option, options.limit_option, options.json_option, options.plot_option)
+@options.combine(options.set_option, options.limit_option, options.json_option, options.plot_option)
 def command(
     spec: str, learner: tuple[str, ...], params: dict[str, str], as_json: bool, plot: Path | None, **given: Any
 ) -> None:
@@ -39,6 +41,7 @@ def command(
     """
     from gamelang.commands.attack.api import attack
 
-    game = options.loaded(spec, params, plot, given["out"])
-    attacked = learner[0] if len(learner) == 1 else learner or "regret-matching"
-    options.present(attack(game, attacked, **given), as_json, plot)
+    game = options.load_game(spec, params, plot, given["out"])
+    learners = learner or ("regret-matching",)
+    target = learners[0] if len(learners) == 1 else learners  # `attack` refuses several, with its own message
+    options.present(attack(game, target, **given), as_json, plot)

@@ -1,16 +1,17 @@
-"""The classes of opponents that `attack` goes through, each with a share of the time."""
+"""Goes through the classes of opponents that `attack` tries, and gives each a share of the time."""
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
 
-from gamelang.commands.attack.sequences import sequences
-from gamelang.commands.attack.switching import MOST_PHASES, switching
+from gamelang.commands.attack.result import OpponentClass, WorstSequence
+from gamelang.commands.attack.sequences import worst_sequences
+from gamelang.commands.attack.switching import MOST_PHASES, search_switching
 from gamelang.commands.attack.trials import Inapplicable, Trial, Trials
-from gamelang.model.game import Label
+from gamelang.play.engine.stage import PlayerFactory
 from gamelang.play.players import build
 from gamelang.play.players.dominance import greedy_path, why_no_path
 from gamelang.play.players.families import automata
@@ -20,118 +21,143 @@ from gamelang.support.limits import LimitError
 from gamelang.support.progress import Deadline, OutOfTime
 
 _AUTOMATA_PER_NODE = 1000
-_FINALISTS = 4
-_FINALS = 0.25  # of a class's time
-
-
-@dataclass(frozen=True)
-class Searched:
-    """One class of opponents. Its best regret is the search's own estimate, which is not confirmed."""
-
-    name: str
-    covers: str  # or why it was left out
-    tried: int
-    regret: float | None
-    step: int | None
-    finished: bool  # false if time ran out
-
-
-@dataclass(frozen=True)
-class Exact:
-    """The greatest expected regret over all sequences of this length."""
-
-    steps: int
-    mean: float
-    total: float | None  # none where stages have durations
-    sequence: list[Label] | list[int]  # with several states, the positions of the actions
+_FINALISTS = 4  # so many of a class's best opponents are tried again, with more runs
+_FINALS_SHARE = 0.25  # of a class's time
+_STANDARD_ERRORS = 3  # an estimate must lead an exact figure by so many to be preferred
 
 
 class Search:
-    def __init__(self, trials: Trials, nodes: int) -> None:
-        self.trials, self.game, self.nodes = trials, trials.game, nodes
-        self.classes: list[Searched] = []
-        self.exact: list[Exact] = []
-        self.best: dict[str, Trial] = {}
-        self.path: np.ndarray | None = None  # the greedy one
-        self._covers = ""
+    """The search for one learner's worst opponent. Call `try_uniform`, then `run`, and then `worst_trial`.
 
-    def begin(self, deadline: Deadline) -> None:
-        """Tries `uniform`, so that there is an answer however the rest goes."""
+    Attributes:
+        trials: What measures each opponent.
+        classes: How the search of each class went.
+        worst_sequences: The worst sequence of each short length.
+        best_trials: The trial with the most regret in each class, by the class's name.
+    """
+
+    def __init__(self, trials: Trials, nodes: int) -> None:
+        """Prepares a search whose automata have at most `nodes` nodes."""
+        self.trials = trials
+        self.classes: list[OpponentClass] = []
+        self.worst_sequences: list[WorstSequence] = []
+        self.best_trials: dict[str, Trial] = {}
+        self._game = trials.game
+        self._nodes = nodes
+        self._coverage = ""  # which opponents the current class has, in words
+
+    def try_uniform(self, deadline: Deadline) -> None:
+        """Tries `uniform`, the simplest of the switching opponents, so that there is an answer whatever follows."""
         self.trials.deadline = deadline
-        self.best["switching"] = self.trials.glance(build.player_factory(self.game, "uniform", 1))
+        self.best_trials["switching"] = self.trials.quick_trial(build.player_factory(self._game, "uniform", 1))
 
     def run(self, deadline: Deadline) -> None:
-        """What an earlier class leaves of its share goes to the later ones."""
+        """Searches each class in turn. Each gets a share of the time that the earlier ones left."""
         classes = [
-            ("sequences", self._sequences, 0.2),
-            ("greedy", self._greedy, 0.25),
-            ("automata", self._automata, 0.3),
-            ("switching", self._switching, 1.0),
+            ("sequences", self._try_sequences, 0.2),
+            ("greedy", self._try_greedy, 0.25),
+            ("automata", self._try_automata, 0.3),
+            ("switching", self._try_switching, 1.0),
         ]
-        seconds = min(max(deadline.remaining, 1e-9), 1e9)
+        seconds = min(max(deadline.remaining, 1e-9), 1e9)  # a divisor, so neither 0 nor infinite
         with progress.task(f"attacking {self.trials.learner.name}") as report:
-            self.trials.tick = lambda: report(max(len(self.classes) / 8, 1 - deadline.remaining / seconds))
-            for name, members, share in classes:
-                self._search(name, members(), deadline.share(share))
 
-    def _search(self, name: str, members: Iterator[Trial], deadline: Deadline) -> None:
-        trials, found, finished = self.trials, list[Trial](), False
-        trials.deadline, trials.tried = deadline.share(1 - _FINALS), 0
+            def report_progress() -> None:
+                by_classes = len(self.classes) / (2 * len(classes))
+                by_time = 1 - deadline.remaining / seconds
+                report(max(by_classes, by_time))
+
+            self.trials.report_progress = report_progress
+            for name, try_members, share in classes:
+                self._search_class(name, try_members(), deadline.share(share))
+
+    def worst_trial(self) -> tuple[str, Trial]:
+        """Returns the name of the class and the trial that have the most regret, after allowing for sampling error."""
+        return max(self.best_trials.items(), key=lambda item: item[1].regret - _STANDARD_ERRORS * item[1].error)
+
+    @cached_property
+    def greedy_path(self) -> np.ndarray:
+        """P2's actions that give the learner the greatest regret at each step in turn. Finding them may time out."""
+        with self.trials.within_deadline():
+            return greedy_path(self._game, self.trials.learner, self.trials.steps)
+
+    def greedy_opponent(self) -> PlayerFactory:
+        """Returns the opponent that follows `greedy_path`."""
+        return scheduled("greedy", self._game, pure_strategies(self._game), self.greedy_path)
+
+    def _search_class(self, name: str, members: Iterator[Trial], deadline: Deadline) -> None:
+        """Runs the trials of one class, tries the best few again, and records the outcome."""
+        trials = self.trials
+        trials.deadline = deadline.share(1 - _FINALS_SHARE)
+        trials.opponents_tried = 0
+        finalists: list[Trial] = []
+        tried_all = False
         try:
             for trial in members:
-                found = sorted([*found, trial], key=lambda each: -each.regret)[:_FINALISTS]
-            finished = True
+                finalists = sorted([*finalists, trial], key=lambda each: -each.regret)[:_FINALISTS]
+            tried_all = True
         except (Inapplicable, LimitError) as reason:
-            self.classes.append(Searched(name, f"left out: {reason}", 0, None, None, True))
+            covers = f"left out: {reason}"
+            self.classes.append(OpponentClass(name, covers, tried=0, regret=None, step=None, finished=True))
             return
         except OutOfTime:
             pass
-        trials.deadline, finalists = deadline, []
-        with suppress(OutOfTime):
-            for trial in found:
-                finalists.append(trial if name == "sequences" else trials.retrial(trial))
-        figures: tuple[float | None, int | None] = None, None
-        if found:
-            best = self.best[name] = max(finalists or found[:1], key=lambda each: each.regret)
-            figures = best.regret, best.step
-        finished = finished and len(finalists) == len(found)
-        self.classes.append(Searched(name, self._covers, trials.tried, *figures, finished))
 
-    def _sequences(self) -> Iterator[Trial]:
-        self._covers, game, exact = "none", self.game, self.exact
+        trials.deadline = deadline
+        is_exact = name == "sequences"
+        finals: list[Trial] = []
+        with suppress(OutOfTime):
+            for trial in finalists:
+                finals.append(trial if is_exact else trials.retrial(trial))
+
+        best = max(finals or finalists[:1], key=lambda each: each.regret, default=None)
+        if best:
+            self.best_trials[name] = best
+        self.classes.append(
+            OpponentClass(
+                name=name,
+                covers=self._coverage,
+                tried=trials.opponents_tried,
+                regret=best.regret if best else None,
+                step=best.step if best else None,
+                finished=tried_all and len(finals) == len(finalists),
+            )
+        )
+
+    def _try_sequences(self) -> Iterator[Trial]:
+        game = self._game
+        self._coverage = "none"
         try:
-            for trial, path in sequences(self.trials):
-                actions = [game.actions[1].labels[each] for each in path] if game.states == 1 else path.tolist()
-                exact.append(
-                    Exact(trial.step, trial.regret, None if game.duration else trial.regret * trial.step, actions)
-                )
-                self._covers = f"all of length up to {trial.step}, exactly"
+            for trial, path in worst_sequences(self.trials):
+                actions = [game.actions[1].labels[action] for action in path] if game.states == 1 else path.tolist()
+                total = None if game.duration else trial.regret * trial.step
+                self.worst_sequences.append(WorstSequence(trial.step, trial.regret, total, actions))
+                self._coverage = f"all of length up to {trial.step}, exactly"
                 if trial.step >= self.trials.first_step:
                     yield trial
         except Inapplicable:
-            exact.clear()
+            self.worst_sequences.clear()
             raise
 
-    def _greedy(self) -> Iterator[Trial]:
-        self._covers, trials = "the path of greatest one-step regret", self.trials
-        if reason := why_no_path(self.game):
-            raise Inapplicable(reason)
-        if self.path is None:
-            with trials.timed():
-                self.path = greedy_path(self.game, trials.learner, trials.steps)
-        opponent = scheduled("greedy", self.game, pure_strategies(self.game), self.path)
-        if not trials.applies_to(opponent):
+    def _try_greedy(self) -> Iterator[Trial]:
+        self._coverage = "the path of greatest one-step regret"
+        obstacle = why_no_path(self._game)
+        if obstacle:
+            raise Inapplicable(obstacle)
+        opponent = self.greedy_opponent()
+        if not self.trials.baseline_applies_to(opponent):
             raise Inapplicable("the baseline does not apply to it")
-        yield trials.trial(opponent)
+        yield self.trials.trial(opponent)
 
-    def _automata(self) -> Iterator[Trial]:
-        most, trials = _AUTOMATA_PER_NODE * self.nodes, self.trials
-        count = sum(1 for _ in islice(automata(self.game, 1, self.nodes).members(), most + 1))
-        self._covers = f"{'all' if count <= most else f'the first {most:,}'} of size up to {self.nodes}"
-        for opponent in build.player_factories(self.game, f"automata[:{min(count, most)}]", 1):
-            if trials.applies_to(opponent):
-                yield trials.trial(opponent)
+    def _try_automata(self) -> Iterator[Trial]:
+        most = _AUTOMATA_PER_NODE * self._nodes
+        count = sum(1 for _ in islice(automata(self._game, 1, self._nodes).members(), most + 1))
+        which = "all" if count <= most else f"the first {most:,}"
+        self._coverage = f"{which} of size up to {self._nodes}"
+        for opponent in build.player_factories(self._game, f"automata[:{min(count, most)}]", 1):
+            if self.trials.baseline_applies_to(opponent):
+                yield self.trials.trial(opponent)
 
-    def _switching(self) -> Iterator[Trial]:
-        self._covers = f"up to {MOST_PHASES} stationary phases, by local search"
-        return switching(self.trials)
+    def _try_switching(self) -> Iterator[Trial]:
+        self._coverage = f"up to {MOST_PHASES} stationary phases, by local search"
+        return search_switching(self.trials)

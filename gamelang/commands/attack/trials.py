@@ -1,4 +1,4 @@
-"""Tries opponents against one learner, within a time limit."""
+"""Measures the regret that an opponent gives one learner, within a time limit."""
 
 import copy
 import math
@@ -17,89 +17,153 @@ from gamelang.play.regret.baseline import Baseline
 from gamelang.support import progress
 from gamelang.support.progress import OutOfTime
 
+# These are added to the user's seed, which is kept for the confirmation.
+SEARCH_STREAM = 1
+_RETRIAL_STREAM = 2
+
 _FEW_STATES = 50
-_STAGES_A_TRIAL = 40_000
-_LEAST_RUNS, _MOST_RUNS = 4, 64
-_RETRIAL = 8  # times as many runs
+_STAGES_PER_TRIAL = 40_000
+_LEAST_RUNS = 4
+_MOST_RUNS = 64
 
 
 class Inapplicable(Exception):
-    """Says why a class of opponents cannot be searched."""
+    """A class of opponents cannot be searched. The message says why."""
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
+    """The regret that one opponent caused.
+
+    Attributes:
+        opponent: The opponent.
+        step: The step at which the mean regret was greatest, among those at which it was measured.
+        regret: That mean regret.
+        error: Its standard error, or 0 if it is exact.
+        seconds: The time that one run took, with its regret measured at one step.
+    """
+
     opponent: PlayerFactory
-    step: int  # where the mean regret was greatest
+    step: int
     regret: float
-    error: float = 0.0  # the standard error; 0 if the regret is exact
-    seconds: float = 0.0  # that one run took, with its regret at one stop
+    error: float = 0.0
+    seconds: float = 0.0
 
 
 class Trials:
-    """`options` has one baseline. All trials share random streams, and none uses those of `options.seed`."""
+    """Plays opponents against one learner. All trials use the same random streams, so that they compare fairly.
+
+    A method that plays raises `OutOfTime` once `deadline` has passed.
+
+    Attributes:
+        game: The game.
+        learner: The learner under attack.
+        options: The options of the attack, with a number of steps and one baseline.
+        steps: The length of a run.
+        first_step: The earliest step at which regret counts, a third of the way through.
+        baseline: What regret is measured against.
+        is_costly: Whether the baseline solves an optimization problem for each run and measured step.
+        deadline: When trials must stop. The search sets it for each of its steps.
+        opponents_tried: A count of the opponents, which the search resets for each class.
+        report_progress: Called now and then, to move the progress bar.
+    """
 
     def __init__(self, game: Game, learner: PlayerFactory, options: Options) -> None:
         assert options.steps is not None
-        self.game, self.learner, self.options, self.steps = game, learner, options, options.steps
+        self.game = game
+        self.learner = learner
+        self.options = options
+        self.steps = options.steps
         self.first_step = math.ceil(self.steps / 3)
-        self.arena = MatchRunner(game, options)
-        name = options.baseline[0].replace("_", "-")
-        is_quick = name not in KINDS or name == "bayes" or (KINDS[name].in_bulk and game.states <= _FEW_STATES)
-        self.costly = not is_quick  # it solves a program for each run and stop
-        self.runs = _LEAST_RUNS if self.costly else min(max(_STAGES_A_TRIAL // self.steps, _LEAST_RUNS), _MOST_RUNS)
-        self.deadline, self.tried = progress.NEVER, 0
-        self.tick: Callable[[], None] = lambda: None  # moves the progress bar
+        self.deadline = progress.NEVER
+        self.opponents_tried = 0
+        self.report_progress: Callable[[], None] = lambda: None
 
-    def stops(self, parts: int, more: Sequence[int] = ()) -> list[int]:
-        """Even steps from a third of the way on."""
-        steps = {*(self.steps * part // parts for part in range(parts + 1)), self.first_step, *more}
-        return sorted(step for step in steps if self.first_step <= step <= self.steps)
+        self._runner = MatchRunner(game, options)
+        self.baseline = self._runner.baselines[0]
+        self.is_costly = _is_costly(options.baseline[0], game)
+        self._runs = _LEAST_RUNS
+        if not self.is_costly:
+            self._runs = min(max(_STAGES_PER_TRIAL // self.steps, _LEAST_RUNS), _MOST_RUNS)
 
-    def applies_to(self, opponent: PlayerFactory) -> bool:
-        return self.arena.baselines[0].obstacle(opponent) is None
+    def baseline_applies_to(self, opponent: PlayerFactory) -> bool:
+        """Whether regret against this opponent can be measured."""
+        return self.baseline.obstacle(opponent) is None
 
-    def glance(self, opponent: PlayerFactory) -> Trial:
-        """The cheapest trial."""
-        return self._tried(opponent, [self.steps], 2, 1)
+    def quick_trial(self, opponent: PlayerFactory) -> Trial:
+        """Runs the cheapest trial: two runs, measured only at their end."""
+        return self._measure(opponent, [self.steps], runs=2, stream=SEARCH_STREAM)
 
     def trial(self, opponent: PlayerFactory, switches: Sequence[int] = ()) -> Trial:
-        trial = self._tried(opponent, self.stops(3 if self.costly else 6, switches), self.runs, 1)
-        self.tried += 1
+        """Runs an ordinary trial. Regret often peaks as an opponent switches, so it is also measured at `switches`."""
+        stops = self._stops(3 if self.is_costly else 6, switches)
+        trial = self._measure(opponent, stops, self._runs, SEARCH_STREAM)
+        self.opponents_tried += 1
         return trial
 
     def retrial(self, trial: Trial) -> Trial:
-        """On other streams, with more runs and more stops, since the best of many trials was partly lucky."""
-        if self.costly:
-            return self._tried(trial.opponent, self.stops(3, [trial.step]), 4 * self.runs, 2)
-        return self._tried(trial.opponent, self.stops(48, [trial.step]), _RETRIAL * self.runs, 2)
-
-    def _tried(self, opponent: PlayerFactory, steps: list[int], runs: int, stream: int) -> Trial:
-        tallies, regrets, accounting = self.play(opponent, steps, runs, stream)
-        worst, seconds = int(regrets.mean(axis=1).argmax()), (tallies.record.seconds + accounting / len(steps)) / runs
-        error = float(regrets[worst].std() / math.sqrt(runs))
-        return Trial(opponent, steps[worst], float(regrets[worst].mean()), error, seconds)
+        """Tries an opponent again, more closely and on other streams, since the best of many was partly lucky."""
+        stops = self._stops(3 if self.is_costly else 48, [trial.step])
+        runs = (4 if self.is_costly else 8) * self._runs
+        return self._measure(trial.opponent, stops, runs, _RETRIAL_STREAM)
 
     def play(
-        self, opponent: PlayerFactory, steps: list[int], runs: int, stream: int, more: Sequence[Baseline] = ()
+        self, opponent: PlayerFactory, stops: list[int], runs: int, stream: int, extra: Sequence[Baseline] = ()
     ) -> tuple[Tallies, np.ndarray, float]:
-        """Gives the least that each regret can be, as [stop, run], and the seconds that working it out took."""
-        arena = copy.copy(self.arena)
-        arena.options = replace(self.options, runs=runs, seed=self.options.seed + stream)
-        with self.timed():
-            tallies = arena.play(self.learner, opponent, steps, more)
-            curves = tallies.curves(self.deadline)
-            self.check_time()
-        return tallies, next(iter(curves.regret.values())).lower, curves.seconds - tallies.record.seconds
+        """Plays one match, and measures its regret.
 
-    def check_time(self) -> None:
+        Args:
+            opponent: Who plays P2.
+            stops: The steps at which to measure, in order.
+            runs: The number of runs.
+            stream: What to add to the seed.
+            extra: Further baselines to run, whose readings come last.
+
+        Returns:
+            What the match recorded; a lower bound on each regret, as float [stop, run]; and the seconds that working
+            out the regrets took.
+        """
+        runner = copy.copy(self._runner)
+        runner.options = replace(self.options, runs=runs, seed=self.options.seed + stream)
+        with self.within_deadline():
+            tallies = runner.play(self.learner, opponent, stops, extra)
+            curves = tallies.curves(self.deadline)
+            self._check_time()
+        regrets = next(iter(curves.regret.values())).lower
+        return tallies, regrets, curves.seconds - tallies.record.seconds
+
+    @contextmanager
+    def within_deadline(self) -> Iterator[None]:
+        """Makes tasks in the block raise `OutOfTime` when they report after the deadline, and show no bar."""
+        self._check_time()
+        self.report_progress()
+        with progress.within(self.deadline, self.report_progress):
+            yield
+
+    def _check_time(self) -> None:
         if self.deadline.passed:
             raise OutOfTime
 
-    @contextmanager
-    def timed(self) -> Iterator[None]:
-        """Inside, a task shows no bar of its own, and raises `OutOfTime` when it reports after the deadline."""
-        self.check_time()
-        self.tick()
-        with progress.within(self.deadline, self.tick):
-            yield
+    def _stops(self, parts: int, extra: Sequence[int]) -> list[int]:
+        """Returns the ends of so many equal parts of the run, and the extra steps, from `first_step` on."""
+        ends = {self.steps * part // parts for part in range(parts + 1)}
+        return sorted(step for step in {*ends, self.first_step, *extra} if self.first_step <= step <= self.steps)
+
+    def _measure(self, opponent: PlayerFactory, stops: list[int], runs: int, stream: int) -> Trial:
+        tallies, regrets, regret_seconds = self.play(opponent, stops, runs, stream)
+        worst = int(regrets.mean(axis=1).argmax())
+        return Trial(
+            opponent=opponent,
+            step=stops[worst],
+            regret=float(regrets[worst].mean()),
+            error=float(regrets[worst].std() / math.sqrt(runs)),
+            seconds=(tallies.record.seconds + regret_seconds / len(stops)) / runs,
+        )
+
+
+def _is_costly(baseline: str, game: Game) -> bool:
+    """Whether the baseline is an envelope that must be solved separately at each point."""
+    name = baseline.replace("_", "-")
+    if name not in KINDS or name == "bayes":
+        return False
+    return not (KINDS[name].in_bulk and game.states <= _FEW_STATES)

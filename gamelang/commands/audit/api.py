@@ -1,85 +1,26 @@
-"""How much the play that really happened left on the table, and which policy would have done better."""
+"""`gamelang.audit`: measures the regret of logged play, and finds the policy that would have done better."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, Never
 
 import numpy as np
 
-from gamelang.commands.audit.counterfactual import Counterfactual, best_response_regret, counterfactual
-from gamelang.commands.audit.hindsight import Policy, best_policy
-from gamelang.commands.shared.result import strict_json
-from gamelang.formats.load import as_game
-from gamelang.model.bracket import Bracket
-from gamelang.model.game import Label
-from gamelang.play.engine.match import Conditions
-from gamelang.play.logs import logs, spec_logs
-from gamelang.play.logs.columns import as_table
+from gamelang.commands.audit.baselines import choose_baselines, measure_regrets
+from gamelang.commands.audit.counterfactual import counterfactual, elapsed_time
+from gamelang.commands.audit.hindsight import Policy, best_policy, rules_of
+from gamelang.commands.audit.reading import categorize_rows, read_log, split_headers
+from gamelang.commands.audit.result import Amount, Audit
 from gamelang.play.logs.logs import Log
-from gamelang.play.logs.replay import CategoryOfRows, Recorded, RecordedCategories, replay
+from gamelang.play.logs.replay import RecordedCategories
 from gamelang.play.matches.lineup import factories_for_seat, steps_for
 from gamelang.play.matches.options import Options
-from gamelang.play.matches.runner import NONE, context_of
-from gamelang.play.regret import registry
-from gamelang.play.regret.baseline import DISTANCE, Played
 from gamelang.solvers.structure import structure
 from gamelang.support.arguments import several
 from gamelang.support.errors import GamelangError, UsageError
-from gamelang.support.progress import Deadline
-from gamelang.tables.records import Table
 
 _CURVE_POINTS = 200
-_FEW_STAGES = 10
-_BEST_RESPONSE = "best-response"
-
-
-@dataclass(frozen=True)
-class Amount:
-    mean: float  # per stage, unit of time or episode
-    total: float
-    error: float = 0.0  # the most by which `mean` can be off, where a baseline is only bracketed
-
-
-@dataclass(frozen=True)
-class Rule:
-    """One line of a policy."""
-
-    when: dict[str, Label]
-    action: Label
-    stages: int
-    regret: float | None  # in total, over those stages; None if the log has no choices
-
-
-@dataclass(frozen=True)
-class Audit:
-    log: str
-    stages: int
-    per: str  # what a mean is taken over: "stage", "unit of time" or "episode"
-    time: float  # how many of those the log has
-    costs: bool  # whether the log has costs, of which rewards are the negatives
-    by: list[str]
-    reward: Amount | None  # None if the log has no choices
-    would_earn: dict[str, Amount]  # `bayes`, `categories`, `clairvoyant`, and any others that were asked for
-    regret: dict[str, Amount]  # against each of those; empty if the log has no choices
-    fixed: list[Rule]  # the best action in each state, as in `bayes`
-    policy: list[Rule]  # the best in each state and category, as in `categories`
-    learners: list[Counterfactual]  # with no choices, gains here and below are over the best fixed action
-    notes: list[str]
-    steps: list[int] = field(repr=False)
-    running: dict[str, np.ndarray] = field(repr=False, compare=False)  # total regrets at `steps`
-    gains: list[np.ndarray] = field(repr=False, compare=False)  # and each learner's total gain
-
-    def table(self) -> list[dict[str, Any]]:
-        """The best conditional policy."""
-        return [
-            {**rule.when, "best_action": rule.action, "stages": rule.stages, "regret": rule.regret}
-            for rule in self.policy
-        ]
-
-    def to_json(self) -> dict[str, Any]:
-        return strict_json(
-            {name: each for name, each in vars(self).items() if name not in ("steps", "running", "gains")}
-        )
+_FEW_STAGES = 10  # for each rule of a policy
 
 
 def audit(
@@ -103,176 +44,133 @@ def audit(
     time_limit: float = Options.time_limit,
     **refused: Never,
 ) -> Audit:
-    """`audit(spec, log)`, or with no spec `audit(log, chose="route", costs=["A", "B"])`.
+    """Measures the regret of play that really happened, from a log with a row for each stage.
 
-    A log is a CSV file, a pandas DataFrame or a dict of columns, with a row for each stage. `column` maps a player,
-    a state variable or an action to its header. Without `chose`, the policies are compared with each other. The
-    keywords from `learner` on are those of `simulate`; `runs`, `seed` and `jobs` apply to the learners.
+    Call it as `audit(spec, log)` or, with no spec, as `audit(log, chose="route", costs=["A", "B"])`.
+
+    Args:
+        game: A `Game`, a path, or the name of a bundled example. If it is the only positional argument, it is the log.
+        log: A CSV file, a pandas DataFrame or a dict of columns. With a spec, its columns are named after the players
+            and the state variables.
+        chose: With no spec, the column of the chosen action. Without it, the policies are compared with each other.
+        costs: With no spec, a column of costs for each action, as a list or as text with commas.
+        rewards: The same for rewards. Give either this or `costs`.
+        by: Columns on which the best policy may depend.
+        column: The header of a player, a state variable or an action, by its name, where the two differ.
+        learner: Learners to try on the log: a name, a learner written in Python, or a list of those.
+        runs: The number of runs of each learner.
+        seed: Fixes the learners' random draws.
+        jobs: The number of threads for the learners. The default is every core.
+        experts: Strategies to compare with, and for the learners to learn over, as for `simulate`.
+        classifier: A rule that sorts the stages into categories, in place of `by`.
+        refine: How a family of classifiers is refined: "time" or "class".
+        feedback: What a learner sees: "actions", "reward" or "signal". The default is what it needs.
+        baseline: Further baselines to measure regret against, as for `simulate`.
+        time_limit: Seconds for working out those baselines, past which they are less precise.
+        refused: Any other keyword is an error, including `steps` and `noise`, which the log fixes.
+
+    Returns:
+        What the log earned, its regrets, the best policy, and what each learner would have earned.
     """
     if refused:
         raise UsageError(f"audit has no option `{min(refused)}`")
-    settings = Options.among(locals())
+    options = Options.among(locals())
     by = several(by)
-    is_bare = game is None or log is None
-    has_choices = chose is not None or not is_bare
-    if by and settings.classifier:
+    has_spec = game is not None and log is not None
+    has_choices = has_spec or chose is not None
+    if by and options.classifier:
         raise UsageError("give either --by or --classifier")
-    table, found = _read(game, log, chose, _headers(costs), _headers(rewards), by, column or {})
-    game, notes = found.game, list(found.notes)
-    steers = structure(game).p1_affects_transitions
-    settings = replace(settings, steps=len(found) // (game.horizon or 1))
-    category, columns = _categories(table, found, by, settings)
+
+    costs = split_headers(costs)
+    rewards = split_headers(rewards)
+    table, log = read_log(game, log, chose=chose, costs=costs, rewards=rewards, by=by, column=column or {})
+    game = log.game
+    notes = list(log.notes)
+    options = replace(options, steps=len(log) // (game.horizon or 1))
+    category, category_columns = categorize_rows(table, log, by, options)
     if by:
-        settings = replace(settings, classifier=RecordedCategories(", ".join(by), category))
-    learners = factories_for_seat(game, learner, 0, settings)
-    steps_for(game, learners, settings)
-    if learners and by and steers:
+        options = replace(options, classifier=RecordedCategories(", ".join(by), category))
+
+    learners = factories_for_seat(game, learner, 0, options)
+    steps_for(game, learners, options)  # which refuses a learner that cannot play for so long
+    if learners and by and structure(game).p1_affects_transitions:
         raise GamelangError(
             f"{game.players[0]} steers the state, so a learner would not have met the log's `{by[0]}`; "
             "leave out --by or --learner"
         )
 
-    time = float(found.duration.sum()) / (game.horizon or 1)
-    fixed = best_policy(found, np.zeros_like(category))
-    policy = best_policy(found, category) if columns else fixed
-    policies = {"bayes": fixed, "categories": policy, "clairvoyant": best_policy(found, found.actions[1])}
-    totals = {name: float(each.regret.sum()) for name, each in policies.items()}
-    regret = {name: Amount(total / time, total) for name, total in totals.items()}
-    asked = settings.baseline or [_BEST_RESPONSE] * steers + ["experts"] * bool(settings.experts)
-    others = [name for name in asked if name not in (*regret, NONE)]
-    if "swap" in others and not has_choices:
-        raise UsageError("the baseline `swap` replaces the actions that were chosen, so it needs --chose")
-    brackets = _regrets(found, [name for name in others if name != _BEST_RESPONSE], settings, notes)
-    if _BEST_RESPONSE in others:
-        brackets[_BEST_RESPONSE] = best_response_regret(found, Deadline(settings.time_limit))
-    for name, each in brackets.items():
-        regret[name] = Amount(each.middle, each.middle * time, each.gap / 2)
+    fixed = best_policy(log, np.zeros_like(category))
+    conditional = best_policy(log, category) if category_columns else fixed
+    policies = {"bayes": fixed, "categories": conditional, "clairvoyant": best_policy(log, log.actions[1])}
+    regret = _regrets(log, policies, options, has_choices, notes)
 
-    steps = np.unique(np.linspace(0, len(found), _CURVE_POINTS + 1).round().astype(int))[1:]
-    tried = [counterfactual(found, each, settings, steps.tolist()) for each in learners]
-    earned = Amount(float(found.reward.sum()) / time, float(found.reward.sum()))
+    time = elapsed_time(log)
+    total_reward = float(log.reward.sum())
+    earned = Amount(total_reward / time, total_reward)
     would_earn = {
         name: Amount(earned.mean + each.mean, earned.total + each.total, each.error) for name, each in regret.items()
     }
+
+    steps = np.unique(np.linspace(0, len(log), _CURVE_POINTS + 1).round().astype(int))[1:]
+    counterfactuals = [counterfactual(log, each, options, steps.tolist()) for each in learners]
+    notes += _cautions(
+        log, conditional, is_conditional=bool(category_columns), has_learners=bool(learners), has_spec=has_spec
+    )
     return Audit(
         log=table.path,
-        stages=len(found),
+        stages=len(log),
         per=game.reward_unit,
         time=time,
-        costs=bool(_headers(costs)),
-        by=list(columns),
+        costs=bool(costs),
+        by=list(category_columns),
         reward=earned if has_choices else None,
         would_earn=would_earn,
         regret=regret if has_choices else {},
-        fixed=_rules(found, fixed, {}, has_choices),
-        policy=_rules(found, policy, columns, has_choices),
-        learners=[each for each, _ in tried],
-        notes=notes + _cautions(found, policy, bool(columns), bool(learners), bare=is_bare),
+        fixed=rules_of(log, fixed, {}, has_choices),
+        policy=rules_of(log, conditional, category_columns, has_choices),
+        learners=[summary for summary, _ in counterfactuals],
+        notes=notes,
         steps=steps.tolist(),
-        running={name: each.gained[steps - 1] for name, each in policies.items()},
-        gains=[gains for _, gains in tried],
+        running={name: policy.running_regret[steps - 1] for name, policy in policies.items()},
+        gains=[gains for _, gains in counterfactuals],
     )
 
 
-def _headers(given: str | Sequence[str]) -> list[str]:
-    """One text is split at its commas; in a list, a header may hold one."""
-    if isinstance(given, str) and given:
-        return [each.strip() for each in given.split(",")]
-    return [] if isinstance(given, str) else [*map(str, several(given))]
+def _regrets(
+    log: Log, policies: dict[str, Policy], options: Options, has_choices: bool, notes: list[str]
+) -> dict[str, Amount]:
+    """Returns the regret against each policy and each further baseline. The baselines may add to `notes`."""
+    time = elapsed_time(log)
+    regret = {}
+    for name, policy in policies.items():
+        total = float(policy.regret.sum())
+        regret[name] = Amount(total / time, total)
+
+    others = [name for name in choose_baselines(log, options) if name not in regret]
+    if "swap" in others and not has_choices:
+        raise UsageError("the baseline `swap` replaces the actions that were chosen, so it needs --chose")
+    for name, bracket in measure_regrets(log, others, options, notes).items():
+        regret[name] = Amount(bracket.middle, bracket.middle * time, error=bracket.gap / 2)
+    return regret
 
 
-def _read(
-    game: Any,
-    log: Any,
-    chose: str | None,
-    costs: Sequence[str],
-    rewards: Sequence[str],
-    by: list[str],
-    column: Mapping[str, str],
-) -> tuple[Table, Log]:
-    if not isinstance(column, Mapping) or not all(
-        isinstance(each, str) for each in [*by, *column.values(), chose or ""]
-    ):
-        raise UsageError("`chose` and `by` take headers, and `column` a dict from names to headers")
-    if game is not None and log is not None:
-        if chose or costs or rewards:
-            raise UsageError("--chose, --costs and --rewards are for a log without a spec; leave out the spec, or them")
-        game = as_game(game)
-        headers = logs.headers_for(spec_logs.names_in(game), column)
-        table = as_table(log, [*headers.values(), *by])
-        return table, spec_logs.spec_log(table, game, headers)
-    if bool(costs) == bool(rewards) or (game is None and log is None):
-        raise UsageError(
-            "give a spec and a log; or a log alone, with either --costs or --rewards, as in --chose route --costs A,B,C"
-        )
-    headers = logs.headers_for(costs or rewards, column)
-    table = as_table(game if log is None else log, [*several(chose), *headers.values(), *by])
-    return table, logs.log_without_spec(table, chose, headers, -1 if costs else 1)
-
-
-def _categories(table: Table, log: Log, by: list[str], settings: Options) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Each row's category, and the columns that name it."""
-    if rule := context_of(log.game, settings).classifier:
-        record = replay(log, None, [CategoryOfRows(rule, len(log))], [len(log)], Conditions(runs=1))
-        _, first, category = np.unique(record.readings[0]["category"][0, 0], return_index=True, return_inverse=True)
-        return category, {rule.name: np.array([f"as in stage {row + 1:,}" for row in first], object)[category]}
-    category = np.zeros(len(log), np.int64)
-    columns: dict[str, np.ndarray] = {}
-    for header in by:
-        values, index = table.distinct(header)
-        category = np.unique(category * len(values) + index, return_inverse=True)[1] if columns else index
-        columns[header] = np.array(values, object)[index]
-    return category, columns
-
-
-def _regrets(log: Log, asked: list[str], settings: Options, notes: list[str]) -> dict[str, Bracket]:
-    """Against the baselines of `simulate`."""
-    if not asked:
-        return {}
-    context = context_of(log.game, settings)
-    baselines = [registry.make_baseline(name, context) for name in asked]
-    for name, baseline in zip(asked, baselines, strict=True):
-        if baseline.needs_strategy:
-            raise GamelangError(f"`{name}` needs the opponent's strategy, which a log does not show")
-    record, deadline = replay(log, None, baselines, [len(log)], Conditions(runs=1)), Deadline(settings.time_limit)
-    time = np.full((1, 1), log.duration.sum() / (log.game.horizon or 1))
-    played = Played(Recorded(log, 1), np.full((1, 1), len(log)), time, log.excess.sum() / time, deadline, notes)
-    return {
-        name: Bracket(bounds.lower.item(), bounds.upper.item())
-        for baseline, readings in zip(baselines, record.readings, strict=True)
-        for name, bounds in baseline.regrets(readings, played).items()
-        if name != DISTANCE
-    }
-
-
-def _rules(log: Log, policy: Policy, columns: Mapping[str, np.ndarray], has_choices: bool) -> list[Rule]:
-    game, actions, state = log.game, log.game.actions[0], log.state[policy.first_row]
-    when = {name: values[policy.first_row].tolist() for name, values in columns.items()}
-    states = {each: game.assignment(each) for each in set(state.tolist())}
-    label = actions.index(state, policy.action)
-    regrets = policy.regret.tolist() if has_choices else [None] * len(state)
-    lines = zip(state.tolist(), label.tolist(), policy.stages.tolist(), regrets, *when.values(), strict=True)
-    return [
-        Rule(dict(zip(when, values, strict=True)) | states[here], actions.labels[action], stages, regret)
-        for here, action, stages, regret, *values in lines
-    ]
-
-
-def _cautions(log: Log, policy: Policy, conditional: bool, learners: bool, bare: bool) -> list[str]:
-    (first, second), notes = log.game.players, []
+def _cautions(log: Log, policy: Policy, *, is_conditional: bool, has_learners: bool, has_spec: bool) -> list[str]:
+    """Says which of the audit's assumptions could mislead for this log."""
+    first, second = log.game.players
+    notes = []
     if structure(log.game).p1_affects_transitions:
         notes.append(
             f"{first} steers the state, and other actions would have led elsewhere: the best actions here take the "
             "log's states as given, so they can mislead. `best-response` allows for the steering: it is the most that "
             f"the spec lets {first} earn against the strategy of {second} that the log suggests"
         )
-        if learners:
+        if has_learners:
             notes.append(
                 "what a learner would have earned cannot be known from the log, so it is simulated on the spec, "
                 "against that strategy"
             )
-    if conditional and len(log) < _FEW_STAGES * len(policy.stages):
+    if is_conditional and len(log) < _FEW_STAGES * len(policy.stages):
         notes.append(f"the policy has fewer than {_FEW_STAGES} stages for each of its rules, so hindsight flatters it")
-    if learners and not bare and log.game.actions[1].width > 1:
+    if has_learners and has_spec and log.game.actions[1].width > 1:
         notes.append(f"this assumes that {second} would not have reacted to different play")
     return notes

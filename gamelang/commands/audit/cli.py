@@ -1,3 +1,5 @@
+"""The flags of `gamelang audit`."""
+
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +18,14 @@ from gamelang.support.errors import UsageError
 @click.option(
     "--column",
     multiple=True,
-    callback=options.pairs,
+    callback=options.parse_pairs,
     metavar="NAME=HEADER",
     help="The header of a player, a state variable or an action; repeatable.",
 )
 @click.option("--learner", multiple=True, metavar="L", help="Show what this would have earned; repeatable.")
-@options.together(play_options.runs_option, play_options.seed_option, play_options.jobs_option)
-@options.together(play_options.learning_options, play_options.baseline_options)
-@options.together(options.set_option, options.limit_option, options.json_option, options.plot_option)
+@options.combine(play_options.runs_option, play_options.seed_option, play_options.jobs_option)
+@options.combine(play_options.learning_options, play_options.baseline_options)
+@options.combine(options.set_option, options.limit_option, options.json_option, options.plot_option)
 def command(paths: tuple[str, ...], params: dict[str, str], as_json: bool, plot: Path | None, **given: Any) -> None:
     """Report the regret of play that really happened, from a log with a row for each stage.
 
@@ -43,10 +45,10 @@ def command(paths: tuple[str, ...], params: dict[str, str], as_json: bool, plot:
     *spec, log = paths
     if len(spec) > 1:
         raise UsageError(f"expected a log, or a spec and a log, but there are {len(paths)} files")
-    bare = next((name for name in ("chose", "costs", "rewards") if given[name]), None)
-    if spec and bare:
+    flag_without_spec = next((name for name in ("chose", "costs", "rewards") if given[name]), None)
+    if spec and flag_without_spec:
         raise UsageError(
-            f"--{bare} takes a log alone, not `{spec[0]}` and `{log}`; list columns with commas, as in A,B"
+            f"--{flag_without_spec} takes a log alone, not `{spec[0]}` and `{log}`; list columns with commas, as in A,B"
         )
     if params and not spec:
         raise UsageError("--set needs a spec")

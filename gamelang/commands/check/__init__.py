@@ -1,1 +1,1 @@
-"""The `check` command."""
+"""The `check` command, which compiles a spec and describes it. Start with `api.py`."""

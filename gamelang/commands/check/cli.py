@@ -1,10 +1,12 @@
+"""The flags of `gamelang check`."""
+
 import click
 
 from gamelang.commands.shared import options
 
 
 @click.command("check")
-@options.together(options.spec_argument, options.set_option, options.limit_option, options.json_option)
+@options.combine(options.spec_argument, options.set_option, options.limit_option, options.json_option)
 def command(spec: str, params: dict[str, str], as_json: bool) -> None:
     """Compile a spec; print its sizes, structure and programs.
 
@@ -14,4 +16,4 @@ def command(spec: str, params: dict[str, str], as_json: bool) -> None:
     """
     from gamelang.commands.check.api import check
 
-    options.present(check(options.loaded(spec, params)), as_json)
+    options.present(check(options.load_game(spec, params)), as_json)

@@ -1,44 +1,54 @@
 """What `check` prints."""
 
-from gamelang.commands.check.api import Checked, ProgramFacts
+from gamelang.commands.check.result import CheckResult, ProgramFacts
 from gamelang.commands.shared import terminal
-from gamelang.commands.shared.terminal import counted
+from gamelang.commands.shared.terminal import count_of
 from gamelang.support.errors import comma_list, printable
 
 
-def text(result: Checked) -> str:
-    structure = result.structure
-    facts = [
-        *(
-            (f"P{seat + 1}", f"{player}: {comma_list(labels)}")
-            for seat, (player, labels) in enumerate(result.actions.items())
-        ),
-        ("size", _size(result)),
-        ("objective", f"{result.objective}; {'zero-sum' if result.zero_sum else 'general-sum'}"),
-    ]
+def text(result: CheckResult) -> str:
+    """Returns the game's title, its facts, and a table of its programs."""
+    facts = []
+    for number, (player, labels) in enumerate(result.actions.items(), start=1):
+        facts.append((f"P{number}", f"{player}: {comma_list(labels)}"))
+    facts.append(("size", _size(result)))
+    facts.append(("objective", f"{result.objective}; {'zero-sum' if result.zero_sum else 'general-sum'}"))
     if result.states > 1:
-        connection = "irreducible" if structure["irreducible"] else "each player can force play to reach some one state"
-        facts.append(("transitions", terminal.steered_by(structure["controller"], list(result.actions))))
-        if not result.unrolled_states:  # every episode starts afresh
-            facts += [("structure", line) for line in [connection] * structure["reachable"] + result.notes]
-    rows = [(each.name, each.kind, ", ".join(each.players), _description(each)) for each in result.programs]
+        facts += _structure(result)
+
+    rows = [(each.name, each.kind, ", ".join(each.players), _program_class(each)) for each in result.programs]
     programs = terminal.table(("program", "kind", "for", "class"), rows, text_columns=4) if rows else ""
     return terminal.paragraphs(printable(result.title), terminal.facts(facts), programs)
 
 
-def _size(result: Checked) -> str:
-    rest = f"{counted(result.cells, 'cell')}, {counted(result.transitions, 'transition')}"
-    unrolled = f"; over all steps, {counted(result.unrolled_states, 'state')}" if result.unrolled_states else ""
-    return f"{counted(result.states, 'state')}{unrolled}, {rest}"
+def _size(result: CheckResult) -> str:
+    states = count_of(result.states, "state")
+    if result.unrolled_states:
+        states += f"; over all steps, {count_of(result.unrolled_states, 'state')}"
+    return f"{states}, {count_of(result.cells, 'cell')}, {count_of(result.transitions, 'transition')}"
 
 
-def _description(program: ProgramFacts) -> str:
-    category = (
-        f"finite automaton of {counted(program.nodes or 0, 'node')}"
-        if program.category == "finite"
-        else program.category
-    )
-    reaction = None if program.reactive is None else "reactive" if program.reactive else "oblivious"
-    described = ", ".join(filter(None, [category, reaction])) or "depends on its arguments"
-    members = counted(program.members, "member") if isinstance(program.members, int) else program.members
-    return f"{members}; the first is {described}" if members else described
+def _structure(result: CheckResult) -> list[tuple[str, str]]:
+    structure = result.structure
+    facts = [("transitions", terminal.describe_controller(structure["controller"], list(result.actions)))]
+    if result.unrolled_states:  # every episode starts afresh, so long-run structure does not matter
+        return facts
+
+    if structure["reachable"]:
+        connection = "irreducible" if structure["irreducible"] else "each player can force play to reach some one state"
+        facts.append(("structure", connection))
+    return facts + [("structure", note) for note in result.notes]
+
+
+def _program_class(program: ProgramFacts) -> str:
+    traits = []
+    if program.category == "finite":
+        traits.append(f"finite automaton of {count_of(program.nodes or 0, 'node')}")
+    elif program.category:
+        traits.append(program.category)
+    if program.reactive is not None:
+        traits.append("reactive" if program.reactive else "oblivious")
+    description = ", ".join(traits) or "depends on its arguments"
+
+    members = count_of(program.members, "member") if isinstance(program.members, int) else program.members
+    return f"{members}; the first is {description}" if members else description

@@ -1,1 +1,1 @@
-"""The `convert` command."""
+"""The `convert` command. Start with `api.py`; the readers and writers are in `gamelang.formats`."""

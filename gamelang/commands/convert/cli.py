@@ -1,3 +1,5 @@
+"""The flags of `gamelang convert`."""
+
 import click
 
 from gamelang.commands.shared import options
@@ -23,4 +25,5 @@ def command(spec: str, out: str, payoff_form: bool, params: dict[str, str], as_j
     from gamelang.commands.convert.api import convert
     from gamelang.formats.load import load
 
-    options.present(convert(load(spec, **params) if params else spec, out, payoff_form=payoff_form), as_json)
+    game = load(spec, **params) if params else spec  # given a path, `convert` also reports the reader's notes
+    options.present(convert(game, out, payoff_form=payoff_form), as_json)

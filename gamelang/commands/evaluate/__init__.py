@@ -1,1 +1,1 @@
-"""The `evaluate` command."""
+"""The function `evaluate`, which is in the Python API only. Start with `api.py`."""

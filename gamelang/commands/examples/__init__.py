@@ -1,1 +1,1 @@
-"""The `examples` command."""
+"""The `examples` command, which lists or prints the specs that come with gamelang. Start with `api.py`."""

@@ -1,42 +1,52 @@
-"""The bundled specs."""
+"""`gamelang.examples`: lists the bundled specs, which are the files in `specs/`."""
 
-from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any
+from pathlib import Path
 
+from gamelang.commands.examples.result import Example, Examples
 from gamelang.support import files
 from gamelang.support.errors import GamelangError, did_you_mean
 
-
-@dataclass(frozen=True)
-class Example:
-    name: str
-    summary: str  # the first paragraph of its header
-    source: str
-
-
-@dataclass(frozen=True)
-class Examples:
-    specs: list[Example]
-    chosen: bool  # whether one was asked for by name
-
-    def table(self) -> list[dict[str, Any]]:
-        return [{"name": each.name, "summary": each.summary} for each in self.specs]
-
-    def to_json(self) -> dict[str, Any]:
-        return vars(self.specs[0]).copy() if self.chosen else {"examples": self.table()}
+# The groups, in the order of the list. A spec that is not named here reproduces a result of one of the papers.
+_PAPERS = "the papers"
+_GROUPS = {
+    "start here": ["rock-paper-scissors", "prisoners-dilemma", "admission", "rain"],
+    "applications": ["inspection", "inventory", "jamming", "patrol", "soccer"],
+    _PAPERS: [],
+    "libraries": ["dilemma", "families", "learners"],
+}
 
 
 def examples(name: str | None = None) -> Examples:
-    """All the bundled specs, or the one with this name."""
+    """Returns the specs that come with gamelang.
+
+    Args:
+        name: The name of one spec, with or without ".game". The default is all of them, group by group.
+
+    Raises:
+        GamelangError: If no spec has that name.
+    """
     paths = files.bundled_specs()
-    if name is not None and (name := name.removesuffix(".game")) not in paths:
-        raise GamelangError(
-            f"there is no bundled example `{name}`; {did_you_mean(name, paths) or '`gamelang examples` lists them'}"
-        )
-    return Examples([_example(each, files.read_text(paths[each])) for each in ([name] if name else paths)], bool(name))
+    groups = _assign_groups(list(paths))
+    if name is None:
+        return Examples([_read_example(each, paths[each], group) for each, group in groups.items()], chosen=False)
+
+    name = name.removesuffix(".game")
+    if name not in paths:
+        hint = did_you_mean(name, paths) or "`gamelang examples` lists them"
+        raise GamelangError(f"there is no bundled example `{name}`; {hint}")
+    return Examples([_read_example(name, paths[name], groups[name])], chosen=True)
 
 
-def _example(name: str, source: str) -> Example:
+def _assign_groups(names: list[str]) -> dict[str, str]:
+    """Returns the group of each spec, in the order of the list."""
+    listed = {name for members in _GROUPS.values() for name in members}
+    groups = _GROUPS | {_PAPERS: [name for name in names if name not in listed]}
+    return {name: group for group, members in groups.items() for name in members}
+
+
+def _read_example(name: str, path: Path, group: str) -> Example:
+    source = files.read_text(path)
     header = takewhile(lambda line: line.startswith("# "), source.splitlines())
-    return Example(name, " ".join(line[2:] for line in header), source)
+    summary = " ".join(line.removeprefix("# ") for line in header)
+    return Example(name, summary, source, group)

@@ -1,3 +1,5 @@
+"""The flags of `gamelang examples`."""
+
 import click
 
 from gamelang.commands.shared import options

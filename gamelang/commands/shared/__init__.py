@@ -1,1 +1,1 @@
-"""What the commands share: common flags, JSON, terminal text and figures."""
+"""What several commands use: flags, JSON, terminal text and plot styles. Start with `display.py`."""

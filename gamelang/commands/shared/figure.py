@@ -1,4 +1,4 @@
-"""Matplotlib pieces that every plot shares."""
+"""The style of every plot, and the Matplotlib helpers that several plots use."""
 
 import threading
 from collections.abc import Iterator
@@ -31,21 +31,26 @@ _style_lock = threading.RLock()
 
 
 @contextmanager
-def styled() -> Iterator[None]:
+def plot_style() -> Iterator[None]:
     """Applies gamelang's style. Matplotlib's settings belong to the whole process, so threads take turns."""
     with _style_lock, rc_context(_STYLE):
         yield
 
 
 class NotebookFigure(Figure):
-    """A figure that a notebook shows without pyplot. It is drawn in the style, since that is when ticks are made."""
+    """A figure that a notebook shows without pyplot.
+
+    Matplotlib makes the ticks only when a figure is rendered, so rendering applies gamelang's style again.
+    """
 
     def draw(self, renderer: Any) -> None:
-        with styled():
+        """Renders the figure in gamelang's style."""
+        with plot_style():
             super().draw(renderer)
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
-        with styled():
+        """Saves the figure in gamelang's style. The arguments are those of `Figure.savefig`."""
+        with plot_style():
             super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:
@@ -54,12 +59,12 @@ class NotebookFigure(Figure):
         return image.getvalue()
 
 
-def logarithmic(axis: Axis) -> None:
-    """Plain tick labels for a log axis, since the default ones are math text, which is off."""
+def use_plain_log_labels(axis: Axis) -> None:
+    """Labels a logarithmic axis with plain numbers. The default labels are math text, which the style turns off."""
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}" if 1 <= value < 1e7 else f"{value:g}"))
     axis.set_minor_formatter(NullFormatter())
 
 
 def line_width(index: int, count: int) -> float:
-    """Later lines are thinner, so that curves that coincide all show."""
+    """Returns the width of line `index` of `count`. Later lines are thinner, so that curves that coincide all show."""
     return 1.1 + 2.1 * (count - 1 - index) / max(count - 1, 1)

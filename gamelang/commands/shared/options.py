@@ -1,4 +1,4 @@
-"""Options that several commands share, and the last step of every command."""
+"""The flags that most commands share, and the first and last steps of a command: loading and printing."""
 
 import json
 from collections.abc import Callable
@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from gamelang.model.game import Game
 
 
-def pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    """A callback for a repeatable NAME=VALUE option."""
+def parse_pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    """Converts the values of a repeatable NAME=VALUE flag to a dict. It is a click callback."""
     result: dict[str, str] = {}
     for text in given:
         name, equals, value = (part.strip() for part in text.partition("="))
@@ -27,8 +27,9 @@ def pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...
 
 
 def _apply_limits(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> None:
+    """Changes the size limits for as long as the command runs."""
     try:
-        changes = {name: int(float(value)) for name, value in pairs(context, option, given).items()}
+        changes = {name: int(float(value)) for name, value in parse_pairs(context, option, given).items()}
     except (ValueError, OverflowError):
         raise click.BadParameter("a limit is a number, as in states=2e7") from None
     context.with_resource(limits.with_limits(**changes))
@@ -39,6 +40,7 @@ def _plot_path(context: click.Context, option: click.Parameter, given: str | Non
 
 
 def complete_spec(context: click.Context, argument: click.Parameter, typed: str) -> list[Any]:
+    """Returns the shell's completions for a spec: the names of bundled specs, or else files."""
     from click.shell_completion import CompletionItem
 
     # The shells offer either names or files, not both, and a user's own files come first.
@@ -48,8 +50,8 @@ def complete_spec(context: click.Context, argument: click.Parameter, typed: str)
     return [CompletionItem(typed, type="file")]
 
 
-def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """Several click decorators as one."""
+def combine(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Combines several click decorators into one, which lists them in `--help` in this order."""
 
     def apply(command: Any) -> Any:
         for option in reversed(options):
@@ -61,7 +63,7 @@ def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 spec_argument = click.argument("spec", shell_complete=complete_spec)
 set_option = click.option(
-    "--set", "params", multiple=True, callback=pairs, metavar="NAME=VALUE", help="Override a param; repeatable."
+    "--set", "params", multiple=True, callback=parse_pairs, metavar="NAME=VALUE", help="Override a param; repeatable."
 )
 limit_option = click.option(
     "--limit",
@@ -75,8 +77,14 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 plot_option = click.option("--plot", type=click.Path(), callback=_plot_path, help="Draw a PNG, SVG or PDF.")
 
 
-def loaded(spec: str, params: dict[str, str], *outputs: str | Path | None) -> "Game":
-    """The game, once it is known that the command's outputs can be written and are none of the game's files."""
+def load_game(spec: str, params: dict[str, str], *outputs: str | Path | None) -> "Game":
+    """Loads a game, and checks that the command's outputs can be written and would overwrite none of its files.
+
+    Args:
+        spec: A path, or the name of a bundled example.
+        params: The values from `--set`.
+        outputs: The files that the command will write. None stands for one that was not asked for.
+    """
     from gamelang.formats.load import load
 
     game = load(spec, **params)
@@ -85,7 +93,7 @@ def loaded(spec: str, params: dict[str, str], *outputs: str | Path | None) -> "G
 
 
 def present(result: Any, as_json: bool, plot: Path | None = None) -> None:
-    """Prints a study's result, and draws it if asked."""
+    """Prints a result as JSON or as text, and saves its figure if `plot` is a path."""
     from gamelang.commands.shared import display
 
     if as_json:

@@ -11,8 +11,8 @@ from gamelang.support.errors import UsageError, comma_list
 DEFAULT_SPEC = "rock-paper-scissors"
 
 
-def count(text: str | int) -> int:
-    """A whole number, which may be written as 1e6."""
+def _parse_count(text: str | int) -> int:
+    """Reads a whole number, which may be written as 1e6. Raises ValueError for anything else."""
     try:
         return int(text)
     except ValueError:
@@ -22,11 +22,13 @@ def count(text: str | int) -> int:
 
 
 class _Count(click.ParamType):
+    """The type of a flag that takes a whole number."""
+
     name = "N"
 
     def convert(self, value: str | int, param: click.Parameter | None, ctx: click.Context | None) -> int:
         try:
-            return count(value)
+            return _parse_count(value)
         except ValueError:
             self.fail(f"expected a whole number, as in 5000 or 1e6, not {value!r}")
 
@@ -34,21 +36,22 @@ class _Count(click.ParamType):
 COUNT = _Count()
 
 
-def counts(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[int]:
-    """A callback for a repeatable list of whole numbers."""
+def parse_counts(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[int]:
+    """Converts the values of a repeatable flag, each like `10,1e3`, to one list. It is a click callback."""
     return [COUNT.convert(each, option, context) for text in given for each in text.split(",")]
 
 
-def chosen_spec(spec: str | None) -> str:
-    """With none given, the only .game file in the current folder, or else the bundled default."""
+def choose_spec(spec: str | None) -> str:
+    """Returns `spec` or, if that is None, the only .game file in the current folder, or else the bundled default."""
     if spec is not None:
         return spec
     found = sorted(path.name for path in Path().glob("*.game") if path.is_file() and not path.name.startswith("."))
     if len(found) > 1:
         raise UsageError(f"there are several specs here, so name one: {comma_list(found, 20)}")
-    if not found:
-        progress.notice(f"there is no .game file here, so this is the bundled {DEFAULT_SPEC}")
-    return found[0] if found else DEFAULT_SPEC
+    if found:
+        return found[0]
+    progress.notice(f"there is no .game file here, so this is the bundled {DEFAULT_SPEC}")
+    return DEFAULT_SPEC
 
 
 learner_option = click.option(
@@ -64,7 +67,7 @@ jobs_option = click.option("--jobs", type=COUNT, help="Threads; the numbers are 
 noise_option = click.option(
     "--noise", type=float, default=0.0, metavar="P", help="The probability that an action is replaced by another."
 )
-learning_options = options.together(
+learning_options = options.combine(
     click.option("--experts", multiple=True, metavar="FAMILY", help="Learn over these strategies, as in 'every[:8]'."),
     click.option("--classifier", metavar="RULE", help="Learn separately in each category of this rule."),
     click.option("--refine", type=click.Choice(["time", "class"]), help="How a family of rules is refined."),
@@ -74,7 +77,7 @@ learning_options = options.together(
         help="What P1 sees.  [default: what the learner needs]",
     ),
 )
-baseline_options = options.together(
+baseline_options = options.combine(
     click.option(
         "--baseline",
         multiple=True,
@@ -92,5 +95,5 @@ baseline_options = options.together(
         help="For working out the baselines; past it, their intervals are wider.",
     ),
 )
-run_options = options.together(steps_option, runs_option, seed_option, jobs_option, noise_option, learning_options)
-all_options = options.together(run_options, baseline_options)
+run_options = options.combine(steps_option, runs_option, seed_option, jobs_option, noise_option, learning_options)
+all_options = options.combine(run_options, baseline_options)

@@ -1,4 +1,4 @@
-"""Plain-text tables and numbers. No markup is read, so users' names print as they are."""
+"""Formats tables and numbers as plain text. No markup is interpreted, so users' names print as they are."""
 
 from collections.abc import Sequence
 
@@ -10,51 +10,74 @@ _DIGITS = 6
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]], text_columns: int = 1) -> str:
-    """Columns aligned left for the first `text_columns`, and right after them."""
-    from rich.cells import cell_len
+    """Lays out a table, with a rule under its header.
 
-    lines = [[printable(str(cell)) for cell in row] for row in [header, *rows]]
+    Args:
+        header: The title of each column.
+        rows: The entries, which are converted with `str`.
+        text_columns: How many of the first columns are aligned left. The others hold numbers, and are aligned right.
+    """
+    from rich.cells import cell_len  # the width on a terminal, where some letters take two columns
+
+    lines = [[printable(str(entry)) for entry in row] for row in [header, *rows]]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["─" * width for width in widths])
 
-    def padded(index: int, cell: str) -> str:
-        space = " " * (widths[index] - cell_len(cell))
-        return cell + space if index < text_columns else space + cell
+    def align(line: list[str]) -> str:
+        entries = []
+        for column, entry in enumerate(line):
+            padding = " " * (widths[column] - cell_len(entry))
+            entries.append(entry + padding if column < text_columns else padding + entry)
+        return "  ".join(entries).rstrip()
 
-    return "\n".join("  ".join(padded(*each) for each in enumerate(line)).rstrip() for line in lines)
+    return "\n".join(map(align, lines))
 
 
 def facts(rows: Sequence[tuple[str, object]]) -> str:
-    """A name and a value on each line."""
+    """Lays out a name and a value on each line, with the values aligned."""
     width = max(len(name) for name, _ in rows)
     return "\n".join(printable(f"{name:{width}}  {value}") for name, value in rows)
 
 
 def paragraphs(*parts: str) -> str:
-    """Those that are not empty."""
-    return "\n\n".join(filter(None, parts))
+    """Joins the parts that are not empty, with a blank line between them."""
+    return "\n\n".join(part for part in parts if part)
 
 
 def notes(remarks: Sequence[str]) -> str:
+    """Puts each remark on a line that starts with `note:`."""
     return "\n".join(printable(f"note: {remark}") for remark in remarks)
 
 
-def counted(count: int, noun: str, ending: str = "s") -> str:
-    return f"{count:,} {noun}{ending * (count != 1)}"
+def count_of(count: int, noun: str, plural_ending: str = "s") -> str:
+    """Returns a count with its noun, such as "1 run" or "2,000 runs"."""
+    ending = "" if count == 1 else plural_ending
+    return f"{count:,} {noun}{ending}"
 
 
-def steered_by(controller: str, players: Sequence[str]) -> str:
+def describe_controller(controller: str, players: Sequence[str]) -> str:
+    """Says whose actions affect the transitions. `controller` is "none", "p1", "p2" or "both"."""
     who = {"none": "nobody", "p1": players[0], "p2": players[1], "both": "both players"}
     return f"steered by {who[controller]}"
 
 
 def number(value: float, digits: int = _DIGITS) -> str:
-    return f"{value + 0.0:.{digits}g}"
+    """Formats a number to some significant digits."""
+    return f"{value + 0.0:.{digits}g}"  # adding 0 turns -0 into 0
 
 
 def bracket(interval: Bracket, unit: str = "", spread: float = 0.0) -> str:
-    """One number where both ends round to it, else the ends rounded outwards. `spread` is as for `digits.ends`."""
+    """Formats a bracket as one number if both ends round to it, and otherwise as its ends, rounded outwards.
+
+    Args:
+        interval: The bracket. The text says so if it has not converged.
+        unit: Words to put after the number.
+        spread: The size of the differences that matter, which sets the number of digits. See `digits.ends`.
+    """
     lower, upper = ends(interval, spread)
     text = lower if lower == upper else f"[{lower}, {upper}]"
-    text = f"{text} {unit}," if unit else text
-    return text.removesuffix(",") if interval.converged else f"{text} not converged"
+    if unit:
+        text = f"{text} {unit}"
+    if interval.converged:
+        return text
+    return f"{text}, not converged" if unit else f"{text} not converged"

@@ -1,92 +1,23 @@
-"""Runs learners against opponents, and reports reward and regret with 95% intervals."""
+"""`gamelang.simulate`: runs learners against opponents, and reports reward and regret with 95% intervals."""
 
 import os
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from itertools import cycle, permutations
 from typing import Any
 
-from gamelang.commands.shared.result import strict_json
+from gamelang.commands.simulate.result import Checkpoint, Difference, Pairing, Simulation
 from gamelang.formats.load import GameLike, as_game
-from gamelang.model.bracket import Bracket
-from gamelang.play.matches.estimate import Estimate, columns
+from gamelang.model.game import Game
+from gamelang.play.matches.estimate import Estimate
 from gamelang.play.matches.lineup import match_players
 from gamelang.play.matches.options import Options, whole_number
 from gamelang.play.matches.results import Matches, MatchResult
-from gamelang.play.matches.summary import Scores, paired_differences, scores_at
+from gamelang.play.matches.summary import paired_differences, scores_at
 from gamelang.support import files
 from gamelang.support.arguments import several
 
-
-@dataclass(frozen=True, kw_only=True)
-class Checkpoint(Scores):
-    step: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class Pairing(Scores):
-    learner: str
-    opponent: str
-    checkpoints: list[Checkpoint]
-    seconds: float  # spent playing and accounting, without compilation
-
-
-@dataclass(frozen=True, kw_only=True)
-class Difference:
-    """`learner` less `minus`, run by run, on the same random streams."""
-
-    learner: str
-    minus: str
-    opponent: str
-    reward: Estimate
-    regret: dict[str, Estimate]
-
-
-@dataclass(frozen=True)
-class Simulation:
-    seed: int
-    steps: int
-    runs: int
-    results: list[Pairing]
-    differences: list[Difference]  # of each learner from the first
-    notes: list[str]
-    meetings: Matches = field(repr=False, compare=False)
-
-    @property
-    def value(self) -> Bracket:
-        """The game's value, or P1's security level if it is general-sum. It is solved on demand, for a few seconds."""
-        return self.meetings.value
-
-    def table(self) -> list[dict[str, Any]]:
-        """A row for each pairing, at each checkpoint and at the end."""
-        rows = []
-        for each in self.results:
-            for step, scores in {**{at.step: at for at in each.checkpoints}, self.steps: each}.items():
-                pairing = {"learner": each.learner, "opponent": each.opponent, "step": step}
-                rows.append({**pairing, **columns(scores.measures())})
-        return rows
-
-    def curves(self) -> list[dict[str, Any]]:
-        """A row for each pairing, run and step along the way: what `out` writes."""
-        return [
-            dict(zip(part, row, strict=True))
-            for part in self.meetings.tidy_curves()
-            for row in zip(*(column.tolist() for column in part.values()), strict=True)
-        ]
-
-    def to_json(self) -> dict[str, Any]:
-        def present(item: Any, *first: str) -> dict[str, Any]:
-            given = {**dict.fromkeys(first), **vars(item)}
-            return {name: value for name, value in given.items() if value is not None and value != []}
-
-        results = [present(each, "learner", "opponent") for each in self.results]
-        for result in results:
-            if "checkpoints" in result:
-                result["checkpoints"] = [present(each, "step") for each in result["checkpoints"]]
-        sizes = {"seed": self.seed, "steps": self.steps, "runs": self.runs}
-        return strict_json(
-            {**sizes, "value": self.value, "results": results, "differences": self.differences, "notes": self.notes}
-        )
+_RELATIVE_ROUNDING_ERROR = 1e-14
 
 
 @files.job()
@@ -110,65 +41,98 @@ def simulate(
     out: str | os.PathLike[str] | None = None,
     trace: str | os.PathLike[str] | None = None,
 ) -> Simulation:
-    """Plays each learner against each opponent. The keywords are the flags of `gamelang simulate`.
+    """Plays each learner against each opponent, and estimates its reward and regret.
 
-    `learner` and `opponent` are names such as "hedge(rate=0.1)", or lists of them. With no opponent, every declared
-    strategy that fits is run. `time_limit` is for working out the baselines; play itself is never cut short.
+    Args:
+        game: A `Game`, a path, or the name of a bundled example.
+        learner: Who plays P1: a name such as "hedge(rate=0.1)", a learner written in Python, or a list of those.
+        opponent: Who plays P2, in the same forms. The default is every declared strategy that fits.
+        steps: The number of stages in a run, or of episodes in an episodic game. The default is 10,000.
+        runs: The number of independent runs of each pairing.
+        seed: Fixes every random draw.
+        jobs: The number of threads, which does not change the numbers. The default is every core.
+        noise: The probability that an action is replaced by another.
+        experts: Strategies to learn over in place of actions, such as the family "every[:8]".
+        classifier: A rule that sorts the stages into categories, in each of which the learner learns separately.
+        refine: How a family of classifiers is refined: "time" or "class".
+        feedback: What P1 sees: "actions", "reward", "signal" or "policy". The default is what the learner needs.
+        baseline: What regret is measured against, such as "bayes", "cbe" or "best-response"; or a list; or "none".
+        time_limit: Seconds for working out the baselines, past which their intervals are wider. It never cuts play
+            short.
+        checkpoints: Steps at which to report, as well as the last.
+        out: A CSV file for each run's curves.
+        trace: A CSV file for every stage of the first run, which `audit` reads.
+
+    Returns:
+        The scores of each pairing, and each later learner's difference from the first.
     """
     options = Options.among(locals())
-    out, trace = files.output_path("--out", out, ".csv"), files.output_path("--trace", trace, ".csv")
+    out = files.output_path("--out", out, ".csv")
+    trace = files.output_path("--trace", trace, ".csv")
     game = as_game(game)
-    lineup = match_players(game, learner, opponent, options)
-    last = lineup.options.steps
-    assert last is not None
-    wanted = sorted({whole_number("a checkpoint", step, 1, last) for step in several(checkpoints)})
+    players = match_players(game, learner, opponent, options)
+    last_step = players.options.steps
+    assert last_step is not None
+    checkpoint_steps = sorted({whole_number("a checkpoint", step, 1, last_step) for step in several(checkpoints)})
     files.check_outputs([out, trace])
 
-    meetings = Matches(game, lineup, sorted({*wanted, last}))
+    matches = Matches(game, players, sorted({*checkpoint_steps, last_step}))
     if trace:
-        meetings.write_trace(trace)
+        matches.write_trace(trace)
     if out:
-        meetings.write_curves(out)
+        matches.write_curves(out)
 
-    def scores(meeting: MatchResult, step: int) -> dict[str, Any]:
-        return vars(scores_at(game, meeting.reported, meeting.reported.steps.index(step), meeting.certain))
+    results = [_score_pairing(game, match, checkpoint_steps, last_step) for match in matches.held]
+    differences = _compare_with_first_learner(game, matches.held, len(players.opponents))
+    return Simulation(
+        seed=options.seed,
+        steps=last_step,
+        runs=options.runs,
+        results=results,
+        differences=differences,
+        notes=matches.notes() + _notes_on_reversed_rankings(results),
+        meetings=matches,
+    )
 
-    results = [
-        Pairing(
-            learner=each.learner.name,
-            opponent=each.opponent.name,
-            checkpoints=[Checkpoint(step=step, **scores(each, step)) for step in wanted],
-            seconds=each.reported.seconds,
-            **scores(each, last),
+
+def _score_pairing(game: Game, match: MatchResult, checkpoint_steps: list[int], last_step: int) -> Pairing:
+    def scores(step: int) -> dict[str, Any]:
+        stop = match.reported.steps.index(step)
+        return vars(scores_at(game, match.reported, stop, match.certain))
+
+    return Pairing(
+        learner=match.learner.name,
+        opponent=match.opponent.name,
+        checkpoints=[Checkpoint(step=step, **scores(step)) for step in checkpoint_steps],
+        seconds=match.reported.seconds,
+        **scores(last_step),
+    )
+
+
+def _compare_with_first_learner(game: Game, matches: Sequence[MatchResult], opponents: int) -> list[Difference]:
+    """Pairs each later learner's match with the first learner's. `matches` is in order of learner, then opponent."""
+    differences = []
+    for match, reference in zip(matches[opponents:], cycle(matches[:opponents])):
+        scores = paired_differences(game, match.reported, reference.reported, match.certain and reference.certain)
+        differences.append(
+            Difference(learner=match.learner.name, minus=reference.learner.name, opponent=match.opponent.name, **scores)
         )
-        for each in meetings.held
-    ]
-    count = len(lineup.opponents)
-    differences = [
-        Difference(
-            learner=each.learner.name,
-            minus=first.learner.name,
-            opponent=each.opponent.name,
-            **paired_differences(game, each.reported, first.reported, each.certain and first.certain),
-        )
-        for each, first in zip(meetings.held[count:], cycle(meetings.held[:count]))
-    ]
-    notes = meetings.notes() + _reversed_rankings(results)
-    return Simulation(options.seed, last, options.runs, results, differences, notes, meetings)
+    return differences
 
 
-def _reversed_rankings(results: Sequence[Pairing]) -> list[str]:
-    """A note for each baseline that gives clearly more regret to a learner that clearly earns more."""
-    by_opponent: dict[str, list[Pairing]] = {}
-    for each in results:
-        by_opponent.setdefault(each.opponent, []).append(each)
-    notes: dict[str, str] = {}
+def _notes_on_reversed_rankings(results: Sequence[Pairing]) -> list[str]:
+    """Returns a note for each baseline that gives clearly more regret to a learner that clearly earns more."""
+    by_opponent: dict[str, list[Pairing]] = defaultdict(list)
+    for pairing in results:
+        by_opponent[pairing.opponent].append(pairing)
+
+    notes: dict[str, str] = {}  # by baseline
     for opponent, pairings in by_opponent.items():
         for better, worse in permutations(pairings, 2):
-            if not _above(better.discounted_return or better.reward, worse.discounted_return or worse.reward):
+            if not _is_above(better.discounted_return or better.reward, worse.discounted_return or worse.reward):
                 continue
             for name, regret in better.regret.items():
-                if name not in notes and name in worse.regret and _above(regret, worse.regret[name]):
+                if name not in notes and name in worse.regret and _is_above(regret, worse.regret[name]):
                     notes[name] = (
                         f"against {opponent}, `{name}` ranks {worse.learner} before {better.learner}, which earns "
                         "more; `best-response` and `fixed-policies` rank by what is earned"
@@ -176,6 +140,6 @@ def _reversed_rankings(results: Sequence[Pairing]) -> list[str]:
     return list(notes.values())
 
 
-def _above(first: Estimate, second: Estimate) -> bool:
-    """Whether the intervals are apart by more than rounding."""
-    return first.ci95[0] - second.ci95[1] > 1e-14 * abs(first.mean)
+def _is_above(first: Estimate, second: Estimate) -> bool:
+    """Whether the first interval lies wholly above the second, by more than rounding error."""
+    return first.ci95[0] - second.ci95[1] > _RELATIVE_ROUNDING_ERROR * abs(first.mean)

@@ -1,3 +1,5 @@
+"""The flags of `gamelang simulate`."""
+
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +10,17 @@ from gamelang.commands.shared import options, play_options
 
 @click.command("simulate")
 @click.argument("spec", required=False, shell_complete=options.complete_spec)
-@options.together(play_options.learner_option, play_options.opponent_option, play_options.all_options)
+@options.combine(play_options.learner_option, play_options.opponent_option, play_options.all_options)
 @click.option(
-    "--checkpoints", multiple=True, callback=play_options.counts, metavar="N,N,…", help="Report at these steps too."
+    "--checkpoints",
+    multiple=True,
+    callback=play_options.parse_counts,
+    metavar="N,N,…",
+    help="Report at these steps too.",
 )
 @click.option("--out", type=click.Path(), help="Write each run's curves as a tidy CSV.")
 @click.option("--trace", type=click.Path(), help="Write every stage of the first run as a CSV, which audit reads.")
-@options.together(options.set_option, options.limit_option, options.json_option, options.plot_option)
+@options.combine(options.set_option, options.limit_option, options.json_option, options.plot_option)
 def command(
     spec: str | None, learner: tuple[str, ...], params: dict[str, str], as_json: bool, plot: Path | None, **given: Any
 ) -> None:
@@ -30,5 +36,5 @@ def command(
     """
     from gamelang.commands.simulate.api import simulate
 
-    game = options.loaded(play_options.chosen_spec(spec), params, plot, given["out"], given["trace"])
+    game = options.load_game(play_options.choose_spec(spec), params, plot, given["out"], given["trace"])
     options.present(simulate(game, learner or "regret-matching", **given), as_json, plot)

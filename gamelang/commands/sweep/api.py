@@ -1,20 +1,20 @@
-"""`analyze` or `simulate` over a grid of parameters, on many cores or machines, keeping what is finished."""
+"""`gamelang.sweep`: runs `analyze` or `simulate` over a grid, on many cores or machines, and keeps what is finished."""
 
 import hashlib
 import inspect
 import json
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from gamelang.commands.shared.result import strict_json
 from gamelang.commands.sweep import dispatch
-from gamelang.commands.sweep.grid import Grid, GridPoint, canonical, for_table
-from gamelang.commands.sweep.inputs import Inputs, read_by
+from gamelang.commands.sweep.grid import Grid, GridPoint
+from gamelang.commands.sweep.inputs import Inputs, files_read_by
 from gamelang.commands.sweep.journal import Journal
+from gamelang.commands.sweep.result import Failure, Sweep
+from gamelang.commands.sweep.values import canonical, for_table
 from gamelang.commands.sweep.worker import COMMANDS
 from gamelang.formats.load import find
 from gamelang.formats.registry import read_game
@@ -28,33 +28,10 @@ from gamelang.support.errors import GamelangError, UsageError, comma_list, did_y
 from gamelang.tables.writing import write_table
 
 Answers = dict[str, dict[str, Any]]
+"""By each grid point's key, its `rows` and `notes`, or its `error`."""
 
-
-@dataclass(frozen=True)
-class Failure:
-    at: dict[str, Any]
-    error: str
-
-
-@dataclass(frozen=True)
-class Sweep:
-    command: str
-    spec: str
-    axes: list[str]  # the columns that say which cell a row is from
-    cells: int
-    reused: int  # how many an earlier run had finished
-    failures: list[Failure]
-    notes: list[str]
-    out: str | None
-    rows: list[dict[str, Any]] = field(repr=False)
-    series: dict[str, str] = field(repr=False)  # each swept player's name, without the swept arguments
-
-    def table(self) -> list[dict[str, Any]]:
-        """The rows of each cell's own table, after its axes. A cell that failed has one row, with its `error`."""
-        return [dict(row) for row in self.rows]
-
-    def to_json(self) -> dict[str, Any]:
-        return strict_json({name: value for name, value in vars(self).items() if name != "series"})
+_SWEPT_OPTIONS = ("learner", "opponent", "noise")
+_MOST_JOBS = 1024
 
 
 @files.job()
@@ -68,149 +45,241 @@ def sweep(
     jobs: int | None = None,
     **options: Any,
 ) -> Sweep:
-    """Runs `command`, "analyze" or "simulate", with its `options` for every combination of the `params`.
+    """Runs a command for every combination of some values. Each combination is a cell of the grid.
 
-    A param's values are a list, or text such as "0.1:0.9:0.1". So are `noise` and a player's named arguments, as in
-    `learner="hedge(rate=0.1,0.2)"`. With `out`, a CSV file, finished cells are kept and not run again. `cluster` is the
-    address of a Dask scheduler; without one, `jobs` processes work here. It raises only if no cell succeeds.
+    Args:
+        command: "analyze" or "simulate".
+        spec: A path, or the name of a bundled example. It is compiled for each cell, so it cannot be a `Game`.
+        params: The values of each param to sweep: a list, one value, or text such as "0.1:0.9:0.1" or "5,10,20".
+        out: A CSV file for the table. Finished cells are kept beside it, and are not run again.
+        cluster: The address of a Dask scheduler to work on. The default is this machine.
+        jobs: The number of processes on this machine, which does not change the numbers. The default is every core.
+        options: The keywords of the command. `noise` takes several values as a param does, and so do a player's
+            named arguments, as in `learner="hedge(rate=0.1,0.2)"`.
+
+    Returns:
+        The rows of all the cells, and the cells that failed.
+
+    Raises:
+        GamelangError: If the arguments are wrong, or if every cell fails.
     """
-    options, out = _settings(command, options), files.output_path("--out", out, ".csv")
-    jobs = available_cores() if jobs is None else whole_number("jobs", jobs, 1, 1024)
+    options = _normalize_options(command, options)
+    out = files.output_path("--out", out, ".csv")
+    jobs = available_cores() if jobs is None else whole_number("jobs", jobs, 1, _MOST_JOBS)
     if not isinstance(spec, str | os.PathLike):
         raise UsageError(f"a sweep compiles its spec for each cell, so it takes a path, not a {type(spec).__name__}")
-    players = (several(options.pop(role, None)) for role in ("learner", "opponent"))
-    grid, path = Grid.of({} if params is None else params, options.pop("noise", None), *players), find(spec)
-    path = Path(os.path.relpath(path)) if path.is_absolute() else path  # workers find it from their own folder
+
+    grid = Grid.of(
+        params={} if params is None else params,
+        noise=options.pop("noise", None),
+        learners=several(options.pop("learner", None)),
+        opponents=several(options.pop("opponent", None)),
+    )
+    path = find(spec)
+    if path.is_absolute():
+        path = Path(os.path.relpath(path))  # workers find it from their own folder
     inputs = Inputs.of([*_spec_files(path, grid), *_point_files(options)])
     journal = None if out is None else Journal(out, command, path.name, version("gamelang"))
-    written = str(journal.out) if journal else None
+
     basis = json.dumps([command, inputs.digest(), options], sort_keys=True)
-    cells = {_key(basis, cell): cell for cell in grid}
-    answers = {key: journal.cells[key] for key in cells if key in journal.cells} if journal else {}
+    points = {_journal_key(basis, point): point for point in grid}
+    answers: Answers = {}
+    notes = []
+    if journal:
+        answers = {key: journal.cells[key] for key in points if key in journal.cells}
+        notes += _export_other_releases(journal, grid, points)
     reused = len(answers)
-    upgrade_notes = _export_other_releases(journal, grid, cells) if journal else []
-    if pending := len(cells) - reused:
-        threads = {"jobs": 1 if cluster else max(1, jobs // pending)} if command == "simulate" else {}
-        plan = {"version": version("gamelang"), "command": command, "spec": str(path), "inputs": inputs}
-        encoded = json.dumps({**plan, "options": {**options, **threads}, "limits": limits.current()}).encode()
-        with dispatch.on_cluster(encoded, cluster) if cluster else dispatch.local(encoded, jobs) as workers:
-            _work(workers, cells, answers, journal)
-    if all("error" in each for each in answers.values()):
-        first = answers[next(iter(cells))]
-        raise (UsageError if first.get("usage") else GamelangError)(first["error"])
-    axes, rows, failures = _tidy(grid, cells, answers)
+
+    pending = len(points) - reused
+    if pending:
+        if command == "simulate":  # cores that no process needs are used as threads
+            options["jobs"] = 1 if cluster else max(1, jobs // pending)
+        plan = _encode_plan(command, path, inputs, options)
+        pool = dispatch.on_cluster(plan, cluster) if cluster else dispatch.on_this_machine(plan, jobs)
+        with pool as workers:
+            _run_pending(workers, points, answers, journal)
+    if all("error" in answer for answer in answers.values()):
+        first = answers[next(iter(points))]
+        error_class = UsageError if first.get("usage") else GamelangError
+        raise error_class(first["error"])
+
+    axes, rows, failures = _tidy_table(grid, points, answers)
     if journal:
         journal.write_csv(list(rows[0]), (row.values() for row in rows))
-    notes = [*upgrade_notes, *dict.fromkeys(note for key in cells for note in answers[key].get("notes", ()))]
-    series = {each.text: each.series for each in (*grid.learners, *grid.opponents) if each}
-    return Sweep(command, os.fspath(spec), axes, len(cells), reused, failures, notes, written, rows, series)
+    notes += dict.fromkeys(note for key in points for note in answers[key].get("notes", ()))
+    return Sweep(
+        command=command,
+        spec=os.fspath(spec),
+        axes=axes,
+        cells=len(points),
+        reused=reused,
+        failures=failures,
+        notes=notes,
+        out=str(journal.out) if journal else None,
+        rows=rows,
+        series={player.text: player.series for player in (*grid.learners, *grid.opponents) if player},
+    )
 
 
-def _settings(command: str, options: dict[str, Any]) -> dict[str, Any]:
-    """As JSON, and without those that are left as they are, so that a later release's new option changes no key."""
+def _normalize_options(command: str, options: dict[str, Any]) -> dict[str, Any]:
+    """Checks a command's options, and returns them as JSON values.
+
+    Options that have their defaults are left out, so that a later release's new option changes no journal key.
+    """
     if command not in COMMANDS:
         raise UsageError(f"a sweep runs `analyze` or `simulate`, not `{command}`")
     options = {name: plain(value) for name, value in options.items()}
-    known = dict(inspect.signature(COMMANDS[command]).parameters)
-    known = {name: each.default for name, each in known.items() if name not in ("game", "trace")}
-    if name := min(options.keys() - known.keys(), default=None):
-        hint = did_you_mean(name, known) or f"its options are {comma_list(known, 99)}"
-        raise UsageError(f"a sweep of {command} has no option `{name}`; {hint}")
+    parameters = inspect.signature(COMMANDS[command]).parameters
+    defaults = {name: parameter.default for name, parameter in parameters.items() if name not in ("game", "trace")}
+
+    unknown = min(options.keys() - defaults.keys(), default=None)
+    if unknown:
+        hint = did_you_mean(unknown, defaults) or f"its options are {comma_list(defaults, 99)}"
+        raise UsageError(f"a sweep of {command} has no option `{unknown}`; {hint}")
     if command == "simulate":
         Options.among({**options, "noise": 0})  # only to check them; the noise may be a range
-    swept = {name: options[name] for name in options.keys() & {"learner", "opponent", "noise"}}
-    fixed = {name: _as_json(value) for name, value in options.items() if name not in swept}
-    return swept | {name: value for name, value in fixed.items() if value not in (_as_json(known[name]), None, [])}
+
+    normalized = {}
+    for name, value in options.items():
+        if name in _SWEPT_OPTIONS:
+            normalized[name] = value
+        elif _as_json(value) not in (_as_json(defaults[name]), None, []):
+            normalized[name] = _as_json(value)
+    return normalized
 
 
 def _as_json(value: Any) -> Any:
-    """A list of one name means the same as the name."""
+    """Converts an option's value to plain JSON. A list of one name becomes that name, which means the same."""
 
-    def simpler(each: object) -> object:
-        return plain(each) if hasattr(each, "tolist") else list(each) if isinstance(each, range) else str(each)
+    def convert(item: object) -> object:
+        if hasattr(item, "tolist"):
+            return plain(item)
+        return list(item) if isinstance(item, range) else str(item)
 
-    value = json.loads(json.dumps(value, default=simpler))
-    return value[0] if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str) else value
+    value = json.loads(json.dumps(value, default=convert))
+    is_one_name = isinstance(value, list) and len(value) == 1 and isinstance(value[0], str)
+    return value[0] if is_one_name else value
 
 
 def _spec_files(path: Path, grid: Grid) -> list[Path]:
-    """Also refuses a param that the spec lacks, before any process starts."""
-    if read_game(path):
+    """Returns the files that the spec reads. It also refuses a param that the spec lacks, before any process starts."""
+    if read_game(path):  # a file in another format, which refers to no others
         return [path]
     module = load_module(files.read_source(path), path.parent)
-    found = list(read_by(module, [value for values in grid.params.values() for value in values]))
+    param_values = [value for values in grid.params.values() for value in values]
+    paths = list(files_read_by(module, param_values))
     apply_overrides(module, {}, next(iter(grid)).params)
-    return found
+    return paths
 
 
-def _point_files(options: dict[str, Any]) -> Iterator[Path]:
-    return (Path(each) for each in several(options.get("at")) if isinstance(each, str) and os.path.isfile(each))
+def _point_files(options: dict[str, Any]) -> list[Path]:
+    """Returns the CSV files among the values of `at`."""
+    return [Path(each) for each in several(options.get("at")) if isinstance(each, str) and os.path.isfile(each)]
 
 
-def _key(basis: str, cell: GridPoint) -> str:
-    """Stored in journals, so it must never change."""
-    values = {name: canonical(value) for name, value in cell.coordinates().items()}
-    players = [each and each.text for each in (cell.learner, cell.opponent)]
+def _journal_key(basis: str, point: GridPoint) -> str:
+    """Returns a hash of everything that decides a grid point's answer. Journals store it, so it must never change."""
+    values = {name: canonical(value) for name, value in point.coordinates().items()}
+    players = [player.text if player else None for player in (point.learner, point.opponent)]
     return hashlib.sha256(json.dumps([basis, values, players], sort_keys=True).encode()).hexdigest()[:32]
 
 
-def _export_other_releases(journal: Journal, grid: Grid, cells: dict[str, GridPoint]) -> list[str]:
-    """Where cells are about to be run again, writes what each other release stored to a CSV of its own.
+def _export_other_releases(journal: Journal, grid: Grid, points: dict[str, GridPoint]) -> list[str]:
+    """Where grid points are about to be run again, writes what each other release stored to a CSV of its own.
 
     Returns:
         A note for each such CSV.
     """
     notes = []
     for release, answers in journal.other_releases.items():
-        stored = {key: cell for key, cell in cells.items() if key in answers}
-        if again := len(stored.keys() - journal.cells.keys()):
-            path = journal.out.with_stem(f"{journal.out.stem}-{release}")
-            _, rows, _ = _tidy(grid, stored, answers)
-            write_table(path, list(rows[0]), (row.values() for row in rows))
-            notes.append(
-                f"{again:,} of the cells were run again, since gamelang {release} stored them and releases may "
-                f"differ; its results are in {path}"
-            )
+        stored = {key: point for key, point in points.items() if key in answers}
+        repeated = len(stored.keys() - journal.cells.keys())
+        if not repeated:
+            continue
+        path = journal.out.with_stem(f"{journal.out.stem}-{release}")
+        _, rows, _ = _tidy_table(grid, stored, answers)
+        write_table(path, list(rows[0]), (row.values() for row in rows))
+        notes.append(
+            f"{repeated:,} of the cells were run again, since gamelang {release} stored them and releases may "
+            f"differ; its results are in {path}"
+        )
     return notes
 
 
-def _work(workers: dispatch.Workers, cells: dict[str, GridPoint], answers: Answers, journal: Journal | None) -> None:
-    def task(cell: GridPoint) -> bytes:
-        players = {role: each.text for role, each in (("learner", cell.learner), ("opponent", cell.opponent)) if each}
-        noise = {} if cell.noise is None else {"noise": for_table(cell.noise)}
-        return json.dumps({"params": cell.params, "options": {**players, **noise}}).encode()
+def _encode_plan(command: str, spec: Path, inputs: Inputs, options: dict[str, Any]) -> bytes:
+    """Returns the message that each worker gets once, with what all the grid points have in common."""
+    plan = {
+        "version": version("gamelang"),
+        "command": command,
+        "spec": str(spec),
+        "inputs": inputs,
+        "options": options,
+        "limits": limits.current(),
+    }
+    return json.dumps(plan).encode()
 
-    pending, before = [key for key in cells if key not in answers], len(answers)
+
+def _encode_task(point: GridPoint) -> bytes:
+    """Returns the message that asks a worker for one grid point."""
+    options: dict[str, Any] = dict(point.player_names())
+    if point.noise is not None:
+        options["noise"] = for_table(point.noise)
+    return json.dumps({"params": point.params, "options": options}).encode()
+
+
+def _run_pending(
+    workers: dispatch.Workers, points: dict[str, GridPoint], answers: Answers, journal: Journal | None
+) -> None:
+    """Runs the grid points that have no answer, and adds each answer to `answers` and the journal as it comes."""
+    pending = [key for key in points if key not in answers]
+    tasks = ((key, _encode_task(points[key])) for key in pending)
     try:
         with progress.task(f"{len(pending):,} cells") as report:
-            for key, answer in dispatch.answers(workers, ((key, task(cells[key])) for key in pending)):
+            for done, (key, answer) in enumerate(dispatch.run_tasks(workers, tasks), start=1):
                 if journal and "error" not in answer:
                     journal.add(key, answer)
                 answers[key] = answer
-                report((len(answers) - before) / len(pending))
+                report(done / len(pending))
     except BaseException:
-        if journal and (kept := sum("error" not in each for each in answers.values())):
-            progress.notice(f"{journal.path} keeps {kept:,} of the {len(cells):,} cells; run this again for the rest")
+        kept = sum("error" not in answer for answer in answers.values())
+        if journal and kept:
+            progress.notice(f"{journal.path} keeps {kept:,} of the {len(points):,} cells; run this again for the rest")
         raise
 
 
-def _tidy(
-    grid: Grid, cells: dict[str, GridPoint], answers: Answers
+def _tidy_table(
+    grid: Grid, points: dict[str, GridPoint], answers: Answers
 ) -> tuple[list[str], list[dict[str, Any]], list[Failure]]:
-    measures = dict.fromkeys(name for key in cells for row in answers[key].get("rows", ()) for name in row)
-    taken = {*measures, "error", *(["noise"] if grid.noises != [None] else [])}
-    axes = {
-        name: f"param.{name}" if name in taken else name.removeprefix("--")
-        for name in dict.fromkeys(name for cell in cells.values() for name in cell.coordinates())
-    }
-    blank = dict.fromkeys([*axes.values(), *measures, *["error"] * any("error" in each for each in answers.values())])
-    rows, failures = [], []
-    for key, cell in cells.items():
-        at, answer = {axes[name]: for_table(value) for name, value in cell.coordinates().items()}, answers[key]
+    """Joins the answers into one table, in which every row has every column.
+
+    Returns:
+        The columns of the axes, the rows, and the grid points that failed.
+    """
+    answer_columns = dict.fromkeys(name for key in points for row in answers[key].get("rows", ()) for name in row)
+    axis_columns = _axis_columns(grid, points, set(answer_columns))
+    blank_row = dict.fromkeys([*axis_columns.values(), *answer_columns])
+    if any("error" in answer for answer in answers.values()):
+        blank_row["error"] = None
+
+    rows = []
+    failures = []
+    for key, point in points.items():
+        answer = answers[key]
+        at = {axis_columns[name]: for_table(value) for name, value in point.coordinates().items()}
         if "error" in answer:
-            at |= {role: each.text for role, each in (("learner", cell.learner), ("opponent", cell.opponent)) if each}
+            at |= point.player_names()
             failures.append(Failure(at, answer["error"]))
-        rows += [
-            {**blank, **at, **row} for row in answer.get("rows") or [{"error": answer["error"].partition("\n")[0]}]
-        ]
-    return list(axes.values()), rows, failures
+            first_line, _, _ = answer["error"].partition("\n")
+            rows.append({**blank_row, **at, "error": first_line})
+        else:
+            rows += [{**blank_row, **at, **row} for row in answer["rows"]]
+    return list(axis_columns.values()), rows, failures
+
+
+def _axis_columns(grid: Grid, points: dict[str, GridPoint], answer_columns: set[str]) -> dict[str, str]:
+    """Names the column of each coordinate. A param whose name another column has is called `param.NAME`."""
+    taken = answer_columns | {"error"}
+    if grid.noises != [None]:
+        taken.add("noise")
+    names = dict.fromkeys(name for point in points.values() for name in point.coordinates())
+    return {name: f"param.{name}" if name in taken else name.removeprefix("--") for name in names}

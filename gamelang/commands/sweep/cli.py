@@ -1,3 +1,5 @@
+"""The flags of `gamelang sweep`, most of which are those of `analyze` and `simulate`."""
+
 from pathlib import Path
 from typing import Any
 
@@ -7,12 +9,12 @@ from gamelang.commands.analyze import cli as analyze
 from gamelang.commands.shared import options, play_options
 from gamelang.commands.simulate import cli as simulate
 
-_own_options = options.together(
+_own_options = options.combine(
     click.option(
         "--set",
         "params",
         multiple=True,
-        callback=options.pairs,
+        callback=options.parse_pairs,
         metavar="NAME=VALUES",
         help="A param's values: a range such as 0.1:0.9:0.1, a list such as 5,10,20, or one; repeatable.",
     ),
@@ -35,11 +37,12 @@ def command() -> None:
     """
 
 
-def _borrowed(other: click.Command) -> list[click.Parameter]:
+def _flags_of(other: click.Command) -> list[click.Parameter]:
+    """Returns another command's flags, without those that a sweep lacks or defines differently."""
     return [each for each in other.params if each.name not in ("params", "out", "jobs", "trace", "noise")]
 
 
-@command.command("analyze", params=_borrowed(analyze.command))
+@command.command("analyze", params=_flags_of(analyze.command))
 @_own_options
 def _analyze(**given: Any) -> None:
     """The value, best responses and envelopes in each cell. --time-limit is for one cell.
@@ -51,7 +54,7 @@ def _analyze(**given: Any) -> None:
     _run("analyze", **given)
 
 
-@command.command("simulate", params=_borrowed(simulate.command))
+@command.command("simulate", params=_flags_of(simulate.command))
 @click.option("--noise", metavar="VALUES", help="The probability that an action is replaced: a range, a list or one.")
 @_own_options
 def _simulate(spec: str | None, **given: Any) -> None:
@@ -62,7 +65,7 @@ def _simulate(spec: str | None, **given: Any) -> None:
       gamelang sweep simulate admission --set load=0.2:0.8:0.2 --learner 'hedge(rate=0.01,0.1,1)'
       gamelang sweep simulate prisoners-dilemma --learner grim --opponent grim --noise 0:0.1:0.02
     """
-    _run("simulate", play_options.chosen_spec(spec), **given)
+    _run("simulate", play_options.choose_spec(spec), **given)
 
 
 def _run(name: str, spec: str, out: str | None, as_json: bool, plot: Path | None, **given: Any) -> None:

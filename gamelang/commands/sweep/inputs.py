@@ -1,4 +1,7 @@
-"""A copy of every file that a sweep reads, made at its start. Workers play from that, wherever they are."""
+"""Copies every file that a sweep reads, at its start.
+
+Workers read the copies, so they need no shared disk, and editing a file during a sweep does not affect it.
+"""
 
 import base64
 import hashlib
@@ -12,51 +15,71 @@ from gamelang.language.syntax import tree
 from gamelang.language.syntax.words import FILE_READERS
 from gamelang.support import files, limits
 
+_COPIES_IN_MEMORY = 8  # about so many times a file's size is held while it is encoded and sent
+
 
 class Inputs(NamedTuple):
-    folder: str  # the user's current one
-    contents: dict[str, str]  # in base 64, by each file's path as it will be asked for
+    """The copies, in a form that JSON can hold.
+
+    Attributes:
+        folder: The user's current folder.
+        contents: Each file's bytes in base 64, by its path as it will be asked for.
+    """
+
+    folder: str
+    contents: dict[str, str]
 
     @classmethod
     def of(cls, paths: Iterable[Path]) -> "Inputs":
-        found = [files.input_path(each) for each in dict.fromkeys(paths)]
-        size = sum(each.stat().st_size for each in found)
-        limits.require("bytes", 8 * size, "sending the spec's files to the workers takes about {} bytes")
-        return cls(os.getcwd(), {str(each): base64.b64encode(each.read_bytes()).decode() for each in found})
+        """Reads the files."""
+        sources = [files.input_path(path) for path in dict.fromkeys(paths)]
+        size = _COPIES_IN_MEMORY * sum(path.stat().st_size for path in sources)
+        limits.require("bytes", size, "sending the spec's files to the workers takes about {} bytes")
+        return cls(os.getcwd(), {str(path): base64.b64encode(path.read_bytes()).decode() for path in sources})
 
     def digest(self) -> str:
-        """Of the contents alone, so that a sweep can be moved to another folder and go on there."""
+        """Returns a hash of the contents alone, so that a sweep can be moved to another folder and go on there."""
         return hashlib.sha256(" ".join(self.contents.values()).encode()).hexdigest()
 
     def unpack(self, root: Path) -> None:
         """Lays the files out under `root` as the user has them, and makes this process read them there."""
 
-        def inside(path: str) -> Path:
-            return root.joinpath(*Path(os.path.normpath(Path(self.folder, path))).parts[1:])
+        def under_root(path: str) -> Path:
+            absolute = Path(os.path.normpath(Path(self.folder, path)))
+            return root.joinpath(*absolute.parts[1:])
 
-        inside("").mkdir(parents=True, exist_ok=True)
-        os.chdir(inside(""))
+        under_root("").mkdir(parents=True, exist_ok=True)
+        os.chdir(under_root(""))
         for name, content in self.contents.items():
             for parent in Path(name).parents:  # `data/../spec.game` needs `data`
-                inside(str(parent)).mkdir(parents=True, exist_ok=True)
-            inside(name).write_bytes(base64.b64decode(content))
+                under_root(str(parent)).mkdir(parents=True, exist_ok=True)
+            under_root(name).write_bytes(base64.b64decode(content))
             if Path(name).is_absolute():
-                files.stand_ins[Path(name)] = inside(name)
+                files.stand_ins[Path(name)] = under_root(name)
 
 
-def read_by(module: Module, settings: Iterable[str]) -> Iterator[Path]:
-    """The spec, its imports and their tables. Where a table's name is computed, any text that names a file counts."""
-    nodes = {each: list(each.nodes()) for each in module.with_imports()}
-    texts = [*(text for found in nodes.values() for text in _texts(found)), *(each.strip('"') for each in settings)]
-    for each, found in nodes.items():
+def files_read_by(module: Module, param_values: Iterable[str]) -> Iterator[Path]:
+    """Yields the paths of a spec, its imports and their tables, perhaps more than once.
+
+    Args:
+        module: The spec.
+        param_values: All the values of the swept params, as .game text. Where the name of a table is computed, any of
+            them, and any text in the source, counts if it names a file.
+    """
+    nodes_by_module = {each: list(each.nodes()) for each in module.with_imports()}
+    all_texts = [text for nodes in nodes_by_module.values() for text in _text_literals(nodes)]
+    all_texts += [value.strip('"') for value in param_values]
+
+    for each, nodes in nodes_by_module.items():
         yield Path(each.source.name)
-        calls = [node for node in found if isinstance(node, tree.Call) and node.function.text in FILE_READERS]
-        for call in calls:
-            given = call.arguments[:1]
-            for name in _texts(given) if all(isinstance(node, tree.Literal) for node in given) else texts:
-                if os.path.isfile(each.folder / name):
-                    yield each.folder / name
+        for node in nodes:
+            if not (isinstance(node, tree.Call) and node.function.text in FILE_READERS):
+                continue
+            name_argument = node.arguments[:1]
+            is_literal = all(isinstance(argument, tree.Literal) for argument in name_argument)
+            names = _text_literals(name_argument) if is_literal else all_texts
+            yield from (each.folder / name for name in names if os.path.isfile(each.folder / name))
 
 
-def _texts(nodes: Iterable[tree.Node]) -> list[str]:
+def _text_literals(nodes: Iterable[tree.Node]) -> list[str]:
     return [node.value for node in nodes if isinstance(node, tree.Literal) and isinstance(node.value, str)]

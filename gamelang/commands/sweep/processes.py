@@ -1,7 +1,8 @@
-"""Each thread of a sweep, here or in a Dask worker, hands its cell to a process that works on nothing else.
+"""Runs each grid point of a sweep in a child process, whether on this machine or inside a Dask worker.
 
-So a cell that runs out of memory takes no other with it, and the limits and the current folder are the sweep's own.
-They talk in lines of JSON: first the plan, then each cell and its answer. The process ends when its input does.
+A child works on one grid point at a time, so a point that runs out of memory takes no other with it, and the size
+limits and the current folder are the sweep's own. Messages are lines of JSON: the child first gets the plan, and then
+answers each task. It ends when its input does.
 """
 
 import functools
@@ -16,21 +17,24 @@ import time
 from contextlib import suppress
 
 _TRIES = 2
-_IDLE_SECONDS = 3  # how long a Dask worker keeps a process that has no cell
+_IDLE_SECONDS = 3  # how long a Dask worker keeps a process that has no task
 _WATCH_SECONDS = 0.1
 
 
-class Processes:
+class ProcessPool:
+    """Child processes, started on demand and reused for later tasks of the same plan. It is thread-safe."""
+
     def __init__(self) -> None:
         self._busy: set[_Process] = set()
         self._idle_since: dict[_Process, float] = {}
         self._lock = threading.Lock()
         self._closed = False
 
-    def answer(self, plan: bytes, cell: bytes) -> bytes:
+    def answer(self, plan: bytes, task: bytes) -> bytes:
+        """Runs a task, and waits for its answer. If the process dies, the task is tried once more in another."""
         for _ in range(_TRIES):
             process = self._take(plan)
-            answer = process.answer(cell)
+            answer = process.answer(task)
             with self._lock:
                 self._busy.discard(process)
                 if answer:
@@ -39,13 +43,14 @@ class Processes:
         return json.dumps({"error": process.cause_of_death}).encode()
 
     def close(self) -> None:
+        """Ends all the processes, busy or not, and refuses further tasks."""
         with self._lock:
             self._closed = True
             for process in (*self._busy, *self._idle_since):
                 process.end()
 
     def end_idle(self, seconds: float) -> None:
-        """Ends the processes that have had no cell for so long."""
+        """Ends the processes that have had no task for so long."""
         with self._lock:
             for process, since in list(self._idle_since.items()):
                 if time.monotonic() - since >= seconds:
@@ -53,17 +58,19 @@ class Processes:
                     process.end()
 
     def keep_within(self, memory_limit: int) -> None:
-        """If this process and its children hold more bytes than the limit, ends the idle ones, or else the largest."""
+        """Ends the idle children, or else the largest, if this process and its children hold too many bytes."""
         with self._lock:
             sizes = {process: _resident_bytes(process.id) for process in (*self._busy, *self._idle_since)}
             if not sizes or _resident_bytes(os.getpid()) + sum(sizes.values()) <= memory_limit:
                 return
             if not self._idle_since:
                 cause = f"this cell does not fit in its Dask worker's --memory-limit, {memory_limit / 1e6:,.0f} MB"
-                max(sizes, key=sizes.__getitem__).kill(cause)
+                largest = max(sizes, key=sizes.__getitem__)
+                largest.kill(cause)
         self.end_idle(0)
 
     def _take(self, plan: bytes) -> "_Process":
+        """Returns an idle process that has this plan, or a new one, and marks it as busy."""
         with self._lock:
             if self._closed:
                 raise RuntimeError("the sweep has ended")
@@ -74,38 +81,44 @@ class Processes:
 
 
 class _Process:
+    """One child, which runs `worker.py` for one plan."""
+
     def __init__(self, plan: bytes) -> None:
         self.plan = plan
         self.cause_of_death = "its process died twice; is memory short?"
         self._unsent = [plan]
-        self._folder = tempfile.mkdtemp(prefix="gamelang-")  # whichever of the two outlives the other removes it
+        self._folder = tempfile.mkdtemp(prefix="gamelang-")  # parent or child removes it, whichever lives longer
         self._child = subprocess.Popen(
             [sys.executable, "-P", "-m", "gamelang.commands.sweep.worker", self._folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
-            start_new_session=True,  # Ctrl-C is for the sweep to hear
+            start_new_session=True,  # so that Ctrl-C reaches only the sweep, which then ends its children
         )
         self.id = self._child.pid
 
-    def answer(self, cell: bytes) -> bytes | None:
-        """None if the process has died."""
-        child, lines, self._unsent = self._child, [*self._unsent, cell], []
+    def answer(self, task: bytes) -> bytes | None:
+        """Sends a task and returns its answer, or None if the process has died."""
+        child = self._child
+        lines = [*self._unsent, task]
+        self._unsent = []
         assert child.stdin and child.stdout
         with suppress(OSError, ValueError):
             child.stdin.writelines(line + b"\n" for line in lines)
             child.stdin.flush()
-            if (answer := child.stdout.readline()).endswith(b"\n"):
+            answer = child.stdout.readline()
+            if answer.endswith(b"\n"):
                 return answer
         self.end()
         return None
 
     def kill(self, cause: str) -> None:
-        """For another thread than the one that waits for the answer."""
+        """Kills the child from another thread. The thread that waits for its answer then cleans up."""
         self.cause_of_death = cause
         self._child.kill()
 
     def end(self) -> None:
+        """Kills the child, and removes its folder."""
         with suppress(OSError), self._child:  # which closes the pipes, and waits
             self._child.kill()
         shutil.rmtree(self._folder, ignore_errors=True)
@@ -124,9 +137,9 @@ _worker_lock = threading.Lock()
 
 
 @functools.cache
-def _watched_processes(memory_limit: int | None) -> Processes:
-    """Dask neither counts the memory of a worker's children nor ends them, so a thread does both."""
-    processes = Processes()
+def _pool_of_dask_worker(memory_limit: int | None) -> ProcessPool:
+    """Returns this Dask worker's one pool, with a thread that limits and ends its children, since Dask does not."""
+    processes = ProcessPool()
 
     def watch() -> None:
         while True:
@@ -139,9 +152,10 @@ def _watched_processes(memory_limit: int | None) -> Processes:
     return processes
 
 
-def answer_on_worker(plan: bytes, cell: bytes) -> bytes:
+def answer_on_worker(plan: bytes, task: bytes) -> bytes:
+    """Runs a task from inside a Dask worker, and returns its answer."""
     from distributed import get_worker
 
     with _worker_lock:
-        processes = _watched_processes(get_worker().memory_manager.memory_limit)
-    return processes.answer(plan, cell)
+        processes = _pool_of_dask_worker(get_worker().memory_manager.memory_limit)
+    return processes.answer(plan, task)

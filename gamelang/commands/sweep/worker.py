@@ -1,4 +1,4 @@
-"""The process that works on a sweep's cells. `commands/sweep/processes.py` starts it, and says how they talk."""
+"""The process that works on a sweep's grid points. `processes.py` starts it, and describes the messages."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from gamelang.commands.analyze.api import analyze
-from gamelang.commands.shared.result import strict_json
+from gamelang.commands.shared.json_values import strict_json
 from gamelang.commands.simulate.api import simulate
 from gamelang.commands.sweep.inputs import Inputs
 from gamelang.formats.load import load
@@ -23,20 +23,33 @@ from gamelang.support.errors import GamelangError, UsageError
 COMMANDS: dict[str, Callable[..., Any]] = {"analyze": analyze, "simulate": simulate}
 
 
-class _Notes(progress.Listener):
+class _NoteCollector(progress.Listener):
+    """Keeps the notices that a command would print, such as a spec's warnings, as one line each."""
+
     def __init__(self) -> None:
         self.notes: list[str] = []
 
     def notice(self, message: str) -> None:
-        self.notes.append(" ".join(line.strip() for line in message.splitlines()[:2]))  # a diagnostic and its place
+        diagnostic_and_place = message.splitlines()[:2]
+        self.notes.append(" ".join(line.strip() for line in diagnostic_and_place))
 
 
-def answer(plan: dict[str, Any], cell: dict[str, Any]) -> dict[str, Any]:
+def answer(plan: dict[str, Any], task: dict[str, Any]) -> dict[str, Any]:
+    """Runs the command at one grid point.
+
+    Args:
+        plan: What all the grid points share: the `command`, the `spec`, and the `options` and `limits`.
+        task: This point's `params` and further `options`.
+
+    Returns:
+        The result's `rows` and `notes`; or an `error`, with `usage` true if an option was wrong.
+    """
+    collector = _NoteCollector()
     try:
-        with limits.with_limits(**plan["limits"]), progress.listening(heard := _Notes()):
-            game = load(plan["spec"], **cell["params"])
-            result = COMMANDS[plan["command"]](game, **plan["options"], **cell["options"])
-            return strict_json({"rows": result.table(), "notes": [*heard.notes, *result.notes]})
+        with limits.with_limits(**plan["limits"]), progress.listening(collector):
+            game = load(plan["spec"], **task["params"])
+            result = COMMANDS[plan["command"]](game, **plan["options"], **task["options"])
+            return strict_json({"rows": result.table(), "notes": [*collector.notes, *result.notes]})
     except GamelangError as error:
         return {"error": error.render().removeprefix("error: "), "usage": isinstance(error, UsageError)}
     except MemoryError:
@@ -46,24 +59,33 @@ def answer(plan: dict[str, Any], cell: dict[str, Any]) -> dict[str, Any]:
 
 
 def main(folder: str) -> None:
-    answers, lines = os.fdopen(os.dup(1), "w"), SimpleQueue[str]()
-    os.dup2(2, 1)  # whatever a library prints is no answer
+    """Reads the plan and then answers each task, until the input ends. `folder` is for the copies of the files."""
+    # The answers get the real stdout. Whatever a library prints goes to stderr, so that it is not taken for one.
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
 
-    def listen() -> None:
-        """On a thread of its own, to notice in the middle of a cell that the sweep was killed."""
-        for line in sys.stdin:
-            lines.put(line)
-        shutil.rmtree(folder, ignore_errors=True)
-        os._exit(0)
-
-    threading.Thread(target=listen, daemon=True).start()
-    plan, own = json.loads(lines.get()), version("gamelang")
+    messages: SimpleQueue[str] = SimpleQueue()
+    threading.Thread(target=_read_messages, args=(messages, folder), daemon=True).start()
+    plan = json.loads(messages.get())
     Inputs(*plan["inputs"]).unpack(Path(folder))
-    mismatch = own != plan["version"] and {"error": f"a worker has gamelang {own}, not {plan['version']}"}
+    own_version = version("gamelang")
+
     while True:
-        cell = json.loads(lines.get())
-        with suppress(BrokenPipeError):  # `listen` is about to end this
-            print(json.dumps(mismatch or answer(plan, cell)), file=answers, flush=True)
+        task = json.loads(messages.get())
+        if own_version == plan["version"]:
+            reply = answer(plan, task)
+        else:
+            reply = {"error": f"a worker has gamelang {own_version}, not {plan['version']}"}
+        with suppress(BrokenPipeError):  # then `_read_messages` is about to end the process
+            print(json.dumps(reply), file=answers, flush=True)
+
+
+def _read_messages(messages: SimpleQueue[str], folder: str) -> None:
+    """Queues the input's lines, then ends the process. On its own thread, it notices a killed sweep even mid-task."""
+    for line in sys.stdin:
+        messages.put(line)
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""The `tournament` command."""
+"""The `tournament` command, which plays a round robin. Start with `api.py`."""

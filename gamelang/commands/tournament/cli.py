@@ -1,3 +1,5 @@
+"""The flags of `gamelang tournament`."""
+
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,7 @@ from gamelang.commands.shared import options, play_options
 @click.option("--declared", is_flag=True, help="Enter all that the spec declares, beside those that are named.")
 @play_options.all_options
 @click.option("--out", type=click.Path(), help="Write each side of each match as a tidy CSV.")
-@options.together(options.set_option, options.limit_option, options.json_option, options.plot_option)
+@options.combine(options.set_option, options.limit_option, options.json_option, options.plot_option)
 def command(spec: str | None, params: dict[str, str], as_json: bool, plot: Path | None, **given: Any) -> None:
     """Play everyone against everyone, and rank them by their own mean reward.
 
@@ -34,5 +36,5 @@ def command(spec: str | None, params: dict[str, str], as_json: bool, plot: Path 
     """
     from gamelang.commands.tournament.api import tournament
 
-    game = options.loaded(play_options.chosen_spec(spec), params, plot, given["out"])
+    game = options.load_game(play_options.choose_spec(spec), params, plot, given["out"])
     options.present(tournament(game, **given), as_json, plot)

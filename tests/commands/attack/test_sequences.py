@@ -4,7 +4,7 @@ from itertools import product
 import pytest
 
 import gamelang
-from gamelang.commands.attack.sequences import sequences
+from gamelang.commands.attack.sequences import worst_sequences
 from gamelang.commands.attack.trials import Inapplicable
 from tests.commands.attack.searching import IDENTITY, attack, trials_of
 from tests.commands.attack.searching import brief_search as brief_search  # the fixture applies to every test here
@@ -38,7 +38,7 @@ def test_the_exact_search_weighs_chance_and_leaves_out_what_cannot_happen():
             earned, bold = earned + bold * luck + (1 - bold) / 2, bold * luck + 1 - bold
         return max(len(path) / 2, sum(odds)) - earned
 
-    found = [trial.regret * trial.step for trial, _ in sequences(trials_of(game, "shifty", 3))]
+    found = [trial.regret * trial.step for trial, _ in worst_sequences(trials_of(game, "shifty", 3))]
     assert found == pytest.approx([max(map(regret, product((0, 1), repeat=length))) for length in (1, 2, 3)])
 
 
@@ -46,4 +46,4 @@ def test_the_exact_search_weighs_chance_and_leaves_out_what_cannot_happen():
 def test_a_learner_with_random_memory_gets_no_exact_figure(learner, more):
     game = gamelang.parse(CALLING + "strategy secretive { memory side = uniform([heads, tails])  play side }")
     with pytest.raises(Inapplicable, match=r"random|draws"):
-        list(sequences(trials_of(game, learner, 4, **more)))
+        list(worst_sequences(trials_of(game, learner, 4, **more)))

@@ -23,7 +23,9 @@ LEARNERS = [
 
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_no_learner_attains_bayes_in_the_duration_game(learner):
-    best = max(switching.switching(trials_of(gamelang.load("duration"), learner, 3000)), key=lambda each: each.regret)
+    best = max(
+        switching.search_switching(trials_of(gamelang.load("duration"), learner, 3000)), key=lambda each: each.regret
+    )
     (fresh,) = gamelang.simulate("duration", learner, best.opponent, steps=best.step).results
     assert best.step >= 1000
     assert fresh.regret["bayes"].ci95[0] >= 0.2
@@ -33,7 +35,7 @@ def test_no_learner_attains_bayes_in_the_duration_game(learner):
 def test_no_learner_attains_the_state_based_envelope_in_section_5(learner, monkeypatch):
     monkeypatch.undo()  # this search stops at its first success
     trials = trials_of(gamelang.load("section-5"), learner, 3000, "ebe-state")
-    best = next(each for each in switching.switching(trials) if each.regret > 0.3)
+    best = next(each for each in switching.search_switching(trials) if each.regret > 0.3)
     (fresh,) = gamelang.simulate(
         "section-5", learner, best.opponent, steps=best.step, runs=16, baseline="ebe-state"
     ).results

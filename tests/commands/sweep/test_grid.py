@@ -3,7 +3,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from gamelang.commands.sweep.grid import Grid, for_table, values
+from gamelang.commands.sweep.grid import Grid
+from gamelang.commands.sweep.values import expand_values, for_table
 from gamelang.support.errors import UsageError
 from gamelang.support.limits import LimitError
 
@@ -26,11 +27,11 @@ from gamelang.support.limits import LimitError
     ],
 )
 def test_values(given, expected):
-    assert values("p", given) == expected.split()
+    assert expand_values("p", given) == expected.split()
 
 
 def test_a_long_range_does_not_drift():
-    assert [for_table(each) for each in values("p", "0:1:0.001")] == [step / 1000 for step in range(1001)]
+    assert [for_table(each) for each in expand_values("p", "0:1:0.001")] == [step / 1000 for step in range(1001)]
 
 
 @pytest.mark.parametrize(
@@ -48,7 +49,7 @@ def test_a_long_range_does_not_drift():
 )
 def test_bad_values(given, message):
     with pytest.raises(UsageError, match=message):
-        values("p", given)
+        expand_values("p", given)
 
 
 def test_players_take_turns_and_do_not_multiply():

@@ -2,7 +2,7 @@ from typing import NamedTuple
 
 import pytest
 
-from gamelang.commands.analyze.sharing import Question, share_out
+from gamelang.commands.analyze.questions import Question, share_time
 from gamelang.model.bracket import Bracket
 from gamelang.support import progress
 from gamelang.support.progress import Deadline
@@ -34,22 +34,22 @@ def searching(clock, needs, turns, converges=True):
 def test_time_is_shared_fairly(clock):
     turns = [[], [], [], []]
     questions = [searching(clock, needs, own) for needs, own in zip([99, 1, 1, 99], turns, strict=True)]
-    share_out(questions, Deadline(40), "")
+    share_time(questions, Deadline(40), "")
     assert turns == [[10, 14], [1], [1], [14]]
     assert [each.wants_time for each in questions] == [True, False, False, True]
 
 
 def test_a_question_that_was_cut_short_gets_what_the_others_left(clock):
     questions = [searching(clock, needs, []) for needs in (20, 1, 1, 1)]
-    share_out(questions, Deadline(40), "")
+    share_time(questions, Deadline(40), "")
     assert all(each.converged for each in questions)
 
 
 def test_a_search_that_stops_by_itself_wants_no_more_time(clock):
     turns = []
     question = searching(clock, 9, turns, converges=False)
-    share_out([question], Deadline(10), "")
-    share_out([question], Deadline(1000), "")
+    share_time([question], Deadline(10), "")
+    share_time([question], Deadline(1000), "")
     assert turns == [9]
     assert not question.converged and not question.wants_time
 
@@ -59,7 +59,7 @@ def test_a_search_that_stops_early_at_a_share_of_its_turn_wants_more(clock):
         return Answer(Bracket(0, 1, deadline.share(0.01).allows(1)))
 
     question = Question("", search)
-    share_out([question], Deadline(10), "")
+    share_time([question], Deadline(10), "")
     assert question.wants_time
-    share_out([question], Deadline(1000), "")
+    share_time([question], Deadline(1000), "")
     assert question.converged

@@ -1,0 +1,253 @@
+"""The result of `analyze`, and its parts: what was found against an opponent, and at a point."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from gamelang.commands.analyze.naming import Namer
+from gamelang.commands.shared.json_values import strict_json
+from gamelang.envelopes.core.envelope import EnvelopeValue
+from gamelang.envelopes.kinds.registry import Attainability
+from gamelang.model.bracket import Bracket
+from gamelang.model.game import Game
+from gamelang.model.wording import is_general_sum
+from gamelang.solvers.problem import Strategies
+from gamelang.solvers.response import Response
+from gamelang.solvers.structure import Structure
+
+# These stand for questions that there was no time to begin.
+_UNKNOWN = Bracket(-math.inf, math.inf, False)
+UNKNOWN_LEVEL = EnvelopeValue(None, _UNKNOWN)
+UNKNOWN_RESPONSE = Response(_UNKNOWN, None)
+
+
+@dataclass(frozen=True, eq=False)
+class Opponent:
+    """What P1 can earn against one opponent.
+
+    Attributes:
+        name: The opponent's name.
+        strategy: Its probabilities over P2's state-action pairs, or None if it is not stationary.
+        response: P1's best response, with a bracket on what it earns.
+        guarantees: For each envelope, its least value at the frequencies that this opponent can produce. It is empty
+            if the opponent is not stationary.
+    """
+
+    name: str
+    strategy: np.ndarray | None
+    response: Response = field(repr=False)
+    guarantees: dict[str, EnvelopeValue] = field(default_factory=dict, repr=False)
+
+    @property
+    def best_response(self) -> Bracket:
+        """What the best response earns."""
+        return self.response.bracket
+
+    @property
+    def guarantee(self) -> Bracket | None:
+        """The guarantee of the first envelope, if there is one."""
+        return next((level.bracket for level in self.guarantees.values()), None)
+
+    def to_json(self, namer: Namer) -> dict[str, Any]:
+        """Returns this opponent's entry in what `--json` prints."""
+        response = self.response.strategy
+        guarantees = {
+            name: _bracket_json(level.bracket) | {"witness": namer.witness(level.witness)}
+            for name, level in self.guarantees.items()
+        }
+        return {
+            "name": self.name,
+            "best_response": _bracket_json(self.best_response),
+            "strategy": None if self.strategy is None else namer.strategy(1, self.strategy),
+            "reply": None if response is None else namer.strategy(0, response),
+            **_guarantees_json(guarantees),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """The envelopes at one point, which is a vector of frequencies or a stationary strategy of P2.
+
+    Attributes:
+        frequencies: Where the envelopes were evaluated. For a strategy, they are the frequencies that a best response
+            produces, or None if there is no envelope or time ran out before they were found.
+        levels: Each envelope's value at `frequencies`.
+        position: The coordinates on the slice, or None for a single point from `at`.
+        strategy: P2's strategy over its state-action pairs, if the point is one.
+        best_response: What the best response to `strategy` earns.
+        guarantees: Each envelope's guarantee against `strategy`.
+    """
+
+    frequencies: np.ndarray | None
+    levels: dict[str, EnvelopeValue] = field(repr=False)
+    position: tuple[float, ...] | None = None
+    strategy: np.ndarray | None = field(default=None, repr=False)
+    best_response: Bracket | None = None
+    guarantees: dict[str, EnvelopeValue] = field(default_factory=dict, repr=False)
+
+    @property
+    def _first_level(self) -> EnvelopeValue:
+        return next(iter(self.levels.values()), EnvelopeValue(None, None))
+
+    @property
+    def in_domain(self) -> bool | None:
+        """Whether the point is in the first envelope's domain, or None if that is not known."""
+        return self._first_level.in_domain
+
+    @property
+    def lower(self) -> float | None:
+        """The lower end of the first envelope's bracket, or None outside its domain."""
+        return _bracket_json(self._first_level.bracket)["lower"]
+
+    @property
+    def upper(self) -> float | None:
+        """The upper end of the first envelope's bracket, or None outside its domain."""
+        return _bracket_json(self._first_level.bracket)["upper"]
+
+    @property
+    def converged(self) -> bool:
+        """Whether the first envelope's bracket has converged."""
+        return _bracket_json(self._first_level.bracket)["converged"]
+
+    def to_json(self, namer: Namer) -> dict[str, Any]:
+        """Returns this point's entry in what `--json` prints. The first envelope's keys are at the top level."""
+        levels = {name: self._level_json(level, namer) for name, level in self.levels.items()}
+        entry: dict[str, Any] = {"at": None if self.frequencies is None else namer.frequencies(self.frequencies)}
+        entry |= next(iter(levels.values()), {})
+        if len(levels) > 1:
+            entry["levels"] = levels
+        if self.position is not None:
+            entry["position"] = self.position
+        if self.best_response is not None:
+            entry["best_response"] = _bracket_json(self.best_response)
+            entry |= _guarantees_json({name: _bracket_json(level.bracket) for name, level in self.guarantees.items()})
+        return entry
+
+    def _level_json(self, level: EnvelopeValue, namer: Namer) -> dict[str, Any]:
+        entry = {"in_domain": level.in_domain, **_bracket_json(level.bracket)}
+        if level.moved_to is not None:
+            entry["moved_to"] = namer.frequencies(level.moved_to)
+        if self.position is None:  # a slice has too many points for a witness at each
+            entry["witness"] = namer.witness(level.witness)
+        return entry
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """What can be guaranteed in a game. Every bracket holds the true number, even if it has not converged.
+
+    Attributes:
+        game: The game.
+        value: Its value, or P1's security level if it is general-sum.
+        strategies: For each player, probabilities over its state-action pairs. They guarantee the ends of `value`.
+        structure: Who steers the state, and which of the long-run assumptions hold.
+        envelopes: For each envelope that was asked for, whether a learner can attain it in this game, and why.
+        counts: What frequencies count: "actions", "signals" or "joint".
+        opponents: What was found against each opponent.
+        points: What was found at each single point, and at each point of the slice.
+        axes: The labels of the slice's axes. It is empty if there is no slice.
+        notes: Cautions on how to read the numbers.
+        out: The file that was written, if any.
+        written: The names of the strategies in `out`.
+    """
+
+    game: Game
+    value: Bracket
+    strategies: Strategies = field(repr=False)
+    structure: Structure = field(repr=False)
+    envelopes: dict[str, Attainability]
+    counts: str
+    opponents: list[Opponent]
+    points: list[Point] = field(repr=False)
+    axes: tuple[str, ...]
+    notes: list[str]
+    out: str | None = None
+    written: tuple[str, ...] = ()
+
+    @property
+    def states(self) -> int:
+        """The game's number of states."""
+        return self.game.states
+
+    @property
+    def envelope(self) -> str | None:
+        """The name of the first envelope that was asked for."""
+        return next(iter(self.envelopes), None)
+
+    @property
+    def objective(self) -> str:
+        """What P1 maximizes: "average", "rate", "discounted" or "episodic"."""
+        return self.game.objective
+
+    def table(self) -> list[dict[str, Any]]:
+        """Returns a row for each bracket. Its `quantity` is "value", "best_response", "level" or "guarantee"."""
+        axis_columns = ["x", "y"][: len(self.axes)]
+        blank_labels = dict.fromkeys(["envelope", "opponent", "point", *axis_columns])
+        rows: list[dict[str, Any]] = []
+
+        def add_row(quantity: str, bracket: Bracket | None, **labels: Any) -> None:
+            ends = dict.fromkeys(["lower", "upper", "converged"]) if bracket is None else vars(bracket)
+            rows.append(strict_json({"quantity": quantity, **blank_labels, **labels, **ends}))
+
+        def add_responses(subject: Opponent | Point, **labels: Any) -> None:
+            if subject.best_response:
+                add_row("best_response", subject.best_response, **labels)
+            for name, level in subject.guarantees.items():
+                add_row("guarantee", level.bracket, envelope=name, **labels)
+
+        add_row("value", self.value)
+        for opponent in self.opponents:
+            add_responses(opponent, opponent=opponent.name)
+        for index, point in enumerate(self.points):
+            position = dict(zip(axis_columns, point.position or (), strict=False))
+            for name, level in point.levels.items():
+                add_row("level", level.bracket, envelope=name, point=index, **position)
+            add_responses(point, point=index, **position)
+        return rows
+
+    def to_json(self) -> dict[str, Any]:
+        """Returns what `--json` prints."""
+        game = self.game
+        namer = Namer(game, self.counts)
+        anchor = self.structure.anchor
+        return strict_json(
+            {
+                "states": self.states,
+                "objective": self.objective,
+                "general_sum": is_general_sum(game),
+                "value": self.value,
+                "strategies": {
+                    player: namer.strategy(seat, self.strategies[seat]) for seat, player in enumerate(game.players)
+                },
+                "structure": {
+                    "reachable": self.structure.reachable,
+                    "irreducible": self.structure.irreducible,
+                    "controller": self.structure.controller,
+                    "anchor": None if anchor is None else game.state_name(anchor),
+                },
+                "envelope": self.envelope,
+                "envelopes": {name: attainability._asdict() for name, attainability in self.envelopes.items()},
+                "axes": self.axes,
+                "points": [point.to_json(namer) for point in self.points],
+                "opponents": [opponent.to_json(namer) for opponent in self.opponents],
+                "out": {"path": self.out, "strategies": self.written} if self.out else None,
+                "notes": self.notes,
+            }
+        )
+
+
+def _bracket_json(bracket: Bracket | None) -> dict[str, Any]:
+    """Returns a bracket's fields. None, for a point outside the domain, leaves nothing to narrow, so it converged."""
+    if bracket is None:
+        return {"lower": None, "upper": None, "converged": True}
+    return dict(vars(bracket))
+
+
+def _guarantees_json(guarantees: dict[str, Any]) -> dict[str, Any]:
+    """Puts the first envelope's entry under `guarantee` and, if there are several, all of them under `guarantees`."""
+    entry = {"guarantee": next(iter(guarantees.values()), None)}
+    if len(guarantees) > 1:
+        entry["guarantees"] = guarantees
+    return entry

@@ -1,0 +1,70 @@
+"""The result of `check`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from gamelang.commands.shared.json_values import strict_json
+from gamelang.model.game import Label
+
+
+@dataclass(frozen=True)
+class ProgramFacts:
+    """What is known about one program. For a family, `category`, `nodes` and `reactive` describe its first member.
+
+    Attributes:
+        name: The program's name.
+        kind: The keyword that declares it, such as "strategy".
+        players: The players whose seats it fits.
+        category: "stationary", "finite" or "general". None for a classifier, or if it depends on the arguments.
+        nodes: The size of its automaton, if it is stationary or finite.
+        reactive: Whether its play can depend on the other player's actions.
+        members: For a family, the number of members, or words such as "countable".
+    """
+
+    name: str
+    kind: str
+    players: list[str]
+    category: str | None = None
+    nodes: int | None = None
+    reactive: bool | None = None
+    members: int | str | None = None
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """A game's sizes, structure and programs.
+
+    Attributes:
+        title: The game's title.
+        actions: Each player's actions, by the player's name.
+        states: The number of reachable states.
+        unrolled_states: In an episodic game, the number of pairs of a step and a state that it can have. Else None.
+        cells: The number of combinations of a state and both players' actions.
+        transitions: The number of outcomes of all the cells.
+        objective: What P1 maximizes, in words.
+        zero_sum: Whether P2's reward is the negative of P1's.
+        structure: The values of `reachable`, `irreducible` and `controller`, as in `solvers.structure.Structure`.
+        notes: Why an assumption about the structure fails, if one does.
+        programs: The programs in scope that fit a seat.
+    """
+
+    title: str
+    actions: dict[str, tuple[Label, ...]]
+    states: int
+    unrolled_states: int | None
+    cells: int
+    transitions: int
+    objective: str
+    zero_sum: bool
+    structure: dict[str, Any]
+    notes: list[str]
+    programs: list[ProgramFacts]
+
+    def table(self) -> list[dict[str, Any]]:
+        """Returns a row for each program. The field `category` is in the column `class`."""
+        renamed = {"category": "class"}
+        return [{renamed.get(name, name): value for name, value in vars(each).items()} for each in self.programs]
+
+    def to_json(self) -> dict[str, Any]:
+        """Returns what `--json` prints."""
+        return strict_json({**vars(self), "programs": self.table()})

@@ -1,0 +1,13 @@
+"""The plot of `simulate`."""
+
+from matplotlib.figure import Figure
+
+from gamelang.commands.shared.learning_curves import draw_learning_curves
+from gamelang.commands.simulate.result import Simulation
+
+
+def draw(result: Simulation, figure: Figure) -> None:
+    """Draws each learner's reward and regrets over time, with the game's value if that has converged."""
+    matches = result.meetings
+    value = result.value.middle if result.value.converged else None
+    draw_learning_curves(figure, matches.game, matches.courses, value)
