@@ -1,3 +1,5 @@
+"""Fixtures that tests in several folders use."""
+
 import signal
 
 import pytest
@@ -16,7 +18,9 @@ def cli(tmp_path, monkeypatch):
 
 @pytest.fixture
 def notices():
-    heard, listener = [], progress.Listener()
+    """The list of the notices that the test causes."""
+    heard = []
+    listener = progress.Listener()
     listener.notice = heard.append
     with progress.listening(listener):
         yield heard
@@ -24,7 +28,7 @@ def notices():
 
 @pytest.fixture
 def hears_ctrl_c():
-    """A shell has its background jobs ignore the signal, and their children inherit that."""
+    """Lets child processes get Ctrl-C. A shell makes its background jobs ignore it, and children inherit that."""
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield
     signal.signal(signal.SIGINT, before)

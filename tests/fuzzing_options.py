@@ -1,6 +1,6 @@
-"""Runs the studies with random options on random games. `python -m tests.fuzzing_options FIRST LAST` runs those seeds.
+"""Runs the commands with random options on random games. `python -m tests.fuzzing_options FIRST LAST` runs those seeds.
 
-Run so, the kernels check every index, which takes a cache of their own.
+When this file is run as a script, the kernels check every index, so they are compiled into a cache of their own.
 """
 
 import faulthandler
@@ -43,50 +43,57 @@ EXPERTS = ["pure", "every", "every[:5]", "markov", "lookup(1)", "automata[:9]", 
 CLASSIFIERS = ["far", "below", "each_stage", "pair", "order", "order(1)", "order(6)"]
 
 
-def random_spec(chance):
-    states, rows, columns = (chance.choice(sizes) for sizes in ([1, 1, 2, 3], [1, 2, 2, 3, 5], [1, 2, 2, 3, 9]))
+def random_spec(rng):
+    """Returns the source of a small random game, with all of `PROGRAMS`."""
+    states = rng.choice([1, 1, 2, 3])
+    rows = rng.choice([1, 2, 2, 3, 5])
+    columns = rng.choice([1, 2, 2, 3, 9])
 
     def formula():
-        return " + ".join(f"{chance.randrange(4)} * {name}" for name in chance.sample(["a", "b", "s", "luck"], 3))
+        return " + ".join(f"{rng.randrange(4)} * {name}" for name in rng.sample(["a", "b", "s", "luck"], 3))
 
     def menu(count):
-        return f"0..{count - 1}" if chance.random() < 0.7 else f"min(s, {count - 1})..{count - 1}"
+        return f"0..{count - 1}" if rng.random() < 0.7 else f"min(s, {count - 1})..{count - 1}"
 
     lines = [
-        f"state s: 0..{states - 1} = {chance.choice(['0', f'uniform(0..{states - 1})'])}",
+        f"state s: 0..{states - 1} = {rng.choice(['0', f'uniform(0..{states - 1})'])}",
         f"actions a: {menu(rows)} actions b: {menu(columns)}",
-        f"chance luck = {chance.choice(['0', 'bernoulli(0.3)', f'uniform(0..{states})'])}",
-        f"transition s = ({chance.choice([formula(), 'luck', 'luck + b', 'luck + a * b'])}) % {states}",
-        f"reward a = (({formula()} + a * b) % 5 - 2) * {chance.choice([1, 1, 1, 0, 1e-9, 1e9])}",
-        chance.choice(["", "", f"reward b = ({formula()}) % 3"]),
-        chance.choice(["", "", f"signal = ({formula()}) % 2"]),
-        chance.choice(
-            ["", "", "", "discount = 0.9", "horizon = 1", "horizon = 3", f"duration = 1 + ({formula()}) % 3"]
-        ),
+        f"chance luck = {rng.choice(['0', 'bernoulli(0.3)', f'uniform(0..{states})'])}",
+        f"transition s = ({rng.choice([formula(), 'luck', 'luck + b', 'luck + a * b'])}) % {states}",
+        f"reward a = (({formula()} + a * b) % 5 - 2) * {rng.choice([1, 1, 1, 0, 1e-9, 1e9])}",
+        rng.choice(["", "", f"reward b = ({formula()}) % 3"]),
+        rng.choice(["", "", f"signal = ({formula()}) % 2"]),
+        rng.choice(["", "", "", "discount = 0.9", "horizon = 1", "horizon = 3", f"duration = 1 + ({formula()}) % 3"]),
     ]
     return "\n".join([*lines, PROGRAMS])
 
 
 def survives(seed, folder):
-    """Whether the study ran, rather than refused. Any failure but a GamelangError is raised."""
-    chance = random.Random(seed)
+    """Whether one random command ran, rather than being refused. Any failure but a GamelangError is raised."""
+    rng = random.Random(seed)
 
     def sometimes(**choices):
-        return {name: chance.choice(values) for name, values in choices.items() if chance.random() < 0.3}
+        return {name: rng.choice(values) for name, values in choices.items() if rng.random() < 0.3}
 
     learners = [name for name, each in library().programs.items() if each.kind == "learner"]
     learners += [name.replace("dominate", 'dominate("hedge")') for name in BUILT_IN]
-    learner, opponent = chance.choice(learners * 3 + STRATEGIES), chance.choice(STRATEGIES * 4 + learners)
-    baselines = [name.replace("(k)", f"({chance.choice([0, 1, 4, 12])})") for name in BASELINES]
-    shared = {"runs": chance.choice([1, 2, 3, 9, 65]), "seed": seed, "time_limit": 0.3}
+    learner = rng.choice(learners * 3 + STRATEGIES)
+    opponent = rng.choice(STRATEGIES * 4 + learners)
+
+    baselines = [name.replace("(k)", f"({rng.choice([0, 1, 4, 12])})") for name in BASELINES]
+    shared = {"runs": rng.choice([1, 2, 3, 9, 65]), "seed": seed, "time_limit": 0.3}
     shared |= sometimes(experts=EXPERTS, classifier=CLASSIFIERS) | sometimes(baseline=baselines)
-    shared |= sometimes(baseline=baselines) | ({"refine": "time"} if shared.get("classifier") == "order" else {})
-    playing = {"steps": chance.choice([1, 2, 7, 40, 300]), **sometimes(noise=[0.1, 1])}
+    shared |= sometimes(baseline=baselines)  # a second draw, which makes a baseline likelier
+    if shared.get("classifier") == "order":
+        shared["refine"] = "time"
+    playing = {"steps": rng.choice([1, 2, 7, 40, 300]), **sometimes(noise=[0.1, 1])}
     playing |= sometimes(feedback=["actions", "reward", "signal", "policy", None, None])
-    game, log = gamelang.parse(random_spec(chance)), Path(folder, "log.csv")
+
+    game = gamelang.parse(random_spec(rng))
+    log = Path(folder, "log.csv")
     with gamelang.with_limits(**LIMITS):
         try:
-            match chance.choice(["simulate"] * 5 + ["audit", "audit", "tournament", "attack", "analyze"]):
+            match rng.choice(["simulate"] * 5 + ["audit", "audit", "tournament", "attack", "analyze"]):
                 case "simulate":
                     files = sometimes(out=[Path(folder, "curves.csv")], trace=[log])
                     result = gamelang.simulate(game, learner, opponent, **shared, **playing, **files)
@@ -108,7 +115,8 @@ def survives(seed, folder):
 
 if __name__ == "__main__":
     logging.disable()  # notices would bury the faults
-    faults, ran = [], 0
+    faults = []
+    ran = 0
     sys.unraisablehook = faults.append  # a routine cannot raise, so Numba hands over its IndexError here
     os.environ.update(NUMBA_BOUNDSCHECK="1", GAMELANG_CACHE=str(cache.folder("checked")))
     for number in range(int(sys.argv[1]), int(sys.argv[2])):

@@ -1,3 +1,5 @@
+"""What the shell is offered when the user presses Tab."""
+
 import pytest
 from click.testing import CliRunner
 

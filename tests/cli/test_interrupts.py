@@ -1,3 +1,5 @@
+"""Ctrl-C ends a command and leaves no half-written file."""
+
 import signal
 import subprocess
 import sys
@@ -6,8 +8,8 @@ import pytest
 
 _STUCK = """
 import os, signal, sys, time
-from gamelang import files
 from gamelang.cli.main import group, main
+from gamelang.support import files
 
 def swallow():
     while True:
@@ -25,7 +27,7 @@ def disguise():
         raise ImportError from None
 
 def work():
-    with files.written("out.csv") as temporary:
+    with files.atomic_write("out.csv") as temporary:
         temporary.write_text("half")
         globals()[sys.argv[1]]()
 

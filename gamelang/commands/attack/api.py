@@ -16,12 +16,13 @@ from gamelang.model.game import Game
 from gamelang.play.engine.stage import PlayerFactory
 from gamelang.play.export.schedule_source import dominating_source, free_name, opponent_source
 from gamelang.play.matches.lineup import factories_for_seat, steps_for
-from gamelang.play.matches.options import Options, whole_number
+from gamelang.play.matches.options import Options
 from gamelang.play.matches.runner import NONE
 from gamelang.play.players.dominance import Dominating, check_dominance, least_gain
 from gamelang.play.players.schedule import Schedule
 from gamelang.play.regret import registry as baselines
 from gamelang.support import files
+from gamelang.support.checks import whole_number
 from gamelang.support.errors import GamelangError, UsageError
 from gamelang.support.progress import Deadline, OutOfTime
 
@@ -200,7 +201,7 @@ def _measure_dominance(search: Search, learner: object, deadline: Deadline) -> D
 
     seconds_per_run = _DOMINANCE_MATCHES * search.best_trials["switching"].seconds
     options = _fit_runs_to_time(trials.options, seconds_per_run, deadline.share(_DOMINANCE_SHARE))
-    keywords = vars(options) | {"baseline": NONE}
+    keywords = vars(replace(options, baseline=NONE))
     on_path, off_path = simulate(game, [trials.learner, dominating], [greedy, "uniform"], **keywords).differences
 
     source = dominating_source(game, learner, name) if isinstance(learner, str) else None

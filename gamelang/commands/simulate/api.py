@@ -11,11 +11,12 @@ from gamelang.formats.load import GameLike, as_game
 from gamelang.model.game import Game
 from gamelang.play.matches.estimate import Estimate
 from gamelang.play.matches.lineup import match_players
-from gamelang.play.matches.options import Options, whole_number
+from gamelang.play.matches.options import Options
 from gamelang.play.matches.results import Matches, MatchResult
 from gamelang.play.matches.summary import paired_differences, scores_at
 from gamelang.support import files
 from gamelang.support.arguments import several
+from gamelang.support.checks import whole_number
 
 _RELATIVE_ROUNDING_ERROR = 1e-14
 

@@ -21,9 +21,10 @@ from gamelang.formats.registry import read_game
 from gamelang.language.checker.modules import load_module
 from gamelang.language.checker.overrides import apply_overrides
 from gamelang.play.engine.match import available_cores
-from gamelang.play.matches.options import Options, whole_number
+from gamelang.play.matches.options import Options
 from gamelang.support import files, limits, progress
 from gamelang.support.arguments import plain, several
+from gamelang.support.checks import whole_number
 from gamelang.support.errors import GamelangError, UsageError, comma_list, did_you_mean
 from gamelang.tables.writing import write_table
 

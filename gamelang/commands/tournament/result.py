@@ -81,7 +81,7 @@ class Tournament:
         rows = []
         for match in self.matches:
             regrets = columns({f"regret_{name}": regret for name, regret in match.regret.items()})
-            sides = [
+            sides: list[tuple[str, str, Estimate, dict[str, Any]]] = [
                 (match.entrant, match.opponent, match.reward, regrets),
                 (match.opponent, match.entrant, match.opponent_reward, dict.fromkeys(regrets)),
             ]

@@ -1,3 +1,5 @@
+"""The numbers, text, JSON and plots of `analyze`, checked against closed forms."""
+
 import json
 
 import numpy as np
@@ -52,16 +54,14 @@ def test_the_json_of_an_envelope():
     assert (found["states"], found["envelope"], found["structure"]["controller"]) == (3, "cbe", "both")
     assert found["strategies"]["p2"] == pytest.approx({"s1.heads": 0.5, "s1.tails": 0.5})
     assert found["envelopes"]["cbe"]["attainable"] and "s1" in found["envelopes"]["cbe"]["rests_on"]
-    assert (
-        inside["at"] == {"s1.heads": 0.25, "s1.tails": 0.25, "s2": 0.5} and inside["in_domain"] and holds(inside, 1 / 2)
-    )
+    assert inside["at"] == {"s1.heads": 0.25, "s1.tails": 0.25, "s2": 0.5}
+    assert inside["in_domain"] and holds(inside, 1 / 2)
     assert (outside["in_domain"], outside["lower"], outside["upper"]) == (False, None, None)
     assert holds(found["opponents"][0]["guarantee"], 3 / 8)
     # Half the time heads against heads, and half the time tails against tails.
     mixture = inside["witness"]["mixture"]
-    assert sum(
-        each["share"] * each["f"].get("s1.heads", 0) * each["g"].get("s1.heads", 0) for each in mixture
-    ) == pytest.approx(0.5)
+    both_heads = [part["share"] * part["f"].get("s1.heads", 0) * part["g"].get("s1.heads", 0) for part in mixture]
+    assert sum(both_heads) == pytest.approx(0.5)
 
 
 def test_every_envelope_has_a_witness_in_names():
@@ -122,9 +122,8 @@ def test_slices():
     triangle = analyze("rock-paper-scissors", grid=4)
     assert len(triangle.points) == 10 and min(each.best_response.upper for each in triangle.points) < 1e-9
     varied = analyze("rock-paper-scissors", against="biased", vary="rock", grid=3)
-    assert varied.points[1].strategy == pytest.approx([0.5, 0.3, 0.2]) and varied.points[0].strategy == pytest.approx(
-        [0, 0.6, 0.4]
-    )
+    assert varied.points[1].strategy == pytest.approx([0.5, 0.3, 0.2])
+    assert varied.points[0].strategy == pytest.approx([0, 0.6, 0.4])
     line = analyze("admission", against="usually_fast", grid=6)
     assert line.points[4].best_response.middle == pytest.approx(line.opponents[0].best_response.middle)
     segment = analyze("example-1", at=["s1.heads=1/2,s2=1/2", "s1.heads=1/2,s3=1/2"], grid=3)
@@ -190,7 +189,8 @@ def test_mistakes_get_a_message(line, status, message):
 
 def test_the_spec_is_never_overwritten(tmp_path):
     spec = tmp_path / "spec.game"
-    spec.write_text(source := "actions a: x, y  reward a = a == x")
+    source = "actions a: x, y  reward a = a == x"
+    spec.write_text(source)
     assert "is an input" in run(f"{spec} --out {spec}", 2) and spec.read_text() == source
 
 

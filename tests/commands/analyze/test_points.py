@@ -1,3 +1,5 @@
+"""The forms in which `--at` takes frequencies, and the messages for mistakes in them."""
+
 import numpy as np
 import pytest
 

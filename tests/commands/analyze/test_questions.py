@@ -1,3 +1,5 @@
+"""How questions share a time limit. The clock moves only when a test moves it."""
+
 from typing import NamedTuple
 
 import pytest
@@ -19,7 +21,7 @@ def clock(monkeypatch):
     return seconds
 
 
-def searching(clock, needs, turns, converges=True):
+def slow_question(clock, needs, turns, converges=True):
     """A question that starts afresh on each turn, and records how long each lasted."""
 
     def search(deadline):
@@ -33,21 +35,21 @@ def searching(clock, needs, turns, converges=True):
 
 def test_time_is_shared_fairly(clock):
     turns = [[], [], [], []]
-    questions = [searching(clock, needs, own) for needs, own in zip([99, 1, 1, 99], turns, strict=True)]
+    questions = [slow_question(clock, needs, own) for needs, own in zip([99, 1, 1, 99], turns, strict=True)]
     share_time(questions, Deadline(40), "")
     assert turns == [[10, 14], [1], [1], [14]]
     assert [each.wants_time for each in questions] == [True, False, False, True]
 
 
 def test_a_question_that_was_cut_short_gets_what_the_others_left(clock):
-    questions = [searching(clock, needs, []) for needs in (20, 1, 1, 1)]
+    questions = [slow_question(clock, needs, []) for needs in (20, 1, 1, 1)]
     share_time(questions, Deadline(40), "")
     assert all(each.converged for each in questions)
 
 
 def test_a_search_that_stops_by_itself_wants_no_more_time(clock):
     turns = []
-    question = searching(clock, 9, turns, converges=False)
+    question = slow_question(clock, 9, turns, converges=False)
     share_time([question], Deadline(10), "")
     share_time([question], Deadline(1000), "")
     assert turns == [9]

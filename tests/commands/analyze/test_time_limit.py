@@ -1,4 +1,4 @@
-"""The clock in these tests moves only when a test moves it."""
+"""What `analyze` does first when time is short. The clock moves only when a test moves it."""
 
 import threading
 from dataclasses import replace
@@ -35,8 +35,8 @@ def clock(monkeypatch):
     return seconds
 
 
-def slowed(solver, clock, needs):
-    """`solver`, whose last argument is a deadline, made to take `needs(*arguments)` seconds or else be cut short."""
+def slow_down(solver, clock, needs):
+    """Makes `solver`, whose last argument is a deadline, take `needs(*arguments)` seconds or else be cut short."""
 
     def solve(*arguments):
         deadline = arguments[-1]
@@ -53,14 +53,14 @@ def slowed(solver, clock, needs):
 
 def slow_automata(monkeypatch, clock, seconds):
     def needs(game, opponent, *_):
-        return seconds * isinstance(opponent, Controller)
+        return seconds if isinstance(opponent, Controller) else 0
 
-    monkeypatch.setattr(analyzer, "best_response", slowed(analyzer.best_response, clock, needs))
+    monkeypatch.setattr(analyzer, "best_response", slow_down(analyzer.best_response, clock, needs))
 
 
 def test_a_given_point_comes_before_the_declared_opponents(monkeypatch, clock):
     slow_automata(monkeypatch, clock, 1000)
-    monkeypatch.setattr(ConvexBayes, "at", slowed(ConvexBayes.at, clock, lambda *_: 7))
+    monkeypatch.setattr(ConvexBayes, "at", slow_down(ConvexBayes.at, clock, lambda *_: 7))
     result = gamelang.analyze(gamelang.parse(PENNIES), at="heads=0.6,tails=0.4", time_limit=10)
     assert result.points[0].converged and result.points[0].upper == pytest.approx(0.6, abs=1e-4)
     assert result.notes[-1].endswith("raise --time-limit to narrow the best response to alternating")
@@ -69,7 +69,7 @@ def test_a_given_point_comes_before_the_declared_opponents(monkeypatch, clock):
 
 def test_a_named_opponent_comes_before_the_value(monkeypatch, clock):
     slow_automata(monkeypatch, clock, 7)
-    monkeypatch.setattr(analyzer, "game_value", slowed(analyzer.game_value, clock, lambda *_: 1000))
+    monkeypatch.setattr(analyzer, "game_value", slow_down(analyzer.game_value, clock, lambda *_: 1000))
     result = gamelang.analyze(gamelang.parse(PENNIES), against="alternating", time_limit=10)
     assert result.opponents[0].best_response.middle == pytest.approx(1)
     assert result.notes[-1].endswith("raise --time-limit to narrow the value")

@@ -1,3 +1,5 @@
+"""What `attack` finds, writes and refuses."""
+
 import json
 import shlex
 
@@ -45,7 +47,8 @@ def test_the_file_reproduces_the_regret(cli, words, tmp_path):
     found = json.loads(cli("attack", *words, "--steps", "300", "--nodes", "1", "--out", out, "--json").stdout)
     (again,) = json.loads(cli(*shlex.split(found["command"])[1:], "--json").stdout)["results"]
     assert again["regret"][found["baseline"]] == found["regret"]
-    if dominance := found["dominance"]:
+    dominance = found["dominance"]
+    if dominance:
         played = gamelang.simulate(out, ["hedge", dominance["strategy"]], "greedy", steps=300, experts="pure")
         assert played.differences[0].reward.mean == pytest.approx(dominance["gain"]["mean"])
         assert dominance["gain"]["ci95"][1] > dominance["least_gain"]

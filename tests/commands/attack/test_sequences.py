@@ -1,3 +1,5 @@
+"""The exact search over short sequences, checked against regrets worked out by hand."""
+
 from fractions import Fraction
 from itertools import product
 
@@ -33,9 +35,12 @@ def test_the_exact_search_weighs_chance_and_leaves_out_what_cannot_happen():
     """)
 
     def regret(path):
-        bold, earned, odds = 1.0, 0.0, [(3 / 4, 1 / 5)[each] for each in path]
+        odds = [(3 / 4, 1 / 5)[action] for action in path]
+        bold = 1.0  # the probability that the learner plays bold
+        earned = 0.0
         for luck in odds:
-            earned, bold = earned + bold * luck + (1 - bold) / 2, bold * luck + 1 - bold
+            earned += bold * luck + (1 - bold) / 2
+            bold = bold * luck + 1 - bold
         return max(len(path) / 2, sum(odds)) - earned
 
     found = [trial.regret * trial.step for trial, _ in worst_sequences(trials_of(game, "shifty", 3))]

@@ -1,3 +1,5 @@
+"""The local search finds the opponents that the papers' impossibility results predict."""
+
 import pytest
 
 import gamelang

@@ -1,3 +1,5 @@
+"""The regrets and policies of `audit`, checked by hand, against pandas and against `simulate`."""
+
 import io
 import json
 
@@ -15,7 +17,7 @@ EPISODIC = """
 actions p: a, b  actions q: a, b  state n: 0..3 = 0
 transition n = n + (p == q)  reward p = n  horizon = 3
 """
-BARE = {"chose": "route", "costs": ["A", "B"]}
+WITHOUT_SPEC = {"chose": "route", "costs": ["A", "B"]}
 
 
 @pytest.fixture
@@ -31,7 +33,7 @@ def run(cli, tmp_path):
     "text",
     [COMMUTE, "\ufeffMy commute\r\n\r\n" + COMMUTE.upper().replace(",", ";").replace(".", ",").replace("\n", "\r\n")],
 )
-def test_a_bare_log_of_costs(run, text):
+def test_a_log_of_costs_without_a_spec(run, text):
     document = json.loads(
         run(text, "log.csv", "--chose", "route", "--costs", "A,B", "--by", "weather", "--json").stdout
     )
@@ -54,12 +56,11 @@ def test_columns_in_memory_agree_with_pandas(form):
         "pick": random.choice(list("xyz"), 500),
         **pay,
     }
-    frame, names = pd.DataFrame(columns), {a: f"pay_{a}" for a in "xyz"}
+    frame = pd.DataFrame(columns)
+    names = {a: f"pay_{a}" for a in "xyz"}
     result = gamelang.audit(form(columns), chose="pick", rewards="x,y,z", column=names, by=["day", "wet"])
-    earned, sums = (
-        sum(frame[f"pay_{a}"][frame.pick == a].sum() for a in "xyz"),
-        frame.groupby(["day", "wet"])[[*pay]].sum(),
-    )
+    earned = sum(frame[f"pay_{a}"][frame.pick == a].sum() for a in "xyz")
+    sums = frame.groupby(["day", "wet"])[[*pay]].sum()
     best = {
         "bayes": sums.sum().max(),
         "categories": sums.max(axis=1).sum(),
@@ -115,11 +116,11 @@ def test_the_audit_of_a_trace_is_the_simulation(tmp_path, spec, opponent, option
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        *((each, "either --costs or --rewards") for each in ({}, {"chose": "route"}, {**BARE, "rewards": "A"})),
-        ({**BARE, "steps": 3}, "no option `steps`"),
-        ({**BARE, "column": {"C": "A"}}, "`C` is not one"),
-        ({**BARE, "column": {"B": "A"}}, "a column of their own"),
-        ({**BARE, "by": 3}, "`by` take headers"),
+        *((each, "either --costs or --rewards") for each in ({}, {"chose": "route"}, {**WITHOUT_SPEC, "rewards": "A"})),
+        ({**WITHOUT_SPEC, "steps": 3}, "no option `steps`"),
+        ({**WITHOUT_SPEC, "column": {"C": "A"}}, "`C` is not one"),
+        ({**WITHOUT_SPEC, "column": {"B": "A"}}, "a column of their own"),
+        ({**WITHOUT_SPEC, "by": 3}, "`by` take headers"),
     ],
 )
 def test_bad_options_are_refused(options, message):

@@ -1,3 +1,5 @@
+"""What `audit` says that a learner, or the best response, would have earned."""
+
 import numpy as np
 import pytest
 

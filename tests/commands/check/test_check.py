@@ -1,3 +1,5 @@
+"""The sizes and program classes that `check` reports."""
+
 import json
 
 

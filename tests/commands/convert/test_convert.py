@@ -1,3 +1,5 @@
+"""Round trips through `convert`, and what it says and refuses."""
+
 import json
 
 import pytest

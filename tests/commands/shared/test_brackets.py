@@ -1,3 +1,5 @@
+"""The digits with which brackets are printed."""
+
 from fractions import Fraction
 
 import numpy as np

@@ -1,3 +1,5 @@
+"""The digits with which estimates and their margins are printed."""
+
 import numpy as np
 import pytest
 

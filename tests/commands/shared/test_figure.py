@@ -1,3 +1,5 @@
+"""The style that all plots share."""
+
 from dataclasses import replace
 
 import matplotlib

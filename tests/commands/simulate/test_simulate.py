@@ -1,3 +1,5 @@
+"""The scores, intervals, files and plots of `simulate`."""
+
 import json
 import pickle
 import tracemalloc
@@ -30,7 +32,8 @@ def test_with_no_spec_it_takes_the_one_here_or_the_bundled_one(cli, tmp_path):
     shown = cli("simulate", "--learner", "uniform", "--steps", "1e2").stdout
     assert "100 stages" in shown and "value is 0.75" in shown and "minimax" in shown
     (tmp_path / "b.game").write_text("")
-    assert (cli("simulate").exit_code, "a.game, b.game" in cli("simulate").stderr) == (2, True)
+    ambiguous = cli("simulate")
+    assert ambiguous.exit_code == 2 and "a.game, b.game" in ambiguous.stderr
 
 
 @pytest.mark.parametrize(
@@ -117,16 +120,16 @@ def test_intervals_cover_the_true_reward_and_paired_ones_are_narrower(rps):
 
 
 def test_checkpoints_curves_and_the_trace_agree_with_the_result(tmp_path):
-    def simulated(**options):
+    def simulate_market(**options):
         return gamelang.simulate(parse(MARKET), "regret-matching", "moody", runs=3, noise=0.1, **options)
 
-    result = simulated(steps=700, checkpoints=[333], out=tmp_path / "out.csv", trace=tmp_path / "trace.csv")
+    result = simulate_market(steps=700, checkpoints=[333], out=tmp_path / "out.csv", trace=tmp_path / "trace.csv")
     early, last = result.table()
-    assert [early] == simulated(steps=333).table() and [last] == simulated(steps=700).table()
-    curves, trace = rows_of(tmp_path / "out.csv"), rows_of(tmp_path / "trace.csv")
-    assert np.mean([float(row["regret_bayes"]) for row in curves if row["step"] == "333"]) == pytest.approx(
-        early["regret_bayes"]
-    )
+    assert [early] == simulate_market(steps=333).table() and [last] == simulate_market(steps=700).table()
+    curves = rows_of(tmp_path / "out.csv")
+    trace = rows_of(tmp_path / "trace.csv")
+    early_regrets = [float(row["regret_bayes"]) for row in curves if row["step"] == "333"]
+    assert np.mean(early_regrets) == pytest.approx(early["regret_bayes"])
     expected = [MARKET_PAYOFF[row["mood"], row["buyer"], row["seller"]] for row in trace]
     running = np.cumsum(expected) / np.arange(1, 701)
     first = [row for row in curves if row["run"] == "1"]
@@ -137,13 +140,15 @@ def test_checkpoints_curves_and_the_trace_agree_with_the_result(tmp_path):
 @pytest.mark.parametrize("options", [{}, {"classifier": "phase"}], ids=str)
 def test_the_trace_shows_the_memory_behind_each_mixed_action(tmp_path, options):
     gamelang.simulate(parse(MARKET), "regret-matching", "moody", steps=300, runs=2, trace=tmp_path / "t.csv", **options)
-    rows, actions = rows_of(tmp_path / "t.csv"), ("hold", "buy", "hedge")
+    rows = rows_of(tmp_path / "t.csv")
+    actions = ("hold", "buy", "hedge")
     regrets = np.array([[max(0, float(row[f"buyer.regret[{a}]"])) for a in actions] for row in rows])
     mixed = np.array([[float(row[f"P(buyer={a})"]) for a in actions] for row in rows])
     learnt = regrets.sum(axis=1) > 0
     assert learnt.mean() > 0.5
     assert mixed[learnt] == pytest.approx(regrets[learnt] / regrets[learnt].sum(axis=1, keepdims=True))
-    assert not options or [int(row["buyer.category"]) for row in rows] == [t % 3 for t in range(300)]
+    if options:
+        assert [int(row["buyer.category"]) for row in rows] == [t % 3 for t in range(300)]
 
 
 def test_labels_in_the_trace_stay_text(tmp_path):

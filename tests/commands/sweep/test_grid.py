@@ -1,3 +1,5 @@
+"""How ranges and lists become the grid of a sweep."""
+
 from fractions import Fraction
 
 import numpy as np

@@ -1,3 +1,5 @@
+"""Sweeps that resume, fail, are killed, and run on a Dask cluster that the tests start on this machine."""
+
 import json
 import os
 import shutil
@@ -41,7 +43,8 @@ PLAY = {"learner": "hedge", "steps": 200, "runs": 4, "baseline": "none"}
 @pytest.fixture
 def here(tmp_path, monkeypatch):
     """A spec with an import, a table beside that, and a table at an absolute path."""
-    (folder := tmp_path / "user" / "parts").mkdir(parents=True)
+    folder = tmp_path / "user" / "parts"
+    folder.mkdir(parents=True)
     monkeypatch.chdir(folder.parent)
     Path("spec.game").write_text(SPEC)
     Path("../bonus.csv").write_text("0,0\n0,0\n")
@@ -50,7 +53,7 @@ def here(tmp_path, monkeypatch):
     return folder.parent
 
 
-def analysed(values, **options):
+def sweep_p(values, **options):
     return gamelang.sweep("analyze", "spec.game", {"p": values}, **{"out": "out.csv", "jobs": 1, **options})
 
 
@@ -58,15 +61,17 @@ def game_values(result):
     return {row["p"]: pytest.approx(row["lower"]) for row in result.table() if row["quantity"] == "value"}
 
 
-def until(condition):
+def wait_until(condition):
     end = time.monotonic() + 120
-    while not (found := condition()):
+    while True:
+        found = condition()
+        if found:
+            return found
         assert time.monotonic() < end
         time.sleep(0.05)
-    return found
 
 
-def finished(name="out.csv"):
+def stored_cells(name="out.csv"):
     journal = Path(f"{name}.sweep")
     return journal.read_text().count('"cell"') if journal.exists() else 0
 
@@ -76,7 +81,7 @@ def address_in(path):
         return json.loads(path.read_text())["address"]
 
 
-def gone(process):
+def has_ended(process):
     with suppress(psutil.NoSuchProcess):
         return process.status() == psutil.STATUS_ZOMBIE
     return True
@@ -86,25 +91,25 @@ def gone(process):
 def start():
     with ExitStack() as stack:
 
-        def started(*arguments, **options):
+        def start_module(*arguments, **options):
             quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, **options}
             process = stack.enter_context(subprocess.Popen([sys.executable, "-m", *arguments], **quiet))
             stack.callback(process.kill)
             return process
 
-        yield started
+        yield start_module
 
 
 def test_only_what_is_new_or_changed_is_run(here):
-    first = analysed("0.1:0.3:0.1")
+    first = sweep_p("0.1:0.3:0.1")
     assert (game_values(first), first.reused) == ({0.1: 0.1, 0.2: 0.2, 0.3: 0.3}, 0)
     with open("out.csv.sweep", "a") as journal:
         journal.write('\n{"cell": "cut sh')
-    assert analysed("1/10,0.3,0.4").reused == 2
-    assert analysed("0.1:0.4:0.1", jobs=2, tol=None, ties="all").reused == 4
-    assert analysed("0.1", tol=1e-3).reused == 0
+    assert sweep_p("1/10,0.3,0.4").reused == 2
+    assert sweep_p("0.1:0.4:0.1", jobs=2, tol=None, ties="all").reused == 4
+    assert sweep_p("0.1", tol=1e-3).reused == 0
     Path("parts/prizes.csv").write_text("4,0\n0,4\n")
-    changed = analysed("0.1")
+    changed = sweep_p("0.1")
     assert (game_values(changed), changed.reused) == ({0.1: 0.2}, 0)
     assert [float(row["lower"]) for row in rows_of("out.csv")] == [row["lower"] for row in changed.table()]
 
@@ -113,37 +118,37 @@ def test_the_first_format_still_opens_and_others_files_are_safe(tmp_path, monkey
     monkeypatch.chdir(shutil.copytree(FIXTURE, tmp_path / "copy"))
     journal = Path("out.csv.sweep").read_bytes()
     stored = [row["lower"] for line in journal.splitlines() for row in json.loads(line).get("rows", ())]
-    result = analysed("1:3")
+    result = sweep_p("1:3")
     assert (result.reused, game_values(result)) == (0, {1: 0.5, 2: 2 / 3, 3: 0.75})
     assert "3 of the cells were run again, since gamelang 0.1.0" in result.notes[0]
     assert sorted(float(row["lower"]) for row in rows_of("out-0.1.0.csv")) == sorted(stored)
     assert Path("out.csv.sweep").read_bytes().startswith(journal)
     names = set(Path().iterdir())
-    again = analysed("1:3")
+    again = sweep_p("1:3")
     assert (again.reused, again.notes, set(Path().iterdir())) == (3, [], names)
     assert gamelang.plot(result).axes[0].lines[0].get_xdata().tolist() == [1, 2, 3]
 
-    def refused(message, command="analyze"):
+    def assert_refused(message, command="analyze"):
         before = {each: each.read_bytes() for each in Path().iterdir()}
         with pytest.raises(GamelangError, match=message):
             gamelang.sweep(command, "spec.game", {"p": "1:3"}, out="out.csv")
         assert {each: each.read_bytes() for each in Path().iterdir()} == before
 
-    refused("belongs to `sweep analyze spec.game`", "simulate")
+    assert_refused("belongs to `sweep analyze spec.game`", "simulate")
     Path("out.csv").write_text("my own notes")
-    refused("has changed since this sweep wrote it")
+    assert_refused("has changed since this sweep wrote it")
     Path("out.csv.sweep").write_text('{"gamelang-sweep": 2}')
-    refused("needs a newer gamelang")
+    assert_refused("needs a newer gamelang")
     Path("out.csv.sweep").write_text("more notes")
-    refused("is not the journal of a sweep")
+    assert_refused("is not the journal of a sweep")
     Path("out.csv.sweep").unlink()
-    refused("is not this sweep's")
+    assert_refused("is not this sweep's")
 
 
 def test_the_command_reports_a_failed_cell_and_keeps_the_others(here):
     arguments = "--set p=0.5,1.5 --learner hedge(rate=0.1,1) --noise 0.1 --steps 200 --runs 4 --baseline none --jobs 1"
     result = CliRunner().invoke(group, ["sweep", "simulate", *arguments.split(), "--json", "--plot", "p.png"])
-    assert (result.exit_code, finished("spec-simulate.csv")) == (1, 2)
+    assert (result.exit_code, stored_cells("spec-simulate.csv")) == (1, 2)
     assert "2 of the 4 cells failed" in result.stderr
     found = json.loads(result.stdout)
     assert "spec.game:7" in found["failures"][0]["error"]
@@ -160,7 +165,7 @@ def test_refusals(here, monkeypatch):
     with pytest.raises(UsageError, match="did you mean `steps`"):
         gamelang.sweep("simulate", "spec.game", step=5)
     with pytest.raises(UsageError, match="is an input"):
-        analysed("0.5", out="parts/prizes.csv")
+        sweep_p("0.5", out="parts/prizes.csv")
     with pytest.raises(UsageError, match="did you mean `hedge`"):
         gamelang.sweep("simulate", "spec.game", learner="hedg", out="out.csv")
     assert not list(Path().glob("out*"))
@@ -169,22 +174,23 @@ def test_refusals(here, monkeypatch):
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(GamelangError, match="cannot reach a Dask scheduler"):
-            analysed("0.5", cluster=address)
+            sweep_p("0.5", cluster=address)
         monkeypatch.setitem(sys.modules, "distributed", None)
         with pytest.raises(GamelangError, match=r"gamelang\[cluster\]"):
-            analysed("0.5", cluster=address)
+            sweep_p("0.5", cluster=address)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_sweep_that_is_stopped_loses_nothing_and_leaves_nothing(here, start, hears_ctrl_c, stop):
-    (scratch := here / "scratch").mkdir()
+    scratch = here / "scratch"
+    scratch.mkdir()
     arguments = "sweep simulate --set wait=0,5000000 --learner hedge --steps 200 --runs 4 --baseline none --out out.csv"
     process = start("gamelang", *arguments.split(), "--jobs", "1", env={**os.environ, "TMPDIR": str(scratch)})
-    until(finished)
+    wait_until(stored_cells)
     children = psutil.Process(process.pid).children()
     process.send_signal(stop)
     assert process.wait(120) == (130 if stop == signal.SIGINT else -stop)
-    until(lambda: all(map(gone, children)))
+    wait_until(lambda: all(map(has_ended, children)))
     assert children and not Path("out.csv").exists() and not list(scratch.iterdir())
     assert gamelang.sweep("simulate", "spec.game", {"wait": 0}, out="out.csv", **PLAY).reused == 1
 
@@ -192,18 +198,20 @@ def test_a_sweep_that_is_stopped_loses_nothing_and_leaves_nothing(here, start, h
 @pytest.fixture
 def cluster(start, tmp_path, monkeypatch):
     """A scheduler's address, and a function that starts a worker, in a folder away from the user's."""
-    (elsewhere := tmp_path / "elsewhere").mkdir()
+    elsewhere = tmp_path / "elsewhere"
+    elsewhere.mkdir()
     loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     loopback += ["--scheduler-file", "scheduler.json"]
     start("dask", "scheduler", "--port", "0", *loopback, cwd=elsewhere)
     worker = ["dask", "worker", "--no-nanny", "--nthreads", "1", *loopback]
     monkeypatch.setattr(dispatch, "_CONNECT_SECONDS", 120)
-    address = until(lambda: address_in(elsewhere / "scheduler.json"))
+    address = wait_until(lambda: address_in(elsewhere / "scheduler.json"))
     return address, lambda *more: start(*worker, *more, cwd=elsewhere)
 
 
 def test_a_sweep_says_when_it_has_no_worker_and_when_one_lacks_gamelang(here, cluster):
-    (address, start_worker), notices = cluster, []
+    address, start_worker = cluster
+    notices = []
 
     class Obliging(progress.Listener):
         def notice(self, message):
@@ -211,7 +219,7 @@ def test_a_sweep_says_when_it_has_no_worker_and_when_one_lacks_gamelang(here, cl
             start_worker("--preload", "import sys; sys.modules['gamelang'] = None")
 
     with progress.listening(Obliging()), pytest.raises(GamelangError, match=r"127\.0\.0\.1.*cannot load gamelang"):
-        analysed("0.5", cluster=address)
+        sweep_p("0.5", cluster=address)
     assert notices == [f"waiting for a worker; start one with: dask worker {address}"]
 
 
@@ -228,9 +236,9 @@ def test_a_cluster_gives_the_same_file_without_the_users_disk_and_despite_deaths
             return nullcontext(self.report)
 
         def report(self, done):
-            if finished() == 1:
+            if stored_cells() == 1:
                 psutil.Process(first.pid).children()[0].kill()
-            if finished() == 3:
+            if stored_cells() == 3:
                 first.kill()
                 start_worker()
 
@@ -252,7 +260,7 @@ def test_a_workers_memory_limit_counts_its_cells_and_no_process_outlasts_the_swe
     assert "--memory-limit, 550 MB" in result.failures[0].error
     gamelang.sweep("analyze", "line.game", {"n": 1}, cluster=address)
     assert worker.children()
-    until(lambda: not worker.children())
+    wait_until(lambda: not worker.children())
 
 
 def test_a_specs_warnings_reach_the_log_and_a_sweeps_notes(tmp_path, caplog):

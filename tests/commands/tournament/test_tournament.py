@@ -1,3 +1,5 @@
+"""The rankings and matches of `tournament`."""
+
 import json
 from dataclasses import dataclass
 
@@ -44,7 +46,8 @@ def test_a_match_is_what_simulate_gives():
 
 def test_intervals_cover_the_truth_in_a_zero_sum_game():
     game = gamelang.parse(PENNIES.replace("if a == b then 3 else 1", "[[3, 0], [1, 2]]"))
-    payoff, mixes = np.array([[3, 0], [1, 2]]), {"steady": np.array([1, 0]), "biased": np.array([0.2, 0.8])}
+    payoff = np.array([[3, 0], [1, 2]])
+    mixes = {"steady": np.array([1, 0]), "biased": np.array([0.2, 0.8])}
     truth = np.mean(
         [(mixes["biased"] @ payoff @ each - each @ payoff @ mixes["biased"]) / 2 for each in mixes.values()]
     )
