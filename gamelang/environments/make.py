@@ -1,4 +1,4 @@
-"""The public functions, which can be imported without the optional libraries."""
+"""The public functions that make environments. This module can be imported without PettingZoo or Gymnasium."""
 
 import warnings
 from importlib.util import find_spec
@@ -22,18 +22,26 @@ def parallel_env(
     feedback: str | None = None,
     render_mode: str | None = None,
 ) -> "ParallelGame":
-    """A PettingZoo parallel environment, with an agent for each player that has a choice.
+    """Returns a PettingZoo parallel environment, with an agent for each player that has a choice.
 
-    A run has `steps` stages, or that many episodes in an episodic game. `noise` and `feedback` are as for `simulate`.
-    With `render_mode="ansi"`, `render()` gives the state and the last actions as text.
+    Args:
+        game: A game, or what `load` takes.
+        steps: The stages in a run or, in a game with a horizon, the episodes.
+        noise: The probability that a chosen action is replaced by another.
+        feedback: What P1 is shown after a stage, as for `simulate`.
+        render_mode: With "ansi", `render()` gives the state and the last actions as text.
+
+    Raises:
+        GamelangError: If PettingZoo is not installed.
     """
     _require("pettingzoo")
     from gamelang.environments.parallel import ParallelGame
 
     game = as_game(game)
-    seats = [seat for seat in (0, 1) if game.actions[seat].width > 1] or [0]
-    session = Session(game, seats, "uniform", Options(steps, noise=noise, feedback=feedback))
-    return ParallelGame(session, _supported(render_mode))
+    seats = [seat for seat in (0, 1) if game.actions[seat].width > 1]
+    options = Options(steps, noise=noise, feedback=feedback)
+    session = Session(game, seats or [0], opponent="uniform", options=options)
+    return ParallelGame(session, _supported_mode(render_mode))
 
 
 def gym_env(
@@ -46,9 +54,19 @@ def gym_env(
     feedback: str | None = None,
     render_mode: str | None = None,
 ) -> "SingleGame":
-    """A Gymnasium environment for `player` (by default P1) against `opponent`: any strategy or learner.
+    """Returns a Gymnasium environment in which an agent plays one seat of a game.
 
-    The opponent may be left out where it has no choice. The other keywords are those of `parallel_env`.
+    Args:
+        game: A game, or what `load` takes.
+        opponent: Any strategy or learner. It may be left out if the other player has no choice.
+        player: The name of the agent's player. The default is P1.
+        steps: The stages in a run or, in a game with a horizon, the episodes.
+        noise: The probability that a chosen action is replaced by another.
+        feedback: What P1 is shown after a stage, as for `simulate`.
+        render_mode: With "ansi", `render()` gives the state and the last actions as text.
+
+    Raises:
+        GamelangError: If Gymnasium is not installed.
     """
     _require("gymnasium")
     from gamelang.environments.single import SingleGame
@@ -56,16 +74,16 @@ def gym_env(
     game = as_game(game)
     if player is not None and player not in game.players:
         raise UsageError(f"there is no player `{player}`; the players are {comma_list(game.players)}")
-    seat = int(player == game.players[1])
+    seat = 1 if player == game.players[1] else 0
     if opponent is None and game.actions[1 - seat].width > 1:
         raise UsageError(f"name the opponent that plays {game.players[1 - seat]}, as in opponent='uniform'")
     options = Options(steps, noise=noise, feedback=feedback)
     session = Session(game, [seat], "uniform" if opponent is None else opponent, options)
-    return SingleGame(session, _supported(render_mode))
+    return SingleGame(session, _supported_mode(render_mode))
 
 
-def _supported(render_mode: str | None) -> str | None:
-    """Some trainers ask every environment for pictures, so a mode that is lacking is not an error."""
+def _supported_mode(render_mode: str | None) -> str | None:
+    """Returns the mode, or None with a warning: some trainers ask every environment for pictures."""
     if render_mode is None or render_mode in RENDER_MODES:
         return render_mode
     warnings.warn(f"there is no render mode `{render_mode}`, only {comma_list(RENDER_MODES)}", stacklevel=3)

@@ -1,4 +1,8 @@
-"""Functions that only kernels and routines can call. They share the code generator's arithmetic and streams."""
+"""Small functions that only kernels and routines can call, written directly as LLVM instructions.
+
+They share their arithmetic and random streams with the code generator, so a built-in player and a program in .game
+get the same numbers.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,9 +15,13 @@ from gamelang.support.jit import emitted
 
 
 def _intrinsic(returns: str) -> Callable[[Callable[..., Value]], emitted]:
+    """Turns a function over the code generator's `Value`s into one that kernels call. `returns` is a Numba type."""
+
     def decorate(write: Callable[..., Value]) -> emitted:
         def emit(builder: ir.IRBuilder, *arguments: Any) -> Any:
-            return write(*map(Code(builder).value, arguments)).ir
+            code = Code(builder)
+            values = [code.value(argument) for argument in arguments]
+            return write(*values).ir
 
         return emitted(returns, emit)
 
@@ -26,14 +34,15 @@ exp_of_nonpositive = _intrinsic("float64")(numerics.exp_of_nonpositive)
 
 @_intrinsic("float64")
 def sum_of(array: Value, count: Value) -> Value:
-    """Of an array's first `count` doubles, with the same rounding on every processor."""
+    """Returns the sum of an array's first `count` doubles, with the same rounding on every processor."""
     code = array.code
-    return numerics.sum_of(Array(code, code.builder.bitcast(array.ir, POINTER), F64, "summed"), count)
+    pointer = code.builder.bitcast(array.ir, POINTER)
+    return numerics.sum_of(Array(code, pointer, F64, "summed"), count)
 
 
 @_intrinsic("float64")
 def greater(left: Value, right: Value) -> Value:
-    """Of two numbers that are not NaN. Unlike `max`, it lets a loop be vectorised."""
+    """Returns the greater of two numbers that are not NaN. Unlike `max`, it lets a loop be vectorised."""
     result = numerics.greater(left, right)
     result.ir.fastmath.add("nnan")
     return result
@@ -41,39 +50,42 @@ def greater(left: Value, right: Value) -> Value:
 
 @_intrinsic("float64")
 def uniform(key: Value, counter: Value) -> Value:
-    """A stream's number in [0, 1) at any position."""
+    """Returns the number in [0, 1) at the position `counter` of the random stream `key`."""
     return numerics.unit_interval(numerics.random_word(key, counter))
 
 
 @_intrinsic("int64")
 def hash_combine(key: Value, word: Value) -> Value:
-    """A 64-bit hash of both. The word may be a double."""
+    """Returns a 64-bit hash of a key and a word. The word may be a double."""
     return numerics.mix(key + numerics.mix(word.bits() + numerics.GOLDEN))
 
 
 @_intrinsic("uint64")
 def opaque_index(index: Value) -> Value:
-    """An index as it is, but hidden from LLVM, which would vectorise its loop with gathers, slower than loads."""
+    """Returns an index unchanged, but hidden from LLVM, which would vectorise its loop with slow gathers."""
     return index.opaque()
 
 
 @_intrinsic("int64")
 def address_of(array: Value) -> Value:
+    """Returns the address of an array's data."""
     return array.code.value(array.code.builder.ptrtoint(array.ir, I64))
 
 
 @_intrinsic("int64")
 def copy_bytes(target: Value, source: Value, size: Value) -> Value:
-    """From one address to another."""
+    """Copies `size` bytes from the address `source` to the address `target`. The two ranges must not overlap."""
     code = size.code
     pointers = [code.value(code.builder.inttoptr(address.ir, POINTER)) for address in (target, source)]
-    code.call("llvm.memcpy.p0.p0.i64", VOID, *pointers, size, code.value(I1(0)))
+    is_volatile = code.value(I1(0))
+    code.call("llvm.memcpy.p0.p0.i64", VOID, *pointers, size, is_volatile)
     return code.value(0)
 
 
 @_intrinsic("int64")
 def call_native(address: Value, words: Value) -> Value:
-    """Makes a `Call`, given as a row of `call_table`."""
+    """Makes a `Call`, given the two entries of its row in a `block.call_table`."""
     builder = address.code.builder
-    builder.call(builder.inttoptr(address.ir, ir.FunctionType(VOID, [I64]).as_pointer()), [words.ir])
+    function = builder.inttoptr(address.ir, ir.FunctionType(VOID, [I64]).as_pointer())
+    builder.call(function, [words.ir])
     return address.code.value(0)

@@ -1,4 +1,8 @@
-"""A sample of the mixed actions that the players used, from which the chances of unplayed actions are known."""
+"""A sample of the mixed actions that the players used.
+
+An action that is too rare to come up in any run still has a probability. `matches/risks.py` reads it from this sample,
+to widen confidence intervals by what the runs may have missed.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -18,15 +22,15 @@ _GROWTH = 1.09  # from one sampled time to the next, so that they share no perio
 
 @dataclass(frozen=True)
 class Mixes:
-    """How both seats played. There are no samples if both have a fixed strategy.
+    """The mixed actions of both seats at some stages. There are no samples if both seats have a fixed strategy.
 
     Attributes:
-        fixed: For each seat, its probabilities over slots if they depend only on the state.
+        fixed: For each seat, its probabilities [state_action] if they depend only on the state.
         hides_chance: Whether a player makes draws that its mixed actions do not show.
-        first: [sample]: the time of each sampled stage.
-        last: [sample]: the time up to which it stands for the stages that follow it.
-        state: [sample]: its state.
-        rows: For each seat, [sample, action within the state]: its mixed action there, before noise.
+        first: int64 [sample], the time of the sampled stage.
+        last: int64 [sample], the time up to which the sample stands for the stages that follow it.
+        state: int64 [sample], the state of the sampled stage.
+        rows: For each seat, float64 [sample, action within the state], its mixed action before noise.
     """
 
     fixed: tuple[np.ndarray | None, ...]
@@ -38,27 +42,27 @@ class Mixes:
 
     @classmethod
     def joined(cls, readings: Mapping[str, np.ndarray]) -> "Mixes":
-        """Those of all the blocks, from what `MixSampler` read."""
-        blocks = [each.mixes() for each in readings["samples"][-1]]
+        """Returns the samples of all the blocks of a match, given the readings of its `MixSampler`."""
+        blocks = [samples.mixes() for samples in readings["samples"][-1]]
         return replace(
             blocks[0],
-            first=np.concatenate([each.first for each in blocks]),
-            last=np.concatenate([each.last for each in blocks]),
-            state=np.concatenate([each.state for each in blocks]),
-            rows=tuple(np.concatenate([each.rows[seat] for each in blocks]) for seat in (0, 1)),
+            first=np.concatenate([block.first for block in blocks]),
+            last=np.concatenate([block.last for block in blocks]),
+            state=np.concatenate([block.state for block in blocks]),
+            rows=tuple(np.concatenate([block.rows[seat] for block in blocks]) for seat in (0, 1)),
         )
 
     def weights(self, stages: int) -> np.ndarray:
-        """[sample]: how many of a run's first `stages` stages each stands for."""
+        """Returns float64 [sample], how many of a run's first `stages` stages each sample stands for."""
         return np.maximum(np.minimum(self.last, stages) - self.first, 0).astype(np.float64)
 
 
 class MixSampler(Recorder):
-    """Samples some stages of the first runs. `Mixes.joined` takes its readings.
+    """Samples some stages of the first runs of a match. `Mixes.joined` takes its readings.
 
     Args:
         stages: The length of a run.
-        runs: How many there are. A single run has no interval, so it is not sampled.
+        runs: The number of runs. A single run has no confidence interval, so it is not sampled.
     """
 
     def __init__(self, stages: int, runs: int) -> None:
@@ -75,46 +79,57 @@ class _Samples:
 
     fixed: tuple[np.ndarray | None, ...]
     hides_chance: bool
-    times: np.ndarray  # with the length of the run after the last
-    choices: np.ndarray  # [run, time, 3]: the state and the two actions
-    rows: tuple[np.ndarray, ...]  # for each seat, [run, time, action]
+    times: np.ndarray  # the sampled times, and then the length of the run
+    choices: np.ndarray  # [run, sample, 3]: the state and the two actions
+    rows: tuple[np.ndarray, ...]  # for each seat, [run, sample, action]
 
     def mixes(self) -> Mixes:
         state, *actions = self.choices.reshape(-1, 3).T
-        rows = tuple(each.reshape(-1, each.shape[2]) for each in self.rows)
+        rows = tuple(by_run.reshape(-1, by_run.shape[2]) for by_run in self.rows)
         for mixed, action in zip(rows, actions, strict=True):
-            hidden = np.flatnonzero(mixed @ np.ones(mixed.shape[1]) == 0)  # one that draws by itself may show nothing
+            # A player with its own `draw` may show no probabilities. Its action then counts as certain.
+            hidden = np.flatnonzero(mixed @ np.ones(mixed.shape[1]) == 0)
             mixed[hidden, action[hidden]] = 1
-        first, last = (np.tile(each, len(self.choices)) for each in (self.times[:-1], self.times[1:]))
+
+        runs = len(self.choices)
+        first = np.tile(self.times[:-1], runs)
+        last = np.tile(self.times[1:], runs)
         return Mixes(self.fixed, self.hides_chance, first, last, state, rows)
 
 
 class _Sampler(Observer):
+    state_fields = ("_taken", "_choices", "_rows")
+
     def __init__(self, block: Block, stages: int, most_runs: int) -> None:
         stage = block.stage
-        widths = [each.width for each in stage.game.actions]
+        widths = [actions.width for actions in stage.game.actions]
         fixed = tuple(player.fixed_strategy for player in block.players)
-        wanted = min(most_runs, 1 + _MOST_CELLS // (widths[0] * widths[1]))
+        runs_of_match = min(most_runs, 1 + _MOST_CELLS // (widths[0] * widths[1]))
         if all(strategy is not None for strategy in fixed):
-            wanted = 0
-        runs = max(0, min(stage.runs.stop, wanted) - stage.runs.start)
-        times = _sampled_times(stages)
-        choices = np.zeros((runs, len(times) - 1, 3), np.int64)
-        rows = tuple(np.zeros((runs, len(times) - 1, width)) for width in widths)
-        self._samples = _Samples(fixed, stage.hides_chance, times, choices, rows)
+            runs_of_match = 0
+        runs = max(0, min(stage.runs.stop, runs_of_match) - stage.runs.start)
+
+        times = _sample_times(stages)
+        self._taken = np.zeros(1, np.int64)  # the number of samples so far
+        self._choices = np.zeros((runs, len(times) - 1, 3), np.int64)
+        self._rows = tuple(np.zeros((runs, len(times) - 1, width)) for width in widths)
+        self._samples = _Samples(fixed, stage.hides_chance, times, self._choices, self._rows)
         if runs:
-            taken = np.zeros(1, np.int64)
-            shown = [player.probabilities for player in block.players]
-            self._calls = [call for player in block.players for call in player.revealing()]
-            self._calls.append(_copy(stage.state, *stage.actions, *shown, taken, choices, *rows))
-            self.after = [_when_due(times, taken, stage.clock, call_table(self._calls))]
+            probabilities = [player.probabilities for player in block.players]
+            reveal = [call for player in block.players for call in player.revealing()]
+            take = _take_sample(stage.state, *stage.actions, *probabilities, self._taken, self._choices, *self._rows)
+            self._calls = [*reveal, take]
+            self.after = [_call_when_due(times, self._taken, stage.clock, call_table(self._calls))]
 
     def read(self) -> Mapping[str, np.ndarray]:
         return {"samples": np.array([self._samples], object)}
 
 
-def _sampled_times(stages: int) -> np.ndarray:
-    """Ever further apart, and then `stages`. A shorter run has the first of them, so it agrees with a checkpoint."""
+def _sample_times(stages: int) -> np.ndarray:
+    """Returns times that are ever further apart, and then `stages`.
+
+    A shorter run has the first of the same times, so that it agrees with a checkpoint of a longer one.
+    """
     times = [0]
     while times[-1] < stages:
         times.append(min(int(times[-1] * _GROWTH) + 1, stages))
@@ -122,7 +137,7 @@ def _sampled_times(stages: int) -> np.ndarray:
 
 
 @routine
-def _when_due(times: I1, taken: I1, clock: I1, calls: I2) -> None:
+def _call_when_due(times: I1, taken: I1, clock: I1, calls: I2) -> None:
     if times[taken[0]] == clock[TIME]:
         for index in range(len(calls)):
             call_native(calls[index, 0], calls[index, 1])
@@ -130,15 +145,23 @@ def _when_due(times: I1, taken: I1, clock: I1, calls: I2) -> None:
 
 
 @routine
-def _copy(
-    state: U1, row: U1, column: U1, first: F2, second: F2, taken: I1, choices: I3, firsts: F3, seconds: F3
+def _take_sample(
+    state: U1,
+    p1_action: U1,
+    p2_action: U1,
+    p1_probabilities: F2,
+    p2_probabilities: F2,
+    taken: I1,
+    choices: I3,
+    p1_rows: F3,
+    p2_rows: F3,
 ) -> None:
-    at = taken[0]
+    sample = taken[0]
     for run in range(len(choices)):
-        choices[run, at, 0] = state[run]
-        choices[run, at, 1] = row[run]
-        choices[run, at, 2] = column[run]
-        for action in range(firsts.shape[2]):
-            firsts[run, at, action] = first[run, action]
-        for action in range(seconds.shape[2]):
-            seconds[run, at, action] = second[run, action]
+        choices[run, sample, 0] = state[run]
+        choices[run, sample, 1] = p1_action[run]
+        choices[run, sample, 2] = p2_action[run]
+        for action in range(p1_rows.shape[2]):
+            p1_rows[run, sample, action] = p1_probabilities[run, action]
+        for action in range(p2_rows.shape[2]):
+            p2_rows[run, sample, action] = p2_probabilities[run, action]

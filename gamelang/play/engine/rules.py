@@ -1,6 +1,9 @@
-"""The game's own steps in a stage: from the two actions to the outcome, and on to the next state."""
+"""The game's own steps in a stage: noise on the two actions, the cell, chance's outcome and the next state.
 
-from typing import Any
+Each public function returns the calls for one step, or none if the game does not need that step.
+"""
+
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -11,35 +14,58 @@ from gamelang.play.engine.sampling import AliasTables
 from gamelang.play.engine.stage import TIME, Stage
 from gamelang.support.jit import I1, N1, U1, Call, kernel, routine
 
-_tables: WeakKeyDictionary[Game, tuple[AliasTables, AliasTables | None]] = WeakKeyDictionary()
+_JUST_BELOW_ONE = 1 - 2.0**-53
 
 
-def _alias_tables(game: Game) -> tuple[AliasTables, AliasTables | None]:
-    if game not in _tables:
-        dynamics, start = game.dynamics, game.start[game.start > 0]
-        outcomes = (
-            None if len(dynamics.successor) == game.cells else AliasTables(dynamics.outcome_start, dynamics.probability)
-        )
-        _tables[game] = AliasTables(np.array([0, len(start)]), start), outcomes
-    return _tables[game]
+class _ChanceTables(NamedTuple):
+    start: AliasTables  # one distribution, over the states in which play can start
+    outcomes: AliasTables | None  # one for each cell, or None if every cell has one outcome
+
+
+_tables_of_game: WeakKeyDictionary[Game, _ChanceTables] = WeakKeyDictionary()
+
+
+def _chance_tables(game: Game) -> _ChanceTables:
+    if game not in _tables_of_game:
+        dynamics = game.dynamics
+        start = game.start[game.start > 0]
+        outcomes = None
+        if len(dynamics.successor) != game.cells:
+            outcomes = AliasTables(dynamics.outcome_start, dynamics.probability)
+        _tables_of_game[game] = _ChanceTables(AliasTables(np.array([0, len(start)]), start), outcomes)
+    return _tables_of_game[game]
 
 
 def draw_start(stage: Stage) -> None:
+    """Draws each run's first state at once, into a new stage."""
     first_states = np.flatnonzero(stage.game.start)
     if len(first_states) > 1:
-        _alias_tables(stage.game)[0].draw(stage.keys("start"), stage.clock, stage.state, stage.state, within=True)()
-    stage.state[:] = stage.successor[:] = first_states[stage.state]
+        # `stage.state` is still 0, so it selects the only distribution, and then receives the draw.
+        tables = _chance_tables(stage.game).start
+        draw = tables.draw(stage.keys("start"), stage.clock, which=stage.state, chosen=stage.state, within=True)
+        draw()
+    stage.state[:] = first_states[stage.state]
+    stage.successor[:] = stage.state
 
 
 @kernel
 def executed_probability(meant: Any, count: Any, noise: float) -> Any:
-    """The probability of an action after any tremble, from its probability before and the number of actions."""
+    """Returns the probability that an action is played after noise.
+
+    Args:
+        meant: The probability with which the player chose it: a number or an array.
+        count: The number of available actions.
+        noise: The probability that a chosen action is replaced, uniformly, by another.
+    """
     return meant + noise * (1 - count * meant) / np.maximum(count - 1, 1)
 
 
 def tremble(stage: Stage, noise: float) -> list[Call]:
-    """Replaces each action, with the probability `noise`, by another of those available."""
-    counts = stage.game.dynamics.rows, stage.game.dynamics.columns
+    """Returns the calls that replace each action, with the probability `noise`, by another available one.
+
+    There is a call for each seat that ever has a choice, P1's first, unless `noise` is 0.
+    """
+    counts = (stage.game.dynamics.rows, stage.game.dynamics.columns)
     return [
         _tremble(stage.keys(f"noise {seat}"), stage.clock, noise, stage.state, counts[seat], stage.actions[seat])
         for seat in (0, 1)
@@ -49,15 +75,21 @@ def tremble(stage: Stage, noise: float) -> list[Call]:
 
 @routine
 def _tremble(keys: U1, clock: I1, noise: float, state: U1, counts: I1, action: U1) -> None:
-    time, same_count = clock[TIME], counts[0]
+    time = clock[TIME]
+    count_in_first_state = counts[0]
     for run in range(len(keys)):
-        count = same_count if len(counts) == 1 else counts[state[run]]
+        count = count_in_first_state if len(counts) == 1 else counts[state[run]]
+
+        # One number decides both whether the action moves and how far round the available actions it goes.
+        # Multiplying by the conditions, in place of branching on them, lets the loop be vectorised.
         number = uniform(keys[run], time)
-        moved = np.int64(action[run]) + (number < noise) * (1 + int(min(number / noise, 1 - 2.0**-53) * (count - 1)))
+        shift = 1 + int(min(number / noise, _JUST_BELOW_ONE) * (count - 1))
+        moved = np.int64(action[run]) + (number < noise) * shift
         action[run] = moved - count * (moved >= count)
 
 
 def find_cell(stage: Stage) -> Call:
+    """Returns the call that writes `stage.cell` from the state and the two actions."""
     dynamics = stage.game.dynamics
     return _find_cell(stage.state, *stage.actions, dynamics.cell_start, dynamics.columns, stage.cell)
 
@@ -75,20 +107,25 @@ def _find_cell(state: U1, row: U1, column: U1, cell_start: I1, columns: I1, cell
 
 
 def draw_outcome(stage: Stage) -> list[Call]:
-    tables = _alias_tables(stage.game)[1]
-    calls = [tables.draw(stage.keys("chance"), stage.clock, stage.cell, stage.outcome, within=False)] if tables else []
+    """Returns the calls that write `stage.outcome` and `stage.successor` from the cell."""
+    calls = []
+    tables = _chance_tables(stage.game).outcomes
+    if tables:
+        keys = stage.keys("chance")
+        calls.append(tables.draw(keys, stage.clock, which=stage.cell, chosen=stage.outcome, within=False))
     if stage.game.states > 1:
-        calls.append(_look_up(stage.game.dynamics.successor, stage.outcome, stage.successor))
+        calls.append(_find_successor(stage.game.dynamics.successor, stage.outcome, stage.successor))
     return calls
 
 
 @routine
-def _look_up(successors: N1, outcome: U1, successor: U1) -> None:
+def _find_successor(successors: N1, outcome: U1, successor: U1) -> None:
     for run in range(len(outcome)):
         successor[run] = successors[opaque_index(outcome[run])]
 
 
 def move_on(stage: Stage) -> list[Call]:
+    """Returns the calls that make the successor the current state."""
     return [_copy(stage.successor, stage.state)] if stage.game.states > 1 else []
 
 
@@ -100,7 +137,7 @@ def _copy(source: U1, target: U1) -> None:
 
 @routine
 def copy_recorded(recorded: I1, clock: I1, target: U1) -> None:
-    """In place of a draw, every run gets what was recorded for this stage."""
+    """Writes `recorded[time]` to every run's entry of `target`. It takes the place of a draw when play is replayed."""
     value = recorded[clock[TIME]]
     for run in range(len(target)):
         target[run] = value

@@ -1,4 +1,8 @@
-"""Draws for a block of runs. None ever lands on a probability of 0, or outside a row that sums to just under 1."""
+"""Random draws for a block of runs, from probabilities that change (`from_rows`) or are fixed (`AliasTables`).
+
+A draw uses the number at the current time in the run's random stream. No draw ever lands on a probability of 0, or
+outside a row whose sum rounds to just under 1.
+"""
 
 from typing import Any
 
@@ -11,39 +15,65 @@ from gamelang.play.engine.intrinsics import opaque_index, uniform
 from gamelang.support import jit
 from gamelang.support.jit import F1, F2, I1, N1, U1, Call, aligned, emitted, kernel, routine
 
-_LANES = 8
-_FEWEST_FOR_LANES = 3
-_MOST_COMPARED = 16
-_MOST_INTERPRETED = 5000
+_LANES = 8  # the runs that one vector holds
+_FEWEST_RUNS_FOR_LANES = 3
+_MOST_COMPARED = 16  # a single distribution with at most this many entries needs no alias table
+_MOST_INTERPRETED = 5000  # alias tables with fewer entries are built sooner in Python than Numba is imported
+
+# The shuffles of two 4×4 transposes, side by side in vectors of 8. Lanes 8 to 15 are those of the second operand.
+_INTERLEAVE_ENTRIES = ((0, 8, 2, 10, 4, 12, 6, 14), (1, 9, 3, 11, 5, 13, 7, 15))
+_INTERLEAVE_PAIRS = ((0, 1, 8, 9, 4, 5, 12, 13), (2, 3, 10, 11, 6, 7, 14, 15))
+
+
+def from_rows(keys: np.ndarray, clock: np.ndarray, rows: np.ndarray, chosen: np.ndarray) -> Call:
+    """Returns the call that draws from a row of probabilities for each run, by inverting its running sums.
+
+    Args:
+        keys: uint64 [run], the random streams.
+        clock: The stage's clock.
+        rows: float64 [run, entry], the probabilities, padded with zeros to `row_width`.
+        chosen: uint64 [run], which receives the entry drawn.
+    """
+    size = len(keys) + _LANES  # the last vector may reach past the last run
+    return _from_rows(keys, clock, rows, aligned(size), aligned(size, np.uint64), chosen)
+
+
+def _shuffle(builder: ir.IRBuilder, left: Any, right: Any, lanes: tuple[int, ...]) -> Any:
+    return builder.shuffle_vector(left, right, ir.VectorType(I32, _LANES)(list(lanes)))
+
+
+def _transpose(builder: ir.IRBuilder, chunks: list[Any]) -> list[Any]:
+    """Turns eight vectors, each of four entries of one run, into four vectors, each of one entry of the eight runs."""
+    a, b, c, d = (_shuffle(builder, chunks[row], chunks[row + CHUNK], tuple(range(_LANES))) for row in range(CHUNK))
+    pairs = [(_shuffle(builder, a, b, lanes), _shuffle(builder, c, d, lanes)) for lanes in _INTERLEAVE_ENTRIES]
+    return [_shuffle(builder, left, right, lanes) for lanes in _INTERLEAVE_PAIRS for left, right in pairs]
 
 
 def _emit_count_below(
     builder: ir.IRBuilder, rows: Any, runs: Any, width: Any, first: Any, numbers: Any, counts: Any
 ) -> Any:
-    """For eight runs from `first`, one in each lane: how many running sums of its row are at most its number."""
-    code, reals, words = Code(builder), ir.VectorType(F64, _LANES), ir.VectorType(I64, _LANES)
+    """For the eight runs from `first`, one a lane, counts the running sums of its row that are at most its number."""
+    code = Code(builder)
+    reals = ir.VectorType(F64, _LANES)
+    words = ir.VectorType(I64, _LANES)
     runs, width, first = map(code.value, (runs, width, first))
 
-    def at(data: Any, index: Value, kind: ir.Type) -> Any:
+    def pointer(data: Any, index: Value, kind: ir.Type) -> Any:
         return builder.bitcast(builder.gep(data, [index.ir]), kind.as_pointer())
 
-    def shuffled(left: Any, right: Any, *lanes: int) -> Any:
-        return builder.shuffle_vector(left, right, ir.VectorType(I32, _LANES)(list(lanes)))
-
-    starts = [code.select(first + lane < runs, first + lane, first) * width for lane in range(_LANES)]
-    threshold = builder.load(at(numbers, first, reals), align=8)
-    total, count = code.variable(reals([0.0] * _LANES)), code.variable(words([0] * _LANES))
+    # A lane that is past the last run reads the first run's row again.
+    row_starts = [code.select(first + lane < runs, first + lane, first) * width for lane in range(_LANES)]
+    threshold = builder.load(pointer(numbers, first, reals), align=8)
+    total = code.variable(reals([0.0] * _LANES))
+    count = code.variable(words([0] * _LANES))
     with code.for_(width.quotient(CHUNK)) as chunk:
-        parts = [builder.load(at(rows, start + chunk * CHUNK, ir.VectorType(F64, CHUNK)), align=8) for start in starts]
-        # Two 4×4 transposes, side by side.
-        a, b, c, d = (shuffled(parts[row], parts[row + CHUNK], *range(_LANES)) for row in range(CHUNK))
-        even, odd = (0, 8, 2, 10, 4, 12, 6, 14), (1, 9, 3, 11, 5, 13, 7, 15)
-        pairs = [(shuffled(a, b, *lanes), shuffled(c, d, *lanes)) for lanes in (even, odd)]
-        for half in ((0, 1, 8, 9, 4, 5, 12, 13), (2, 3, 10, 11, 6, 7, 14, 15)):
-            for pair in pairs:
-                total.value = builder.fadd(total.value.ir, shuffled(*pair, *half))
-                count.value += code.value(builder.zext(builder.fcmp_ordered("<=", total.value.ir, threshold), words))
-    builder.store(count.value.ir, at(counts, first, words), align=8)
+        pointers = [pointer(rows, start + chunk * CHUNK, ir.VectorType(F64, CHUNK)) for start in row_starts]
+        chunks = [builder.load(each, align=8) for each in pointers]
+        for probabilities in _transpose(builder, chunks):
+            total.value = builder.fadd(total.value.ir, probabilities)
+            is_below = builder.fcmp_ordered("<=", total.value.ir, threshold)
+            count.value += code.value(builder.zext(is_below, words))
+    builder.store(count.value.ir, pointer(counts, first, words), align=8)
     return I64(0)
 
 
@@ -56,98 +86,131 @@ def _from_rows(keys: U1, clock: I1, rows: F2, numbers: F1, counts: U1, chosen: U
     time = clock[0]
     for run in range(runs):
         numbers[run] = uniform(keys[run], time)
-    if runs < _FEWEST_FOR_LANES:
+
+    if runs < _FEWEST_RUNS_FOR_LANES:
         for run in range(runs):
-            running, count = 0.0, 0
+            total = 0.0
+            count = 0
             for action in range(width):
-                running += rows[run, action]
-                count += running <= numbers[run]
+                total += rows[run, action]
+                count += total <= numbers[run]
             counts[run] = count
     else:
         for first in range(0, runs, _LANES):
             _count_below(rows, runs, width, first, numbers, counts)
+
     overshot = False
     for run in range(runs):
         chosen[run] = counts[run]
         overshot |= counts[run] == np.uint64(width)
-    for run in range(runs * overshot):
-        last = min(np.int64(chosen[run]), width - 1)
-        while last > 0 and rows[run, last] == 0:
-            last -= 1
-        chosen[run] = last
 
-
-def from_rows(keys: np.ndarray, clock: np.ndarray, rows: np.ndarray, chosen: np.ndarray) -> Call:
-    """Draws from a row of probabilities for each run. Rows are `row_width` long."""
-    room = len(keys) + _LANES
-    return _from_rows(keys, clock, rows, aligned(room), aligned(room, np.uint64), chosen)
+    # A number above a row's whole sum goes to the last entry that is positive.
+    if overshot:
+        for run in range(runs):
+            last = min(np.int64(chosen[run]), width - 1)
+            while last > 0 and rows[run, last] == 0:
+                last -= 1
+            chosen[run] = last
 
 
 class AliasTables:
-    """Fixed distributions, each drawn from in constant time (Walker, 1977; built as by Vose, 1991).
+    """Fixed distributions, each drawn from in constant time by the alias method (Walker, 1977; Vose, 1991).
 
-    The probabilities of the i-th are `start[i]` up to `start[i + 1]`.
+    A draw picks one of a distribution's entries uniformly. It keeps that entry with the probability `keep`, and
+    otherwise takes the entry's `alias`.
+
+    Args:
+        start: int [distribution + 1]. The i-th distribution has the entries from `start[i]` up to `start[i + 1]`.
+        probability: float64 [entry].
     """
 
     def __init__(self, start: np.ndarray, probability: np.ndarray) -> None:
-        self.start, self.keep = np.array(start, np.int64), np.array(probability, np.float64)
+        self.start = np.array(start, np.int64)
+        self.keep = np.array(probability, np.float64)
         self.alias = np.zeros(len(probability), np.int32)
-        # One short distribution is quicker to draw from by comparing with each running sum.
-        is_short = len(start) == 2 and len(probability) <= _MOST_COMPARED
-        self.sums = np.cumsum(probability[: np.flatnonzero(probability)[-1]]) if is_short else None
         with jit.interpreted(len(probability) < _MOST_INTERPRETED):
-            _pair_up(self.start, self.keep, self.alias, np.empty(np.diff(start).max(), np.int64))
+            stack = np.empty(np.diff(start).max(), np.int64)
+            _assign_aliases(self.start, self.keep, self.alias, stack)
+
+        # One short distribution is quicker to draw from by comparing with each running sum.
+        self.sums = None
+        if len(start) == 2 and len(probability) <= _MOST_COMPARED:
+            last_positive = np.flatnonzero(probability)[-1]
+            self.sums = np.cumsum(probability[:last_positive])
 
     def draw(self, keys: np.ndarray, clock: np.ndarray, which: np.ndarray, chosen: np.ndarray, within: bool) -> Call:
-        """Each run draws from the distribution `which`: a position `within` it, or else among all."""
+        """Returns the call that draws an entry for each run.
+
+        Args:
+            keys: uint64 [run], the random streams.
+            clock: The stage's clock.
+            which: uint64 [run], the distribution to draw from.
+            chosen: uint64 [run], which receives the entry drawn.
+            within: Whether to number the entry within its distribution, or else among all entries.
+        """
         if self.sums is not None:
             return _from_sums(keys, clock, self.sums, aligned(len(keys)), chosen)
-        return _from_tables(
-            keys, clock, which, self.start, self.keep, self.alias, -(not within), np.empty(len(keys)), chosen
-        )
+        start_mask = 0 if within else -1
+        numbers = np.empty(len(keys))
+        return _from_tables(keys, clock, which, self.start, self.keep, self.alias, start_mask, numbers, chosen)
 
 
 @kernel
-def _pair_up(start: I1, keep: F1, alias: N1, stack: I1) -> None:
+def _assign_aliases(start: I1, keep: F1, alias: N1, stack: I1) -> None:
+    """Vose's method. `keep` holds the probabilities on entry, and `stack` has room for the largest distribution."""
     for table in range(len(start) - 1):
-        first, count = start[table], start[table + 1] - start[table]
-        small, large, likeliest = 0, count, 0  # two stacks, from the two ends
-        for at in range(count):
-            likeliest = at if keep[first + at] > keep[first + likeliest] else likeliest
-        for at in range(count):
-            keep[first + at] *= count
-            alias[first + at] = likeliest
-            if keep[first + at] < 1:
-                stack[small] = at
+        first = start[table]
+        count = start[table + 1] - first
+        likeliest = 0
+        for entry in range(count):
+            if keep[first + entry] > keep[first + likeliest]:
+                likeliest = entry
+
+        # Entries below the mean are stacked in `stack[:small]`, and the others in `stack[large:]`.
+        small = 0
+        large = count
+        for entry in range(count):
+            keep[first + entry] *= count
+            alias[first + entry] = likeliest  # for an entry that rounding leaves without a partner
+            if keep[first + entry] < 1:
+                stack[small] = entry
                 small += 1
             else:
                 large -= 1
-                stack[large] = at
+                stack[large] = entry
+
+        # Each small entry is filled up to 1 from a large one, which may then become small itself.
         while small > 0 and large < count:
             small -= 1
-            giver = stack[large]
-            alias[first + stack[small]] = giver
-            keep[first + giver] -= 1 - keep[first + stack[small]]
-            if keep[first + giver] < 1:
+            receiver = stack[small]
+            donor = stack[large]
+            alias[first + receiver] = donor
+            keep[first + donor] -= 1 - keep[first + receiver]
+            if keep[first + donor] < 1:
                 large += 1
-                stack[small] = giver
+                stack[small] = donor
                 small += 1
 
 
 @routine
 def _from_tables(
-    keys: U1, clock: I1, which: U1, start: I1, keep: F1, alias: N1, among_all: int, numbers: F1, chosen: U1
+    keys: U1, clock: I1, which: U1, start: I1, keep: F1, alias: N1, start_mask: int, numbers: F1, chosen: U1
 ) -> None:
+    """`start_mask` has all its bits set if the distribution's first entry is to be added to the draw, or else none."""
     time = clock[0]
     for run in range(len(keys)):
         numbers[run] = uniform(keys[run], time)
+
     for run in range(len(keys)):
         table = opaque_index(which[run])
         first = start[table]
-        spot = numbers[run] * (start[table + np.uint64(1)] - first)
-        column = int(spot)
-        at = np.uint64(first + column)
-        chosen[run] = (first & among_all) + column + ((alias[at] - column) & -np.int64(spot - column >= keep[at]))
+
+        # The whole part of `position` picks an entry, and its fraction decides between the entry and its alias.
+        position = numbers[run] * (start[table + np.uint64(1)] - first)
+        entry = int(position)
+        index = np.uint64(first + entry)
+        alias_mask = -np.int64(position - entry >= keep[index])  # a branch here would often be mispredicted
+        chosen[run] = (first & start_mask) + entry + ((alias[index] - entry) & alias_mask)
 
 
 @routine
@@ -156,6 +219,6 @@ def _from_sums(keys: U1, clock: I1, sums: F1, numbers: F1, chosen: U1) -> None:
     for run in range(len(keys)):
         numbers[run] = uniform(keys[run], time)
         chosen[run] = 0
-    for running in sums:
+    for total in sums:
         for run in range(len(keys)):
-            chosen[run] += np.uint64(running <= numbers[run])
+            chosen[run] += np.uint64(total <= numbers[run])

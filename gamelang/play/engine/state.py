@@ -7,6 +7,7 @@ Native calls hold the addresses of their arrays, so a state is restored by writi
 already has. An object whose arrays grow in play must first grow them to the saved size, and rebuild its calls.
 """
 
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -40,8 +41,8 @@ class Stateful:
         """
         for name in self._all_state_fields():
             current = getattr(self, name)
-            if isinstance(current, int | float):
-                setattr(self, name, type(current)(state[name]))
+            if isinstance(current, Real):
+                setattr(self, name, np.asarray(state[name]).item())
             elif current is not None:
                 # A file of arrays has no trace of an empty dict, which is the state of an object that never changes.
                 _restore(current, state.get(name, {}), f"{type(self).__name__}.{name}")
@@ -57,7 +58,7 @@ def _save(value: Any) -> Any:
         return value.copy()
     if isinstance(value, list | tuple):
         return {str(index): _save(item) for index, item in enumerate(value)}
-    if isinstance(value, int | float):
+    if isinstance(value, Real):
         return value
     raise TypeError(f"a state cannot hold a {type(value).__name__}")
 

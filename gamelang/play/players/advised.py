@@ -1,4 +1,4 @@
-"""A `learner` program that chooses among experts, or that has a memory for each category, or both."""
+"""A `learner` program that chooses among experts, or that has a memory for each category of a classifier, or both."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -10,7 +10,7 @@ from gamelang.language.codegen.native import CompiledCode
 from gamelang.language.codegen.program import compile_program, row_width
 from gamelang.play.engine import sampling
 from gamelang.play.engine.advice import Classifier
-from gamelang.play.engine.stage import Player, PlayerFactory, Stage
+from gamelang.play.engine.stage import Player, PlayerFactory, Stage, earliest, prepare_all
 from gamelang.play.players.categories import require_room
 from gamelang.play.players.experts import ExpertGroups, block_at, block_end
 from gamelang.play.players.programs import BoundProgram
@@ -18,20 +18,36 @@ from gamelang.support.jit import F2, F3, U1, Call, aligned, routine
 
 
 class Advised(PlayerFactory):
-    def __init__(self, name: str, program: Program, experts: ExpertGroups | None, rules: Classifier | None) -> None:
-        self.name, self.program, self.experts, self.rules = name, program, experts, rules
-        advisers = [each for each in (experts, rules) if each]
-        self.sees = {**{what: span for each in advisers for what, span in each.sees.items()}, **program.sees}
-        recorded = [program.recorded_stages, *(each.recorded_stages for each in advisers)]
-        self.recorded_stages = min(filter(None, recorded), default=None)
-        cells = self.cells(rules.capacity if rules else 1) + row_width(program.width)
-        self.bytes_per_run = 8 * cells + sum(each.bytes_per_run for each in advisers)
+    """A learner with experts, a classifier or both.
 
-    def cells(self, categories: int) -> int:
-        return self.program.shared_cells + self.program.cells * self.program.seating.game.states * categories
+    Args:
+        name: The learner's name.
+        program: The learner, checked for these experts and for having categories.
+        experts: The experts that take the place of its actions, if any.
+        rules: The classifier, if any. The learner has a memory bank for each category in each state.
+    """
+
+    def __init__(self, name: str, program: Program, experts: ExpertGroups | None, rules: Classifier | None) -> None:
+        self.name = name
+        self.program = program
+        self.experts = experts
+        self.rules = rules
+
+        advisers = [adviser for adviser in (experts, rules) if adviser]
+        seen_by_advisers = {what: span for adviser in advisers for what, span in adviser.sees.items()}
+        self.sees = {**seen_by_advisers, **program.sees}
+        self.recorded_stages = earliest([program.recorded_stages, *(each.recorded_stages for each in advisers)])
+        cells = self.memory_cells(rules.capacity if rules else 1) + row_width(program.width)
+        self.bytes_per_run = 8 * cells + sum(adviser.bytes_per_run for adviser in advisers)
+
+    def memory_cells(self, categories: int) -> int:
+        """Returns the words of memory that the learner needs for one run with so many categories."""
+        banks = self.program.seating.game.states * categories
+        return self.program.shared_cells + banks * self.program.cells
 
     @cached_property
     def compiled(self) -> CompiledCode:
+        """The learner's native code."""
         return compile_program(self.program)
 
     def bind(self, stage: Stage) -> Player:
@@ -39,99 +55,137 @@ class Advised(PlayerFactory):
 
 
 class _AdvisedPlayer(Player):
-    """Over experts it draws one, and then an action from that one's advice."""
+    """With experts, it draws an expert, and then an action from that expert's advice.
 
-    def __init__(self, stage: Stage, entrant: Advised) -> None:
-        super().__init__(stage, entrant.program.seating.seat)
-        experts, self.entrant, self.block, self.revealed = entrant.experts, entrant, 1, False
-        self.panel, self.weights = experts.bind(stage) if experts else None, self.probabilities
-        self.categories = entrant.rules.bind(stage) if entrant.rules else None
-        self.advisers = [each for each in (self.panel, self.categories) if each]
-        self.slot, self.chosen = aligned((2, len(stage)), np.uint64)
-        self.advice: dict[str, np.ndarray | int] = {}
-        wiring: dict[str, np.ndarray | int] = {}
-        if experts and self.panel:
-            advice, self.weights = self.panel.advice, aligned((len(stage), row_width(len(experts.names))))
-            self.advice = {"advice": advice, "advice stride": advice[0].size * (len(advice) > 1)}
-            # Start values belong to no stage, so they get no advice.
-            wiring.update(own=self.chosen, active=experts.in_use(0), advice=np.zeros_like(advice[0]))
+    Attributes:
+        experts: The bound experts, if any.
+        categories: The bound classifier, if any.
+        weights: float64 [run, expert], what the learner's program writes. Without experts it is `probabilities`.
+        chosen: uint64 [run], the expert that was drawn.
+        bank: uint64 [run], the memory bank in use, when there are both categories and several states.
+        block: The block of a countable family of experts that the learner's memory belongs to.
+        running: The learner's program.
+    """
+
+    state_fields = ("experts", "categories", "weights", "chosen", "bank", "block", "running")
+
+    def __init__(self, stage: Stage, factory: Advised) -> None:
+        super().__init__(stage, factory.program.seating.seat)
+        self.factory = factory
+        self.experts = factory.experts.bind(stage) if factory.experts else None
+        self.categories = factory.rules.bind(stage) if factory.rules else None
+        self.weights = self.probabilities
+        self.bank, self.chosen = aligned((2, len(stage)), np.uint64)
+        self.block = 1
+        self._advisers = [adviser for adviser in (self.experts, self.categories) if adviser]
+        self._is_revealed = False
+
+        overrides: dict[str, np.ndarray | int] = {}
+        self._advice_arguments: dict[str, np.ndarray | int] = {}
+        if factory.experts and self.experts:
+            advice = self.experts.advice
+            self.weights = aligned((len(stage), row_width(len(factory.experts.names))))
+            self._advice_arguments = {"advice": advice, "advice stride": advice[0].size if len(advice) > 1 else 0}
+            overrides["own"] = self.chosen
+            overrides["active"] = factory.experts.in_use(0)
+            overrides["advice"] = np.zeros_like(advice[0])  # start values belong to no stage, so they get no advice
         if self.categories:
-            wiring.update(slot=self.slot if stage.game.states > 1 else self.categories.category)
-        self.running = BoundProgram(
-            entrant.program, entrant.compiled, stage, f"memory {self.seat}", self.weights, **wiring
-        )
+            overrides["slot"] = self.bank if stage.game.states > 1 else self.categories.category
+
+        role = f"memory {self.seat}"
+        self.running = BoundProgram(factory.program, factory.compiled, stage, role, self.weights, **overrides)
         self.prepare()
 
     def prepare(self) -> int | None:
-        stage, running, experts, categories = self.stage, self.running, self.entrant.experts, self.categories
-        ends = [adviser.prepare() for adviser in self.advisers]
-        before = [call for adviser in self.advisers for call in adviser.before]
-        if categories:
-            self._make_room(categories.capacity)
-            if stage.game.states > 1:
-                before.append(_find_slot(categories.category, stage.game.states, stage.state, self.slot))
-        if experts and experts.countable:
-            if self.block != block_at(stage.time):
-                self.block, running.arguments["active"] = block_at(stage.time), experts.in_use(stage.time)
-                running.restart(0, running.slots)
-            ends.append(block_end(self.block))
-        before.append(running.call("policy", **self.advice))
-        if self.revealed:
+        advisers_end = prepare_all(self._advisers)
+        self._add_banks_for_categories()
+        end_of_block = self._enter_block()
+
+        before = [call for adviser in self._advisers for call in adviser.before]
+        states = self.stage.game.states
+        if self.categories and states > 1:
+            before.append(_find_bank(self.categories.category, states, self.stage.state, self.bank))
+        before.append(self.running.call("policy", **self._advice_arguments))
+        if self._is_revealed:
             before += self.revealing()
         self.before = before
-        self.after = [running.call("observe", **self.advice), *(call for each in self.advisers for call in each.after)]
-        return min(filter(None, ends), default=None)
 
-    def _make_room(self, categories: int) -> None:
-        states, rules = self.stage.game.states, self.entrant.rules
-        if rules and self.running.slots < categories * states:
-            require_room(self.stage, rules.name, categories, self.entrant.cells(categories))
-            self.running.grow(categories * states)
+        learn = self.running.call("observe", **self._advice_arguments)
+        self.after = [learn, *(call for adviser in self._advisers for call in adviser.after)]
+        return earliest([advisers_end, end_of_block])
+
+    def _add_banks_for_categories(self) -> None:
+        if not (self.factory.rules and self.categories):
+            return
+        capacity = self.categories.capacity
+        banks = capacity * self.stage.game.states
+        if self.running.banks < banks:
+            require_room(self.stage, self.factory.rules.name, capacity, self.factory.memory_cells(capacity))
+            self.running.grow(banks)
+
+    def _enter_block(self) -> int | None:
+        """Restarts the learner when a countable family of experts begins a block, and returns when the block ends."""
+        experts = self.factory.experts
+        if not (experts and experts.countable):
+            return None
+        self.running.arguments["active"] = experts.in_use(self.stage.time)
+        block = block_at(self.stage.time)
+        if block != self.block:
+            self.block = block
+            self.running.restart(0, self.running.banks)
+        return block_end(block)
 
     def reveal(self) -> None:
-        self.revealed = True
+        self._is_revealed = True
         self.prepare()
 
     def revealing(self) -> list[Call]:
-        return [_mix(self.weights, self.panel.advice, self.probabilities)] if self.panel else []
+        if not self.experts:
+            return []
+        return [_mix_advice(self.weights, self.experts.advice, self.probabilities)]
 
     def draw(self) -> list[Call]:
-        if not self.panel:
+        if not self.experts:
             return super().draw()
-        stage, followed = self.stage, aligned(self.probabilities.shape)
+        stage = self.stage
+        followed = aligned(self.probabilities.shape)
         return [
             sampling.from_rows(stage.keys(f"expert {self.seat}"), stage.clock, self.weights, self.chosen),
-            _follow(self.chosen, self.panel.advice, followed),
+            _copy_advice(self.chosen, self.experts.advice, followed),
             sampling.from_rows(stage.keys(f"action {self.seat}"), stage.clock, followed, stage.actions[self.seat]),
         ]
 
     def remembered(self, run: int) -> Mapping[str, object]:
-        experts = self.entrant.experts
-        return {
-            **({"category": int(self.categories.category[run])} if self.categories else {}),
-            **({"expert": experts.names[self.chosen[run]]} if experts else {}),
-            **self.running.remembered(run),
-        }
+        values: dict[str, object] = {}
+        if self.categories:
+            values["category"] = int(self.categories.category[run])
+        if self.factory.experts:
+            values["expert"] = self.factory.experts.names[self.chosen[run]]
+        return {**values, **self.running.remembered(run)}
 
 
 @routine
-def _find_slot(category: U1, states: int, state: U1, slot: U1) -> None:
-    for run in range(len(slot)):
-        slot[run] = category[run] * np.uint64(states) + state[run]
+def _find_bank(category: U1, states: int, state: U1, bank: U1) -> None:
+    for run in range(len(bank)):
+        bank[run] = category[run] * np.uint64(states) + state[run]
 
 
 @routine
-def _follow(chosen: U1, advice: F3, rows: F2) -> None:
+def _copy_advice(chosen: U1, advice: F3, rows: F2) -> None:
+    """Writes to each run's row the advice of its chosen expert."""
     for run in range(len(rows)):
+        source = np.uint64(min(run, len(advice) - 1))  # all runs may share one row of advice
         for action in range(advice.shape[2]):
-            rows[run, action] = advice[np.uint64(min(run, len(advice) - 1)), chosen[run], action]
+            rows[run, action] = advice[source, chosen[run], action]
 
 
 @routine
-def _mix(weights: F2, advice: F3, rows: F2) -> None:
+def _mix_advice(weights: F2, advice: F3, rows: F2) -> None:
+    """Writes to each run's row the weighted mean of the experts' advice."""
     for run in range(len(rows)):
+        source = np.uint64(min(run, len(advice) - 1))
         for action in range(advice.shape[2]):
             total = 0.0
             for expert in range(advice.shape[1]):
-                total += weights[run, expert] * advice[np.uint64(min(run, len(advice) - 1)), expert, action]
+                total += weights[run, expert] * advice[source, expert, action]
             rows[run, action] = total

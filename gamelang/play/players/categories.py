@@ -1,9 +1,13 @@
-"""Numbers the categories of a classification rule.
+"""Classifiers that are written in .game: they number the categories that a rule, or a family of rules, opens in play.
 
-A family of rules is refined as in Noguchi, "Toward sophisticated learning" (2001). Level i joins rules 0 to i, so each
-level is finer than the last. By class, a category of level i is split after 32·2^i samples. By time, level i serves for
-4^(i+2) stages, and then until its categories have 16·2^i samples on average. Either way the categories opened are a
-vanishing share of the stages, as the guarantee needs, if there is a bound on how many pieces a rule cuts a class into.
+A rule gives each stage a *class*. A family of rules is refined as in Noguchi, "Toward sophisticated learning" (2001):
+a category of level i is one combination of the classes of rules 0 to i, so each level is finer than the last.
+
+- By class, a category of level i is split into those of level i + 1 after 32·2^i samples.
+- By time, level i serves for 4^(i+2) stages, and then until its categories have 16·2^i samples on average.
+
+Either way the categories opened are a vanishing share of the stages, as the guarantee needs, if there is a bound on how
+many pieces a rule cuts a class into.
 """
 
 from functools import cached_property
@@ -11,160 +15,209 @@ from functools import cached_property
 import numpy as np
 
 from gamelang.language.checker.programs import Program
-from gamelang.language.codegen import numerics
 from gamelang.language.codegen.native import CompiledCode
 from gamelang.language.codegen.program import compile_program
 from gamelang.play.engine.advice import Categories, Classifier
+from gamelang.play.engine.hash_table import KEY, VALUE, HashTables, count_keys, find_place
 from gamelang.play.engine.intrinsics import random_word
 from gamelang.play.engine.stage import PAUSE, Stage
+from gamelang.play.engine.state import State
 from gamelang.play.players.programs import BoundProgram
 from gamelang.support import limits
-from gamelang.support.jit import I1, I2, I3, U1, aligned, kernel, routine
+from gamelang.support.jit import I1, I2, I3, U1, aligned, routine
 
 REFINEMENTS = ("time", "class")
+
 _FIRST_CAPACITY = 4
-_MOST_DIRECT = 4096
-_FIRST_SPLIT = 32
-_CELLS_A_CATEGORY = 5  # two places in the table, each a key and a number, and the count of samples
-_KEY, _NUMBER = 0, 1  # the number is from 1; an empty place has 0
-_LEVEL, _STAGES, _OPENED_BEFORE = 0, 1, 2  # of a run's era: its current level, when it is refined by time
+_MOST_DIRECT = 4096  # pairs of a class and a state, up to which a class serves as its own number
+_SAMPLES_TO_SPLIT = 32  # by class, at level 0; it doubles with each level
+_MEAN_SAMPLES_TO_ADVANCE = 16  # by time, likewise
+_CELLS_A_CATEGORY = 5  # two places in the hash table, each a key and a value, and the count of samples
+
+# When a family is refined by time, each run keeps these words about its current level.
+_LEVEL = 0
+_STAGES_AT_LEVEL = 1
+_OPENED_BEFORE_LEVEL = 2
 
 
 def level_at(time: int, refine: str) -> int:
-    """The deepest level that the stage after `time` others can be at."""
+    """Returns the deepest level that a stage can be at after `time` stages, when refining by "time" or "class"."""
     level = 0
-    while _level_end(level, refine) <= time:
+    while _earliest_end(level, refine) <= time:
         level += 1
     return level
 
 
-def _level_end(level: int, refine: str) -> int:
-    return (4 ** (level + 3) - 16) // 3 if refine == "time" else _FIRST_SPLIT * (2 ** (level + 1) - 1)
+def _earliest_end(level: int, refine: str) -> int:
+    """The fewest stages after which play can go below a level: the sum of the least lengths of the levels so far."""
+    if refine == "time":
+        return (4 ** (level + 3) - 16) // 3
+    return _SAMPLES_TO_SPLIT * (2 ** (level + 1) - 1)
 
 
 def require_room(stage: Stage, name: str, categories: int, cells: int) -> None:
-    """`cells` are one run's."""
+    """Raises a `LimitError` if the `cells` that one run needs for so many categories of a rule exceed a limit."""
     what = f"after {stage.time:,} stages `{name}` needs room for {categories:,} categories, which takes {{}}"
     limits.require("memory", cells, f"{what} memory cells", "or use a coarser rule")
     limits.require("bytes", 8 * cells * len(stage), f"{what} bytes", "or use a coarser rule")
 
 
-class Rules(Classifier):
-    """`program` has a member for each level."""
+class ProgramClassifier(Classifier):
+    """A `classifier` program, or a family of them.
+
+    Args:
+        name: The rule, as the user wrote it.
+        program: The checked program, with a member for each level.
+        refine: One of REFINEMENTS.
+
+    Attributes:
+        levels: The number of rules.
+        is_direct: Whether it is one rule whose classes are small numbers, which then number the categories.
+    """
 
     def __init__(self, name: str, program: Program, refine: str) -> None:
-        self.name, self.program, self.refine, self.sees = name, program, refine, program.sees
-        self.levels, self.recorded_stages = len(program.parameters), program.recorded_stages
-        cells = self.levels * (1 + program.shared_cells + program.cells)
+        self.name = name
+        self.program = program
+        self.refine = refine
+        self.sees = program.sees
+        self.recorded_stages = program.recorded_stages
+        self.levels = len(program.parameters)
+
         low, high = program.output.bounds
-        self.direct = self.levels == 1 and low >= 0 and (high + 1) * program.seating.game.states <= _MOST_DIRECT
-        self.capacity = int(high) + 1 if self.direct else _FIRST_CAPACITY
+        self.is_direct = self.levels == 1 and low >= 0 and (high + 1) * program.seating.game.states <= _MOST_DIRECT
+        self.capacity = int(high) + 1 if self.is_direct else _FIRST_CAPACITY
+        cells = self.levels * (1 + program.shared_cells + program.cells)
         self.bytes_per_run = 8 * (cells + _CELLS_A_CATEGORY * _FIRST_CAPACITY)
 
     @cached_property
     def compiled(self) -> CompiledCode:
+        """The program's native code."""
         return compile_program(self.program)
 
     def bind(self, stage: Stage) -> Categories:
-        return _Classes(stage, self) if self.direct else _Numbering(stage, self)
+        return _DirectCategories(stage, self) if self.is_direct else _HashedCategories(stage, self)
 
     def most_categories(self, stages: int) -> int:
-        return self.capacity if self.direct else stages
+        return self.capacity if self.is_direct else stages
 
 
-class _Classes(Categories):
-    """A rule whose classes are small numbers needs no table."""
+class _ProgramCategories(Categories):
+    """Holds the rules' program, which writes `classes`: int64 [run, level]."""
 
-    def __init__(self, stage: Stage, rules: Rules) -> None:
-        self.classes = aligned((len(stage), rules.levels), np.int64)
-        role = f"classifier {rules.program.seating.seat}"
-        self.running = BoundProgram(rules.program, rules.compiled, stage, role, self.classes)
-        self.category, self.capacity = self.classes.view(np.uint64).ravel(), rules.capacity
-        self.before, self.after = [self.running.call("policy")], self.running.observe()
+    state_fields = ("classes", "running")
+
+    def __init__(self, stage: Stage, classifier: ProgramClassifier) -> None:
+        self.classes = aligned((len(stage), classifier.levels), np.int64)
+        role = f"classifier {classifier.program.seating.seat}"
+        self.running = BoundProgram(classifier.program, classifier.compiled, stage, role, self.classes)
 
 
-class _Numbering(_Classes):
-    def __init__(self, stage: Stage, rules: Rules) -> None:
-        super().__init__(stage, rules)
-        runs, self.stage, self.rules = len(stage), stage, rules
-        self.category, self.opened = np.zeros(runs, np.uint64), np.zeros(runs, np.int64)
-        self.capacity, self.samples, self.table = 0, np.zeros((runs, 0), np.int64), np.zeros((runs, 0, 2), np.int64)
-        self.era = np.zeros((runs, 3 if rules.refine == "time" else 0), np.int64)
+class _DirectCategories(_ProgramCategories):
+    """Uses the class itself as the category's number."""
+
+    def __init__(self, stage: Stage, classifier: ProgramClassifier) -> None:
+        super().__init__(stage, classifier)
+        self.category = self.classes.view(np.uint64).ravel()
+        self.capacity = classifier.capacity
+        self.before = [self.running.call("policy")]
+        self.after = self.running.observe()
+
+
+class _HashedCategories(_ProgramCategories):
+    """Numbers each run's categories in the order in which it meets them.
+
+    Attributes:
+        numbers: For each run, a hash table from a category's key to 1 + its number.
+        samples: int64 [run, category], the stages that each has had. It is kept only when refining by class.
+        progress: int64 [run, 3] when refining by time, with the words _LEVEL and so on; otherwise [run, 0].
+    """
+
+    state_fields = ("category", "capacity", "numbers", "samples", "progress")
+
+    def __init__(self, stage: Stage, classifier: ProgramClassifier) -> None:
+        super().__init__(stage, classifier)
+        runs = len(stage)
+        self.stage = stage
+        self.classifier = classifier
+        self.category = np.zeros(runs, np.uint64)
+        self.capacity = 0
+        self.numbers = HashTables(runs, places=0)
+        self.samples = np.zeros((runs, 0), np.int64)
+        self.progress = np.zeros((runs, 3 if classifier.refine == "time" else 0), np.int64)
         self.prepare()
 
     def prepare(self) -> int | None:
-        stage, rules = self.stage, self.rules
-        if self.opened.max() == self.capacity:
+        if self.numbers.is_half_full():
             self._grow(max(_FIRST_CAPACITY, 2 * self.capacity))
-        deepest = min(level_at(stage.time, rules.refine), rules.levels - 1)
-        tables = self.table, self.samples, self.opened
+
+        # Rules below the deepest level that can be in use are not evaluated, but they do watch play.
+        refine = self.classifier.refine
+        last_level = self.classifier.levels - 1
+        deepest = min(level_at(self.stage.time, refine), last_level)
+        tables = (self.numbers.entries, self.numbers.used, self.samples)
         self.before = [
             self.running.call("policy", members=deepest + 1),
-            _number(self.classes, self.era, deepest, *tables, stage.clock, self.category),
+            _find_category(self.classes, self.progress, deepest, *tables, self.stage.clock, self.category),
         ]
-        self.after = self.running.observe()
-        if rules.levels > 1:
-            by_time = rules.refine == "time"
-            self.after = [*self.after, _age(self.opened, self.era) if by_time else _count(self.category, self.samples)]
-        return _level_end(deepest, rules.refine) if deepest < rules.levels - 1 else None
+
+        after = self.running.observe()
+        if last_level > 0 and refine == "time":
+            after.append(_advance_level(self.numbers.used, self.progress))
+        elif last_level > 0:
+            after.append(count_keys(self.category, self.samples))
+        self.after = after
+        return _earliest_end(deepest, refine) if deepest < last_level else None
+
+    def set_state(self, state: State) -> None:
+        self.samples = np.zeros((len(self.stage), int(state["capacity"])), np.int64)
+        super().set_state(state)
 
     def _grow(self, capacity: int) -> None:
-        require_room(self.stage, self.rules.name, capacity, _CELLS_A_CATEGORY * capacity)
-        table = np.zeros((len(self.stage), 2 * capacity, 2), np.int64)
-        _copy_entries(self.table, table)()
+        require_room(self.stage, self.classifier.name, capacity, _CELLS_A_CATEGORY * capacity)
+        self.numbers.resize(2 * capacity)
         self.samples = np.pad(self.samples, ((0, 0), (0, capacity - self.capacity)))
-        self.table, self.capacity = table, capacity
-
-
-@kernel
-def _place(table: I3, run: int, key: int) -> np.uint64:
-    """Where a key is, or belongs."""
-    mask = np.uint64(table.shape[1] - 1)
-    place = (np.uint64(key) * np.uint64(numerics.GOLDEN) >> np.uint64(32)) & mask
-    while table[run, place, _KEY] != key and table[run, place, _NUMBER]:
-        place = (place + np.uint64(1)) & mask
-    return place
+        self.capacity = capacity
 
 
 @routine
-def _number(classes: I2, era: I2, deepest: int, table: I3, samples: I2, opened: I1, clock: I1, category: U1) -> None:
-    """By class, it goes down from the top while the category has had its samples. So at most one is new."""
+def _find_category(
+    classes: I2, progress: I2, deepest: int, numbers: I3, opened: I1, samples: I2, clock: I1, category: U1
+) -> None:
+    """Writes each run's category, and opens it if it is new. It asks for a pause when a run has no room for another.
+
+    By time, the category is that of the run's level. By class, the search goes down from level 0 for as long as the
+    category has had its samples. So at most one category is new.
+    """
+    by_time = progress.shape[1] > 0
     for run in range(len(category)):
-        first = min(era[run, _LEVEL], deepest) if era.shape[1] else 0
-        last, key = first if era.shape[1] else deepest, classes[run, 0]
-        for level in range(last + 1):
-            if level:
+        first_level = min(progress[run, _LEVEL], deepest) if by_time else 0
+        last_level = first_level if by_time else deepest
+        key = classes[run, 0]
+        for level in range(last_level + 1):
+            if level > 0:  # the key is a hash of the classes of all the levels so far
                 key = random_word(key, -level) + classes[run, level]
-            if level >= first:
-                place = _place(table, run, key)
-                if not table[run, place, _NUMBER]:
-                    opened[run] += 1
-                    table[run, place, _KEY], table[run, place, _NUMBER] = key, opened[run]
-                    clock[PAUSE] |= opened[run] == samples.shape[1]
-                category[run] = table[run, place, _NUMBER] - 1
-                if level == last or samples[run, category[run]] < _FIRST_SPLIT << level:
-                    break
+            if level < first_level:
+                continue
+
+            place = find_place(numbers, run, key)
+            if not numbers[run, place, VALUE]:
+                opened[run] += 1
+                numbers[run, place, KEY] = key
+                numbers[run, place, VALUE] = opened[run]
+                clock[PAUSE] |= opened[run] == samples.shape[1]
+            category[run] = numbers[run, place, VALUE] - 1
+            if level == last_level or samples[run, category[run]] < _SAMPLES_TO_SPLIT << level:
+                break
 
 
 @routine
-def _age(opened: I1, era: I2) -> None:
+def _advance_level(opened: I1, progress: I2) -> None:
+    """Counts a stage, and moves a run to the next level once its categories have had enough samples on average."""
     for run in range(len(opened)):
-        era[run, _STAGES] += 1
-        level = era[run, _LEVEL]
-        if era[run, _STAGES] >= max(1 << level, opened[run] - era[run, _OPENED_BEFORE]) << (level + 4):
-            era[run, _LEVEL], era[run, _STAGES], era[run, _OPENED_BEFORE] = level + 1, 0, opened[run]
-
-
-@routine
-def _count(category: U1, samples: I2) -> None:
-    for run in range(len(category)):
-        samples[run, category[run]] += 1
-
-
-@routine
-def _copy_entries(old: I3, new: I3) -> None:
-    for run in range(len(old)):
-        for at in range(old.shape[1]):
-            if old[run, at, _NUMBER]:
-                place = _place(new, run, old[run, at, _KEY])
-                new[run, place, _KEY], new[run, place, _NUMBER] = old[run, at, _KEY], old[run, at, _NUMBER]
+        progress[run, _STAGES_AT_LEVEL] += 1
+        level = progress[run, _LEVEL]
+        categories = max(1 << level, opened[run] - progress[run, _OPENED_BEFORE_LEVEL])
+        if progress[run, _STAGES_AT_LEVEL] >= categories * (_MEAN_SAMPLES_TO_ADVANCE << level):
+            progress[run, _LEVEL] = level + 1
+            progress[run, _STAGES_AT_LEVEL] = 0
+            progress[run, _OPENED_BEFORE_LEVEL] = opened[run]

@@ -1,4 +1,7 @@
-"""What `approach` and `blackwell` share: sums of vector payoffs, and a stationary strategy for each epoch."""
+"""What `approach` and `blackwell` share: they sum their vector payoffs, and plan a stationary strategy for each epoch.
+
+`steering.py` defines the vector payoffs and the target set C.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -16,114 +19,163 @@ from gamelang.model.rearrange import from_seat
 from gamelang.play.engine.stage import Player, PlayerFactory, Stage
 from gamelang.play.players.options import PlayerOptions
 from gamelang.play.players.scale import reward_scale
-from gamelang.play.players.stationary import following
-from gamelang.play.players.steering import Plans, by_outcome, steer, vectors_of
+from gamelang.play.players.stationary import follow_strategies
+from gamelang.play.players.steering import Plans, scaled_by_outcome, steer, vector_payoffs
 from gamelang.support import progress
 from gamelang.support.errors import GamelangError
 from gamelang.support.jit import F1, F2, I1, U1, routine
 
-_EPOCH = 1.5  # times √states and the cube root of t, which balances a stale direction against changes of strategy
-_EPSILON = 0.02  # over the cube root of t
+# An epoch that starts at stage t lasts _EPOCH_FACTOR · √states · ∛t stages, which balances a stale direction against
+# changes of strategy. Its projected game is solved to within _FIRST_EPSILON / ∛t.
+_EPOCH_FACTOR = 1.5
+_FIRST_EPSILON = 0.02
 
 
-def check_learner(name: str, game: Game, seat: int, setup: PlayerOptions) -> None:
-    """Refuses what no learner of the long-run average can promise anything about."""
-    if seat in setup.advised_seats and (setup.experts or setup.classifier):
-        flag = "--experts" if setup.experts else "--classifier"
+def check_learner(name: str, game: Game, seat: int, options: PlayerOptions) -> None:
+    """Refuses a game whose objective is not the long-run average, and gives notice of options that have no effect."""
+    if seat in options.advised_seats and (options.experts or options.classifier):
+        flag = "--experts" if options.experts else "--classifier"
         progress.notice(f"`{name}` plans in the game itself, so {flag} does not change its play")
     game.require_long_run(f"`{name}` promises a long-run average")
 
 
 class Planner(PlayerFactory):
-    """Everything here is read-only in play, so that no run depends on another."""
+    """The factory of an approachability learner. It is read-only in play, so that no run depends on another.
+
+    Args:
+        name: The learner's name.
+        game: The game to be played.
+        seat: 0 for P1, 1 for P2.
+        options: Its feedback decides whether P1 counts signals or actions.
+        ties: Which best responses define C when several tie: "all", "first" or "last".
+        make_player: The class of the player.
+
+    Attributes:
+        dynamics: The game's dynamics, with the learner as P1.
+        vectors: Its expected vector payoffs.
+        size: The length of a vector.
+        reward: float64 [outcome], the scaled reward. Outcomes are numbered as in `game`.
+        duration: float64 [outcome], the scaled duration.
+        coordinate: int64 [outcome], the coordinate of y that the outcome adds 1 to.
+
+    Raises:
+        GamelangError: If the learner has no guarantee in this game.
+    """
 
     def __init__(
         self,
         name: str,
         game: Game,
         seat: int,
-        setup: PlayerOptions,
+        options: PlayerOptions,
         ties: str,
-        player: Callable[[Stage, "Planner"], Player],
+        make_player: Callable[[Stage, "Planner"], Player],
     ) -> None:
-        check_learner(name, game, seat, setup)
-        self.name, self.seat, self._player = name, seat, player
-        own, outcomes = from_seat(game, seat)
-        own = less_offset(own)  # an offset per unit of time would drown the rewards in the durations
-        by_signal = setup.feedback == "signal" and seat == 0  # feedback limits P1 alone
+        check_learner(name, game, seat, options)
+        self.name = name
+        self.seat = seat
+        self._make_player = make_player
+        by_signal = options.feedback == "signal" and seat == 0  # feedback limits P1 alone
+        self.sees = dict.fromkeys(["signal" if by_signal else "other", "reward", "state"])
+
+        own_game, original_outcome = from_seat(game, seat)
+        own_game = less_offset(own_game)  # an offset per unit of time would drown the rewards in the durations
         try:
-            replies = BestResponses(own, ties, "signals" if by_signal else "actions")
+            responses = BestResponses(own_game, ties, "signals" if by_signal else "actions")
         except GamelangError as error:
             raise type(error)(f"`{name}` cannot play: {str(error).replace('this envelope', 'it')}") from None
-        self.sees = dict.fromkeys(["signal" if by_signal else "other", "reward", "state"])
-        ends = reward_scale(own, 0)[:2]
-        self.dynamics, self.vectors = own.dynamics, vectors_of(replies, ends)
+        scale = reward_scale(own_game, 0)
+        self.dynamics = own_game.dynamics
+        self.vectors = vector_payoffs(responses, (scale.low, scale.high))
+        self.size = FREQUENCIES.start + responses.frequencies.size
 
-        counted, self.counted = replies.frequencies, np.empty(len(outcomes), np.int64)
-        coordinate = counted.coordinate if by_signal else counted.coordinate[group_of_items(own.dynamics.outcome_start)]
-        self.counted[outcomes] = FREQUENCIES.start + coordinate
-        self.reward = np.empty(len(outcomes))
-        self.reward[outcomes] = by_outcome(own, own.reward, ends)
-        self.duration = by_outcome(game, game.duration)
-        self.size = FREQUENCIES.start + counted.size
-        self.bytes_per_run = 8 * (4 * self.size + int(own.dynamics.row_start[-1]) + 2 * game.states)
+        coordinate = responses.frequencies.coordinate  # for signals by outcome, and for actions by cell
+        if not by_signal:
+            coordinate = coordinate[group_of_items(self.dynamics.outcome_start)]
+        self.coordinate = np.empty(len(original_outcome), np.int64)
+        self.coordinate[original_outcome] = FREQUENCIES.start + coordinate
+        self.reward = np.empty(len(original_outcome))
+        self.reward[original_outcome] = scaled_by_outcome(own_game, own_game.reward, (scale.low, scale.high))
+        self.duration = scaled_by_outcome(game, game.duration)
+        self.bytes_per_run = 8 * (4 * self.size + int(self.dynamics.row_start[-1]) + 2 * game.states)
 
     def bind(self, stage: Stage) -> Player:
-        return self._player(stage, self)
+        return self._make_player(stage, self)
 
     @cached_property
-    def opening(self) -> Plans:
-        """The safe strategy, from which every run starts."""
-        states = len(self.dynamics.rows)
+    def first_plan(self) -> Plans:
+        """The plan, for one run, from which every run starts: the optimal strategy for the reward alone."""
         plans = Plans(
-            np.zeros((1, self.dynamics.row_start[-1])), np.zeros((1, 2, states)), np.full((1, self.size), np.nan)
+            f=np.zeros((1, self.dynamics.row_start[-1])),
+            bias=np.zeros((1, 2, len(self.dynamics.rows))),
+            point=np.full((1, self.size), np.nan),
         )
-        steer(self.dynamics, self.vectors, np.eye(1, self.size, REWARD), _EPSILON, plans)
+        towards_reward = np.eye(1, self.size, REWARD)
+        steer(self.dynamics, self.vectors, towards_reward, _FIRST_EPSILON, plans)
         if np.isnan(plans.point).any():
             raise GamelangError(f"`{self.name}` cannot play: the game mixes too slowly for it to find a best reply")
         return plans
 
 
-class Tallying(Player):
-    """Adds up the vector payoffs of each run."""
+class VectorPlayer(Player):
+    """A player that sums its vector payoffs.
+
+    Attributes:
+        realised: float64 [run, coordinate], the sums so far.
+    """
+
+    state_fields = ("realised",)
 
     def __init__(self, stage: Stage, planner: Planner) -> None:
         super().__init__(stage, planner.seat)
-        self.planner, self.realised = planner, np.zeros((len(stage), planner.size))
-        self.after = [_tally(stage.outcome, planner.reward, planner.duration, planner.counted, self.realised)]
+        self.planner = planner
+        self.realised = np.zeros((len(stage), planner.size))
+        self.after = [_add_payoff(stage.outcome, planner.reward, planner.duration, planner.coordinate, self.realised)]
 
-    def shortfall(self, targets: np.ndarray) -> np.ndarray:
-        """How far the mean payoff is from the mean of these sums, or from any point with more reward than that."""
+    def distance_to(self, targets: np.ndarray) -> np.ndarray:
+        """Returns float64 [run], the distance from the mean payoff to the mean target, where more reward is no fault.
+
+        Args:
+            targets: float64 [run, coordinate], a sum of one target for each stage so far.
+        """
         gap = targets - self.realised
         gap[:, REWARD] = np.maximum(gap[:, REWARD], 0)
         return np.linalg.norm(gap, axis=1) / max(self.stage.time, 1)
 
 
-class InEpochs(Tallying, ABC):
-    """Plans whenever an epoch begins. The epochs depend on the clock alone."""
+class EpochPlayer(VectorPlayer, ABC):
+    """A player that plans whenever an epoch begins. The epochs depend on the clock alone.
+
+    Attributes:
+        plans: What each run plays in this epoch.
+        epoch_end: The time at which this epoch ends.
+    """
+
+    state_fields = ("plans", "epoch_end")
 
     def __init__(self, stage: Stage, planner: Planner) -> None:
         super().__init__(stage, planner)
-        self.plans = Plans(*(each.repeat(len(stage), axis=0) for each in planner.opening))
-        self.before = [following(self, self.plans.f, np.arange(len(stage)))]
+        self.plans = Plans(*(array.repeat(len(stage), axis=0) for array in planner.first_plan))
         self.epoch_end = 0
-        self._scale = _EPOCH * math.sqrt(stage.game.states)
+        self.before = [follow_strategies(self, self.plans.f, chosen=np.arange(len(stage)))]
 
     def prepare(self) -> int:
-        if (time := self.stage.time) == self.epoch_end:
-            root = math.cbrt(time + 1)
-            self.epoch_end += math.ceil(self._scale * root)
-            self.plan(self.epoch_end - time, _EPSILON / root)
+        time = self.stage.time
+        if time == self.epoch_end:
+            cube_root = math.cbrt(time + 1)
+            length = math.ceil(_EPOCH_FACTOR * math.sqrt(self.stage.game.states) * cube_root)
+            self.epoch_end += length
+            self.plan(length, _FIRST_EPSILON / cube_root)
         return self.epoch_end
 
     @abstractmethod
     def plan(self, length: int, epsilon: float) -> None:
-        """Writes `plans` for an epoch of that many stages."""
+        """Writes `plans` for an epoch of `length` stages, solving each projected game to within `epsilon`."""
 
 
 @routine
-def _tally(outcome: U1, reward: F1, duration: F1, counted: I1, sums: F2) -> None:
+def _add_payoff(outcome: U1, reward: F1, duration: F1, coordinate: I1, sums: F2) -> None:
     for run in range(len(outcome)):
         sums[run, REWARD] += reward[outcome[run]]
         sums[run, DURATION] += duration[outcome[run]]
-        sums[run, counted[outcome[run]]] += 1
+        sums[run, coordinate[outcome[run]]] += 1

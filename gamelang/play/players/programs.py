@@ -1,4 +1,8 @@
-"""Plays programs written in .game."""
+"""Plays the strategies, automata and learners that are written in .game.
+
+A program with a memory is compiled to native functions (see `codegen/program.py`), which `BoundProgram` binds to a
+stage. A program without one is evaluated once in every state, and then played from that table.
+"""
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -14,16 +18,46 @@ from gamelang.language.ir.types import BOOL, REAL, Labels, Type
 from gamelang.model.controller import Controller
 from gamelang.play.engine.block import run_once
 from gamelang.play.engine.stage import Player, PlayerFactory, Stage
+from gamelang.play.engine.state import State, Stateful
 from gamelang.play.players.stationary import Stationary
 from gamelang.support.jit import Call, aligned
 from gamelang.support.threads import in_background
 
+# Below these sizes, optimising the code would take longer than running it.
 _MOST_STATES_UNOPTIMISED = 50_000
 _MOST_STAGES_UNOPTIMISED = 2**16  # of all runs so far
 
 
-class BoundProgram:
-    """A compiled program with its memory, bound to a stage. `wiring` replaces arguments of its functions."""
+def memory_cells(program: Program) -> int:
+    """Returns the words of memory that one member of a program needs for one run, without categories."""
+    return program.shared_cells + _initial_banks(program) * program.cells
+
+
+def _initial_banks(program: Program) -> int:
+    return program.seating.game.states if program.has_memory_banks else 1
+
+
+class BoundProgram(Stateful):
+    """A compiled program and its memory, bound to a stage.
+
+    A learner has a copy of its memory, called a *bank*, for each state and category. Other programs have one bank.
+
+    Args:
+        program: The checked program.
+        compiled: Its native code.
+        stage: The stage that it reads.
+        role: The name of its random stream (see `Stage.keys`).
+        output: The array to which its function `policy` writes.
+        overrides: Arguments of its functions, by name, to use in place of the usual ones.
+
+    Attributes:
+        arguments: The arguments of its native functions, by name.
+        banks: The number of banks.
+        memory: int64 [run, member, word]: the shared cells, and then the cells of each bank. `grow` and `set_state`
+            may replace this array, after which earlier calls must be replaced too.
+    """
+
+    state_fields = ("banks", "memory")
 
     def __init__(
         self,
@@ -31,107 +65,148 @@ class BoundProgram:
         compiled: CompiledCode,
         stage: Stage,
         role: str,
-        played: np.ndarray,
-        **wiring: np.ndarray | int,
+        output: np.ndarray,
+        **overrides: np.ndarray | int,
     ) -> None:
-        self.program, self.compiled, self.stage = program, compiled, stage
-        seat, members = program.seating.seat, len(program.parameters)
+        self.program = program
+        self.compiled = compiled
+        self.stage = stage
+        stage.hides_chance |= program.draws
+        stage.recurses |= compiled.recurses
+
+        seat = program.seating.seat
+        members = len(program.parameters)
         self.arguments: dict[str, np.ndarray | int] = {
-            **{name: getattr(stage, name) for name in ("status", "clock", "state", "cell", "outcome", "successor")},
+            "status": stage.status,
+            "clock": stage.clock,
+            "state": stage.state,
+            "cell": stage.cell,
+            "outcome": stage.outcome,
+            "successor": stage.successor,
             "runs": len(stage),
             "members": members,
             "own": stage.actions[seat],
             "other": stage.actions[1 - seat],
-            "slot": stage.state,
+            "slot": stage.state,  # the bank in use
             "keys": stage.keys(role),
             "parameters": program.parameters,
-            "played": played,
-            **wiring,
+            "played": output,
+            **overrides,
         }
-        stage.hides_chance |= program.draws
-        stage.recurses |= compiled.recurses
-        self.slots = 0
+
+        self.banks = 0
         self.memory = np.zeros((int(self.arguments["runs"]), members, 0), np.int64)
-        self.grow(stage.game.states if program.has_memory_banks else 1)
+        self.grow(_initial_banks(program))
 
-    def grow(self, slots: int) -> None:
-        """Adds slots, at their start values. Earlier calls must be replaced by new ones."""
-        size = self.program.shared_cells + slots * self.program.cells
-        before, self.memory = self.memory, aligned((*self.memory.shape[:2], size), np.int64)
-        self.memory[:, :, : before.shape[2]] = before
-        self.restart(self.slots, slots)
-        self.slots = slots
+    def grow(self, banks: int) -> None:
+        """Raises the number of banks to `banks`. The new ones get their start values."""
+        old_memory = self.memory
+        self.memory = self._allocate(banks)
+        self.memory[:, :, : old_memory.shape[2]] = old_memory
+        self.restart(self.banks, banks)
+        self.banks = banks
 
-    def restart(self, first_memory_bank: int, last_memory_bank: int) -> None:
-        run_once(self.stage, [self.call("start", **{"first slot": first_memory_bank, "last slot": last_memory_bank})])
+    def restart(self, first_bank: int, end_bank: int) -> None:
+        """Gives their start values to the banks from `first_bank` up to, but not including, `end_bank`."""
+        run_once(self.stage, [self.call("start", **{"first slot": first_bank, "last slot": end_bank})])
 
-    def call(self, function: str, **wiring: np.ndarray | int) -> Call:
-        return self.compiled.bind(
-            function, **{**self.arguments, **wiring}, memory=self.memory, stride=self.memory.shape[2]
-        )
+    def call(self, function: str, **overrides: np.ndarray | int) -> Call:
+        """Returns a call of the native function "start", "policy" or "observe", with any arguments overridden."""
+        arguments = {**self.arguments, **overrides}
+        return self.compiled.bind(function, **arguments, memory=self.memory, stride=self.memory.shape[2])
 
     def observe(self) -> list[Call]:
+        """Returns the calls that run the program's `update`: none, if it has no such block."""
         return [self.call("observe")] if self.program.update else []
 
     def named_cells(self) -> Iterator[tuple[str, int, int, Type]]:
-        """Each cell that the user declared: its name, its place in a row, how far on it is for each slot, its type."""
+        """Yields each cell that the user declared, as (name, word in the first bank, words between banks, type)."""
         program = self.program
-        for each in program.memory:
-            shared = each.place.area == "shared"
-            first, stride = each.place.base + (0 if shared else program.shared_cells), 0 if shared else program.cells
-            for place, name in enumerate(each.cell_names(), first):
-                yield name, place, stride if program.has_memory_banks else 0, each.place.type
+        for variable in program.memory:
+            first = variable.place.base
+            stride = 0
+            if variable.place.area != "shared":
+                first += program.shared_cells
+                stride = program.cells if program.has_memory_banks else 0
+            for word, name in enumerate(variable.cell_names(), first):
+                yield name, word, stride, variable.place.type
 
     def remembered(self, run: int) -> Mapping[str, object]:
-        row, slot = (
-            self.memory[run, 0],
-            int(np.asarray(self.arguments["slot"])[run]) if self.program.has_memory_banks else 0,
-        )
+        """Returns the value of each declared cell, in the bank that one run is using."""
+        words = self.memory[run, 0]
+        bank = int(np.asarray(self.arguments["slot"])[run]) if self.program.has_memory_banks else 0
         return {
-            name: decode_memory(row[[place + slot * stride]], kind).item()
-            for name, place, stride, kind in self.named_cells()
+            name: decode_memory(words[[first + bank * stride]], kind).item()
+            for name, first, stride, kind in self.named_cells()
         }
+
+    def set_state(self, state: State) -> None:
+        if state["banks"] != self.banks:
+            self.memory = self._allocate(int(state["banks"]))
+        super().set_state(state)
+
+    def _allocate(self, banks: int) -> np.ndarray:
+        runs, members, _ = self.memory.shape
+        return aligned((runs, members, self.program.shared_cells + banks * self.program.cells), np.int64)
 
 
 def decode_memory(cells: np.ndarray, kind: Type) -> np.ndarray:
-    """Words of memory, as the values that they stand for."""
+    """Returns the values of the type `kind` that some int64 words of memory stand for."""
     if isinstance(kind, Labels):
         return np.array(kind.values, object)[cells]
-    return cells.view(np.float64) if kind is REAL else cells.astype(bool) if kind is BOOL else cells
+    if kind is REAL:
+        return cells.view(np.float64)
+    if kind is BOOL:
+        return cells.astype(bool)
+    return cells
 
 
 class ProgramFactory(PlayerFactory):
-    def __init__(self, name: str, program: Program) -> None:
-        self.name, self.program = name, program
-        self.eldest = self  # the member of its family whose compilations it shares
-        self.game, self.seat = program.seating.game, program.seating.seat
-        self.sees, self.recorded_stages = program.sees, program.recorded_stages
+    """A checked program as a player. It is compiled when it is first needed.
+
+    Args:
+        name: The player's name.
+        program: The program, with one row of `parameters`.
+        shares_code_with: Another member of the same family, whose compilations serve this one too.
+    """
+
+    def __init__(self, name: str, program: Program, shares_code_with: "ProgramFactory | None" = None) -> None:
+        self.name = name
+        self.program = program
+        self.game = program.seating.game
+        self.seat = program.seating.seat
+        self.sees = program.sees
+        self.recorded_stages = program.recorded_stages
         self.scripted = program.remembers and program.source.kind != "learner"
-        self.bytes_per_run = 8 * (
-            program.shared_cells + program.cells * (self.game.states if program.has_memory_banks else 1)
-        )
+        self.bytes_per_run = 8 * memory_cells(program)
+        self._shares_code_with = shares_code_with
 
     @cached_property
     def compiled(self) -> CompiledCode:
+        """The program's optimised native code."""
+        if self._shares_code_with:
+            return self._shares_code_with.compiled
         return compile_program(self.program)
 
     @cached_property
-    def _for_brief_play(self) -> CompiledCode:
+    def _compiled_for_brief_play(self) -> CompiledCode:
+        if self._shares_code_with:
+            return self._shares_code_with._compiled_for_brief_play
         return compile_program(self.program, brief=True)
 
     def bind(self, stage: Stage) -> Player:
         if not self.program.remembers:
-            return self._table.bind(stage)
-        brief = 0 < stage.runs.stop * self.program.seating.stages <= _MOST_STAGES_UNOPTIMISED
-        return self.bind_to(self.eldest._for_brief_play if brief else self.compiled, stage)
+            return self._as_stationary.bind(stage)
+        is_brief = 0 < stage.runs.stop * self.program.seating.stages <= _MOST_STAGES_UNOPTIMISED
+        return self.bind_to(self._compiled_for_brief_play if is_brief else self.compiled, stage)
 
     def bind_to(self, compiled: CompiledCode, stage: Stage) -> Player:
-        """A player that runs this compilation of the program."""
+        """Returns a player that runs the given compilation of the program."""
         return _ProgramPlayer(stage, self, compiled)
 
     def stationary(self) -> np.ndarray | None:
         if not self.program.remembers:
-            return self._table.strategy
+            return self._as_stationary.strategy
         controller = self.controller()
         if controller is None or controller.nodes > 1 or len(controller.state) < self.game.states:
             return None
@@ -145,29 +220,46 @@ class ProgramFactory(PlayerFactory):
         return tabulate(self.program) if self.program.remembers else None
 
     @cached_property
-    def _table(self) -> Stationary:
-        """Asks a program without memory about every state at once, as if each were a run."""
-        game, program = self.game, self.program
-        compiled = compile_program(program, effort=0 if game.states <= _MOST_STATES_UNOPTIMISED else 1)
-        status, played = np.zeros(native.STATUS_WORDS, np.int64), np.zeros((game.states, row_width(program.width)))
-        states, unused = np.arange(game.states), np.zeros(1, np.int64)
-        given = {"state": states, "slot": states, "clock": unused, "memory": unused, "parameters": program.parameters}
-        call = compiled.bind("policy", runs=game.states, status=status, played=played, **given)
+    def _as_stationary(self) -> Stationary:
+        """Evaluates a program without memory in every state at once, as if each state were a run."""
+        game = self.game
+        compiled = compile_program(self.program, effort=0 if game.states <= _MOST_STATES_UNOPTIMISED else 1)
+        status = np.zeros(native.STATUS_WORDS, np.int64)
+        probabilities = np.zeros((game.states, row_width(self.program.width)))
+        states = np.arange(game.states)
+        unused = np.zeros(1, np.int64)
+        call = compiled.bind(
+            "policy",
+            runs=game.states,
+            status=status,
+            played=probabilities,
+            state=states,
+            slot=states,
+            clock=unused,
+            memory=unused,
+            parameters=self.program.parameters,
+        )
         in_background([call])
+
         if status[native.FAILURE]:
             state = game.describe(status[native.FAILED_ROW])
-            raise compiled.error(status, state and f"when {state}")
-        return Stationary(self.name, game, self.seat, self._over_state_actions(played))
+            raise compiled.error(status, f"when {state}" if state else "")
+        return Stationary(self.name, game, self.seat, self._over_state_actions(probabilities))
 
     def _over_state_actions(self, rows: np.ndarray) -> np.ndarray:
-        return rows[np.arange(rows.shape[1]) < np.diff(self.game.state_action_start(self.seat))[:, None]]
+        """Flattens padded rows [state, action] to [state_action]."""
+        counts = np.diff(self.game.state_action_start(self.seat))
+        return rows[np.arange(rows.shape[1]) < counts[:, None]]
 
 
 class _ProgramPlayer(Player):
-    def __init__(self, stage: Stage, entrant: ProgramFactory, compiled: CompiledCode) -> None:
-        super().__init__(stage, entrant.seat)
-        self.running = BoundProgram(entrant.program, compiled, stage, f"memory {self.seat}", self.probabilities)
-        self.before, self.after = [self.running.call("policy")], self.running.observe()
+    state_fields = ("running",)
+
+    def __init__(self, stage: Stage, factory: ProgramFactory, compiled: CompiledCode) -> None:
+        super().__init__(stage, factory.seat)
+        self.running = BoundProgram(factory.program, compiled, stage, f"memory {self.seat}", self.probabilities)
+        self.before = [self.running.call("policy")]
+        self.after = self.running.observe()
 
     def memory(self) -> list[np.ndarray]:
         return [self.running.memory]

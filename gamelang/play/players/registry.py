@@ -1,6 +1,10 @@
-"""The built-in players that are written in Python, by name."""
+"""The built-in players that are written in Python, by name.
 
-# Each names a function here, `make(name, game, seat, setup, **arguments) -> Entrant`, that is imported only if used.
+Each entry is "module:name", of a function or class in this package that is imported only when it is used. It is called
+as `make(name, game, seat, options, **arguments)` and returns a `PlayerFactory`. Its parameters after `options` are the
+arguments that users may give, as in `op-exp3(bonus=0.1)`.
+"""
+
 BUILT_IN = {
     "uniform": "stationary:uniform",
     "minimax": "stationary:minimax",

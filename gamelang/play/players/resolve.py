@@ -1,8 +1,12 @@
-"""Finds the programs that text such as `hedge(rate=0.1)`, `every[:8]` or `automata[17]` names."""
+"""Finds the program, and its arguments, that text such as `hedge(rate=0.1)`, `every[:8]` or `automata[17]` names.
+
+`parse_request` reads the text, `resolve` looks up the name and follows aliases, and `select_members` lists the members
+of a family. A name that no program has comes back as a `Request`, for `build.py` to find among the built-in players.
+"""
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cache
@@ -18,7 +22,7 @@ from gamelang.language.checker.programs import Program, check_program
 from gamelang.language.syntax import tree
 from gamelang.language.syntax.parser import parse_argument
 from gamelang.model.game import Game
-from gamelang.play.players.families import FAMILIES, Family, padded
+from gamelang.play.players.families import FAMILIES, Family, pad_tables
 from gamelang.support import files, limits
 from gamelang.support.errors import SpecError, UsageError, comma_list
 
@@ -27,14 +31,31 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Request:
-    text: str  # as the user wrote it
-    name: str  # with underscores for hyphens
+    """The name of a player, parsed.
+
+    Attributes:
+        text: What the user wrote.
+        name: The name, with underscores for hyphens.
+        call: The name with its arguments, if it has parentheses.
+        part: The positions of the members that are wanted from a family, if it has brackets.
+    """
+
+    text: str
+    name: str
     call: tree.Call | None
-    part: range | None  # the positions of the members wanted from a family
+    part: range | None
 
 
 @dataclass(frozen=True)
 class ResolvedProgram:
+    """The program that a request names.
+
+    Attributes:
+        source: Its syntax tree.
+        module: The module that declares it.
+        members: The arguments of its members, given the request's. A program that is not a family has one member.
+    """
+
     source: tree.Program
     module: Module
     members: Members
@@ -42,95 +63,126 @@ class ResolvedProgram:
 
 @dataclass(frozen=True)
 class Selection:
-    """One program, with the arguments of each member that was asked for."""
+    """One program, with the members that were asked for.
+
+    Attributes:
+        source: The program's syntax tree.
+        module: The module that declares it.
+        names: Each member's name.
+        members: Each member's arguments.
+        is_family: Whether the request named a family, or part of one.
+        countable: Whether these are only the first of infinitely many members.
+    """
 
     source: tree.Program
     module: Module
     names: list[str]
     members: list[Member]
     is_family: bool
-    countable: bool  # these are only the first of infinitely many
+    countable: bool
 
     def checked(self, seating: Seating) -> Program:
-        members = self.members
-        if self.module is library("families"):
-            members = padded(members)
+        """Checks the program for one seat, with all these members together."""
+        members = pad_tables(self.members) if self.module is library("families") else self.members
         return check_program(self.source, self.module, seating, members)
 
     def one_by_one(self) -> list["Selection"]:
+        """Returns a selection for each member by itself."""
         return [
-            replace(self, names=[name], members=[each]) for name, each in zip(self.names, self.members, strict=True)
+            replace(self, names=[name], members=[member]) for name, member in zip(self.names, self.members, strict=True)
         ]
 
 
 def parse_request(text: str) -> Request:
-    spelt = re.sub(r"^[\w-]+", lambda head: head[0].replace("-", "_"), text.strip())
+    """Parses the name of a player, with any arguments and any choice of members.
+
+    Raises:
+        UsageError: If the text has another form.
+    """
+    with_underscores = re.sub(r"^[\w-]+", lambda name: name[0].replace("-", "_"), text.strip())
     try:
-        request = _request(text.strip(), parse_argument(spelt, "<argument>"))
+        request = _request_from_tree(text.strip(), parse_argument(with_underscores, "<argument>"))
     except SpecError as error:
-        hint = "; for several, repeat the option" if error.diagnostics[0].span.text == "," else ""
-        raise UsageError(f"cannot read `{text}`: {error.diagnostics[0].message}{hint}") from None
+        diagnostic = error.diagnostics[0]
+        hint = "; for several, repeat the option" if diagnostic.span.text == "," else ""
+        raise UsageError(f"cannot read `{text}`: {diagnostic.message}{hint}") from None
     if request is None:
         raise UsageError(f"cannot read `{text}`: expected a name, as in hedge, 'hedge(rate=0.1)' or 'every[:8]'")
     return request
 
 
-def _request(text: str, node: tree.Node) -> Request | None:
+def _request_from_tree(text: str, node: tree.Node) -> Request | None:
     part = None
     match node:
         case tree.FirstMembers():
-            part, node = range(node.count), node.family
+            part = range(node.count)
+            node = node.family
         case tree.Index(index=tree.Literal(value=int() as position)):
-            node, part = node.table, range(position, position + 1)
+            part = range(position, position + 1)
+            node = node.table
+
     if isinstance(node, tree.Call):
         return Request(text, node.function.text, node, part)
-    return Request(text, node.text, None, part) if isinstance(node, tree.Name) else None
+    if isinstance(node, tree.Name):
+        return Request(text, node.text, None, part)
+    return None
 
 
 @cache
 def library(name: str = "learners") -> Module:
-    """Built-in programs that are written in .game."""
+    """Returns a bundled module of programs: "learners" or "families"."""
     path = files.bundled_specs()[name]
     return load_module(files.read_source(path), path.parent)
 
 
 def modules_of(game: Game) -> list[Module]:
+    """Returns the module of a game's spec, and then its imports. A game that has no spec has none."""
     return game.spec.module.with_imports() if game.spec else []
 
 
 def programs_of(game: Game) -> dict[str, tree.Program]:
+    """Returns the programs that a game's spec declares or imports, by name."""
     return game.spec.module.programs_in_scope() if game.spec else {}
 
 
 def resolve(game: Game, seat: int, request: Request) -> ResolvedProgram | Request:
-    """A program of the spec or the library; else the request, followed through any aliases, for a built-in."""
+    """Looks up a request in the spec, its imports and the bundled learners, and follows any aliases.
+
+    Returns:
+        The program or, if there is none, the request that the aliases lead to, which may name a built-in.
+    """
     for module in [*modules_of(game), library()]:
-        if source := module.programs.get(request.name):
-            return _found(game, seat, request, source, module, [])
+        if request.name in module.programs:
+            return _follow_aliases(game, seat, request, module, followed=[])
     return request
 
 
-def _found(
-    game: Game, seat: int, request: Request, source: tree.Program, module: Module, followed: list[tree.Program]
+def _follow_aliases(
+    game: Game, seat: int, request: Request, module: Module, followed: list[tree.Program]
 ) -> ResolvedProgram | Request:
-    world = ProgramResolver(Seating(game, seat))
-    if (target := alias_of(source, module)) is None:
-        return ResolvedProgram(source, module, Members(source, Scope(world, module), request.call))
+    """Resolves a request whose name `module` declares. `followed` holds the aliases that led here."""
+    source = module.programs[request.name]
+    resolver = ProgramResolver(Seating(game, seat))
+    target = alias_of(source, module)
+    if target is None:
+        return ResolvedProgram(source, module, Members(source, Scope(resolver, module), request.call))
+
     if source in followed:
         raise SpecError.at(source.name.span, f"`{source.name.text}` is defined in terms of itself")
-    if source.player and world.seat_of(source.player) != seat:
+    if source.player and resolver.seat_of(source.player) != seat:
         raise SpecError.at(source.player.span, f"`{source.name.text}` is for `{source.player.text}`")
-    inner = _request(request.text, target)
+
+    inner = _request_from_tree(request.text, target)
     assert inner is not None
-    inner = replace(inner, call=_joined(inner.call, request.call), part=request.part)
-    for home in module.with_imports():
-        if home.programs.get(inner.name) not in (None, source):
-            return _found(game, seat, inner, home.programs[inner.name], home, [*followed, source])
+    inner = replace(inner, call=_merge_arguments(inner.call, request.call), part=request.part)
+    for candidate in module.with_imports():
+        if candidate.programs.get(inner.name) not in (None, source):
+            return _follow_aliases(game, seat, inner, candidate, [*followed, source])
     return inner
 
 
-def _joined(alias: tree.Call | None, given: tree.Call | None) -> tree.Call | None:
-    """An alias's arguments, with the user's added; a named one replaces the alias's."""
+def _merge_arguments(alias: tree.Call | None, given: tree.Call | None) -> tree.Call | None:
+    """Adds the user's arguments to an alias's. A named argument of the user's replaces the alias's."""
     if alias is None or given is None:
         return alias or given
     named = {name.text: (name, node) for name, node in [*alias.named, *given.named]}
@@ -138,57 +190,94 @@ def _joined(alias: tree.Call | None, given: tree.Call | None) -> tree.Call | Non
 
 
 def select_members(game: Game, seat: int, request: Request, enough: int | None = None) -> Selection | Request:
-    """As `resolved`, but with the built-in families too. Of a whole countable family it takes `enough` members."""
+    """Resolves a request among the programs and the built-in families, and lists the members that it asks for.
+
+    Args:
+        game: The game to be played.
+        seat: 0 for P1, 1 for P2.
+        request: What to look up.
+        enough: How many members to take if the request is for a whole countable family. None refuses such a request.
+
+    Returns:
+        The members or, if the request names neither a program nor a family, the request that any aliases lead to.
+    """
     found = resolve(game, seat, request)
     if isinstance(found, ResolvedProgram):
-        source, module, members = found.source, found.module, found.members
-        size = None if members.countable else members.least_size
-        family = Family(source.name.text, lambda: members, lambda _, each: members.name(each), size, members.is_family)
+        family = _as_family(found)
+        module = found.module
+        source = found.source
     elif found.name in FAMILIES:
-        family, module = called(FAMILIES[found.name], game, seat, found, game, seat), library("families")
+        family = call_built_in(FAMILIES[found.name], game, seat, found, leading=(game, seat))
+        module = library("families")
         source = module.programs[family.program]
     else:
         return found
+
     countable = family.size is None and request.part is None
-    numbered = _listed(family, request, range(enough) if countable and enough else request.part)
-    names = [family.name(*each) if family.is_family else request.text for each in numbered]
-    return Selection(source, module, names, [member for _, member in numbered], family.is_family, countable)
+    members = _list_members(family, request, range(enough) if countable and enough else request.part)
+    names = [
+        family.name(position, member) if family.is_family else request.text for position, member in members.items()
+    ]
+    return Selection(source, module, names, list(members.values()), family.is_family, countable)
 
 
-def _listed(family: Family, request: Request, part: range | None) -> list[tuple[int, Member]]:
-    name = re.sub(r"\s*\[[^][]*\]$", "", request.text)
+def _as_family(program: ResolvedProgram) -> Family:
+    members = program.members
+    return Family(
+        program=program.source.name.text,
+        members=lambda: members,
+        name=lambda _, member: members.name(member),
+        size=None if members.countable else members.least_size,
+        is_family=members.is_family,
+    )
+
+
+def _list_members(family: Family, request: Request, part: range | None) -> dict[int, Member]:
+    """Returns the members at the positions `part`, or else all of them, by position, if they are within the limits."""
+    name = re.sub(r"\s*\[[^][]*\]$", "", request.text)  # without any brackets at the end
     way_forward = f"or take the first few, as in '{name}[:100]'"
     if part is not None:
         limits.require("members", part.stop, f"`{request.text}` goes through {{}} members")
     elif family.size is None:
         raise UsageError(f"`{name}` has infinitely many members; take the first few, as in '{name}[:8]'")
     else:
-        limits.require("members", family.size(), f"`{name}` {family.sized_as}", way_forward)
+        limits.require("members", family.size(), f"`{name}` {family.size_phrase}", way_forward)
+
     wanted = range(limits.limit("members") + 1) if part is None else part
-    listed, entries = [], 0
+    members = {}
+    cells = 0
     for position, member in islice(enumerate(family.members()), wanted.start, wanted.stop):
-        listed.append((position, member))
-        entries += sum(len(each) if isinstance(each, tuple) else 1 for each in member)
-        limits.require("memory", entries, f"the members of `{name}` need at least {{}} memory cells", way_forward)
-    limits.require("members", len(listed), f"`{name}` has at least {{}} members", way_forward)
-    if not listed:
+        members[position] = member
+        cells += sum(len(argument) if isinstance(argument, tuple) else 1 for argument in member)
+        limits.require("memory", cells, f"the members of `{name}` need at least {{}} memory cells", way_forward)
+
+    limits.require("members", len(members), f"`{name}` has at least {{}} members", way_forward)
+    if not members:
         raise UsageError(f"`{name}` has no member at position {wanted.start}" if part else f"`{request.text}` is empty")
-    return listed
+    return members
 
 
-def called(make: Callable[..., T], game: Game, seat: int, request: Request, *first: object) -> T:
-    """Calls a built-in with `first`, and then the request's arguments."""
-    scope = Scope(ProgramResolver(Seating(game, seat)), (modules_of(game) or [library()])[0])
+def call_built_in(make: Callable[..., T], game: Game, seat: int, request: Request, leading: Sequence[object]) -> T:
+    """Calls the function of a built-in player or family with the arguments `leading`, and then the request's.
 
-    def value(node: tree.Node) -> Any:
-        given = python_value(scope.value(node), scope, node.span)
-        return float(given) if isinstance(given, Fraction) else given
+    The request's arguments are constant expressions, which may use the names of the game's spec.
 
-    arguments = [value(node) for node in request.call.arguments] if request.call else []
-    named = {name.text: value(node) for name, node in request.call.named} if request.call else {}
+    Raises:
+        UsageError: If the function does not take those arguments.
+    """
+    module = (modules_of(game) or [library()])[0]
+    scope = Scope(ProgramResolver(Seating(game, seat)), module)
+
+    def evaluate(node: tree.Node) -> Any:
+        value = python_value(scope.value(node), scope, node.span)
+        return float(value) if isinstance(value, Fraction) else value
+
+    positional = [evaluate(node) for node in request.call.arguments] if request.call else []
+    named = {name.text: evaluate(node) for name, node in request.call.named} if request.call else {}
+    signature = inspect.signature(make)
     try:
-        bound = inspect.signature(make).bind(*first, *arguments, **named)
+        bound = signature.bind(*leading, *positional, **named)
     except TypeError:
-        takes = comma_list(list(inspect.signature(make).parameters)[len(first) :]) or "no arguments"
+        takes = comma_list(list(signature.parameters)[len(leading) :]) or "no arguments"
         raise UsageError(f"cannot make `{request.text}`: it takes {takes}") from None
     return make(*bound.args, **bound.kwargs)

@@ -1,4 +1,4 @@
-"""Strategies that depend only on the state, played from a table."""
+"""Stationary strategies, which depend only on the state and are played from a table. `uniform` and `minimax` are two."""
 
 from functools import cached_property
 
@@ -7,6 +7,7 @@ import numpy as np
 from gamelang.model.game import Game
 from gamelang.play.engine.sampling import AliasTables
 from gamelang.play.engine.stage import Player, PlayerFactory, Stage
+from gamelang.play.players.options import PlayerOptions
 from gamelang.solvers import problem
 from gamelang.solvers.value import game_value
 from gamelang.support import progress
@@ -17,14 +18,25 @@ _MINIMAX_SECONDS = 30
 
 
 class Stationary(PlayerFactory):
+    """A stationary strategy as a player.
+
+    Args:
+        name: The player's name.
+        game: The game to be played.
+        seat: 0 for P1, 1 for P2.
+        strategy: float [state_action], the probability of each of the seat's actions in each state.
+    """
+
     def __init__(self, name: str, game: Game, seat: int, strategy: np.ndarray) -> None:
-        """`strategy` is a vector over the seat's slots."""
-        self.name, self.game, self.seat = name, game, seat
+        self.name = name
+        self.game = game
+        self.seat = seat
         self.strategy = np.ascontiguousarray(strategy, np.float64)
         self.sees = {"state": None} if game.states > 1 else {}
 
     @cached_property
     def tables(self) -> AliasTables:
+        """The strategy as a distribution for each state, ready to draw from."""
         return AliasTables(self.game.state_action_start(self.seat), self.strategy)
 
     def bind(self, stage: Stage) -> Player:
@@ -35,19 +47,22 @@ class Stationary(PlayerFactory):
 
 
 class _StationaryPlayer(Player):
-    def __init__(self, stage: Stage, entrant: Stationary) -> None:
-        super().__init__(stage, entrant.seat)
-        self.entrant = entrant
-        self.fixed_strategy = entrant.strategy
+    """Draws straight from its tables. With several states, it writes `probabilities` only if it is asked to."""
+
+    def __init__(self, stage: Stage, factory: Stationary) -> None:
+        super().__init__(stage, factory.seat)
+        self.factory = factory
+        self.fixed_strategy = factory.strategy
         if stage.game.states == 1:
-            self.probabilities[:, : len(entrant.strategy)] = entrant.strategy
+            self.probabilities[:, : len(factory.strategy)] = factory.strategy
 
     def draw(self) -> list[Call]:
         stage = self.stage
         if stage.game.actions[self.seat].width == 1:
             return []
         keys = stage.keys(f"action {self.seat}")
-        return [self.entrant.tables.draw(keys, stage.clock, stage.state, stage.actions[self.seat], within=True)]
+        action = stage.actions[self.seat]
+        return [self.factory.tables.draw(keys, stage.clock, which=stage.state, chosen=action, within=True)]
 
     def reveal(self) -> None:
         self.before = self.revealing()
@@ -55,29 +70,38 @@ class _StationaryPlayer(Player):
     def revealing(self) -> list[Call]:
         if self.stage.game.states == 1:
             return []
-        return [following(self, self.entrant.strategy[None], np.zeros(len(self.stage), np.int64))]
+        return [follow_strategies(self, self.factory.strategy[None], np.zeros(len(self.stage), np.int64))]
 
 
-def following(player: Player, strategies: np.ndarray, chosen: np.ndarray) -> Call:
-    """Writes the player's probabilities. A run follows the row `chosen[run]` of `strategies`, each over slots."""
+def follow_strategies(player: Player, strategies: np.ndarray, chosen: np.ndarray) -> Call:
+    """Returns the call that writes a player's `probabilities` from one of several stationary strategies.
+
+    Args:
+        player: The player.
+        strategies: float64 [strategy, state_action].
+        chosen: int64 [run], the strategy that each run follows. The call reads both arrays anew at each stage.
+    """
     stage = player.stage
-    return _copy_rows(strategies, chosen, stage.game.state_action_start(player.seat), stage.state, player.probabilities)
+    start = stage.game.state_action_start(player.seat)
+    return _copy_rows(strategies, chosen, start, stage.state, player.probabilities)
 
 
 @routine
 def _copy_rows(strategies: F2, chosen: I1, state_action_start: I1, state: U1, rows: F2) -> None:
     for run in range(len(state)):
-        first, last = state_action_start[state[run]], state_action_start[state[run] + np.uint64(1)]
+        first = state_action_start[state[run]]
+        end = state_action_start[state[run] + np.uint64(1)]
         for action in range(rows.shape[1]):
-            rows[run, action] = strategies[np.uint64(chosen[run]), first + action] if first + action < last else 0.0
+            rows[run, action] = strategies[np.uint64(chosen[run]), first + action] if first + action < end else 0.0
 
 
-def uniform(name: str, game: Game, seat: int, setup: object) -> PlayerFactory:
+def uniform(name: str, game: Game, seat: int, options: PlayerOptions) -> PlayerFactory:
+    """Returns the player that picks uniformly among the available actions."""
     return Stationary(name, game, seat, problem.uniform(game.dynamics, seat))
 
 
-def minimax(name: str, game: Game, seat: int, setup: object) -> PlayerFactory:
-    """The seat's optimal strategy in the zero-sum game on P1's reward."""
+def minimax(name: str, game: Game, seat: int, options: PlayerOptions) -> PlayerFactory:
+    """Returns the seat's optimal strategy in the zero-sum game on P1's reward, with a notice if it is not proved."""
     value = game_value(game, deadline=Deadline(_MINIMAX_SECONDS))
     if not value.bracket.converged:
         ends = f"{value.bracket.lower:.6g} and {value.bracket.upper:.6g}"

@@ -1,11 +1,14 @@
-"""The game with vector payoffs (reward, duration, y), (3.9) of Mannor and Shimkin (2002), and how to steer in it.
+"""The game with vector payoffs of Mannor and Shimkin (2002), (3.9), and how P1 steers the mean payoff in it.
 
-Reward and duration are scaled to [0, 1], as in `envelopes.projection`. C is the hull of the long-run vectors of the
-pairs (best reply to g, g). For any direction u, P1's optimal strategy in the game with the reward u·m earns at least
-u·c, where c is the point of C for P2's optimal g. Both `approach` and `blackwell` rest on that.
+A stage pays the vector m = (reward, duration, y), where y has a 1 for the state and P2's action, or for the signal.
+Reward and duration are scaled to [0, 1], as in `envelopes/core/projection.py`. The target set C is the convex hull of
+the long-run vectors of the pairs (best response to g, g), over P2's stationary strategies g.
+
+For any direction u, P1's optimal strategy in the zero-sum game with the reward u·m earns at least u·c, where c is the
+point of C for P2's optimal g. Both `approach` and `blackwell` rest on that fact.
 
 Under Assumption 1 the bias of every such game is bounded. So the optimal strategies hold from every state, and play
-need not return to the anchor before it changes strategy.
+need not return to the anchor (the state that each player can force) before it changes strategy.
 """
 
 from typing import NamedTuple
@@ -19,145 +22,209 @@ from gamelang.model.game import Game, Quantity
 from gamelang.solvers.planning import long_run_distribution, plan_long_run
 from gamelang.support.jit import F1, F2, I1, kernel
 
-_ROUNDS = 500
-_SETTLING_STEPS = 10_000
-_ROUNDING = 1e-9
+_MOST_ROUNDS = 500  # of each solve
+_MOST_MIXING_STEPS = 10_000
+_WIDEST_BRACKET = 1e-9  # on the gain of a best response that counts as found
 
 
-class Vectors(NamedTuple):
-    """For each i, a stage in `cell[i]` adds `weight[i]` to `coordinate[i]`, on average."""
+class VectorPayoffs(NamedTuple):
+    """The expected vector payoff of each cell, as a sparse matrix, and what best responses need.
+
+    Attributes:
+        cell: [term]. For each term, a stage in this cell…
+        coordinate: [term]. …adds to this coordinate of the vector…
+        weight: [term]. …this amount, on average.
+        reward: [cell], the reward that best responses maximise, with any tie-breaking.
+        duration: [cell], the length of a stage. It is empty if every stage lasts 1.
+        anchor: A state that each player can force play to reach.
+        irreducible: 1 if play reaches every state whatever the players do, or else 0.
+    """
 
     cell: I1
     coordinate: I1
     weight: F1
-    reward: F1  # [cell]: what best replies maximise
-    duration: F1  # [cell], or empty for ones
+    reward: F1
+    duration: F1
     anchor: int
     irreducible: int
 
 
 class Plans(NamedTuple):
-    """What `steer` last wrote, with the run as the first axis."""
+    """What `steer` last wrote for each run.
+
+    Attributes:
+        f: float64 [run, state_action], P1's stationary strategy.
+        bias: float64 [run, 2, state], the warm starts of the projected game and of the best response.
+        point: float64 [run, coordinate], the point of C.
+    """
 
     f: np.ndarray
-    bias: np.ndarray  # the warm starts of its two solves
+    bias: np.ndarray
     point: np.ndarray
 
 
-def scaled(ends: tuple[float, float], values: np.ndarray) -> np.ndarray:
-    """With these ends at 0 and 1."""
+def _rescale(values: np.ndarray, ends: tuple[float, float]) -> np.ndarray:
+    """Maps `ends` to 0 and 1."""
     least, greatest = ends
-    return (values - least) / (greatest - least) if greatest > least else np.zeros(len(values))
+    if greatest > least:
+        return (values - least) / (greatest - least)
+    return np.zeros(len(values))
 
 
-def vectors_of(replies: BestResponses, reward_ends: tuple[float, float]) -> Vectors:
-    game, counted, cells = replies.game, replies.frequencies, np.arange(replies.game.cells)
-    means = [scaled(reward_ends, game.reward.mean)]
+def vector_payoffs(responses: BestResponses, reward_ends: tuple[float, float]) -> VectorPayoffs:
+    """Returns the vector payoffs of the game of `responses`, with the rewards `reward_ends` scaled to 0 and 1."""
+    game = responses.game
+    frequencies = responses.frequencies
+    cells = np.arange(game.cells)
+
+    # The first coordinates are the reward and the duration, to which every cell adds.
+    amounts = [_rescale(game.reward.mean, reward_ends)]
     if game.duration:
-        means.append(scaled(game.duration.bounds, game.duration.mean))
-    return Vectors(
-        np.concatenate([counted.cell, *[cells] * len(means)]),
-        np.concatenate([FREQUENCIES.start + counted.coordinate, np.arange(len(means)).repeat(len(cells))]),
-        np.concatenate([counted.share, *means]),
-        np.array(replies.problem.reward),
-        np.array(replies.units.duration) if game.duration else np.empty(0),
-        replies.anchor,
-        int(replies.structure.irreducible),
+        amounts.append(_rescale(game.duration.mean, game.duration.bounds))
+    amount_coordinates = np.arange(len(amounts)).repeat(game.cells)
+
+    return VectorPayoffs(
+        cell=np.concatenate([frequencies.cell, np.tile(cells, len(amounts))]),
+        coordinate=np.concatenate([FREQUENCIES.start + frequencies.coordinate, amount_coordinates]),
+        weight=np.concatenate([frequencies.share, *amounts]),
+        reward=np.array(responses.problem.reward),
+        duration=np.array(responses.units.duration) if game.duration else np.empty(0),
+        anchor=responses.anchor,
+        irreducible=int(responses.structure.irreducible),
     )
 
 
-def by_outcome(game: Game, quantity: Quantity | None, ends: tuple[float, float] | None = None) -> np.ndarray:
-    """What each outcome yields, scaled by `ends`, or else by its bounds."""
+def scaled_by_outcome(game: Game, quantity: Quantity | None, ends: tuple[float, float] | None = None) -> np.ndarray:
+    """Returns float64 [outcome], the amount of a quantity, with `ends` or else its bounds scaled to 0 and 1.
+
+    A quantity that the game lacks is 0.
+    """
     cell = group_of_items(game.dynamics.outcome_start)
     if quantity is None:
         return np.zeros(len(cell))
-    return scaled(ends or quantity.bounds, quantity.at(cell, slice(None)))
+    return _rescale(quantity.at(cell, slice(None)), ends or quantity.bounds)
 
 
 @kernel
-def project(vectors: Vectors, direction: F1, least: float, payoff: F1) -> None:
-    """Each cell's reward in the game projected on a direction, which is scaled to length 1.
+def project_payoffs(vectors: VectorPayoffs, direction: F1, least_reward_weight: float, payoff: F1) -> None:
+    """Writes the reward of each cell in the game projected on a direction.
 
-    More reward never hurts, so its weight is at least `least`: a little, to break ties.
+    Args:
+        vectors: The vector payoffs.
+        direction: [coordinate]. It is scaled to length 1.
+        least_reward_weight: A small floor on the direction's reward. More reward never hurts, so it breaks ties.
+        payoff: [cell], which receives the result.
     """
     cell, coordinate, weight = vectors[:3]
-    lead = max(direction[REWARD], least)
-    square = lead * lead
+    reward_weight = max(direction[REWARD], least_reward_weight)
+    squared_length = reward_weight * reward_weight
     for index in range(REWARD + 1, len(direction)):
-        square += direction[index] ** 2
-    scale = 1 / np.sqrt(square)
+        squared_length += direction[index] ** 2
+    scale = 1 / np.sqrt(squared_length)
+
     for index in range(len(payoff)):
         payoff[index] = 0.0
-    for index in range(len(cell)):
-        along = lead if coordinate[index] == REWARD else direction[coordinate[index]]
-        payoff[cell[index]] += scale * along * weight[index]
+    for term in range(len(cell)):
+        along = reward_weight if coordinate[term] == REWARD else direction[coordinate[term]]
+        payoff[cell[term]] += scale * along * weight[term]
 
 
 @kernel
-def steer(dynamics: Dynamics, vectors: Vectors, directions: F2, epsilon: float, plans: Plans) -> None:
+def steer(dynamics: Dynamics, vectors: VectorPayoffs, directions: F2, epsilon: float, plans: Plans) -> None:
     """Writes for each run a point of C, and a strategy that does as well along the run's direction, within ε.
 
-    If the best reply is not found, the point stays as it is, and so is still in C.
+    If the best response is not found, the run's point stays as it is, and so is still in C.
+
+    Args:
+        dynamics: The game, with the learner as P1.
+        vectors: Its vector payoffs.
+        directions: [run, coordinate].
+        epsilon: The tolerance ε of the projected game's solution.
+        plans: The last plans, which are warm starts and receive the new ones.
     """
-    states, cells = len(dynamics.rows), len(vectors.reward)
-    payoff, mass = np.empty(cells), np.empty(states)
-    reply, g = np.empty(dynamics.row_start[states]), np.zeros(dynamics.column_start[states])
-    held = states == 0  # false; a literal would have `plan` compiled for each value
+    states = len(dynamics.rows)
+    by_cell = np.empty(len(vectors.reward))  # scratch space, which each step below overwrites
+    by_state = np.empty(states)
+    response = np.empty(dynamics.row_start[states])
+    g = np.zeros(dynamics.column_start[states])
+    no_durations = np.empty(0)
+
+    # As literals, False and True would have `plan_long_run` compiled once for each.
+    g_is_free = states == 0
+    g_is_fixed = not g_is_free
+
     for run in range(len(directions)):
-        f, bias = plans.f[run], plans.bias[run]
-        project(vectors, directions[run], epsilon, payoff)
-        plan_long_run(dynamics, payoff, np.empty(0), held, f, g, bias[0], epsilon, _ROUNDS)
-        for cell in range(cells):
-            payoff[cell] = vectors.reward[cell]
+        # Solve the projected game, for P1's strategy and P2's optimal g.
+        bias = plans.bias[run]
+        project_payoffs(vectors, directions[run], epsilon, by_cell)
+        plan_long_run(dynamics, by_cell, no_durations, g_is_free, plans.f[run], g, bias[0], epsilon, _MOST_ROUNDS)
+
+        # Find the best response to g in the game itself.
+        for cell in range(len(by_cell)):
+            by_cell[cell] = vectors.reward[cell]
         if not vectors.irreducible:
-            _ignore_unreachable(dynamics, vectors.anchor, g, payoff)
+            _ignore_unreachable(dynamics, vectors.anchor, g, by_cell)
         lower, upper = plan_long_run(
-            dynamics, payoff, vectors.duration, not held, reply, g, bias[1], TIE_TOLERANCE, _ROUNDS
+            dynamics, by_cell, vectors.duration, g_is_fixed, response, g, bias[1], TIE_TOLERANCE, _MOST_ROUNDS
         )
-        if not upper - lower <= _ROUNDING:
-            continue
-        for state in range(states):
-            mass[state] = state == vectors.anchor
-        long_run_distribution(dynamics, reply, g, mass, _SETTLING_STEPS)
-        shares = payoff
-        for state in range(states):
-            cell = dynamics.cell_start[state]
-            for row in range(dynamics.row_start[state], dynamics.row_start[state + 1]):
-                for column in range(dynamics.column_start[state], dynamics.column_start[state + 1]):
-                    shares[cell] = mass[state] * reply[row] * g[column]
-                    cell += 1
-        average(vectors, shares, plans.point[run])
+
+        # The long-run vector of that pair is the point of C.
+        if upper - lower <= _WIDEST_BRACKET:
+            _cell_frequencies(dynamics, vectors.anchor, response, g, by_state, by_cell)
+            mean_vector(vectors, by_cell, plans.point[run])
 
 
 @kernel
-def average(vectors: Vectors, shares: F1, point: F1) -> None:
-    """The mean vector of play that spends these shares of its stages in the cells."""
+def _cell_frequencies(dynamics: Dynamics, anchor: int, f: F1, g: F1, by_state: F1, by_cell: F1) -> None:
+    """Writes the long-run share of stages in each state and in each cell, when f and g play from the anchor."""
+    states = len(by_state)
+    for state in range(states):
+        by_state[state] = state == anchor
+    long_run_distribution(dynamics, f, g, by_state, _MOST_MIXING_STEPS)
+
+    for state in range(states):
+        cell = dynamics.cell_start[state]
+        for row in range(dynamics.row_start[state], dynamics.row_start[state + 1]):
+            for column in range(dynamics.column_start[state], dynamics.column_start[state + 1]):
+                by_cell[cell] = by_state[state] * f[row] * g[column]
+                cell += 1
+
+
+@kernel
+def mean_vector(vectors: VectorPayoffs, shares: F1, point: F1) -> None:
+    """Writes to `point` the mean vector payoff of play that spends `shares[cell]` of its stages in each cell."""
     for index in range(len(point)):
         point[index] = 0.0
-    for index in range(len(vectors.cell)):
-        point[vectors.coordinate[index]] += shares[vectors.cell[index]] * vectors.weight[index]
+    for term in range(len(vectors.cell)):
+        point[vectors.coordinate[term]] += shares[vectors.cell[term]] * vectors.weight[term]
 
 
 @kernel
 def _ignore_unreachable(dynamics: Dynamics, anchor: int, g: F1, reward: F1) -> None:
-    """Gives the least reward to the states that g never lets play reach from the anchor.
+    """Gives the least reward, 0, to the states that g never lets play reach from the anchor.
 
-    P1 can leave them, so its best reply then earns the same from every state, as `plan` needs.
+    P1 can leave those states, so its best response then earns the same from every state, as `plan_long_run` needs.
     """
     states = len(dynamics.rows)
-    waiting, reached, count = np.empty(states, np.int64), np.zeros(states), 1
-    waiting[0], reached[anchor] = anchor, 1.0
-    while count:
-        count -= 1
-        state = waiting[count]
-        first = dynamics.cell_start[state]
-        for cell in range(first, dynamics.cell_start[state + 1]):
-            if g[dynamics.column_start[state] + (cell - first) % dynamics.columns[state]] > 0:
+    reached = np.zeros(states)
+    reached[anchor] = 1.0
+    stack = np.empty(states, np.int64)
+    stack[0] = anchor
+    waiting = 1
+    while waiting:
+        waiting -= 1
+        state = stack[waiting]
+        first_cell = dynamics.cell_start[state]
+        for cell in range(first_cell, dynamics.cell_start[state + 1]):
+            column = dynamics.column_start[state] + (cell - first_cell) % dynamics.columns[state]
+            if g[column] > 0:
                 for outcome in range(dynamics.outcome_start[cell], dynamics.outcome_start[cell + 1]):
                     successor = dynamics.successor[outcome]
                     if not reached[successor]:
-                        waiting[count], reached[successor] = successor, 1.0
-                        count += 1
+                        reached[successor] = 1.0
+                        stack[waiting] = successor
+                        waiting += 1
+
     for state in range(states):
         for cell in range(dynamics.cell_start[state], dynamics.cell_start[state + 1]):
             reward[cell] *= reached[state]

@@ -1,6 +1,10 @@
-"""The game and its stages as Python code sees them from one seat. An action is an index into `Seat.actions`."""
+"""The game and its stages as a user's Python code sees them from one seat.
 
-from collections.abc import Mapping
+Here an action is an index into `Seat.actions`, which is the same in every state. The engine instead numbers an action
+among those that are available in the state.
+"""
+
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,127 +13,185 @@ import numpy as np
 from gamelang.model.dynamics import cell_actions, read_only
 from gamelang.model.game import Game, Label, Quantity
 from gamelang.play.engine.stage import Stage
-from gamelang.play.engine.totals import yielded
 from gamelang.support import limits
 from gamelang.support.errors import GamelangError
 
+_FIELDS_HIDDEN_BY_FEEDBACK = {"reward": ("other", "signal"), "signal": ("other",)}
+
 
 class Seat:
-    """What a learner written in Python is told before play. Its arrays are read-only."""
+    """What a learner written in Python is told before play. Its arrays are read-only.
 
-    rng: np.random.Generator  # the run's own stream, in the form for one run
-    rngs: list[np.random.Generator]  # one for each run, in the form for many
+    Attributes:
+        game: The game.
+        index: 0 for P1, 1 for P2.
+        stages: The length of a run.
+        actions: The labels of the seat's own actions.
+        other_actions: The labels of the opponent's actions.
+        reward_bounds: The least and the greatest reward that a stage can pay the seat.
+        runs: The number of runs that this instance of the learner plays.
+        rng: The run's own random generator, in the form for one run.
+        rngs: A generator for each run, in the form for many.
+    """
+
     runs: int
+    rng: np.random.Generator
+    rngs: list[np.random.Generator]
 
     def __init__(self, game: Game, index: int, stages: int) -> None:
-        self.game, self.index, self.stages = game, index, stages
+        self.game = game
+        self.index = index
+        self.stages = stages
         self.actions: tuple[Label, ...] = game.actions[index].labels
         self.other_actions: tuple[Label, ...] = game.actions[1 - index].labels
         self.reward_bounds: tuple[float, float] = game.reward_of(index).bounds
-        self._tables: dict[Quantity | None, np.ndarray] = {}  # shared with copies
+        self._tables: dict[str, np.ndarray] = {}  # made on demand, and shared with the copies that the runs get
 
     @property
     def available(self) -> np.ndarray:
-        """bool [state, action]."""
-        if None not in self._tables:
-            own = self.game.actions[self.index]
+        """bool [state, action]: whether the action can be played in the state."""
+        if "available" not in self._tables:
+            actions = self.game.actions[self.index]
             limits.require("bytes", self.game.states * len(self.actions), "`seat.available` needs {} bytes")
-            self._tables[None] = read_only((own.positions >= 0)[own.menu_of], np.bool_)
-        return self._tables[None]
+            self._tables["available"] = read_only((actions.positions >= 0)[actions.menu_of], np.bool_)
+        return self._tables["available"]
 
     @property
     def payoff(self) -> np.ndarray:
-        """[state, own action, other's action]: the seat's expected reward; 0 where an action is not available."""
-        return self._dense(self.game.reward_of(self.index))
+        """float64 [state, own action, other's action]: the seat's expected reward, or 0 if one is not available."""
+        return self._dense_table("payoff", self.game.reward_of(self.index))
 
     @property
     def duration(self) -> np.ndarray:
         """The expected length of a stage, laid out as `payoff` is."""
-        return self._dense(self.game.duration) if self.game.duration else np.broadcast_to(1.0, self._shape)
+        if self.game.duration is None:
+            return np.broadcast_to(1.0, self._shape)
+        return self._dense_table("duration", self.game.duration)
 
     @property
     def _shape(self) -> tuple[int, int, int]:
         return self.game.states, len(self.actions), len(self.other_actions)
 
-    def _dense(self, quantity: Quantity) -> np.ndarray:
-        if quantity not in self._tables:
-            game, (states, own, other) = self.game, self._shape
+    def _dense_table(self, name: str, quantity: Quantity) -> np.ndarray:
+        if name not in self._tables:
+            states, own, other = self._shape
             limits.require("bytes", 8 * states * own * other, "a table over all states and actions needs {} bytes")
-            state, *within = cell_actions(game.dynamics)
-            chosen = [each.index(state, at) for each, at in zip(game.actions, within, strict=True)]
+            state, *positions = cell_actions(self.game.dynamics)
+            indices = [self.game.actions[seat].index(state, positions[seat]) for seat in (0, 1)]
             table = np.zeros(self._shape)
-            table[state, chosen[self.index], chosen[1 - self.index]] = quantity.mean
-            self._tables[quantity] = read_only(table, np.float64)
-        return self._tables[quantity]
+            table[state, indices[self.index], indices[1 - self.index]] = quantity.mean
+            self._tables[name] = read_only(table, np.float64)
+        return self._tables[name]
+
+    def _read_only_parts(self) -> list[object]:
+        """What a copy of a learner may share with the original."""
+        return [self.game, self._tables, *self._tables.values()]
 
 
 class Outcome:
-    """A stage that has been played. In the form for many runs, each field but `t` is an array over the runs."""
+    """A stage that has been played. In the form for many runs, each field but `t` is an array over the runs.
 
-    t: int  # the stages played before this one
+    Reading a field that the feedback hides raises a `GamelangError`.
+
+    Attributes:
+        t: The number of stages before this one.
+        state: The state in which it was played.
+        me: The seat's own action, as executed after any noise.
+        other: The opponent's action.
+        reward: The seat's realised reward.
+        duration: The realised length of the stage.
+        signal: An index into `game.signal.labels`.
+        next_state: The state that it led to.
+    """
+
+    t: int
     state: Any
-    me: Any  # as executed, after any noise
+    me: Any
     other: Any
     reward: Any
     duration: Any
-    signal: Any  # an index into `game.signal.labels`
+    signal: Any
     next_state: Any
 
     def __init__(self, fields: dict[str, Any]) -> None:
         self.__dict__ = fields
 
     def __repr__(self) -> str:
-        return f"Outcome({', '.join(f'{name}={value}' for name, value in vars(self).items() if name[0] != '_')})"
+        fields = [f"{name}={value}" for name, value in vars(self).items() if not name.startswith("_")]
+        return f"Outcome({', '.join(fields)})"
 
-    if not TYPE_CHECKING:  # which would take any name for a field
+    if not TYPE_CHECKING:  # a type checker that saw `__getattr__` would accept any name as a field
 
         def __getattr__(self, name):
-            if reason := vars(self).get("_withheld", {}).get(name):
+            reason = vars(self).get("_hidden", {}).get(name)
+            if reason:
                 raise GamelangError(f"cannot read `outcome.{name}`: {reason}")
             raise AttributeError(f"an outcome has no `{name}`")
 
 
-def withheld(game: Game, seat: int, feedback: str | None) -> dict[str, str]:
-    """The fields of an outcome that the seat cannot read, with the reasons. Feedback limits P1 alone."""
-    hidden = {"reward": ("other", "signal"), "signal": ("other",)}.get(feedback or "", ()) if seat == 0 else ()
-    reasons = dict.fromkeys(hidden, f"--feedback {feedback} hides it")
-    return reasons if game.signal else {**reasons, "signal": "this game has no `signal`"}
+def hidden_fields(game: Game, seat: int, feedback: str | None) -> dict[str, str]:
+    """Returns the fields of an `Outcome` that a seat cannot read, each with the reason. Feedback limits P1 alone."""
+    reasons = {}
+    if seat == 0 and feedback in _FIELDS_HIDDEN_BY_FEEDBACK:
+        reasons = dict.fromkeys(_FIELDS_HIDDEN_BY_FEEDBACK[feedback], f"--feedback {feedback} hides it")
+    if not game.signal:
+        reasons["signal"] = "this game has no `signal`"
+    return reasons
 
 
 class OutcomeReader:
-    """Reads the stage that has just been played, before the state moves on."""
+    """Reads the fields of an `Outcome` from a stage that has been played, before its state moves on.
 
-    def __init__(self, stage: Stage, seat: int, withheld: Mapping[str, str]) -> None:
-        self.stage, self.seat, self.withheld = stage, seat, withheld
-        self.state, self._successor = stage.state.view(np.int64), stage.successor.view(np.int64)
+    It indexes with int64 views of the stage's arrays, which NumPy takes faster than uint64.
+
+    Args:
+        stage: The stage.
+        seat: The seat whose view it takes.
+        hidden: The fields to leave out.
+
+    Attributes:
+        state: int64 [run], a live view of the stage's state.
+    """
+
+    def __init__(self, stage: Stage, seat: int, hidden: Mapping[str, str]) -> None:
+        self.stage = stage
+        self.seat = seat
+        self.hidden = hidden
+        self.state = stage.state.view(np.int64)
 
     def fields(self) -> dict[str, np.ndarray]:
-        """New arrays, over the runs."""
-        fields = {"state": self.state.copy(), "next_state": self._successor.copy()}
-        for name, (values, index) in self._look_ups.items():
-            fields[name] = values[index()]
-        return fields
+        """Returns a new array over the runs for each field but `t`."""
+        return {name: read() for name, read in self._readers.items()}
 
     @cached_property
-    def _look_ups(self) -> dict[str, tuple[np.ndarray, Any]]:
-        stage, game = self.stage, self.stage.game
-
-        def action(seat: int) -> tuple[np.ndarray, Any]:
-            actions, chosen = game.actions[seat], stage.actions[seat].view(np.int64)
-            if len(actions.menus) == 1:
-                return actions.menus[0], lambda: chosen
-            return actions.menus, lambda: (actions.menu_of[self.state], chosen)
-
-        def amount(values: np.ndarray, index: np.ndarray) -> tuple[np.ndarray, Any]:
-            signed = index.view(np.int64)
-            return values, lambda: signed
-
-        found = {
-            "me": action(self.seat),
-            "other": action(1 - self.seat),
-            "reward": amount(*yielded(stage, game.reward_of(self.seat))),
-            "duration": amount(*yielded(stage, game.duration or Quantity(np.broadcast_to(1.0, game.cells)))),
+    def _readers(self) -> dict[str, Callable[[], np.ndarray]]:
+        game = self.stage.game
+        readers: dict[str, Callable[[], np.ndarray]] = {
+            "state": self.state.copy,
+            "next_state": self.stage.successor.view(np.int64).copy,
+            "me": self._action_reader(self.seat),
+            "other": self._action_reader(1 - self.seat),
+            "reward": self._amount_reader(game.reward_of(self.seat)),
+            "duration": self._amount_reader(game.duration or Quantity(np.broadcast_to(1.0, game.cells))),
         }
         if game.signal:
-            found["signal"] = amount(game.signal.index, stage.outcome)
-        return {name: each for name, each in found.items() if name not in self.withheld}
+            readers["signal"] = _table_reader(game.signal.index, self.stage.outcome)
+        return {name: read for name, read in readers.items() if name not in self.hidden}
+
+    def _action_reader(self, seat: int) -> Callable[[], np.ndarray]:
+        actions = self.stage.game.actions[seat]
+        if len(actions.menus) == 1:
+            return _table_reader(actions.menus[0], self.stage.actions[seat])
+        position = self.stage.actions[seat].view(np.int64)
+        return lambda: actions.menus[actions.menu_of[self.state], position]
+
+    def _amount_reader(self, quantity: Quantity) -> Callable[[], np.ndarray]:
+        if quantity.realised is None:
+            return _table_reader(quantity.mean, self.stage.cell)
+        return _table_reader(quantity.realised, self.stage.outcome)
+
+
+def _table_reader(table: np.ndarray, index: np.ndarray) -> Callable[[], np.ndarray]:
+    """Returns a function that looks up the current values of a uint64 `index` in a table."""
+    signed_index = index.view(np.int64)
+    return lambda: table[signed_index]

@@ -34,7 +34,7 @@ def scores_of_one_more_episode(block, episodes):
     block.play_until(episodes * horizon)
     before, first = player.hedges.totals[0].copy(), int(block.stage.state[0])
     block.play_until((episodes + 1) * horizon)
-    return player.hedges.totals[0] - before, first, player.known.models[0]
+    return player.hedges.totals[0] - before, first, player.estimator.models[0]
 
 
 def estimated(game, model, first):
@@ -184,7 +184,7 @@ def test_policies_are_the_same_though_dead_memory_differs():
     )
     block = block_of(game, "adaptive-op-exp3", "alternating")
     block.play_until(300)
-    assert block.players[0].library.shelves.counts[0, :3].tolist() == [50, 50, 0]
+    assert block.players[0].store.shelves.counts[0, :3].tolist() == [50, 50, 0]
 
 
 def test_too_many_policies_for_the_adaptive_one():
