@@ -1,3 +1,5 @@
+"""The PettingZoo and Gymnasium environments: observations, masks, seeds, copies and refusals."""
+
 import copy
 import pickle
 import subprocess
@@ -60,7 +62,8 @@ def test_runs_are_those_of_simulate(games, seat):
         def update(self, outcome):
             self.stages.append((outcome.reward, outcome.duration))
 
-    game, options = games["guarded"], {"steps": 50, "noise": 0.2}
+    game = games["guarded"]
+    options = {"steps": 50, "noise": 0.2}
     players = ("hedge", First) if seat else (First, "hedge")
     gamelang.simulate(game, *players, runs=3, seed=7, baseline="none", **options)
     env = gamelang.gym_env(game, "hedge", player=game.players[seat], **options)
@@ -85,19 +88,23 @@ def test_masks_and_feedback(games):
     env = gamelang.gym_env(games["guarded"], "uniform", feedback="signal")
     assert list(env.features) == ["queue", "last(gate)", "last(signal)"]
     seen, _ = env.reset(seed=0)
-    assert env.features["queue"][seen["observation"][0]] < 5
-    while (queue := env.features["queue"][seen["observation"][0]]) < 5:
+    queue = env.features["queue"][seen["observation"][0]]
+    assert queue < 5
+    while queue < 5:
         assert seen["action_mask"].tolist() == [1, 1]
         seen, reward, *_ = env.step(1)
         assert reward == 2 + env.features["last(signal)"][seen["observation"][2]] - queue
+        queue = env.features["queue"][seen["observation"][0]]
     assert seen["action_mask"].tolist() == env.action_masks().tolist() == [1, 0]
     with pytest.warns(UserWarning, match="`admit` is not available to gate"):
         seen, *_, info = env.step(1)
-    assert info["replaced"] and seen["observation"][1] == 0
+    assert info["replaced"]
+    assert seen["observation"][1] == 0
 
 
 def test_the_opponent_remembers_across_episodes_until_the_run_ends(games):
-    env, totals = gamelang.gym_env(games["episodic"], "later", steps=3), []
+    env = gamelang.gym_env(games["episodic"], "later", steps=3)
+    totals = []
     for seed in (0, None, None, None, None, 0):
         env.reset(seed=seed)
         stages = [env.step(0) for _ in range(3)]
@@ -109,7 +116,8 @@ def test_the_opponent_remembers_across_episodes_until_the_run_ends(games):
 
 
 def test_refusals(games, monkeypatch):
-    game, env = games["repeated"], gamelang.parallel_env(games["repeated"])
+    game = games["repeated"]
+    env = gamelang.parallel_env(games["repeated"])
     with pytest.raises(UsageError, match="call `reset` first"):
         env.step({"row": 0, "col": 0})
     env.reset()
@@ -142,8 +150,38 @@ def test_a_copy_goes_on_as_the_original_does(duplicate, settings, played):
     env.reset(seed=4)
     env.reset()
     list(play(env, [0, 1, 1, 0, 1, 0, 0][:played]))
-    twin, later = duplicate(env), [1, 0, 0, 1] * 5
+    twin = duplicate(env)
+    later = [1, 0, 0, 1] * 5
     assert list(play(twin, later)) == list(play(env, later))
+
+
+class Counting:
+    """An opponent that counts, across all its instances, how often it is asked to play."""
+
+    asked = 0
+
+    def start(self, seat):
+        self.rng = seat.rng
+
+    def play(self, state):
+        Counting.asked += 1
+        return int(self.rng.integers(2))
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_a_copy_shows_the_same_without_replaying_the_run(games, duplicate):
+    env = gamelang.gym_env(games["repeated"], Counting, render_mode="ansi")
+    with pytest.raises(UsageError, match="call `reset` first"):
+        duplicate(env).step(0)
+    env.reset(seed=1)
+    for _ in range(20):
+        env.step(1)
+
+    asked = Counting.asked
+    twin = duplicate(env)
+    assert Counting.asked == asked
+    assert "last(row) = defect" in twin.render()
+    assert [twin.step(0)[1] for _ in range(30)] == [env.step(0)[1] for _ in range(30)]
 
 
 def test_gymnasiums_own_seed_decides_an_unseeded_run():
@@ -153,7 +191,8 @@ def test_gymnasiums_own_seed_decides_an_unseeded_run():
 
     first, second, third = (gamelang.gym_env("rock-paper-scissors", "uniform") for _ in range(3))
     assert rewards(first) == rewards(first, seed=first.np_random_seed)
-    second.np_random, third.np_random = np.random.default_rng(1), np.random.default_rng(1)
+    second.np_random = np.random.default_rng(1)
+    third.np_random = np.random.default_rng(1)
     assert rewards(second) == rewards(third)
 
 

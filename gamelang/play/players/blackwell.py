@@ -127,7 +127,7 @@ def _project_on_hull(points: F2, shares: F1, mean: F1, direction: F1) -> float:
 
 @kernel
 def _extreme_points(points: F2, shares: F1, direction: F1, reward_weight: float) -> tuple[int, int, float]:
-    """Returns the point that is least far along a direction, the furthest that has a share, and the gap between them."""
+    """Returns the point least far along a direction, the furthest that has a share, and the gap between them."""
     nearest = 0
     furthest = 0
     least = np.inf

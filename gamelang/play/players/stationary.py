@@ -1,4 +1,4 @@
-"""Stationary strategies, which depend only on the state and are played from a table. `uniform` and `minimax` are two."""
+"""Stationary strategies, such as `uniform` and `minimax`: they depend only on the state, and play from a table."""
 
 from functools import cached_property
 

@@ -1,4 +1,4 @@
-"""Draws, streams and blocks."""
+"""Sampling, the runs' random streams, noise and the sums of rewards."""
 
 import numpy as np
 import pytest

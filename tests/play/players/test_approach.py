@@ -132,13 +132,20 @@ def test_under_signals_play_does_not_depend_on_what_they_hide():
 @pytest.mark.parametrize("seat", [0, 1])
 def test_the_certificate_bounds_the_distance_in_either_seat(learner, seat):
     game = random_game(3, states=2, durations=True)
-    played = block(game, *[learner, "q-learning"][:: 1 - 2 * seat], range(1))
-    played.observers.append(observer := Totals().bind(played))
-    played.play_until(steps := 50_000)
-    player, sums = played.players[seat], observer.read()
-    means = (1 - 2 * seat) * sums["reward"][0] / steps, sums["duration"][0] / steps, player.realised[0, 2:] / steps
+    steps = 50_000
+    players = ("q-learning", learner) if seat else (learner, "q-learning")
+    played = block(game, *players, range(1))
+    observer = Totals().bind(played)
+    played.observers.append(observer)
+    played.play_until(steps)
+
+    player = played.players[seat]
+    sums = observer.read()
+    reward = -sums["reward"][0] if seat else sums["reward"][0]
+    means = (reward / steps, sums["duration"][0] / steps, player.realised[0, 2:] / steps)
     distance = ConvexBayes(from_seat(game, seat)[0]).project(*means, 1e-3, Deadline(600)).distance
-    assert distance.converged and distance.lower <= player.metrics()["certificate"][0] < 0.03
+    assert distance.converged
+    assert distance.lower <= player.metrics()["certificate"][0] < 0.03
 
 
 def test_the_second_seat_learns_from_its_own_reward():

@@ -1,3 +1,5 @@
+"""`calibrated`: its calibration score, its best responses and the envelopes that it attains."""
+
 from collections import defaultdict
 
 import numpy as np
@@ -29,9 +31,10 @@ class Spoiler(PlayerFactory):
     name = "spoiler"
 
     def bind(self, stage):
-        player, width = Player(stage, 1), stage.game.actions[1].width
+        player = Player(stage, 1)
+        width = stage.game.actions[1].width
 
-        def meet(learner, entrant):
+        def meet(learner, factory):
             learner.reveal()
             player.before = [least_likely(learner.probabilities, width, player.probabilities)]
 
@@ -56,12 +59,16 @@ def test_the_score_is_that_of_the_forecasts_that_were_made_and_answered():
     block = Block(
         game, [build.player_factory(game, "calibrated", 0), build.player_factory(game, "hedge", 1)], range(1), 0
     )
-    player, errors, payoff = block.players[0], defaultdict(float), game.reward.mean.reshape(3, 3)
+    player = block.players[0]
+    errors = defaultdict(float)
+    payoff = game.reward.mean.reshape(3, 3)
     for time in range(1, 1001):
         offered = player.tables[0, player.counts[0, 2:6], FORECAST : FORECAST + 3].copy()
         block.play_until(time)
-        forecast, (own, other) = offered[player.drawn[0]], (each[0] for each in block.stage.actions)
-        assert forecast.min() >= -1e-12 and forecast.sum() == pytest.approx(1)
+        forecast = offered[player.drawn[0]]
+        own, other = (actions[0] for actions in block.stage.actions)
+        assert forecast.min() >= -1e-12
+        assert forecast.sum() == pytest.approx(1)
         assert (payoff @ forecast)[own] == pytest.approx((payoff @ forecast).max())
         errors[forecast.tobytes()] += np.eye(3)[other] - forecast
     assert len(errors) > 16  # so the table has grown

@@ -1,3 +1,5 @@
+"""Classifiers: how categories are numbered and refined, and what a learner gains by them."""
+
 from collections import Counter
 from math import isqrt
 
@@ -29,15 +31,16 @@ def numbered(keys):
     return [numbers.setdefault(key, len(numbers)) for key in keys]
 
 
-def categories(game, stages, **setup):
+def categories(game, stages, **player_options):
     """The opponent's actions and the categories, each [run, stage]."""
-    played = block(game, "regret-matching", "uniform", range(2), stages=stages, **setup)
-    looks = lambda: played.stage.actions[1], lambda: played.players[0].categories.category
-    return [each.T.tolist() for each in recorded(played, stages, *looks)]
+    played = block(game, "regret-matching", "uniform", range(2), stages=stages, **player_options)
+    classifier = played.players[0].categories
+    other, category = recorded(played, stages, lambda: played.stage.actions[1], lambda: classifier.category)
+    return other.T.tolist(), category.T.tolist()
 
 
-def earnings(game, learner, opponent, stops, runs, **setup):
-    return totals(game, seated(game, learner, opponent, stages=max(stops), **setup), stops, runs=runs, jobs=1)
+def earnings(game, learner, opponent, stops, runs, **player_options):
+    return totals(game, seated(game, learner, opponent, stages=max(stops), **player_options), stops, runs=runs, jobs=1)
 
 
 @pytest.mark.parametrize(
@@ -64,12 +67,14 @@ def test_refinement_by_time():
 
 def test_refinement_by_class():
     for other, found in zip(*categories(parse(GAME), 900, classifier="order"), strict=True):
-        samples, keys = Counter(), []
+        samples = Counter()
+        keys = []
         for time in range(900):
             level = next(i for i in range(9) if samples[tuple(other[time - i : time])] < 32 * 2**i)
             keys.append(tuple(other[time - level : time]))
             samples[keys[-1]] += 1
-        assert found == numbered(keys) and max(map(len, keys)) == 3
+        assert found == numbered(keys)
+        assert max(map(len, keys)) == 3
 
 
 def test_a_finite_family_stops_at_its_finest_rule():
@@ -86,7 +91,8 @@ def test_refinement_stays_safe_when_rules_branch_widely(refine):
 
 
 def test_a_category_is_a_learner_of_its_own():
-    game, other = parse(GAME), np.random.default_rng(0).integers(2, size=300)
+    game = parse(GAME)
+    other = np.random.default_rng(0).integers(2, size=300)
     mixed = dictated(game, build.player_factory(game, "hedge", 0, PlayerOptions(300, classifier="scattered")), other)[0]
     for category in (1, 4, 100):
         stages = np.arange(300) ** 2 % 101 == category
@@ -131,21 +137,24 @@ def test_order_one_misses_the_third_order_opponent():
         for rule in ("order(1)", "order(3)")
     )
     assert first.regret["order(3)"].mean == pytest.approx(0.51, abs=0.01)
-    assert third.regret["order(3)"].mean < 0.001 and third.reward.mean == pytest.approx(0.7149, abs=0.003)
+    assert third.regret["order(3)"].mean < 0.001
+    assert third.reward.mean == pytest.approx(0.7149, abs=0.003)
 
 
 @pytest.mark.parametrize("refine", ["time", "class"])
 def test_refinement_finds_the_order(refine):
-    game, stops = load("third-order"), [10**5, 10**6]
+    game = load("third-order")
+    stops = [10**5, 10**6]
     best = earnings(game, "informed", "remembering", stops, 2)
     earned = earnings(game, LEARNER, "remembering", stops, 2, classifier="order", refine=refine)
     assert best[1].mean() / 10**6 == pytest.approx(0.7149, abs=0.002)
     assert ((best - earned).mean(axis=1) / stops < [0.008, 0.0015]).all()
 
 
-def at_stages(opponent, stages, **setup):
+def at_stages(opponent, stages, **player_options):
     """The mean reward in each of some stages, counted from 1."""
-    played, rewards = block(load("rare-tails"), LEARNER, opponent, range(1), stages=stages[-1], **setup), []
+    played = block(load("rare-tails"), LEARNER, opponent, range(1), stages=stages[-1], **player_options)
+    rewards = []
     for stage in stages:
         played.play_until(stage)
         assert played.stage.actions[1].all()
@@ -155,7 +164,8 @@ def at_stages(opponent, stages, **setup):
 
 def test_rare_tails_are_called_only_with_their_own_rule():
     tails = [n * (n + 3) // 2 for n in range(1, 1413)]
-    assert all(isqrt(8 * t + 9) ** 2 == 8 * t + 9 for t in tails) and tails[-1] <= 10**6 < tails[-1] + 1414
+    assert all(isqrt(8 * t + 9) ** 2 == 8 * t + 9 for t in tails)
+    assert tails[-1] <= 10**6 < tails[-1] + 1414
     assert at_stages("spreading", tails, classifier="squares").mean() >= 0.98
     assert at_stages("spreading", tails, classifier="order").mean() < -0.98
 

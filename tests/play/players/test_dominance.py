@@ -1,3 +1,5 @@
+"""The greedy path, and the strategy that dominates a learner."""
+
 import numpy as np
 import pytest
 

@@ -1,3 +1,5 @@
+"""Learners over experts: their advice, countable families in blocks, and the bounds on regret."""
+
 import numpy as np
 import pytest
 
@@ -26,11 +28,11 @@ learner newest = argmax(index(a) for a in actions(me))
 )
 
 
-def panel(game, *experts, stages=10_000):
+def experts_of(game, *experts, stages=10_000):
     return build.experts(game, 0, PlayerOptions(stages, experts))
 
 
-def over(learner, *experts, stages=10_000):
+def learner_over(learner, *experts, stages=10_000):
     return build.player_factory(parse(GAME), learner, 0, PlayerOptions(stages, experts))
 
 
@@ -47,7 +49,7 @@ def test_the_mixed_action_is_the_weighted_advice():
     tails = np.stack(np.broadcast_arrays(time % 2 == 0, time % 3 == 0, np.roll(other, 1) * (time > 0), 0.75, 0.5), -1)
     right = np.where(other[..., None], tails, 1 - tails)
     weights = np.exp(0.3 * (right.cumsum(axis=1) - right))
-    learner = over("hedge(rate=0.3)", "every(2)", "every(3)", "copycat", "mostly_tails", "uniform")
+    learner = learner_over("hedge(rate=0.3)", "every(2)", "every(3)", "copycat", "mostly_tails", "uniform")
     expected = (weights * tails).sum(axis=2) / weights.sum(axis=2)
     assert np.allclose(dictated(parse(GAME), learner, other)[..., 1], expected)
 
@@ -75,9 +77,8 @@ def test_a_countable_family_in_blocks(k):
     stages = 200_000
     regret = 1 - result("experts", "regret-matching", f"every({k})", experts="every", steps=stages, runs=4).reward.mean
     assert regret <= (k * (k - 1) / 2) ** 2 / stages + 1.44 * stages**-0.25
-    assert (
-        regret < 0.01 < 1 - result("experts", "regret-matching", f"every({k})", experts="every[:2]").reward.mean - 0.2
-    )
+    assert regret < 0.01
+    assert result("experts", "regret-matching", f"every({k})", experts="every[:2]").reward.mean < 0.79
 
 
 def test_each_block_starts_afresh_with_one_more_expert():
@@ -90,17 +91,17 @@ def test_each_block_starts_afresh_with_one_more_expert():
 
 
 def test_an_expert_that_joins_late_has_seen_the_whole_history():
-    tails = dictated(parse(GAME), over("newest", "late"), [1] * 40)[0, :, 1]
+    tails = dictated(parse(GAME), learner_over("newest", "late"), [1] * 40)[0, :, 1]
     assert tails.tolist() == [time > 5 * block_at(time) for time in range(40)]
 
 
 def test_play_does_not_depend_on_the_horizon():
-    short, long = (dictated(parse(GAME), over("hedge", "every", stages=n), [0, 0, 1] * 30) for n in (90, 10**6))
+    short, long = (dictated(parse(GAME), learner_over("hedge", "every", stages=n), [0, 0, 1] * 30) for n in (90, 10**6))
     assert np.allclose(short, long)
 
 
 def test_finite_experts_stay_and_countable_families_take_turns():
-    experts = panel(parse(GAME), "every", "copycat", "late", "pure", stages=9)
+    experts = experts_of(parse(GAME), "every", "copycat", "late", "pure", stages=9)
     assert experts.names == ["copycat", "pure(heads)", "pure(tails)", "every(1)", "late(1)", "every(2)", "late(2)"]
     assert [experts.in_use(time) for time in (0, 1, 8)] == [4, 5, 5]
     bound = experts.bind(Stage(parse(GAME), range(2), 0))
@@ -111,12 +112,12 @@ def test_finite_experts_stay_and_countable_families_take_turns():
 
 def test_experts_see_what_the_learner_really_played():
     own = [1, 0, 0, 1, 1]
-    assert dictated(parse(GAME), over("hedge", "again"), [0] * 5, own)[0, 1:, 1].tolist() == own[:-1]
+    assert dictated(parse(GAME), learner_over("hedge", "again"), [0] * 5, own)[0, 1:, 1].tolist() == own[:-1]
 
 
 @pytest.mark.parametrize(("expert", "rows"), [("every[:5]", 1), ("mostly_tails", 1), ("tally", 8), ("stubborn", 8)])
 def test_only_experts_that_advise_all_runs_alike_are_asked_once(expert, rows):
-    bound = panel(parse(GAME), expert).bind(Stage(parse(GAME), range(8), 0))
+    bound = experts_of(parse(GAME), expert).bind(Stage(parse(GAME), range(8), 0))
     assert len(bound.advice) == rows
 
 
@@ -129,15 +130,15 @@ def test_learner_and_baseline_draw_the_same_secrets():
 def test_ten_thousand_members_compile_once():
     game = parse(GAME)
     before = native.machine_code.cache_info()
-    learner = over("fictitious-play", "every[:10000]")
+    learner = learner_over("fictitious-play", "every[:10000]")
     assert dictated(game, learner, np.arange(120) % 37 == 0)[0, 38:, 1].nonzero()[0].tolist() == [36, 73]
     after = native.machine_code.cache_info()
     assert after.hits + after.misses - before.hits - before.misses == 2  # the learner, and the family
 
 
-def test_a_learner_as_opponent_is_plain_unless_the_setup_says_otherwise():
-    def matches(**setup):
-        played = block(parse(GAME), "every(2)", "fictitious-play", classifier="order(1)", experts=["pure"], **setup)
+def test_a_learner_as_opponent_is_plain_unless_the_options_say_otherwise():
+    def matches(**options):
+        played = block(parse(GAME), "every(2)", "fictitious-play", classifier="order(1)", experts=["pure"], **options)
         return recorded(played, 100, lambda: played.stage.actions[0] == played.stage.actions[1])[0][20:].mean()
 
     assert matches() >= 0.5
@@ -155,10 +156,10 @@ def test_any_learner_takes_experts_and_a_classifier_in_a_game_with_states(learne
 
 def test_refusals():
     with pytest.raises(UsageError, match="is a classifier"):
-        panel(parse(GAME), "order(1)")
+        experts_of(parse(GAME), "order(1)")
     with pytest.raises(UsageError, match="did you mean `copycat`"):
-        panel(parse(GAME), "copycta")
+        experts_of(parse(GAME), "copycta")
     with with_limits(members=10), pytest.raises(LimitError, match="there are 12 experts"):
-        panel(parse(GAME), "every[:6]", "late[:6]")
+        experts_of(parse(GAME), "every[:6]", "late[:6]")
     with pytest.raises(gamelang.GamelangError, match="--feedback reward hides"):
         result(parse(GAME), "exp3", "uniform", experts="copycat", feedback="reward")

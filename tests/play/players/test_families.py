@@ -1,3 +1,5 @@
+"""The built-in families: their sizes, their members' names and how each member plays."""
+
 from itertools import product
 
 import numpy as np
@@ -21,7 +23,8 @@ def names(text, game=CALLING):
 
 
 def behaviour(outputs, moves, inputs, depth):
-    nodes, seen = [0], []
+    nodes = [0]
+    seen = []
     for _ in range(depth):
         seen += [outputs[node] for node in nodes]
         nodes = [moves[node * inputs + each] for node in nodes for each in range(inputs)]
@@ -52,11 +55,13 @@ def test_a_name_in_a_table_names_that_member_again():
         *_, name = names(text)
         whole, one = (select_members(parse(CALLING), 0, parse_request(each)) for each in (text, name))
         assert one.members == whole.members[-1:]
-    assert names("every[2]") == ["every(3)"] and names("pure") == ["pure(heads)", "pure(tails)"]
+    assert names("every[2]") == ["every(3)"]
+    assert names("pure") == ["pure(heads)", "pure(tails)"]
 
 
-def test_members_as_entrants_share_a_compilation_and_keep_their_own_behaviour():
-    game, other = parse(CALLING), np.array(list(product((0, 1), repeat=4)))
+def test_members_as_players_share_a_compilation_and_keep_their_own_behaviour():
+    game = parse(CALLING)
+    other = np.array(list(product((0, 1), repeat=4)))
     members = build.player_factories(game, "automata(2)", 0)
     assert len({dictated(game, each, other).tobytes() for each in members}) == 26
     assert len({id(each.compiled) for each in members}) == 1
@@ -64,7 +69,8 @@ def test_members_as_entrants_share_a_compilation_and_keep_their_own_behaviour():
 
 
 def test_lookup_tables_read_the_last_actions():
-    game, other = parse(CALLING), np.random.default_rng(0).integers(2, size=30)
+    game = parse(CALLING)
+    other = np.random.default_rng(0).integers(2, size=30)
     padded = np.r_[0, 0, other]
     for table, member in zip(product((0, 1), repeat=4), build.player_factories(game, "lookup(2)", 0), strict=True):
         assert (
@@ -73,31 +79,40 @@ def test_lookup_tables_read_the_last_actions():
 
 
 def test_machines_agree_with_a_plain_interpreter():
-    game, text = parse(CALLING), "machines(budget=7, cells=5)[:5000]"
-    other, members = np.random.default_rng(0).integers(2, size=25), select_members(game, 0, parse_request(text)).members
-    for member, entrant in list(zip(members, build.player_factories(game, text, 0), strict=True))[::97]:
+    game = parse(CALLING)
+    text = "machines(budget=7, cells=5)[:5000]"
+    other = np.random.default_rng(0).integers(2, size=25)
+    members = select_members(game, 0, parse_request(text)).members
+    for member, factory in list(zip(members, build.player_factories(game, text, 0), strict=True))[::97]:
         _, opening, writes, shifts, modes, budget, cells = member
-        tape, head, expected = [opening] + [0] * (cells - 1), 0, []
+        tape = [opening] + [0] * (cells - 1)
+        head = 0
+        expected = []
         for action in other:
             expected.append(tape[head])
-            tape[head], mode = action, 1
+            tape[head] = action
+            mode = 1
             for _ in range(budget):
                 if mode:
                     rule = 2 * (mode - 1) + tape[head]
-                    tape[head], head, mode = writes[rule], (head + shifts[rule]) % cells, modes[rule]
-        assert dictated(game, entrant, other)[0, :, 1].tolist() == expected
+                    tape[head] = writes[rule]
+                    head = (head + shifts[rule]) % cells
+                    mode = modes[rule]
+        assert dictated(game, factory, other)[0, :, 1].tolist() == expected
 
 
 def test_markov_holds_every_pure_policy():
     policies = {tuple(each.stationary()) for each in build.player_factories(parse(GUARDED), "markov", 1)}
-    assert len(policies) == 6 and all(set(each) == {0, 1} and sum(each) == 3 for each in policies)
+    assert len(policies) == 6
+    assert all(set(each) == {0, 1} and sum(each) == 3 for each in policies)
 
 
 def test_automata_as_experts_learn_a_cycle_that_they_can_hold():
     def reward(experts):
         return result(parse(CALLING), "hedge", "every(3)", experts=experts, steps=1500, runs=2).reward.mean
 
-    assert reward("automata(3)") > 0.98 and reward("automata(2)") < 0.7
+    assert reward("automata(3)") > 0.98
+    assert reward("automata(2)") < 0.7
 
 
 @pytest.mark.parametrize(
@@ -115,13 +130,13 @@ def test_automata_as_experts_learn_a_cycle_that_they_can_hold():
 )
 def test_a_members_source_plays_as_it_does(game, member, seat):
     def actions(game, text):
-        played = block(game, *[text, "uniform"][:: 1 - 2 * seat])
+        players = ("uniform", text) if seat else (text, "uniform")
+        played = block(game, *players)
         return recorded(played, 60, lambda: played.stage.actions[seat])[0]
 
     original = actions(parse(game), member)
-    assert (
-        actions(gamelang.parse(f"{game}\n{member_source(parse(game), member, seat, 'copy')}"), "copy") == original
-    ).all()
+    source = member_source(parse(game), member, seat, "copy")
+    assert (actions(gamelang.parse(f"{game}\n{source}"), "copy") == original).all()
     assert original.any()
 
 

@@ -1,3 +1,5 @@
+"""The learners that are written in .game, against their formulas and their guarantees."""
+
 from fractions import Fraction
 from itertools import product
 
@@ -40,12 +42,14 @@ reward walker = if walker == back then 0.2 else if x == 5 then 1 else 0
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_contract(learner):
     """In both seats of a game with guarded actions: distributions, any units, and the same runs however split."""
-    game, whole = parse(GUARDED), block(parse(GUARDED), learner, learner, range(6))
+    game = parse(GUARDED)
+    whole = block(parse(GUARDED), learner, learner, range(6))
     state, *mixed = recorded(
         whole, 60, lambda: whole.stage.state, *(lambda each=each: each.probabilities for each in whole.players)
     )
     for rows, counts in zip(mixed, (game.dynamics.rows, game.dynamics.columns), strict=True):
-        assert rows.min() >= 0 and np.allclose(rows.sum(axis=2), 1)
+        assert rows.min() >= 0
+        assert np.allclose(rows.sum(axis=2), 1)
         assert not rows[1:][np.arange(rows.shape[2]) >= counts[state[:-1]][..., None]].any()
 
     part = block(parse(GUARDED, scale=1024, shift=-65536), learner, learner, range(4, 6))
@@ -55,7 +59,8 @@ def test_contract(learner):
         assert np.allclose(ours, theirs[:, 4:], atol=1e-9)
 
     alone, shared = (totals(game, seated(game, learner, learner), [30_000], runs=8, jobs=jobs) for jobs in (1, 2))
-    assert (alone == shared).all() and np.ptp(alone) > 0
+    assert (alone == shared).all()
+    assert np.ptp(alone) > 0
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
@@ -80,15 +85,18 @@ def test_a_fixed_temperature_leaves_some_regret():
         for given in ("temperature=0.1", "")
     )
     worth = np.array([-0.1, 0.3, -0.2])
-    assert fixed == pytest.approx(0.3 - softmax(worth / 2 / 0.1) @ worth, abs=0.005) and falling < 0.003
+    assert fixed == pytest.approx(0.3 - softmax(worth / 2 / 0.1) @ worth, abs=0.005)
+    assert falling < 0.003
 
 
 @pytest.mark.parametrize(
     ("stages", "regret"), list(enumerate(map(Fraction, ["1/2", "3/4", "7/8", "49/48", "7/6", "611/480"]), 1))
 )
 def test_worst_regret_of_regret_matching(stages, regret):
-    game, sequences = parse(CALLING), np.array(list(product((0, 1), repeat=stages)))
-    other, own = np.repeat(sequences, len(sequences), axis=0), np.tile(sequences, (len(sequences), 1))
+    game = parse(CALLING)
+    sequences = np.array(list(product((0, 1), repeat=stages)))
+    other = np.repeat(sequences, len(sequences), axis=0)
+    own = np.tile(sequences, (len(sequences), 1))
     mixed = dictated(game, build.player_factory(game, "regret-matching", 0), other, own)
     chance = np.take_along_axis(mixed, own[..., None], axis=2).prod(axis=(1, 2))
     earned = (chance * (own == other).sum(axis=1)).reshape(len(sequences), -1).sum(axis=1)
@@ -98,12 +106,17 @@ def test_worst_regret_of_regret_matching(stages, regret):
 
 def test_each_rule_against_its_formula():
     rng = np.random.default_rng(0)
-    reward, (own, other) = rng.uniform(-3, 9, (3, 4)), (rng.integers(count, size=200) for count in (3, 4))
-    game, unit = gamelang.Game.from_arrays(reward), (reward - reward.min()) / np.ptp(reward)
-    scores, n = np.cumsum(unit.T[other], axis=0) - unit.T[other], np.arange(200)[:, None]
+    reward = rng.uniform(-3, 9, (3, 4))
+    own = rng.integers(3, size=200)
+    other = rng.integers(4, size=200)
+    game = gamelang.Game.from_arrays(reward)
+    unit = (reward - reward.min()) / np.ptp(reward)
+    scores = np.cumsum(unit.T[other], axis=0) - unit.T[other]
+    n = np.arange(200)[:, None]
     plus, losses = np.zeros((2, 201, 3))
     for t in range(200):
-        mix, pace = plus[t] / plus[t].sum() if plus[t].any() else np.full(3, 1 / 3), np.sqrt(np.log(3) / (3 * t + 3))
+        mix = plus[t] / plus[t].sum() if plus[t].any() else np.full(3, 1 / 3)
+        pace = np.sqrt(np.log(3) / (3 * t + 3))
         plus[t + 1] = np.maximum(0, plus[t] + unit[:, other[t]] - mix @ unit[:, other[t]])
         estimate = (1 - unit[own[t], other[t]]) / (softmax(-pace * losses[t])[own[t]] + pace / 2)
         losses[t + 1] = losses[t] + estimate * np.eye(3)[own[t]]
@@ -138,7 +151,8 @@ def test_swap_regret_reaches_correlated_equilibrium_where_hedge_cycles():
         learner: [result(game, learner, learner, steps=50_000, baseline="swap").regret["swap"].mean for game in games]
         for learner in ("swap-regret", "hedge")
     }
-    assert max(swaps["swap-regret"]) < 0.01 and min(swaps["hedge"]) > 0.05
+    assert max(swaps["swap-regret"]) < 0.01
+    assert min(swaps["hedge"]) > 0.05
 
 
 def test_swap_regret_falls_with_many_actions_against_an_adaptive_opponent():
@@ -167,7 +181,8 @@ def test_a_learner_for_each_state_misses_the_cbe_when_it_steers():
         result(game, learner, "uniform", baseline="cbe", runs=2).regret["cbe"].mean
         for learner in ("regret-matching", "q-learning")
     )
-    assert myopic == pytest.approx(0.9 - 0.3, abs=0.02) and patient < 0.05
+    assert myopic == pytest.approx(0.9 - 0.3, abs=0.02)
+    assert patient < 0.05
 
 
 @pytest.mark.parametrize(
@@ -193,7 +208,8 @@ def test_only_q_learning_counts_time():
 
 
 def test_fictitious_play_is_dominated():
-    game, sequences = load("dominance"), np.array(list(product((0, 1), repeat=10)))
+    game = load("dominance")
+    sequences = np.array(list(product((0, 1), repeat=10)))
     before, after = (
         np.take_along_axis(dictated(game, build.player_factory(game, name, 0), sequences), sequences[..., None], axis=2)
         for name in ("fictitious-play", "improved")
@@ -206,7 +222,8 @@ def test_fictitious_play_is_dominated():
 @pytest.mark.parametrize("learner", ["regret-matching", "q-learning"])
 def test_no_learner_matches_the_truth_of_every_opponent(learner):
     regret = result("unlearnable", learner, "decided", baseline=["truth", "bayes"]).regret
-    assert regret["truth"].mean == pytest.approx(1, abs=0.02) and regret["bayes"].mean < 0.03
+    assert regret["truth"].mean == pytest.approx(1, abs=0.02)
+    assert regret["bayes"].mean < 0.03
 
 
 def test_the_library_is_deaf_to_the_names_of_the_game():

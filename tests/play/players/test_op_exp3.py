@@ -1,4 +1,4 @@
-"""`op-exp3` and `adaptive-op-exp3`."""
+"""`op-exp3` and `adaptive-op-exp3`: their optimistic scores, against brute force, and their regret."""
 
 from dataclasses import replace
 
@@ -19,10 +19,10 @@ from tests.play.episodic.regret import total_regret
 LEARNERS = {"op-exp3": "markov-policies", "adaptive-op-exp3": "general-policies"}
 
 
-def block_of(game, learner, opponent, runs=1, **setup):
+def block_of(game, learner, opponent, runs=1, **options):
     return Block(
         game,
-        [player_factory(game, learner, 0, PlayerOptions(1000, **setup)), player_factory(game, opponent, 1)],
+        [player_factory(game, learner, 0, PlayerOptions(1000, **options)), player_factory(game, opponent, 1)],
         range(runs),
         0,
     )
@@ -30,9 +30,11 @@ def block_of(game, learner, opponent, runs=1, **setup):
 
 def scores_of_one_more_episode(block, episodes):
     """What the first run's Hedge is given after that many, the episode's first state, and the model it then has."""
-    horizon, player = block.stage.game.horizon, block.players[0]
+    horizon = block.stage.game.horizon
+    player = block.players[0]
     block.play_until(episodes * horizon)
-    before, first = player.hedges.totals[0].copy(), int(block.stage.state[0])
+    before = player.hedges.totals[0].copy()
+    first = int(block.stage.state[0])
     block.play_until((episodes + 1) * horizon)
     return player.hedges.totals[0] - before, first, player.estimator.models[0]
 
@@ -75,22 +77,26 @@ def test_the_true_transitions_are_never_read(learner):
         if spoilt:
             noise = np.random.default_rng(0).random(len(game.dynamics.probability))
             object.__setattr__(game, "dynamics", game.dynamics._replace(probability=read_only(noise, np.float64)))
-        block, actions = block_of(game, learner, "switching", runs=4), []
+        block = block_of(game, learner, "switching", runs=4)
+        actions = []
         for time in range(1, 150):
             block.play_until(time)
             actions.append(block.stage.actions[0].tolist())
         earned.append(actions)
-    assert earned[0] == earned[1] and len({tuple(each) for each in earned[0]}) > 2
+    assert earned[0] == earned[1]
+    assert len({tuple(each) for each in earned[0]}) > 2
 
 
 @pytest.mark.parametrize("seed", [11, 12])
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_regret_grows_no_faster_than_the_root(learner, seed):
-    game, steps = games.random_game(seed, random_start=seed % 2), [250, 4000]
+    game = games.random_game(seed, random_start=seed % 2)
+    steps = [250, 4000]
     for opponent in ("fixed", "switching", "adaptive" if learner == "op-exp3" else "wary"):
         found = total_regret(game, learner, steps, 8, opponent=opponent, baseline=LEARNERS[learner])
         idle = total_regret(game, "uniform", steps, 8, opponent=opponent, baseline=LEARNERS[learner])
-        assert [total < 1.5 * episodes**0.5 for (total, _), episodes in zip(found, steps, strict=True)] == [True] * 2
+        for (total, _), episodes in zip(found, steps, strict=True):
+            assert total < 1.5 * episodes**0.5
         assert idle[-1][0] > 4 * steps[-1] ** 0.5
 
 
@@ -119,7 +125,8 @@ def test_only_the_adaptive_one_competes_with_general_policies():
     game = gamelang.load("lower-bound-3", horizon=2)
     game = gamelang.parse(game.spec.module.source.text + "strategy twice for coins = episode % 2", horizon=2)
     found = gamelang.simulate(game, list(LEARNERS), "twice", steps=400, runs=4, baseline="none").results
-    assert found[0].reward.mean < 0.6 and found[1].reward.mean > 0.98
+    assert found[0].reward.mean < 0.6
+    assert found[1].reward.mean > 0.98
 
 
 def test_where_p1_does_not_steer_nothing_is_enumerated():
@@ -130,7 +137,8 @@ def test_where_p1_does_not_steer_nothing_is_enumerated():
 
 
 def test_it_finds_the_best_expert_even_if_that_is_random_and_remembers():
-    game, experts = brute_force.random_game(1), ["echo", "moody", "coin"]
+    game = brute_force.random_game(1)
+    experts = ["echo", "moody", "coin"]
     for _ in range(2):
         values = {name: gamelang.evaluate(game, name, "moody").reward for name in experts}
         (found,) = gamelang.simulate(
@@ -175,7 +183,8 @@ def test_a_run_does_not_depend_on_the_others(learner):
         gamelang.simulate(game, learner, "wary", baseline=list(LEARNERS.values()), steps=200, runs=runs).curves()
         for runs in (2, 5)
     )
-    assert few and few == many[: len(few)]
+    assert few
+    assert few == many[: len(few)]
 
 
 def test_policies_are_the_same_though_dead_memory_differs():
@@ -208,5 +217,8 @@ def test_bad_requests(game, learner, message):
 
 
 def test_the_grid_is_the_finest_that_fits():
-    assert grid(1, 32).tolist() == [[1]] and grid(40, 32).shape == (40, 40)
-    assert grid(3, 32).shape == (3, 28) and np.allclose(grid(3, 32).sum(axis=0), 1) and grid(3, 32).min() == 0
+    assert grid(1, 32).tolist() == [[1]]
+    assert grid(40, 32).shape == (40, 40)
+    assert grid(3, 32).shape == (3, 28)
+    assert np.allclose(grid(3, 32).sum(axis=0), 1)
+    assert grid(3, 32).min() == 0

@@ -1,3 +1,5 @@
+"""Learners written in Python: both forms, what they are shown, and their errors."""
+
 import signal
 import threading
 import traceback
@@ -35,7 +37,8 @@ class Hedge:
     rate: float
 
     def start(self, seat):
-        self.seat, self.scores = seat, np.zeros(seat.available.shape)
+        self.seat = seat
+        self.scores = np.zeros(seat.available.shape)
 
     def play(self, state):
         weights = np.exp(self.rate * self.scores[state] / np.ptp(self.seat.reward_bounds)) * self.seat.available[state]
@@ -47,7 +50,8 @@ class Hedge:
 
 class ManyHedges:
     def start(self, seat):
-        self.seat, self.runs = seat, np.arange(seat.runs)
+        self.seat = seat
+        self.runs = np.arange(seat.runs)
         self.scores = np.zeros((seat.runs, *seat.available.shape))
 
     def play_all(self, states):
@@ -69,7 +73,8 @@ def answering(answer, method="play"):
 
 @pytest.mark.parametrize("seat", [0, 1])
 def test_both_forms_play_exactly_as_the_built_in_does(rooms, seat):
-    given, rewards = Hedge(0.3), []
+    given = Hedge(0.3)
+    rewards = []
     for learner in ("hedge(rate=0.3)", given, ManyHedges):
         players = ("uniform", learner) if seat else (learner, "uniform")
         rewards.append(run(rooms, *players, runs=70, noise=0.1).results[0].reward)
@@ -87,11 +92,13 @@ def test_outcomes_agree_with_the_report_and_can_be_kept(rooms):
     assert result.learner == "Watcher(rate=0)"
     assert [each.t for each in seen] == list(range(40))
     assert [each.next_state for each in seen[:-1]] == [each.state for each in seen[1:]]
-    seat, cells = gamelang.Seat(rooms, 0, 40), [(each.state, each.me, each.other) for each in seen]
+    seat = gamelang.Seat(rooms, 0, 40)
+    cells = [(each.state, each.me, each.other) for each in seen]
     reward, duration = (sum(table[cell] for cell in cells) for table in (seat.payoff, seat.duration))
     assert reward / duration == pytest.approx(result.reward.mean)
     for each in seen:
-        served, admitted = rooms.signal.labels[each.signal], rooms.actions[0].labels[each.me] == "admit"
+        served = rooms.signal.labels[each.signal]
+        admitted = rooms.actions[0].labels[each.me] == "admit"
         assert each.reward == 2 * admitted + served - rooms.assignment(each.state)["queue"]
 
 
@@ -184,7 +191,8 @@ def test_ctrl_c_stops_it(rooms, hears_ctrl_c):
 
 
 def test_audit_and_attack_take_one(tmp_path):
-    game, log = gamelang.Game.from_arrays([[2, 0], [0, 1]]), tmp_path / "log.csv"
+    game = gamelang.Game.from_arrays([[2, 0], [0, 1]])
+    log = tmp_path / "log.csv"
     run(game, "uniform", "uniform", trace=log)
     audits = [gamelang.audit(game, log, learner=each, runs=3) for each in ("hedge(rate=0.3)", Hedge(0.3))]
     assert audits[0].learners[0].reward == audits[1].learners[0].reward

@@ -19,7 +19,7 @@ OPPONENT = [0.5, 0.125, 0.375]  # the first action earns 0.59, the second 0.125
 
 
 def actions_of(game, learner, stages, opponent=OPPONENT):
-    """[stage, run], for the last hundred stages; and the actions played in the first twenty."""
+    """The learner's actions [stage, run] in the last hundred stages, and the set of those in the first twenty."""
     opposing = np.pad(opponent, (0, game.actions[1].width - len(opponent)))
     rival = Stationary("rival", game, 1, np.tile(opposing, game.states))
     block = Block(game, (build.player_factory(game, learner, 0, PlayerOptions(stages=stages)), rival), range(8), 0)
