@@ -64,7 +64,7 @@ class HashTables(Stateful):
 
 
 @kernel
-def find_place(entries: I3, run: int, key: int) -> np.uint64:
+def find_place(entries: I3, run: int, key: int | np.int64) -> np.uint64:
     """Returns the place of a key in a run's table or, if the key is absent, the empty place where it belongs."""
     mask = np.uint64(entries.shape[1] - 1)
     place = (np.uint64(key) * np.uint64(numerics.GOLDEN) >> np.uint64(32)) & mask

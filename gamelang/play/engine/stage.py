@@ -7,6 +7,7 @@ takes part by listing native calls (`support.jit.Call`), which the loop in `bloc
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -115,7 +116,7 @@ class Calls(Participant):
 class Composite(Participant):
     """A participant that makes the calls of its `parts`, in their order."""
 
-    state_fields = ("parts",)
+    state_fields: ClassVar[tuple[str, ...]] = ("parts",)
 
     parts: Sequence[Participant]
 
@@ -150,7 +151,7 @@ class Player(Participant):
         fixed_strategy: float64 [state_action], its strategy, if that is played from a table of the states.
     """
 
-    state_fields = ("probabilities",)
+    state_fields: ClassVar[tuple[str, ...]] = ("probabilities",)
 
     fixed_strategy: np.ndarray | None = None
 

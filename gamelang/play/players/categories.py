@@ -11,6 +11,7 @@ many pieces a rule cuts a class into.
 """
 
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -104,7 +105,7 @@ class ProgramClassifier(Classifier):
 class _ProgramCategories(Categories):
     """Holds the rules' program, which writes `classes`: int64 [run, level]."""
 
-    state_fields = ("classes", "running")
+    state_fields: ClassVar[tuple[str, ...]] = ("classes", "running")
 
     def __init__(self, stage: Stage, classifier: ProgramClassifier) -> None:
         self.classes = aligned((len(stage), classifier.levels), np.int64)

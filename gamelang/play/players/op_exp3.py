@@ -9,6 +9,7 @@ Its policies are the experts that it is given, or else all deterministic Markov 
 
 from collections.abc import Mapping
 from math import inf
+from typing import ClassVar
 
 import numpy as np
 
@@ -157,7 +158,7 @@ class _OpExp3Player(Player):
         snapshots: int64 [run, word], the opponent's memory at the start of this episode.
     """
 
-    state_fields = ("picks", "hedges", "estimator", "snapshots")
+    state_fields: ClassVar[tuple[str, ...]] = ("picks", "hedges", "estimator", "snapshots")
 
     def __init__(self, stage: Stage, factory: OpExp3, groups: int) -> None:
         super().__init__(stage, factory.seat)
@@ -167,7 +168,7 @@ class _OpExp3Player(Player):
         self.hedges: Hedges | None = None
         self.estimator: Estimator | None = None
         self.snapshots: np.ndarray | None = None
-        self._memory = [self.picks]
+        self._memory: list[np.ndarray] = [self.picks]
 
     def start_learning(self, policies: PolicyClass, opponent: Player, opponent_factory: PlayerFactory) -> None:
         """Adds the calls that learn after each episode, and draws the first policy."""

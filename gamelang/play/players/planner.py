@@ -7,6 +7,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -124,7 +125,7 @@ class VectorPlayer(Player):
         realised: float64 [run, coordinate], the sums so far.
     """
 
-    state_fields = ("realised",)
+    state_fields: ClassVar[tuple[str, ...]] = ("realised",)
 
     def __init__(self, stage: Stage, planner: Planner) -> None:
         super().__init__(stage, planner.seat)
@@ -151,7 +152,7 @@ class EpochPlayer(VectorPlayer, ABC):
         epoch_end: The time at which this epoch ends.
     """
 
-    state_fields = ("plans", "epoch_end")
+    state_fields: ClassVar[tuple[str, ...]] = ("plans", "epoch_end")
 
     def __init__(self, stage: Stage, planner: Planner) -> None:
         super().__init__(stage, planner)
