@@ -1,4 +1,4 @@
-"""What frequencies show of P2's strategy, and the stationary play that produces them against it."""
+"""Reads P2's strategy from frequencies, and looks for stationary play of P1 that produces them against it."""
 
 from functools import cached_property
 
@@ -14,6 +14,7 @@ from gamelang.support.progress import Deadline
 
 
 def refuse_signals(counts: str, name: str, instead: str) -> None:
+    """Raises an error that recommends the envelope `instead`, if the envelope `name` is asked to count signals."""
     if counts == "signals":
         raise GamelangError(
             f"`{name}` reads the opponent's strategy from the frequencies, and signals hide it; use `{instead}`"
@@ -21,38 +22,66 @@ def refuse_signals(counts: str, name: str, instead: str) -> None:
 
 
 class EmpiricalStrategy:
-    """`solved` is the game with P2 held to what is shown. States beyond the anchor's reach count as unvisited."""
+    """P2's empirical strategy g at one point y. States that the anchor does not lead to count as unvisited.
+
+    Args:
+        responses: The game.
+        restricted_game: The same game, for solving with P2's strategy fixed in some states.
+        frequencies: The point y.
+        tolerance: The gap to aim for in `solution`.
+        deadline: For `solution`.
+
+    Attributes:
+        solution: That of the game in which P2 must play g in the visited states, and P1 picks one of them to start in.
+    """
 
     def __init__(
         self,
-        replies: BestResponses,
-        holding: RestrictedGame,
+        responses: BestResponses,
+        restricted_game: RestrictedGame,
         frequencies: np.ndarray,
         tolerance: float,
         deadline: Deadline,
     ) -> None:
-        self._replies, self._frequencies, self._g = replies, frequencies, replies.seen(frequencies)[0]
-        shares = np.bincount(replies.frequencies.state, frequencies) * replies.recurrent
-        self._visited, self.solved = shares > 0, holding.among(self._g, shares, tolerance, deadline)
+        self._responses = responses
+        self._frequencies = frequencies
+        self._g, _ = responses.seen(frequencies)
+        shares = np.bincount(responses.frequencies.state, frequencies) * responses.recurrent
+        self._visited = shares > 0
+        self.solution = restricted_game.solve_from_best_state(self._g, shares, tolerance, deadline)
 
     def optimal_point(self, deadline: Deadline) -> Point | None:
-        """That of the optimal strategies, if it has the frequencies. This spares a large game its linear program."""
-        point = self._replies.played(Pair(*self.solved.saddle), deadline)
-        return point if point and point.distance(self._frequencies) <= EXACT else None
+        """Returns the point of the optimal strategies, if its frequencies are y. This can spare a linear program."""
+        point = self._responses.evaluate(Pair(*self.solution.saddle), deadline)
+        if point is not None and point.distance(self._frequencies) <= EXACT:
+            return point
+        return None
 
     @cached_property
     def flows(self) -> FlowPolytope:
-        """P1's ways to keep play in the states visited."""
-        flows = FlowPolytope.of(self._replies.frequencies, self._g)
-        return flows.using(self._visited[flows.state] & (~self._visited @ flows.balance == 0))
+        """The flows against g that use only the actions of P1 that keep play in the visited states."""
+        flows = FlowPolytope.of(self._responses.frequencies, self._g)
+        never_leaves = ~self._visited @ flows.balance == 0
+        return flows.using(self._visited[flows.state] & never_leaves)
 
-    def nearest(self, flows: FlowPolytope, deadline: Deadline) -> tuple[Point | None, bool]:
-        """`FlowPolytope.nearest` for some of those ways, as the point of a pair that is optimal in the other states."""
-        flow, outside = flows.nearest(self._frequencies, deadline)
+    def nearest_point(self, flows: FlowPolytope, deadline: Deadline) -> tuple[Point | None, bool]:
+        """Finds the flow nearest to y, and turns it into a pair that is optimal in the states without flow.
+
+        Args:
+            flows: `self.flows`, or a part of it.
+            deadline: When to give up.
+
+        Returns:
+            The pair's point, or None if no flow was found within `ROUNDING` of y; and whether y is proved to be
+            outside the polytope.
+        """
+        flow, is_outside = flows.nearest(self._frequencies, deadline)
         if flow is None:
-            return None, outside
-        dynamics, (f, g, _) = self._replies.game.dynamics, self.solved.saddle
-        start = np.bincount(flows.state, flow, len(self._visited))
-        totals = start.repeat(dynamics.rows)
-        f = np.divide(np.bincount(flows.way, flow, len(f)), totals, out=f.copy(), where=totals > 0)
-        return self._replies.point(Pair(f, g, start), flows.cells @ flow), False
+            return None, is_outside
+
+        optimal_f, g, _ = self.solution.saddle
+        state_shares = np.bincount(flows.state, flow, len(self._visited))
+        action_shares = np.bincount(flows.original_index, flow, len(optimal_f))
+        totals = state_shares.repeat(self._responses.game.dynamics.rows)
+        f = np.divide(action_shares, totals, out=optimal_f.copy(), where=totals > 0)
+        return self._responses.point(Pair(f, g, state_shares), flows.cells @ flow), False

@@ -1,4 +1,7 @@
-"""Polytopes of long-run flows: what the dynamics allow, whether or not P1 is replying well."""
+"""The long-run frequencies that the dynamics allow, whether or not P1 plays well.
+
+In the long run, play enters each state as often as it leaves. These equations, *flow balance*, define a polytope.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,82 +15,127 @@ from gamelang.model.dynamics import cell_state_actions, group_of_items
 from gamelang.solvers.lp import LinearProgram
 from gamelang.support.progress import Deadline
 
-_IMBALANCE_PENALTY = 1e6
+_IMBALANCE_PENALTY = 1e6  # beside a cost of 1 for missing the frequencies
+_SEPARATION_MARGIN = 1e-6  # by how much a hyperplane must separate a point from the polytope
 
 
 @dataclass(frozen=True)
 class FlowPolytope:
-    """The distributions z, over some ways to play a stage, with `balance @ z == 0`. The matrices are sparse."""
+    """The distributions z with `balance @ z == 0`. A variable of z is the share of stages with one choice of actions.
 
-    cells: Any  # [cell, way]: the probability of the cell
-    counted: Any  # [coordinate of y, way]
-    balance: Any  # [state, way]: the probability of arriving in the state, less that of starting there
-    state: np.ndarray  # [way]
-    way: np.ndarray  # [way]: its number before any were left out
+    Attributes:
+        cells: Sparse [cell, variable], the probability that such a stage is played in the cell.
+        counted: Sparse [coordinate, variable], the probability that it is counted in that coordinate of y.
+        balance: Sparse [state, variable], the probability that it enters the state, less that of leaving it.
+        state: int [variable], the state in which it is played.
+        original_index: int [variable], its index before `using` left any variables out.
+    """
+
+    cells: Any
+    counted: Any
+    balance: Any
+    state: np.ndarray
+    original_index: np.ndarray
 
     @classmethod
     def of(cls, frequencies: Frequencies, g: np.ndarray | None = None) -> "FlowPolytope":
-        """A way is one of P1's slots, against `g`; without `g`, it is a cell."""
+        """Builds the polytope of a game.
+
+        Args:
+            frequencies: The game, and what y counts.
+            g: If given, P2 plays this strategy and the variables are P1's state-action pairs. If not, they are cells.
+        """
         from scipy.sparse import csc_array
 
-        game, dynamics = frequencies.game, frequencies.game.dynamics
-        (row, column), cell, state = (
-            cell_state_actions(dynamics),
-            np.arange(game.cells),
-            group_of_items(dynamics.cell_start),
-        )
-        cells = csc_array((np.ones(game.cells), (cell, cell)) if g is None else (g[column], (cell, row)))
-        outcome, shape = group_of_items(dynamics.outcome_start), (game.states, game.cells)
-        # A rare move would be lost in the rounding of 1 − P(staying).
-        moving = dynamics.probability * (dynamics.successor != state[outcome])
-        arriving, leaving = (csc_array((moving, (end, outcome)), shape) for end in (dynamics.successor, state[outcome]))
-        state = state if g is None else group_of_items(dynamics.row_start)
-        return cls(cells, frequencies.matrix @ cells, (arriving - leaving) @ cells, state, np.arange(len(state)))
+        game = frequencies.game
+        dynamics = game.dynamics
+        cell = np.arange(game.cells)
+        state_of_cell = group_of_items(dynamics.cell_start)
+        if g is None:
+            cells = csc_array((np.ones(game.cells), (cell, cell)))
+            state = state_of_cell
+        else:
+            row, column = cell_state_actions(dynamics)
+            cells = csc_array((g[column], (cell, row)))
+            state = group_of_items(dynamics.row_start)
 
-    def using(self, ways: np.ndarray) -> "FlowPolytope":
-        """Only the ways of a mask."""
+        # Only moves between states are summed: a rare move would be lost in the rounding of 1 − P(staying).
+        cell_of_outcome = group_of_items(dynamics.outcome_start)
+        source = state_of_cell[cell_of_outcome]
+        moving = dynamics.probability * (dynamics.successor != source)
+        shape = (game.states, game.cells)
+        entering = csc_array((moving, (dynamics.successor, cell_of_outcome)), shape)
+        leaving = csc_array((moving, (source, cell_of_outcome)), shape)
+        return cls(cells, frequencies.matrix @ cells, (entering - leaving) @ cells, state, np.arange(len(state)))
+
+    def using(self, keep: np.ndarray) -> "FlowPolytope":
+        """Returns the polytope with only the variables of the mask `keep`."""
         return FlowPolytope(
-            self.cells[:, ways], self.counted[:, ways], self.balance[:, ways], self.state[ways], self.way[ways]
+            cells=self.cells[:, keep],
+            counted=self.counted[:, keep],
+            balance=self.balance[:, keep],
+            state=self.state[keep],
+            original_index=self.original_index[keep],
         )
 
     def reachable(self, start: np.ndarray) -> "FlowPolytope":
-        """Only the ways of states that play can reach from the distribution `start`."""
+        """Returns the polytope with only the states that play can reach from the distribution `start` [state]."""
         from scipy.sparse import csr_array
         from scipy.sparse.csgraph import dijkstra
 
-        successor, way = self.balance.nonzero()
-        edges = self.state[way].astype(np.int32), successor.astype(np.int32)
-        graph = csr_array((np.ones(len(way)), edges), (len(start), len(start)))
-        return self.using(dijkstra(graph, indices=np.flatnonzero(start), min_only=True)[self.state] < np.inf)
+        successor, variable = self.balance.nonzero()
+        edges = (self.state[variable].astype(np.int32), successor.astype(np.int32))
+        graph = csr_array((np.ones(len(variable)), edges), (len(start), len(start)))
+        distance = dijkstra(graph, indices=np.flatnonzero(start), min_only=True)
+        return self.using(distance[self.state] < np.inf)
 
     def target(self) -> Target:
+        """Returns the frequencies of these flows, as a target for the master problem."""
         return Target(self.counted.toarray(), self._scaled_balance().toarray())
 
     def nearest(self, frequencies: np.ndarray, deadline: Deadline) -> tuple[np.ndarray | None, bool]:
-        """The flow nearest to the frequencies if one is within ROUNDING, and whether none is proved to have them."""
-        from scipy.sparse import eye_array, vstack
+        """Finds the flow whose frequencies are nearest to a point in L1 distance, by a linear program.
 
-        (states, ways), size = self.balance.shape, len(frequencies)
-        if not ways or deadline.passed:
-            return None, not ways
+        Returns:
+            The flow [variable], or None if none was found within `ROUNDING` of the point; and whether the point is
+            proved to be outside the polytope. The proof is a separating hyperplane, checked at every variable, so it
+            does not rest on the solver's accuracy.
+        """
+        variables = self.balance.shape[1]
+        if not variables:
+            return None, True
+        if deadline.passed:
+            return None, False
+
         balance = self._scaled_balance()
-        right = np.concatenate([frequencies, np.zeros(states), [1]])
-        program = LinearProgram(right, right)
-        program.add_columns(0.0, vstack([self.counted, balance, np.ones((1, ways))]))
-        for sign in (1, -1):
-            penalties = np.repeat([1, _IMBALANCE_PENALTY], [size, states])
-            program.add_columns(penalties, sign * eye_array(len(right), size + states))
-        solution = program.solve(deadline)
+        solution = self._distance_program(frequencies, balance).solve(deadline)
         if not solution.optimal:
             return None, False
         if solution.value <= ROUNDING:
-            flow = np.maximum(solution.x[:ways], 0)
+            flow = np.maximum(solution.x[:variables], 0)
             return flow / flow.sum(), False
-        prices, potentials = solution.duals[:size], solution.duals[size:-1]
-        return None, bool(prices @ frequencies > (prices @ self.counted + potentials @ balance).max() + 1e-6)
+
+        prices = solution.duals[: len(frequencies)]
+        potentials = solution.duals[len(frequencies) : -1]
+        greatest_inside = (prices @ self.counted + potentials @ balance).max()
+        return None, bool(prices @ frequencies > greatest_inside + _SEPARATION_MARGIN)
+
+    def _distance_program(self, frequencies: np.ndarray, balance: Any) -> LinearProgram:
+        """Rows: the frequencies, flow balance and a total of 1. Columns: the flow, then a slack for each sign."""
+        from scipy.sparse import eye_array, vstack
+
+        states, variables = balance.shape
+        size = len(frequencies)
+        right_side = np.concatenate([frequencies, np.zeros(states), [1]])
+        program = LinearProgram(right_side, right_side)
+        program.add_columns(0.0, vstack([self.counted, balance, np.ones((1, variables))]))
+        penalties = np.repeat([1, _IMBALANCE_PENALTY], [size, states])
+        for sign in (1, -1):
+            program.add_columns(penalties, sign * eye_array(len(right_side), size + states))
+        return program
 
     def _scaled_balance(self) -> Any:
-        """Each row's greatest entry is 1, so that no tolerance hides the imbalance of a state seldom left."""
+        """Scales each row to a greatest entry of 1, so that no tolerance hides the imbalance of a state seldom left."""
         from scipy.sparse import diags_array
 
         greatest = abs(self.balance).max(axis=1).toarray().ravel()

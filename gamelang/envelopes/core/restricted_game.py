@@ -1,4 +1,4 @@
-"""The game in which P2 is held to a stationary strategy in some states, and is free in the others."""
+"""Solves the game in which P2 must play a given stationary strategy in some states, and is free in the others."""
 
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -8,31 +8,47 @@ import numpy as np
 
 from gamelang.model.bracket import Bracket
 from gamelang.model.dynamics import group_of_items, make_dynamics, read_only
+from gamelang.model.game import Game
 from gamelang.solvers.graphs import end_components
 from gamelang.solvers.play import Play
 from gamelang.solvers.problem import Problem, Solution, fix_strategy, is_small
 from gamelang.solvers.refine import solve_precisely
 from gamelang.solvers.solve import solve
+from gamelang.solvers.structure import structure
 from gamelang.support import jit
 from gamelang.support.progress import Deadline
 
-_INTERPRETED_WORK = 10_000
-_NEAR_WINDOW = 10
-_ROUGH = 1e-4
+_MOST_INTERPRETED_OUTCOMES = 10_000  # summed over the solves
+_NEAR_WINDOW = 10  # in windows; rates up to this size need no extra precision
+_ROUGH_TOLERANCE = 1e-4
 
 
 class Saddle(NamedTuple):
-    """From `start`, g agrees with the frequencies and holds P1 to the upper end; f earns the lower against all such."""
+    """The strategies that prove the two ends of a restricted game's bracket.
+
+    Attributes:
+        f: P1's strategy. It earns at least the lower end against every strategy that obeys the restriction.
+        g: P2's strategy. It obeys the restriction, and holds P1 to the upper end.
+        start: [state], the distribution of the first state.
+    """
 
     f: np.ndarray
     g: np.ndarray
     start: np.ndarray
 
 
-class Solved(NamedTuple):
+class RestrictedSolution(NamedTuple):
+    """A bracket on a restricted game's value, the strategies that prove it, and the bias [state]."""
+
     bracket: Bracket
     saddle: Saddle
     bias: np.ndarray
+
+
+def envelope_start(game: Game) -> np.ndarray:
+    """Returns [state]: where play starts for an envelope. That is the anchor, or the game's start if it has none."""
+    anchor = structure(game).anchor
+    return game.start if anchor is None else np.eye(1, game.states, anchor)[0]
 
 
 def solve_within(problem: Problem, width: float, deadline: Deadline, bias: np.ndarray | None = None) -> Solution:
@@ -44,95 +60,117 @@ def solve_within(problem: Problem, width: float, deadline: Deadline, bias: np.nd
 
 
 class RestrictedGame:
-    """`held` is a mask of states. Every strategy covers all of its player's slots."""
+    """A long-run problem to solve under many restrictions of P2. Strategies cover all of a player's state-actions."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self._work = problem, 0
+        self.problem = problem
+        self._outcomes_solved = 0
 
     def solve(
         self,
         g: np.ndarray,
-        held: np.ndarray,
+        fixed: np.ndarray,
         tolerance: float,
         deadline: Deadline,
         *,
         start: np.ndarray | None = None,
         bias: np.ndarray | None = None,
-    ) -> Solved:
-        """`start` has a weight for each state. Unless one is positive, play starts where the problem does."""
-        start = start / start.sum() if start is not None and start.any() else self.problem.start
-        with self.kernels():
-            found = solve_within(
-                fix_strategy(replace(self.problem, start=start), 1, g, held), tolerance, deadline, bias
-            )
-        f, free = found.strategies
-        return Solved(found.bracket, Saddle(f, self._completed(g, held, free), start), found.bias)
+    ) -> RestrictedSolution:
+        """Solves the game in which P2 must play `g` in some states and is free in the rest.
 
-    def optimal_play(self, g: np.ndarray, held: np.ndarray, deadline: Deadline) -> Play:
-        """What nearly optimal strategies meet, for a problem in any units."""
-        with self.kernels():
-            f, free = solve_precisely(fix_strategy(self.problem, 1, g, held), _ROUGH, deadline).strategies
-            return Play.of(self.problem, (f, self._completed(g, held, free)))
-
-    def among(self, g: np.ndarray, shares: np.ndarray, tolerance: float, deadline: Deadline) -> Solved:
-        """P2 is held in the states that have a share, and P1 may start in any of them.
-
-        If play from the anchor can reach them all, then P1 can go back and try again until it reaches the best.
+        Args:
+            g: P2's stationary strategy, over its state-action pairs.
+            fixed: bool [state], true where P2 must play `g`.
+            tolerance: The gap to aim for, in the problem's units.
+            deadline: When it passes, the bracket is wider but still true.
+            start: [state], weights of the first state. If None or all 0, the problem's own.
+            bias: [state], a warm start.
         """
-        held = shares > 0
-        with self.kernels():
-            entries = self._classes(g, held)
-            if len(entries) < 2:
-                return self.solve(g, held, tolerance, deadline, start=shares)
-            found = solve_within(with_entrance(fix_strategy(self.problem, 1, g, held), entries), tolerance, deadline)
-        f, choice = np.split(found.strategies[0], [-len(entries)])
-        saddle = Saddle(f, self._completed(g, held, found.strategies[1][:-1]), np.bincount(entries, choice, len(held)))
-        return Solved(found.bracket, saddle, found.bias[:-1])
+        start = start / start.sum() if start is not None and start.any() else self.problem.start
+        with self.kernel_mode():
+            problem = fix_strategy(replace(self.problem, start=start), 1, g, fixed)
+            solution = solve_within(problem, tolerance, deadline, bias)
+        f, free_g = solution.strategies
+        saddle = Saddle(f, self._whole_strategy(g, fixed, free_g), start)
+        return RestrictedSolution(solution.bracket, saddle, solution.bias)
 
-    def kernels(self) -> AbstractContextManager[None]:
-        """For one solve. A small game runs as plain Python until that has cost as much as importing Numba would."""
-        self._work += len(self.problem.dynamics.successor)
-        return jit.interpreted(is_small(self.problem.dynamics) and self._work <= _INTERPRETED_WORK)
+    def solve_from_best_state(
+        self, g: np.ndarray, shares: np.ndarray, tolerance: float, deadline: Deadline
+    ) -> RestrictedSolution:
+        """Solves the game in which P2 must play `g` where `shares` [state] is positive, and P1 picks a start there.
 
-    def _classes(self, g: np.ndarray, held: np.ndarray) -> np.ndarray:
-        """A state of each greatest set of held states that P1 can stay in and move around. Each set has one value."""
-        dynamics = ending_in(fix_strategy(self.problem, 1, g), ~held).dynamics
-        component, staying = end_components(dynamics)
-        states = group_of_items(dynamics.cell_start)[staying]
-        states = states[held[states]]
-        return states[np.unique(component[states], return_index=True)[1]]
+        If play from the anchor can reach all those states, P1 can go back and try again until it reaches the best.
+        """
+        fixed = shares > 0
+        with self.kernel_mode():
+            starts = self._one_state_per_end_component(g, fixed)
+            if len(starts) < 2:
+                return self.solve(g, fixed, tolerance, deadline, start=shares)
+            problem = with_choice_of_start(fix_strategy(self.problem, 1, g, fixed), starts)
+            solution = solve_within(problem, tolerance, deadline)
 
-    def _completed(self, g: np.ndarray, held: np.ndarray, free: np.ndarray) -> np.ndarray:
-        """`free` is P2's strategy in the held game, where a held state has one slot."""
-        columns, whole = self.problem.dynamics.columns, g.copy()
-        whole[~held.repeat(columns)] = free[~held.repeat(np.where(held, 1, columns))]
+        f, start_choice = np.split(solution.strategies[0], [-len(starts)])
+        whole_g = self._whole_strategy(g, fixed, solution.strategies[1][:-1])
+        saddle = Saddle(f, whole_g, np.bincount(starts, start_choice, len(fixed)))
+        return RestrictedSolution(solution.bracket, saddle, solution.bias[:-1])
+
+    def optimal_play(self, g: np.ndarray, fixed: np.ndarray, deadline: Deadline) -> Play:
+        """Returns rough statistics of the rewards that nearly optimal strategies meet. Any units will do."""
+        with self.kernel_mode():
+            problem = fix_strategy(self.problem, 1, g, fixed)
+            f, free_g = solve_precisely(problem, _ROUGH_TOLERANCE, deadline).strategies
+            return Play.of(self.problem, (f, self._whole_strategy(g, fixed, free_g)))
+
+    def kernel_mode(self) -> AbstractContextManager[None]:
+        """Returns the context for one solve: plain Python in a small game, until that has cost a Numba import."""
+        dynamics = self.problem.dynamics
+        self._outcomes_solved += len(dynamics.successor)
+        return jit.interpreted(is_small(dynamics) and self._outcomes_solved <= _MOST_INTERPRETED_OUTCOMES)
+
+    def _one_state_per_end_component(self, g: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+        """An end component is a set of fixed states that P1 can stay in and move around, so it has one value."""
+        dynamics = make_absorbing(fix_strategy(self.problem, 1, g), ~fixed).dynamics
+        component, cell_stays = end_components(dynamics)
+        states = group_of_items(dynamics.cell_start)[cell_stays]
+        states = states[fixed[states]]
+        _, first_of_each = np.unique(component[states], return_index=True)
+        return states[first_of_each]
+
+    def _whole_strategy(self, g: np.ndarray, fixed: np.ndarray, free_g: np.ndarray) -> np.ndarray:
+        """Merges `g` with `free_g`, P2's strategy in the restricted problem, where a fixed state has one action."""
+        columns = self.problem.dynamics.columns
+        restricted_columns = np.where(fixed, 1, columns)
+        whole = g.copy()
+        whole[~fixed.repeat(columns)] = free_g[~fixed.repeat(restricted_columns)]
         return whole
 
 
-def ending_in(problem: Problem, ends: np.ndarray) -> Problem:
-    """The problem in which play never leaves a state of this mask."""
+def make_absorbing(problem: Problem, absorbing: np.ndarray) -> Problem:
+    """Returns the problem in which play never leaves a state of the mask `absorbing`."""
     dynamics = problem.dynamics
-    state = group_of_items(dynamics.outcome_start[dynamics.cell_start])
-    successor = read_only(np.where(ends[state], state, dynamics.successor), np.int32)
-    return replace(problem, dynamics=dynamics._replace(successor=successor))
+    state_of_outcome = group_of_items(dynamics.outcome_start[dynamics.cell_start])
+    successor = np.where(absorbing[state_of_outcome], state_of_outcome, dynamics.successor)
+    return replace(problem, dynamics=dynamics._replace(successor=read_only(successor, np.int32)))
 
 
-def with_entrance(problem: Problem, entries: np.ndarray) -> Problem:
-    """The problem that starts in one more state, in which P1 picks one of these states to go to."""
-    old, count = problem.dynamics, len(entries)
+def with_choice_of_start(problem: Problem, starts: np.ndarray) -> Problem:
+    """Returns the problem that begins in a new last state, from which P1 moves to one of the states `starts`."""
+    old = problem.dynamics
+    states = len(old.rows)
     dynamics = make_dynamics(
-        np.append(old.rows, count),
+        np.append(old.rows, len(starts)),
         np.append(old.columns, 1),
-        np.append(old.outcome_start, len(old.successor) + 1 + np.arange(count)),
-        np.append(old.successor, entries),
-        np.append(old.probability, np.ones(count)),
+        np.append(old.outcome_start, len(old.successor) + 1 + np.arange(len(starts))),
+        np.append(old.successor, starts),
+        np.append(old.probability, np.ones(len(starts))),
     )
-    cells = np.append(np.arange(len(problem.reward)), old.cell_start[entries])  # one stage counts for nothing
+    # One stage counts for nothing in the long run, so the new cells copy old ones and leave the range of rates alone.
+    cells = np.append(np.arange(len(problem.reward)), old.cell_start[starts])
     return replace(
         problem,
         dynamics=dynamics,
         reward=problem.reward[cells],
         duration=None if problem.duration is None else problem.duration[cells],
         rounding_error=None if problem.rounding_error is None else problem.rounding_error[cells],
-        start=np.eye(1, len(old.rows) + 1, len(old.rows))[0],
+        start=np.eye(1, states + 1, states)[0],
     )

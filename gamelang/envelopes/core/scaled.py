@@ -1,4 +1,8 @@
-"""Puts each question to an envelope in units that suit it, so that rewards that play never earns change nothing."""
+"""A base class that answers each question in units that suit it, so that rewards that play never earns change nothing.
+
+For each question it picks a window of rates, builds a copy of the envelope in the `Units` of that window, and asks the
+copy. The section "Scale" of docs/internals/certification.md explains why.
+"""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -10,98 +14,126 @@ import numpy as np
 
 from gamelang.envelopes.core.envelope import Envelope, EnvelopeValue
 from gamelang.envelopes.core.units import Units, Window
-from gamelang.envelopes.core.window import Rates
+from gamelang.envelopes.core.window import WindowChooser
 from gamelang.model.game import Game
 from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.structure import structure
 from gamelang.support.progress import Deadline
 
-_MOST_KEPT = 8
+_MOST_COPIES = 8
 _SHARE_FOR_WINDOW = 0.3  # of the time
 _MUCH_NARROWER = 0.01
 
 
 class ScaledEnvelope(Envelope):
-    """A subclass takes (game, ties, counts, window), and answers in the `Units` of that window."""
+    """An envelope that is computed in a window of rates.
 
-    is_hull = False  # then a level mixes the best responses to other strategies than the one that y shows
-    frees_opponent = False  # whether P2 may play any action in a state that y visits
+    A subclass takes the same four arguments, and implements `at_in_window` and `guarantee_in_window`.
+
+    Args:
+        game: The game.
+        ties: Which best responses count: "all", "first" or "last".
+        counts: What the frequencies count: "actions", "signals" or "joint".
+        window: The rates that this copy maps to [0, 1], or None for all of them.
+
+    Attributes:
+        is_hull: Whether a level mixes best responses to other strategies than P2's empirical one.
+        frees_opponent: Whether a level lets P2 play any action in a state that y visits.
+    """
+
+    is_hull = False
+    frees_opponent = False
 
     def __init__(self, game: Game, ties: str, counts: str, window: Window | None) -> None:
         self.game = game
         self.window = window
-        self._options = ties, counts
-        self._nowhere = np.zeros(game.states, bool)
-        self._rescaled: dict[tuple[Window | None, bytes], Self] = {}
+        self._ties = ties
+        self._counts = counts
+        self._no_states = np.zeros(game.states, bool)
+        self._copies: dict[tuple[Window | None, bytes], Self] = {}
 
     @abstractmethod
-    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
-        """`at`, with `tolerance` as a share of this envelope's own window."""
+    def at_in_window(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
+        """Computes `at`, with `tolerance` as a share of this copy's own window."""
 
     @abstractmethod
-    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
-        """`guarantee`, likewise."""
+    def guarantee_in_window(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
+        """Computes `guarantee`, with `tolerance` as a share of this copy's own window."""
 
     def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
-        g, visited = self.frequencies.shown(frequencies)
-        suited = self.suited(g, visited, deadline)
-        level = self._answer(suited, g, lambda each, until: each.level_at(frequencies, tolerance, until), deadline)
-        moved = level.moved_to
-        if suited.game is not self.game and moved is not None and moved[frequencies == 0].any():
+        """Computes the level at one point, in a window around the best response to P2's empirical strategy."""
+
+        def ask(envelope: Self, until: Deadline) -> EnvelopeValue:
+            return envelope.at_in_window(frequencies, tolerance, until)
+
+        g, visited = self.frequencies.opponent_strategy(frequencies)
+        rescaled = self.rescale_for(g, visited, deadline)
+        level = self._answer(rescaled, g, ask, deadline)
+
+        moved_to = level.moved_to
+        if rescaled.game is not self.game and moved_to is not None and moved_to[frequencies == 0].any():
             # The point that stands in plays an action whose rewards were taken not to matter.
-            level = self.at(moved + EPSILON * frequencies, tolerance, deadline)
+            level = self.at(moved_to + EPSILON * frequencies, tolerance, deadline)
             if level.in_domain and level.moved_to is None:
-                return replace(level, moved_to=moved)
+                return replace(level, moved_to=moved_to)
         return level
 
     def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
-        suited = self.suited(opponent, ~self._nowhere, deadline)
-        return self._answer(
-            suited, opponent, lambda each, until: each.least_level(opponent, tolerance, until), deadline
-        )
+        """Computes the guarantee, in a window around the best response to the opponent."""
 
-    def suited(self, g: np.ndarray, held: np.ndarray, deadline: Deadline) -> Self:
-        """An envelope with the same levels where P2 plays `g` in the states of the mask `held`, in units that suit."""
-        rates = self._rates
-        free_elsewhere = self.frees_opponent and self.game.states > 1
+        def ask(envelope: Self, until: Deadline) -> EnvelopeValue:
+            return envelope.guarantee_in_window(opponent, tolerance, until)
+
+        rescaled = self.rescale_for(opponent, ~self._no_states, deadline)
+        return self._answer(rescaled, opponent, ask, deadline)
+
+    def rescale_for(self, g: np.ndarray, fixed: np.ndarray, deadline: Deadline) -> Self:
+        """Returns an envelope with the same levels where P2 plays `g` in the states of a mask, in units that suit."""
+        chooser = self._window_chooser
+        frees_opponent = self.frees_opponent and self.game.states > 1
         # Where all play visits every state, an action of frequency 0 has probability 0, and its rewards are never paid.
-        if structure(self.game).irreducible and not free_elsewhere and self.frequencies.counts != "signals":
-            rates = rates.without_unplayed(g)
-        masks = [held, self._nowhere] if free_elsewhere else [held]
-        return self._in_window(rates.game, g, rates.window(g, masks, deadline.share(_SHARE_FOR_WINDOW)))
+        if structure(self.game).irreducible and not frees_opponent and self.frequencies.counts != "signals":
+            chooser = chooser.without_unplayed_actions(g)
+        restrictions = [fixed, self._no_states] if frees_opponent else [fixed]
+        window = chooser.choose(g, restrictions, deadline.share(_SHARE_FOR_WINDOW))
+        return self._copy_in_window(chooser.game, g, window)
 
     def _answer(
-        self, suited: Self, g: np.ndarray, ask: Callable[[Self, Deadline], EnvelopeValue], deadline: Deadline
+        self, rescaled: Self, g: np.ndarray, ask: Callable[[Self, Deadline], EnvelopeValue], deadline: Deadline
     ) -> EnvelopeValue:
-        """Asks `suited`, and then again in the window of the game's value if the level may be that small.
+        """Asks `rescaled`, and then again in the window of the game's value if the level may be that small.
 
         The best response to `g` may earn a huge rate in short stages, while a hull mixes in long ones.
         """
-        if not (self.is_hull and self._rates.has_short_stages):
-            return ask(suited, deadline)
-        lowest = suited._rates.window(g, [self._nowhere], deadline.share(_SHARE_FOR_WINDOW))
-        width = Units(suited.game, window=suited.window).range
-        if lowest is None or lowest.width > _MUCH_NARROWER * width:
-            return ask(suited, deadline)
-        level = ask(suited, deadline.share(0.5))
-        if level.bracket is None or level.bracket.lower > lowest.zero + _MUCH_NARROWER * width:
+        if not (self.is_hull and self._window_chooser.has_short_stages):
+            return ask(rescaled, deadline)
+
+        value_window = rescaled._window_chooser.choose(g, [self._no_states], deadline.share(_SHARE_FOR_WINDOW))
+        narrow = _MUCH_NARROWER * Units(rescaled.game, window=rescaled.window).range
+        if value_window is None or value_window.width > narrow:
+            return ask(rescaled, deadline)
+
+        level = ask(rescaled, deadline.share(0.5))
+        if level.bracket is None or level.bracket.lower > value_window.zero + narrow:
             return level
-        finer = ask(self._in_window(suited.game, g, lowest), deadline)
+        finer = ask(self._copy_in_window(rescaled.game, g, value_window), deadline)
         if finer.bracket is not None and finer.bracket.gap < level.bracket.gap:
             return finer
         return replace(level, bracket=replace(level.bracket, converged=False))
 
-    def _in_window(self, game: Game, g: np.ndarray, window: Window | None) -> Self:
-        """`game` is this envelope's, or else that without the actions that `g` never plays."""
+    def _copy_in_window(self, game: Game, g: np.ndarray, window: Window | None) -> Self:
+        """Returns a cached copy for `game`, which is this envelope's or that without the actions `g` never plays."""
         if game is self.game and window is None:
             return self
-        key = window, b"" if game is self.game else (g > 0).tobytes()
-        if key not in self._rescaled:
-            if len(self._rescaled) == _MOST_KEPT:
-                del self._rescaled[next(iter(self._rescaled))]
-            self._rescaled[key] = type(self)(game, *self._options, window)
-        return self._rescaled[key]
+        support = b"" if game is self.game else (g > 0).tobytes()
+        key = (window, support)
+        if key not in self._copies:
+            if len(self._copies) == _MOST_COPIES:
+                oldest = next(iter(self._copies))
+                del self._copies[oldest]
+            self._copies[key] = type(self)(game, self._ties, self._counts, window)
+        return self._copies[key]
 
     @cached_property
-    def _rates(self) -> Rates:
-        return Rates(self.game)
+    def _window_chooser(self) -> WindowChooser:
+        return WindowChooser(self.game)

@@ -1,4 +1,7 @@
-"""The rates that matter to one question, in a game whose rewards differ by orders of magnitude."""
+"""Chooses the window of rates that matter to one question, in a game whose rewards differ by orders of magnitude.
+
+The window only guides the search and sets the scale of the tolerance. Brackets are true in any window.
+"""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from gamelang.envelopes.core.penalties import softened_rewards
-from gamelang.envelopes.core.restricted_game import RestrictedGame
+from gamelang.envelopes.core.restricted_game import RestrictedGame, envelope_start
 from gamelang.envelopes.core.units import Window, rates_of
 from gamelang.model.dynamics import cell_state_actions, group_of_items
 from gamelang.model.game import Game, Quantity
@@ -16,78 +19,87 @@ from gamelang.model.offset import reward_offset
 from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.problem import Problem
 from gamelang.solvers.scale import earnable_range
-from gamelang.solvers.structure import structure
 from gamelang.support.progress import Deadline
 
 _CLUSTER_WIDTH = 0.01  # as a share of the range of all rates
 _CLUSTER_CELLS = 0.03  # as a share of all cells
-_SHORT = 0.01  # as a share of the longest stage
+_SHORT_STAGE = 0.01  # as a share of the longest stage
 _SAME_SIZE = 30  # distances within this factor of each other are of one order of magnitude
-_WORTH_NARROWING = 8
-_NEGLIGIBLE = 1e-4
-_ROUNDING = 64 * EPSILON
+_WORTH_NARROWING = 8  # a window must be this many times narrower than the range of all rates
+_NEGLIGIBLE = 1e-4  # as a share of what play earns
+_ROUNDING_ERROR = 64 * EPSILON  # as a share of a rate
 
 
-class Rates:
-    """The rates of a game's cells, with its penalties softened."""
+class WindowChooser:
+    """Chooses windows from the rates of a game's cells, with its penalties softened.
+
+    Attributes:
+        has_short_stages: Whether some stages are far shorter than others, so that their rates may be huge.
+    """
 
     def __init__(self, game: Game) -> None:
         self.game = game
         duration = None if game.duration is None else game.duration.mean
-        anchor = structure(game).anchor
-        start = game.start if anchor is None else np.eye(1, game.states, anchor)[0]
-        self._problem = Problem(game.dynamics, softened_rewards(game), start, duration)
+        self.has_short_stages = duration is not None and bool(duration.min() < _SHORT_STAGE * duration.max())
+        self._problem = Problem(game.dynamics, softened_rewards(game), envelope_start(game), duration)
         self._rates = rates_of(game, self._problem.reward)
         self._column = cell_state_actions(game.dynamics)[1]
-        self.has_short_stages = duration is not None and bool(duration.min() < _SHORT * duration.max())
 
-    def without_unplayed(self, g: np.ndarray) -> "Rates":
-        """Those of the game in which the actions that `g` never plays yield no rate beyond those of the others.
+    def without_unplayed_actions(self, g: np.ndarray) -> "WindowChooser":
+        """Returns the chooser of the game in which actions that `g` never plays are clipped to the rates of the rest.
 
-        It is this game if that would not narrow the range of the rates by much.
+        If that would not narrow the range of the rates by much, it returns this chooser.
         """
         played = self._rates[g[self._column] > 0]
         if not self._is_much_wider_than(float(np.ptp(played))):
             return self
         clipped = np.clip(self._rates, played.min(), played.max())
         reward = np.where(clipped == self._rates, self._problem.reward, clipped * self._problem.times)
-        return Rates(replace(self.game, reward=Quantity(reward)))
+        return WindowChooser(replace(self.game, reward=Quantity(reward)))
 
-    def window(self, g: np.ndarray, masks: Sequence[np.ndarray], deadline: Deadline) -> Window | None:
-        """A window around what optimal play earns, as wide as the rewards of that play vary.
-
-        It only guides the search and sets the tolerance: brackets are true in any window.
+    def choose(self, g: np.ndarray, restrictions: Sequence[np.ndarray], deadline: Deadline) -> Window | None:
+        """Returns a window around what optimal play earns, as wide as the rewards of that play vary.
 
         Args:
-            g: P2's strategy, over its slots.
-            masks: For each mask of states, P2 is held to `g` there and is free elsewhere.
+            g: P2's strategy, over its state-action pairs.
+            restrictions: Masks of states. Each gives a game in which P2 must play `g` there and is free elsewhere.
+                The window lies around the value of the first game, and is about wide enough for all.
             deadline: When to settle for rough strategies.
 
         Returns:
-            None where the range of all rates serves as well.
+            The window, or None where the range of all rates serves as well.
         """
-        possible = (g[self._column] > 0) | ~masks[0][group_of_items(self.game.dynamics.cell_start)]
-        ordinary = self._rates[possible & self._affordable]
-        if not (self._is_lopsided or (len(ordinary) and self._is_much_wider_than(float(np.ptp(ordinary))))):
+        is_free = ~restrictions[0][group_of_items(self.game.dynamics.cell_start)]
+        is_possible = (g[self._column] > 0) | is_free
+        ordinary = self._rates[is_possible & self._is_affordable]
+        has_outliers = len(ordinary) > 0 and self._is_much_wider_than(float(np.ptp(ordinary)))
+        if not (has_outliers or self._has_tight_cluster):
             return None
-        holding = RestrictedGame(self._problem)
-        plays = [holding.optimal_play(g, held, deadline) for held in masks]
+
+        restricted_game = RestrictedGame(self._problem)
+        plays = [restricted_game.optimal_play(g, fixed, deadline) for fixed in restrictions]
         earned = plays[0].mean
         spread = max(max(play.deviation, abs(play.mean - earned)) for play in plays)
         width = self._width(earned, spread, ordinary)
         if not (width and self._is_much_wider_than(width)):
             return None
+
         width = 2.0 ** math.floor(math.log2(width))  # so that similar questions share a window
         return Window(math.floor(earned / width) * width, width)
 
     def _width(self, earned: float, spread: float, ordinary: np.ndarray) -> float:
-        """Optimal play may earn about the same at every stage, so the `ordinary` rates near it count too."""
+        """Returns a width for play that earns a mean rate, with deviations of about `spread`.
+
+        That play may earn about the same at every stage, so the `ordinary` rates near it count too.
+        """
+        rounding_error = _ROUNDING_ERROR * abs(earned)
         distances = np.abs(ordinary - earned)
-        distances = distances[distances > _ROUNDING * abs(earned)]
+        distances = distances[distances > rounding_error]
         size = abs(earned - reward_offset(self.game))
         nearest = float(distances.min()) if len(distances) else size
-        if size and spread < _ROUNDING * abs(earned):  # then the nearest rate may well be a penalty
+        if size and spread < rounding_error:  # then the nearest rate may well be a penalty
             nearest = min(nearest, size)
+
         least = max(spread, nearest)
         width = float(distances[distances <= _SAME_SIZE * least].max(initial=least))
         if width < _NEGLIGIBLE * size:  # the rates so far are all but equal, so they are no measure
@@ -96,23 +108,24 @@ class Rates:
         return width
 
     def _is_much_wider_than(self, width: float) -> bool:
+        """Whether the range of all rates is much wider than `width`."""
         return bool(np.ptp(self._rates) > _WORTH_NARROWING * width)
 
     @cached_property
-    def _affordable(self) -> np.ndarray:
-        """A mask of the cells that pay not far below what P1 can secure."""
+    def _is_affordable(self) -> np.ndarray:
+        """bool [cell]: true where the rate is not far below what P1 can secure."""
         low, high = earnable_range(self._problem)
         return self._rates >= low - (high - low)
 
     @cached_property
-    def _is_lopsided(self) -> bool:
+    def _has_tight_cluster(self) -> bool:
         """Whether many rates lie in a cluster that is tiny beside the range of all rates, so play may stay in it."""
         if self.has_short_stages:
             return True
         rates = np.sort(self._rates)
-        near = _CLUSTER_WIDTH * (rates[-1] - rates[0])
-        last = np.searchsorted(rates, rates + near, side="right") - 1
-        crowded = last + 1 - np.arange(len(rates)) >= _CLUSTER_CELLS * len(rates)
-        differing = rates[last] - rates > _ROUNDING * np.abs(rates)
-        small = (rates != 0) & (np.abs(rates) < near)
-        return bool((crowded & (differing | small)).any())
+        radius = _CLUSTER_WIDTH * (rates[-1] - rates[0])
+        last_in_cluster = np.searchsorted(rates, rates + radius, side="right") - 1
+        is_crowded = last_in_cluster + 1 - np.arange(len(rates)) >= _CLUSTER_CELLS * len(rates)
+        has_differing_rates = rates[last_in_cluster] - rates > _ROUNDING_ERROR * np.abs(rates)
+        is_tiny = (rates != 0) & (np.abs(rates) < radius)
+        return bool((is_crowded & (has_differing_rates | is_tiny)).any())

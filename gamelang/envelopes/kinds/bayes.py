@@ -11,143 +11,188 @@ from typing import NamedTuple
 import numpy as np
 
 from gamelang.envelopes.core.envelope import Envelope, EnvelopeValue
-from gamelang.envelopes.core.frequencies import opponent_actions
-from gamelang.envelopes.core.occupation import OccupationMeasures, Produced
+from gamelang.envelopes.core.frequencies import action_frequencies
+from gamelang.envelopes.core.occupation import GuaranteeWitness, OccupationMeasures
 from gamelang.model.bracket import Bracket
-from gamelang.model.dynamics import group_of_items
+from gamelang.model.dynamics import Dynamics, group_of_items
 from gamelang.model.game import Game
 from gamelang.model.offset import reward_offset
 from gamelang.solvers.matrix import EPSILON
 from gamelang.support.progress import NEVER, Deadline
 
 
-class Fixed(NamedTuple):
-    """P1's best action in each state, as a strategy over its slots."""
+class BestActions(NamedTuple):
+    """The witness of a level: P1's best action in each state, as a strategy f over its state-action pairs."""
 
     f: np.ndarray
 
 
 class _Sums(NamedTuple):
-    """[P1's slot, point]: what always playing that action in that state adds to the means per stage."""
+    """What always playing an action in a state adds to the means per stage. Each is [P1's state-action, point]."""
 
     reward: np.ndarray
     duration: np.ndarray
-    error: np.ndarray  # bounds the rounding in the reward
+    rounding_error: np.ndarray  # in the reward
 
 
-class _Best(NamedTuple):
-    """At each point, bounds on the envelope less the offset."""
+class _Levels(NamedTuple):
+    """Bounds on the envelope at some points, less the game's reward offset."""
 
-    lower: np.ndarray
-    upper: np.ndarray
-    chosen: np.ndarray  # [state, point]: the best slots
+    lower: np.ndarray  # [point]
+    upper: np.ndarray  # [point]
+    chosen: np.ndarray  # int [state, point]: P1's best state-action pairs
+
+
+class _ShapeGroup(NamedTuple):
+    """The indices of the states with the same numbers of actions, whose matrices are multiplied in one batch."""
+
+    rows: np.ndarray  # int [state, a]: P1's state-action pairs
+    columns: np.ndarray  # int [state, b]: P2's
+    cells: np.ndarray  # int [state, b, a]
 
 
 class Bayes(Envelope):
+    """The envelope `bayes`. Ties do not matter to it, and it needs neither a tolerance nor time at a single point."""
+
     def __init__(self, game: Game, ties: str = "all", counts: str = "actions") -> None:
-        self.frequencies = opponent_actions(game, counts, "bayes")
+        self.frequencies = action_frequencies(game, counts, "bayes")
         self._game = game
         dynamics = game.dynamics
-        self._firsts = dynamics.row_start[:-1]
+        self._first_rows = dynamics.row_start[:-1]
+        self._groups = _shape_groups(dynamics)
+
         self._offset = reward_offset(game)
         self._duration = np.ones(game.cells) if game.duration is None else game.duration.mean
         self._reward = game.reward.mean - self._offset * self._duration
-        self._rounding = 2 * (game.states + int(dynamics.columns.max()) + 4) * EPSILON  # as a share of a sum's terms
-        # States of one shape are multiplied together: P2's slots, P1's slots and [state, b, a] of cells, for each.
-        self._groups = []
-        for rows, columns in set(zip(dynamics.rows.tolist(), dynamics.columns.tolist(), strict=True)):
-            states = np.flatnonzero((dynamics.rows == rows) & (dynamics.columns == columns))[:, None]
-            a, b = np.arange(rows), np.arange(columns)
-            cells = dynamics.cell_start[states, None] + b[:, None] + a * columns
-            self._groups.append((dynamics.column_start[states] + b, dynamics.row_start[states] + a, cells))
+        # A sum's rounding error is at most this share of the sizes of its terms.
+        self._relative_error = 2 * (game.states + int(dynamics.columns.max()) + 4) * EPSILON
 
     def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
-        lower, upper, chosen = self._best(frequencies[None])
-        return EnvelopeValue(True, self._bracket(lower[0], upper[0], True), self._fixed(chosen))
+        """Computes the level at one point, exactly up to rounding."""
+        lower, upper, chosen = self._levels(frequencies[None])
+        return EnvelopeValue(True, self._bracket(lower[0], upper[0], converged=True), self._witness(chosen))
 
     def at_many(
         self, frequencies: np.ndarray, tolerance: float = 1e-6, deadline: Deadline = NEVER
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The lower and upper ends at each row of [point, slot]."""
-        return self._ends(*self._best(frequencies)[:2])
+        """Returns the lower and the upper ends [point] at the rows of `frequencies` [point, coordinate]."""
+        levels = self._levels(frequencies)
+        return self._add_offset(levels.lower, levels.upper)
 
     def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
-        """The envelope is below ρ exactly where the states' best values of r − ρτ have a negative mean."""
-        game = self._game
-        if game.states == 1:
+        """Computes the guarantee by Dinkelbach's iteration.
+
+        The envelope is below ρ exactly where the states' greatest values of r − ρτ have a negative mean. So each round
+        minimises that mean over P1's occupation measures. The minimum gives a lower end, and the envelope at the
+        minimiser gives an upper end and the next ρ.
+        """
+        if self._game.states == 1:
             level = self.at(opponent, tolerance, deadline)
-            return EnvelopeValue(True, level.bracket, Produced(np.ones(1), level.witness))
-        visits = OccupationMeasures(game, opponent)
-        sums = self._sums(opponent[None])
-        reward, duration, error = (each[:, 0] for each in sums)
-        best_rates = np.maximum.reduceat(reward / duration, self._firsts)[visits.reachable]
+            return EnvelopeValue(True, level.bracket, GuaranteeWitness(np.ones(1), level.witness))
+
+        measures = OccupationMeasures(self._game, opponent)
+        reward, duration, error = (sums[:, 0] for sums in self._sums(opponent[None]))
+        best_rates = np.maximum.reduceat(reward / duration, self._first_rows)[measures.reachable]
+        shortest = np.minimum.reduceat(duration, self._first_rows)[measures.reachable].min()
+        longest = duration.max()
+
         lower = float(((reward - error) / duration).min())
         upper = float(((reward + error) / duration).max())
         rate = float(best_rates.min())
-        shortest = np.minimum.reduceat(duration, self._firsts)[visits.reachable].min()
-        longest = duration.max()
-        goal, witness = 0.0, None
-        while not witness or (upper - lower > goal / 100 and not deadline.passed):
-            surplus = np.maximum.reduceat(reward - error - rate * duration, self._firsts)
-            least, play = visits.cheapest(surplus, goal / 1000 * shortest, deadline.share(0.7))
-            lower = max(lower, rate + min(least / shortest, least / longest) - self._rounding * abs(rate))
-            if (shares := visits.shares(play, deadline)) is None:
+        goal = 0.0
+        witness = None
+        while witness is None or (upper - lower > goal / 100 and not deadline.passed):
+            surplus = np.maximum.reduceat(reward - error - rate * duration, self._first_rows)
+            least, play = measures.minimise_cost(surplus, goal / 1000 * shortest, deadline.share(0.7))
+            lower = max(lower, rate + min(least / shortest, least / longest) - self._relative_error * abs(rate))
+
+            shares = measures.shares(play, deadline)
+            if shares is None:
                 break
-            _, found, chosen = self._best((shares.repeat(game.dynamics.columns) * opponent)[None])
-            if witness and found[0] >= upper:
+            produced = shares.repeat(self._game.dynamics.columns) * opponent
+            levels = self._levels(produced[None])
+            if witness is not None and levels.upper[0] >= upper:
                 break
-            upper = float(found[0])
-            witness = Produced(shares, self._fixed(chosen))
+            upper = float(levels.upper[0])
+            witness = GuaranteeWitness(shares, self._witness(levels.chosen))
+
             # The tolerance is a share of the rewards that this play earns, or else of the least that are not 0.
-            size = float(shares @ error[chosen[:, 0]] / (shares @ duration[chosen[:, 0]])) / self._rounding
-            goal = tolerance * (size or float(min(np.abs(best_rates[best_rates != 0]), default=0.0)))
+            chosen = levels.chosen[:, 0]
+            size = float(shares @ error[chosen] / (shares @ duration[chosen])) / self._relative_error
+            if not size:
+                size = float(min(np.abs(best_rates[best_rates != 0]), default=0.0))
+            goal = tolerance * size
             rate = upper - goal / 200
-        return EnvelopeValue(True, self._bracket(lower, upper, upper - lower <= goal), witness)
+        return EnvelopeValue(True, self._bracket(lower, upper, converged=upper - lower <= goal), witness)
 
     def _bracket(self, lower: float, upper: float, converged: bool) -> Bracket:
-        low, high = self._ends(np.array(lower), np.array(upper))
+        low, high = self._add_offset(np.array(lower), np.array(upper))
         return Bracket(float(low), float(high), bool(converged))
 
-    def _ends(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        rounding = 4 * np.spacing(abs(self._offset)) if self._offset else 0.0
-        return lower + self._offset - rounding, upper + self._offset + rounding
+    def _add_offset(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rounding_error = 4 * np.spacing(abs(self._offset)) if self._offset else 0.0
+        return lower + self._offset - rounding_error, upper + self._offset + rounding_error
 
-    def _fixed(self, chosen: np.ndarray) -> Fixed:
-        return Fixed(np.bincount(chosen[:, 0], minlength=self._game.dynamics.row_start[-1]).astype(np.float64))
+    def _witness(self, chosen: np.ndarray) -> BestActions:
+        f = np.bincount(chosen[:, 0], minlength=self._game.dynamics.row_start[-1])
+        return BestActions(f.astype(np.float64))
 
-    def _best(self, frequencies: np.ndarray) -> _Best:
-        """Dinkelbach's iteration on the ratio, once with the rewards rounded down and once with them rounded up."""
+    def _levels(self, frequencies: np.ndarray) -> _Levels:
+        """Finds the best ratio at each point, once with the rewards rounded down and once with them rounded up."""
         reward, duration, error = self._sums(frequencies)
         lower, chosen = self._best_ratio(reward - error, duration)
-        upper = self._best_ratio(reward + error, duration)[0]
-        return _Best(lower, upper, chosen)
+        upper, _ = self._best_ratio(reward + error, duration)
+        return _Levels(lower, upper, chosen)
 
     def _best_ratio(self, reward: np.ndarray, duration: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """At each point, the greatest ratio over choices of one slot in each state, and those slots [state, point]."""
-        state = group_of_items(self._game.dynamics.row_start)
-        slots = np.arange(len(state))[:, None]
+        """Maximises total reward over total duration, with one action in each state, by Dinkelbach's iteration.
 
-        def best_at(rate: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
-            surplus = reward - rate * duration
-            most = np.maximum.reduceat(surplus, self._firsts)
-            chosen = np.minimum.reduceat(np.where(surplus == most[state], slots, len(state)), self._firsts)
-            earned, time = (np.take_along_axis(each, chosen, axis=0).sum(axis=0) for each in (reward, duration))
-            return earned / time, chosen
+        Returns:
+            The greatest ratios [point], and the state-action pairs [state, point] that give them.
+        """
+        rate, chosen = self._best_at_rate(reward, duration, 0.0)
+        if self._game.duration is None:
+            return rate, chosen
 
-        rate, chosen = best_at(0.0)
-        while self._game.duration is not None:
+        while True:
             # Just above the rate, the rounding in a long stage's surplus cannot hide a short stage that does better.
-            found, rival = best_at(rate + self._rounding / 4 * np.abs(rate))
-            if not (found > rate).any():
-                break
-            chosen = np.where(found > rate, rival, chosen)
-            rate = np.maximum(rate, found)
-        return rate, chosen
+            just_above = rate + self._relative_error / 4 * np.abs(rate)
+            new_rate, new_chosen = self._best_at_rate(reward, duration, just_above)
+            improved = new_rate > rate
+            if not improved.any():
+                return rate, chosen
+            chosen = np.where(improved, new_chosen, chosen)
+            rate = np.maximum(rate, new_rate)
+
+    def _best_at_rate(
+        self, reward: np.ndarray, duration: np.ndarray, rate: np.ndarray | float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Picks each state's first action with the greatest r − ρτ. Returns their ratio, and the picks."""
+        state = group_of_items(self._game.dynamics.row_start)
+        surplus = reward - rate * duration
+        is_best = surplus == np.maximum.reduceat(surplus, self._first_rows)[state]
+        index_if_best = np.where(is_best, np.arange(len(state))[:, None], len(state))
+        chosen = np.minimum.reduceat(index_if_best, self._first_rows)
+
+        earned = np.take_along_axis(reward, chosen, axis=0).sum(axis=0)
+        time = np.take_along_axis(duration, chosen, axis=0).sum(axis=0)
+        return earned / time, chosen
 
     def _sums(self, frequencies: np.ndarray) -> _Sums:
         sums = np.empty((3, self._game.dynamics.row_start[-1], len(frequencies)))
-        per_cell = self._reward, self._duration, self._rounding * np.abs(self._reward)
-        for columns, rows, cells in self._groups:
+        per_cell = (self._reward, self._duration, self._relative_error * np.abs(self._reward))
+        for group in self._groups:
             for total, values in zip(sums, per_cell, strict=True):
-                total[rows] = values[cells].swapaxes(1, 2) @ frequencies.T[columns]
+                total[group.rows] = values[group.cells].swapaxes(1, 2) @ frequencies.T[group.columns]
         return _Sums(*sums)
+
+
+def _shape_groups(dynamics: Dynamics) -> list[_ShapeGroup]:
+    groups = []
+    for rows, columns in set(zip(dynamics.rows.tolist(), dynamics.columns.tolist(), strict=True)):
+        states = np.flatnonzero((dynamics.rows == rows) & (dynamics.columns == columns))[:, None]
+        a = np.arange(rows)
+        b = np.arange(columns)
+        cells = dynamics.cell_start[states, None] + b[:, None] + a * columns
+        groups.append(_ShapeGroup(dynamics.row_start[states] + a, dynamics.column_start[states] + b, cells))
+    return groups

@@ -1,7 +1,7 @@
 """The convex Bayes envelope of Mannor and Shimkin (2002), Definition 3.2, extended to stages of varying duration.
 
 Let C be the closed convex hull of the long-run (reward, duration, y) of the pairs (f, g) in which g is stationary and f
-is a best reply to it. The envelope at y is the least reward/duration in C at y. Under Assumption 1, P1 can attain it.
+is a best response to it. The envelope at y is the least reward/duration in C at y. Under Assumption 1 it is attainable.
 """
 
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from gamelang.envelopes.core.envelope import OUTSIDE, ROUNDING, EnvelopeValue
 from gamelang.envelopes.core.flows import FlowPolytope
 from gamelang.envelopes.core.hull import Hull
 from gamelang.envelopes.core.master import FREQUENCIES
-from gamelang.envelopes.core.projection import HullProjector, Metric, Projection, needed
+from gamelang.envelopes.core.projection import HullProjector, Metric, Projection, require_point
 from gamelang.envelopes.core.scaled import ScaledEnvelope
 from gamelang.envelopes.core.units import Window
 from gamelang.envelopes.kinds.floor import Floor
@@ -29,110 +29,147 @@ _FEW_COORDINATES = 12  # up to here, least squares on known points is quicker th
 
 @dataclass(frozen=True, eq=False)
 class Nearest:
-    projection: Projection  # on the set above C
-    frequencies: np.ndarray  # the nearest point of the domain
-    level: EnvelopeValue  # the envelope there
+    """How some play stands to the envelope.
+
+    Attributes:
+        projection: The play's projection on the target set.
+        frequencies: The point of the domain that is nearest to the play's frequencies.
+        level: The envelope at that point.
+    """
+
+    projection: Projection
+    frequencies: np.ndarray
+    level: EnvelopeValue
 
 
 class ConvexBayes(ScaledEnvelope):
-    """Keeps what it learns, so later questions are quicker. A witness is a `hull.Mixture` of `replies.Pair`s."""
+    """The envelopes `cbe` and `calibration`. A witness is a `Mixture` of `Pair`s.
+
+    The points and cuts found for one question are kept, so later questions are quicker.
+    """
 
     is_hull = True
 
     def __init__(self, game: Game, ties: str = "all", counts: str = "actions", window: Window | None = None) -> None:
         super().__init__(game, ties, counts, window)
-        self._replies = replies = BestResponses(game, ties, counts, window)
-        self.frequencies = replies.frequencies
-        self._exact = Passive(replies) if is_passive(replies) else None
-        self._floor = Floor(replies)
+        self._responses = BestResponses(game, ties, counts, window)
+        self.frequencies = self._responses.frequencies
+        self._closed_form = Passive(self._responses) if is_passive(self._responses) else None
+        self._floor = Floor(self._responses)
 
-    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
+    def at_in_window(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
+        """Searches the hull at a point, and falls back on `Floor` for the lower end."""
         level = self.search_at(frequencies, tolerance, deadline.share(self._search_share))
-        where = frequencies if level.moved_to is None else level.moved_to
-        return self._floor.under(level, lambda other: other.level_at(where, tolerance, deadline), tolerance, deadline)
+        point = frequencies if level.moved_to is None else level.moved_to
+        return self._floor.raise_lower_end(
+            level, lambda cbe_state: cbe_state.at_in_window(point, tolerance, deadline), tolerance, deadline
+        )
 
-    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
+    def guarantee_in_window(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
+        """Searches the hull over the opponent's frequencies, and falls back on `Floor` for the lower end."""
         level = self.search_guarantee(opponent, tolerance, deadline.share(self._search_share))
-        return self._floor.under(
-            level, lambda other: other.least_level(opponent, tolerance, deadline), tolerance, deadline
+        return self._floor.raise_lower_end(
+            level, lambda cbe_state: cbe_state.guarantee_in_window(opponent, tolerance, deadline), tolerance, deadline
         )
 
     def search_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
-        """`at`, with no help from `cbe-state`."""
-        if self._exact:
-            return self._exact.at(frequencies, tolerance, deadline)
-        replies, game = self._replies, self._replies.game
-        point = replies.against(replies.seen(frequencies)[0], deadline.share(0.8))
-        matches = point and point.distance(frequencies) <= ROUNDING
-        doubtful = game.states > _FEW_STATES and not matches and not deadline.passed
-        if doubtful and FlowPolytope.of(self.frequencies).nearest(frequencies, deadline.share(0.6))[1]:
-            return OUTSIDE
-        if searchable(game):
-            self._hull.add([point] if point else [])
-            return self._hull.at(frequencies, replies.value(deadline.share(0.2)), tolerance, deadline)
-        return (
-            replies.level(point, replies.units.bottom, tolerance, frequencies)
-            if point and matches
-            else replies.units.undecided()
-        )
+        """Computes `at_in_window` by the search alone. In a game too large to search, one best response must do."""
+        if self._closed_form:
+            return self._closed_form.at(frequencies, tolerance, deadline)
+
+        responses = self._responses
+        g, _ = responses.seen(frequencies)
+        point = responses.against(g, deadline.share(0.8))
+        point_matches = point is not None and point.distance(frequencies) <= ROUNDING
+        if self.game.states > _FEW_STATES and not point_matches and not deadline.passed:
+            _, breaks_flow_balance = FlowPolytope.of(self.frequencies).nearest(frequencies, deadline.share(0.6))
+            if breaks_flow_balance:
+                return OUTSIDE
+
+        if searchable(self.game):
+            if point is not None:
+                self._hull.add([point])
+            return self._hull.at(frequencies, responses.value(deadline.share(0.2)), tolerance, deadline)
+        if point is not None and point_matches:
+            return responses.level(point, tolerance, lower=responses.units.bottom, asked=frequencies)
+        return responses.units.undecided()
 
     def search_guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
-        """`guarantee`, likewise."""
-        if self._exact:
-            return self._exact.guarantee(opponent, tolerance, deadline)
-        replies = self._replies
-        point = replies.against(opponent, deadline)
+        """Computes `guarantee_in_window` by the search alone."""
+        if self._closed_form:
+            return self._closed_form.guarantee(opponent, tolerance, deadline)
+
+        responses = self._responses
+        point = responses.against(opponent, deadline)
         if point is None:
-            return replies.units.unknown()
-        if not searchable(replies.game):
-            return replies.level(point, replies.units.bottom, tolerance)
-        target = FlowPolytope.of(self.frequencies, opponent).reachable(replies.game.start).target()
-        return self._hull.over(target, point, replies.value(deadline.share(0.2)), tolerance, deadline)
+            return responses.units.unknown()
+        if not searchable(self.game):
+            return responses.level(point, tolerance, lower=responses.units.bottom)
+        target = FlowPolytope.of(self.frequencies, opponent).reachable(self.game.start).target()
+        return self._hull.over(target, point, responses.value(deadline.share(0.2)), tolerance, deadline)
 
     def project(
         self, reward: float, duration: float, frequencies: np.ndarray, tolerance: float, deadline: Deadline
     ) -> Projection:
-        """Projects play, given by its means per stage, on the set above C. `tolerance` is a distance."""
-        metric = self._metrics[True]
+        """Projects play on the target set: C, and all that differs from it only by a higher reward.
+
+        Args:
+            reward: The play's mean reward per stage.
+            duration: Its mean duration per stage.
+            frequencies: [coordinate], its frequencies.
+            tolerance: The gap in the distance to aim for.
+            deadline: When it passes, the bracket is wider but still true.
+        """
+        metric = self._full_metric
         return self._project(metric, metric.vector(reward, duration, frequencies), tolerance, deadline)
 
     def nearest(
         self, reward: float, duration: float, frequencies: np.ndarray, tolerance: float, deadline: Deadline
     ) -> Nearest:
-        """`project`, and also the level from which to take regret: real frequencies usually lie just off the domain."""
+        """Computes `project`, and also the level from which to take regret: real play lies just off the domain."""
         projection = self.project(reward, duration, frequencies, tolerance, deadline.share(1 / 3))
-        metric = self._metrics[False]
-        onto = self._project(metric, metric.vector(reward, duration, frequencies), tolerance, deadline.share(1 / 3))
-        return Nearest(projection, onto.frequencies, self.at(onto.frequencies, tolerance, deadline))
+        metric = self._frequency_metric
+        origin = metric.vector(reward, duration, frequencies)
+        in_domain = self._project(metric, origin, tolerance, deadline.share(1 / 3)).frequencies
+        return Nearest(projection, in_domain, self.at(in_domain, tolerance, deadline))
 
     def _project(self, metric: Metric, origin: np.ndarray, tolerance: float, deadline: Deadline) -> Projection:
-        if self._exact and (self.frequencies.size > _FEW_COORDINATES or not searchable(self._replies.game)):
-            return self._exact.project(metric, origin, tolerance, deadline)
-        hull, replies = self._hull, self._replies
-        g = replies.seen(origin[FREQUENCIES])[0]
-        if not hull.points:
-            hull.add([needed(replies.against(g, NEVER))])
-        elif self.frequencies.size > _FEW_COORDINATES:  # the known points are likely to be far off
-            hull.add(filter(None, [replies.against(g, deadline.share(0.5))]))
-        return self._projector.project(metric, origin, tolerance, deadline)
+        has_many_coordinates = self.frequencies.size > _FEW_COORDINATES
+        if self._closed_form and (has_many_coordinates or not searchable(self.game)):
+            return self._closed_form.project(metric, origin, tolerance, deadline)
 
-    @cached_property
-    def _pricing(self) -> ReplyPricing | NoSearch:
-        return pricing_for(self._replies)
+        g, _ = self._responses.seen(origin[FREQUENCIES])
+        if not self._hull.points:
+            self._hull.add([require_point(self._responses.against(g, NEVER))])
+        elif has_many_coordinates:  # the known points are likely to be far off
+            point = self._responses.against(g, deadline.share(0.5))
+            if point is not None:
+                self._hull.add([point])
+        return self._projector.project(metric, origin, tolerance, deadline)
 
     @property
     def _search_share(self) -> float:
-        """Of the time; the rest is for the floor."""
-        return 1.0 if self._exact else 0.9 if self._pricing.likely_to_prove else 0.6
+        """The share of the time for the search. The rest is for the floor."""
+        if self._closed_form:
+            return 1.0
+        return 0.9 if self._pricing.likely_to_prove else 0.6
+
+    @cached_property
+    def _pricing(self) -> ReplyPricing | NoSearch:
+        return pricing_for(self._responses)
 
     @cached_property
     def _hull(self) -> Hull:
-        return Hull(self._pricing, self._replies.units, self.frequencies)
+        return Hull(self._pricing, self._responses.units, self.frequencies)
 
     @cached_property
     def _projector(self) -> HullProjector:
         return HullProjector(self._hull)
 
     @cached_property
-    def _metrics(self) -> dict[bool, Metric]:
-        return {whole: Metric(self._replies, whole) for whole in (False, True)}
+    def _full_metric(self) -> Metric:
+        return Metric(self._responses, frequencies_only=False)
+
+    @cached_property
+    def _frequency_metric(self) -> Metric:
+        return Metric(self._responses, frequencies_only=True)

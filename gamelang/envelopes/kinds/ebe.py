@@ -1,94 +1,132 @@
 """The dynamics-based empirical Bayes envelope, (3.8) of Mannor and Shimkin (2002). It is not always attainable.
 
-At y it is the reward of a pair (f, g) whose frequencies are y and in which f is a best reply to g. The frequencies
-show g in the states that they visit. Elsewhere g may as well hold P1 down, so the reward is the value of the game in
-which P2 is free only there; and y is in the domain if P1 can bring it about with actions that are optimal in that game.
+At y it is the reward of a pair (f, g) whose frequencies are y and in which f is a best response to g. The frequencies
+determine g in the states that they visit. Elsewhere g may as well do its worst. So the level is the value of the game
+in which P2 is free only in the unvisited states. The point y is in the domain if P1's optimal actions in that game can
+produce it.
 """
-
-import heapq
-from itertools import count
 
 import numpy as np
 
 from gamelang.envelopes.core.best_responses import TIE_TOLERANCE, BestResponses
 from gamelang.envelopes.core.empirical_strategy import EmpiricalStrategy, refuse_signals
 from gamelang.envelopes.core.envelope import OUTSIDE, EnvelopeValue
+from gamelang.envelopes.core.flows import FlowPolytope
+from gamelang.envelopes.core.hull import Point
 from gamelang.envelopes.core.occupation import OccupationMeasures
-from gamelang.envelopes.core.restricted_game import RestrictedGame
+from gamelang.envelopes.core.restricted_game import RestrictedGame, RestrictedSolution
 from gamelang.envelopes.core.scaled import ScaledEnvelope
+from gamelang.envelopes.core.state_branching import StateBranching
 from gamelang.envelopes.core.units import Window
 from gamelang.model.game import Game
 from gamelang.solvers.chain import cell_occupation
 from gamelang.solvers.problem import fix_strategy
 from gamelang.support.progress import Deadline
 
-_ROUNDING = 1e-13  # in an advantage, as a share of its terms
+_ROUNDING_ERROR = 1e-13  # in an advantage, as a share of its terms
+_VALUE_GAP = TIE_TOLERANCE / 100  # ties can only be told apart if the value is known far better
 
 
 class EmpiricalBayes(ScaledEnvelope):
+    """The envelope `ebe`. A witness is a `Mixture` of one `Pair`."""
+
     def __init__(self, game: Game, ties: str = "all", counts: str = "actions", window: Window | None = None) -> None:
         super().__init__(game, ties, counts, window)
         refuse_signals(counts, "ebe", "cbe")
-        self._replies = BestResponses(game, ties, counts, window)
-        self.frequencies, self._holding = self._replies.frequencies, RestrictedGame(self._replies.problem)
+        self._responses = BestResponses(game, ties, counts, window)
+        self._restricted_game = RestrictedGame(self._responses.problem)
+        self.frequencies = self._responses.frequencies
 
-    def level_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
-        replies = self._replies
-        shown = EmpiricalStrategy(replies, self._holding, frequencies, TIE_TOLERANCE / 100, deadline.share(0.7))
-        value, _, bias = shown.solved
-        if value.gap <= TIE_TOLERANCE and (point := shown.optimal_point(deadline.share(0.5))):
-            return replies.level(point, None, tolerance)
+    def at_in_window(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
+        """Solves the restricted game, and then looks for optimal play in it that has these frequencies."""
+        responses = self._responses
+        empirical = EmpiricalStrategy(responses, self._restricted_game, frequencies, _VALUE_GAP, deadline.share(0.7))
+        value = empirical.solution.bracket
+        if value.gap <= TIE_TOLERANCE:
+            point = empirical.optimal_point(deadline.share(0.5))
+            if point is not None:
+                return responses.level(point, tolerance)
         if deadline.passed:
-            return replies.units.undecided(value.lower)
-        flows = shown.flows
-        earned = (replies.problem.reward - value.middle * replies.units.duration) @ flows.cells
-        advantage = earned + bias @ flows.balance
-        time = replies.units.duration @ flows.cells
-        rounding = _ROUNDING * (np.abs(replies.problem.reward) @ flows.cells + np.abs(bias) @ abs(flows.balance))
-        solved = value.gap <= TIE_TOLERANCE and bool((advantage <= TIE_TOLERANCE * time + rounding).all())
-        tied = advantage >= -10 * (max(TIE_TOLERANCE, replies.units.rounding_error) * time + rounding)
-        optimal = flows.using(tied) if solved else flows
-        point, outside = shown.nearest(optimal, deadline)
-        if point and solved:
-            return replies.level(point, None, tolerance, frequencies)
-        return OUTSIDE if outside else replies.units.undecided(value.lower)
+            return responses.units.undecided(value.lower)
 
-    def least_level(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
-        """Branches on which states play visits: where it does, P2 is held to its strategy, which raises the value."""
-        replies, dynamics = self._replies, self._replies.game.dynamics
-        point = replies.against(opponent, deadline)
+        # If the optimal actions are not known, a point that no actions at all can produce is still outside.
+        optimal_flows = self._optimal_flows(empirical.flows, empirical.solution)
+        point, is_outside = empirical.nearest_point(optimal_flows or empirical.flows, deadline)
+        if point is not None and optimal_flows is not None:
+            return responses.level(point, tolerance, asked=frequencies)
+        return OUTSIDE if is_outside else responses.units.undecided(value.lower)
+
+    def _optimal_flows(self, flows: FlowPolytope, solution: RestrictedSolution) -> FlowPolytope | None:
+        """Keeps the actions whose advantage is 0. Returns None if the solution is too rough to tell which those are."""
+        units = self._responses.units
+        reward = self._responses.problem.reward
+        value, _, bias = solution
+
+        advantage = (reward - value.middle * units.duration) @ flows.cells + bias @ flows.balance
+        time = units.duration @ flows.cells
+        rounding_error = _ROUNDING_ERROR * (np.abs(reward) @ flows.cells + np.abs(bias) @ abs(flows.balance))
+        if not (value.gap <= TIE_TOLERANCE and (advantage <= TIE_TOLERANCE * time + rounding_error).all()):
+            return None
+        tie_margin = 10 * (max(TIE_TOLERANCE, units.rounding_error) * time + rounding_error)
+        return flows.using(advantage >= -tie_margin)
+
+    def guarantee_in_window(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
+        """Starts from the best response to the opponent, which is the answer if all play visits every state."""
+        responses = self._responses
+        point = responses.against(opponent, deadline)
         if point is None:
-            return replies.units.unknown()
-        if replies.structure.irreducible or deadline.passed:
-            return replies.level(point, None if replies.structure.irreducible else replies.units.bottom, tolerance)
-        visits, against = OccupationMeasures(replies.game, opponent), fix_strategy(replies.problem, 1, opponent)
-        order, none = count(), np.zeros(replies.game.states, bool)
-        nodes, settled = [(replies.value(deadline.share(0.3)), next(order), none, ~replies.recurrent)], np.inf
-        while nodes and nodes[0][0] < point.rate - tolerance / 2 and not deadline.passed:
-            lower, _, visited, avoided = heapq.heappop(nodes)
-            best = visits.best(against.reward, against.duration, avoided, TIE_TOLERANCE, deadline.share(0.5))
+            return responses.units.unknown()
+        if responses.structure.irreducible:
+            return responses.level(point, tolerance)
+        if deadline.passed:
+            return responses.level(point, tolerance, lower=responses.units.bottom)
+
+        point, lower = self._branch_on_visits(opponent, point, tolerance, deadline)
+        return responses.level(point, tolerance, lower=lower)
+
+    def _branch_on_visits(
+        self, opponent: np.ndarray, point: Point, tolerance: float, deadline: Deadline
+    ) -> tuple[Point, float]:
+        """Minimises the level by branch and bound on which states play visits.
+
+        Where play goes, P2 must follow its strategy, which raises the value. So a node's bound is the value with P2
+        fixed only in the states that the node must visit.
+
+        Returns:
+            The point of the domain with the least level found, which is `point` or better, and a proved lower bound.
+        """
+        responses = self._responses
+        dynamics = self.game.dynamics
+        measures = OccupationMeasures(self.game, opponent)
+        against = fix_strategy(responses.problem, 1, opponent)
+        tree = StateBranching(responses.value(deadline.share(0.3)), self._no_states, ~responses.recurrent)
+
+        while tree.has_node_below(point.rate - tolerance / 2) and not deadline.passed:
+            lower, visited, avoided = tree.pop()
+            best = measures.maximise_rate(against.reward, against.duration, avoided, TIE_TOLERANCE, deadline.share(0.5))
             if best is None:
                 continue
-            shares = visits.shares(best.play, deadline)
+            shares = measures.shares(best.play, deadline)
             if shares is None:
-                settled = min(settled, lower)
+                tree.close(lower)
                 break
-            cells = cell_occupation(dynamics, shares, best.play.f, opponent)
+
             # The value from any visited state is a lower bound, and so is that from the anchor, which P1 can force.
-            value = self._holding.solve(
-                opponent, visited, TIE_TOLERANCE / 100, deadline, start=visited * shares
-            ).bracket
-            lower = max(lower, value.lower)
-            if best.upper < lower - TIE_TOLERANCE - replies.units.rounding_error:
-                continue
-            level = None if deadline.passed else self.level_at(self.frequencies.of(cells), tolerance, deadline)
-            if level and level.in_domain and level.moved_to is None:
-                point = min(point, replies.point(level.witness.origins[0], cells), key=lambda each: each.rate)
+            solution = self._restricted_game.solve(opponent, visited, _VALUE_GAP, deadline, start=visited * shares)
+            lower = max(lower, solution.bracket.lower)
+            if best.upper < lower - TIE_TOLERANCE - responses.units.rounding_error:
+                continue  # no play in this node is a best response
+
+            if not deadline.passed:
+                cells = cell_occupation(dynamics, shares, best.play.f, opponent)
+                level = self.at_in_window(self.frequencies.of(cells), tolerance, deadline)
+                if level.in_domain and level.moved_to is None:
+                    candidate = responses.point(level.witness.origins[0], cells)
+                    point = candidate if candidate.rate < point.rate else point
+
             undecided = ~visited & ~avoided
-            if not undecided.any():
-                settled = min(settled, lower)
-                continue
-            state = np.arange(len(none)) == (undecided * dynamics.columns).argmax()
-            heapq.heappush(nodes, (lower, next(order), visited, avoided | state))
-            heapq.heappush(nodes, (lower, next(order), visited | state, avoided))
-        return replies.level(point, min([settled, *(node[0] for node in nodes)]), tolerance)
+            if undecided.any():  # the state in which P2 has the most actions is likely to matter most
+                tree.branch(lower, visited, avoided, state=int((undecided * dynamics.columns).argmax()))
+            else:
+                tree.close(lower)
+        return point, tree.lower_bound()

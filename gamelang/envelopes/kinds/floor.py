@@ -1,4 +1,4 @@
-"""The lower end of `cbe` or `cbe-feasible` where the search for it fell short."""
+"""A lower end for `cbe` and `cbe-feasible`, for use where their search fell short."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,31 +12,42 @@ from gamelang.support.progress import Deadline
 
 
 class Floor:
-    """Both are at least `cbe-state`; and at least the game's value, which serves where y counts something else."""
+    """Both envelopes are at least `cbe-state`. They are also at least the game's value, whatever y counts."""
 
-    def __init__(self, replies: BestResponses) -> None:
-        self._replies = replies
+    def __init__(self, responses: BestResponses) -> None:
+        self._responses = responses
 
-    def under(
+    def raise_lower_end(
         self,
         level: EnvelopeValue,
         ask: Callable[[ConvexStateBased], EnvelopeValue],
         tolerance: float,
         deadline: Deadline,
     ) -> EnvelopeValue:
-        """`ask` puts the question that gave this level to another envelope."""
+        """Raises the lower end of a bracket that has not converged.
+
+        Args:
+            level: The search's answer.
+            ask: Puts the same question to `cbe-state`.
+            tolerance: The gap that counts as converged.
+            deadline: If it has passed, the game's value is used.
+        """
         if level.bracket is None or level.bracket.converged:
             return level
-        units, upper = self._replies.units, level.bracket.upper
-        if self._replies.frequencies.counts == "actions" and not deadline.passed:
-            floor = ask(self._by_state).bracket
+
+        units = self._responses.units
+        if self._responses.frequencies.counts == "actions" and not deadline.passed:
+            floor = ask(self._cbe_state).bracket
         else:
-            floor = units.bracket(self._replies.value(deadline), units.top, tolerance)
+            floor = units.bracket(self._responses.value(deadline), units.top, tolerance)
         assert floor is not None
-        lower = min(max(level.bracket.lower, floor.lower - units.margin * units.range), upper)
+
+        upper = level.bracket.upper
+        lower = max(level.bracket.lower, floor.lower - units.margin * units.range)
+        lower = min(lower, upper)
         converged = units.is_narrow(float(units.rate(lower)), float(units.rate(upper)), tolerance)
         return replace(level, bracket=Bracket(lower, upper, converged))
 
     @cached_property
-    def _by_state(self) -> ConvexStateBased:
-        return ConvexStateBased(self._replies.game, window=self._replies.units.window)
+    def _cbe_state(self) -> ConvexStateBased:
+        return ConvexStateBased(self._responses.game, window=self._responses.units.window)
