@@ -13,14 +13,15 @@ from tests.envelopes.enumeration import Enumeration
 SHARES = np.linspace(0, 1, 7)
 
 
-def holds(level, truth, game):
+def check_level(level, truth, game):
+    """Returns the frequencies of the witness."""
     assert level.in_domain and level.moved_to is None
     assert truth in level.bracket and level.bracket.converged
     assert level.bracket.gap <= 1e-4 * Enumeration(game).range
     return Enumeration(game).witnessed(level)
 
 
-def check(game, cases, ties="all"):
+def check_cases(game, cases, ties="all"):
     """`cases` pairs frequencies with the level there, or with None outside the domain."""
     envelope = ConvexBayes(game, ties)
     for y, truth in cases:
@@ -28,39 +29,46 @@ def check(game, cases, ties="all"):
         if truth is None:
             assert (level.in_domain, level.bracket) == (False, None), y
         else:
-            assert holds(level, truth, game) == pytest.approx(y, abs=1e-8)
+            assert check_level(level, truth, game) == pytest.approx(y, abs=1e-8)
 
 
 def test_example_1():
-    inside = [(a, b) for a, b in product(SHARES, SHARES) if b >= max(a, 1 - a) - 1e-12]
-    cases = [
-        ([a / 2, (1 - a) / 2, b / 2, (1 - b) / 2], b / 2 if (a, b) in inside else None) for a in SHARES for b in SHARES
-    ]
-    check(load("example-1"), [*cases, ([0.3, 0.3, 0.4, 0], None)])
+    cases = []
+    for heads, matches in product(SHARES, SHARES):
+        y = [heads / 2, (1 - heads) / 2, matches / 2, (1 - matches) / 2]
+        in_domain = matches >= max(heads, 1 - heads) - 1e-12
+        cases.append((y, matches / 2 if in_domain else None))
+    check_cases(load("example-1"), [*cases, ([0.3, 0.3, 0.4, 0], None)])
 
 
-def rooms(level):
+def grid_of_examples_2_and_3(level):
+    """Yields points that obey flow balance, each with `level` of its last three coordinates."""
     for away, heads in product(SHARES / 2, SHARES):
         y = [0.5, 0.5 - away, away * heads, away * (1 - heads)]
         yield y, level(*y[1:])
 
 
 def test_example_2():
-    cases = rooms(lambda _, heads, tails: 3 / 4 + max(0, heads - 3 * tails, tails - 3 * heads) / 4)
-    check(load("example-2"), [*cases, ([0.4, 0.3, 0.2, 0.1], None)])
+    cases = grid_of_examples_2_and_3(lambda _, heads, tails: 3 / 4 + max(0, heads - 3 * tails, tails - 3 * heads) / 4)
+    check_cases(load("example-2"), [*cases, ([0.4, 0.3, 0.2, 0.1], None)])
 
 
 @pytest.mark.parametrize("ties", ["all", "first", "last"])
 def test_example_3(ties):
-    cases = rooms(lambda rest, heads, tails: None if ties == "last" and rest else 1 / 2 + abs(heads - tails) / 2)
-    check(load("example-3"), cases, ties)
+    def truth(rest, heads, tails):
+        if ties == "last" and rest:
+            return None
+        return 1 / 2 + abs(heads - tails) / 2
+
+    check_cases(load("example-3"), grid_of_examples_2_and_3(truth), ties)
 
 
 def test_section_5():
-    game, random = load("section-5"), np.random.default_rng(0)
+    game = load("section-5")
+    random = np.random.default_rng(0)
     points = Enumeration(game).points(random, 20, game.start)[:, 2:]
     inside = random.dirichlet(np.full(len(points), 0.05), 20) @ points
-    check(game, [*((y, 2 * (y[0] + y[2]) - 1) for y in inside), ([0.5, 0, 0, 0.5], None)])
+    check_cases(game, [*((y, 2 * (y[0] + y[2]) - 1) for y in inside), ([0.5, 0, 0, 0.5], None)])
 
 
 @pytest.mark.parametrize(
@@ -78,7 +86,7 @@ def test_guarantees_in_the_examples(name, ties, truth):
     envelope = ConvexBayes(game, ties)
     for g in SHARES:
         opponent = np.array([g, 1 - g, 1, 1] if name == "example-1" else [1, 1, g, 1 - g])
-        holds(envelope.guarantee(opponent, 1e-4, Deadline(30)), truth(g), game)
+        check_level(envelope.guarantee(opponent, 1e-4, Deadline(30)), truth(g), game)
 
 
 def test_guarantees_in_section_5():
@@ -88,7 +96,7 @@ def test_guarantees_in_section_5():
         least, most = sorted([one, other])
         weight = (99 / 9800 - least / 99) / (99 / 98 - most - least / 99)
         truth = 2 * (weight * most + (1 - weight) * least) - 1
-        holds(envelope.guarantee(np.array([one, 1 - one, other, 1 - other]), 1e-4, Deadline(30)), truth, game)
+        check_level(envelope.guarantee(np.array([one, 1 - one, other, 1 - other]), 1e-4, Deadline(30)), truth, game)
 
 
 def test_a_rounded_point_is_moved_onto_the_domain_and_a_wrong_one_is_not():
@@ -96,15 +104,14 @@ def test_a_rounded_point_is_moved_onto_the_domain_and_a_wrong_one_is_not():
     typed = np.array([0.333, 0.1666, 0.4, 0.1004])
     level = envelope.at(typed, 1e-4, Deadline(30))
     assert level.in_domain and level.moved_to[2] in level.bracket
-    assert level.moved_to[:2].sum() == pytest.approx(0.5) and np.abs(level.moved_to - typed).sum() == pytest.approx(
-        8e-4
-    )
+    assert level.moved_to[:2].sum() == pytest.approx(0.5)
+    assert np.abs(level.moved_to - typed).sum() == pytest.approx(8e-4)
     assert envelope.at(np.array([0.333, 0.165, 0.4, 0.102]), 1e-4, Deadline(30)).in_domain is False
 
 
 def test_a_second_pass_over_a_grid_needs_no_search(monkeypatch):
     envelope = ConvexBayes(load("example-2"))
-    points = [np.array(y) for y, _ in rooms(lambda *_: None)] + [np.array([0.4, 0.3, 0.2, 0.1])]
+    points = [np.array(y) for y, _ in grid_of_examples_2_and_3(lambda *_: None)] + [np.array([0.4, 0.3, 0.2, 0.1])]
     for y in points:
         envelope.at(y, 1e-4, Deadline(30))
     assert len(envelope._hull.cuts) < 10

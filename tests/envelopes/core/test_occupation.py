@@ -6,6 +6,7 @@ import pytest
 from gamelang.envelopes.kinds.registry import make_envelope
 from gamelang.solvers import chain, play
 from gamelang.support.progress import NEVER, Deadline
+from tests.envelopes.asking import overlap
 from tests.envelopes.awkward import dense_game, passive_game
 from tests.envelopes.enumeration import Enumeration
 
@@ -20,15 +21,16 @@ def nothing_is_eliminated(monkeypatch):
 def test_iteration_finds_the_shares():
     game = dense_game(0, 4, 1, 1)
     truth = Enumeration(game).vectors(np.ones(4), np.ones(4), game.start)[2:]
-    assert chain.state_occupation(game.dynamics, np.ones(4), np.ones(4), game.start, NEVER) == pytest.approx(
-        truth, abs=1e-12
-    )
+    shares = chain.state_occupation(game.dynamics, np.ones(4), np.ones(4), game.start, NEVER)
+    assert shares == pytest.approx(truth, abs=1e-12)
 
 
 @pytest.mark.parametrize("name", ["bayes", "ebe-state", "ebe-feasible", "ebe", "cbe-state", "cbe-feasible", "cbe"])
 @pytest.mark.parametrize("game", [dense_game(0, 2, 2, 2), passive_game(0, 2, 2, False)])
 def test_with_no_time_for_a_chain_a_guarantee_has_no_witness_and_is_still_true(name, game):
     g = np.array([0.3, 0.7, 0.6, 0.4])
-    hurried, careful = (make_envelope(name, game).guarantee(g, 1e-2, Deadline(seconds)) for seconds in (0, 30))
-    assert hurried.witness is None and careful.witness and careful.bracket.converged
-    assert hurried.bracket.lower <= careful.bracket.upper and careful.bracket.lower <= hurried.bracket.upper
+    hurried = make_envelope(name, game).guarantee(g, 1e-2, Deadline(0))
+    careful = make_envelope(name, game).guarantee(g, 1e-2, Deadline(30))
+    assert hurried.witness is None
+    assert careful.witness and careful.bracket.converged
+    assert overlap(hurried.bracket, careful.bracket)

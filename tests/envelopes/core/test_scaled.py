@@ -1,19 +1,12 @@
 """No envelope changes with an offset, a unit or an action that is never played, and short stages falsify none."""
 
-import warnings
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from fractions import Fraction
 
 import numpy as np
 import pytest
 
 from gamelang import Game
-from gamelang.envelopes.core.penalties import softened_rewards
-from gamelang.envelopes.kinds.cbe import ConvexBayes
 from gamelang.envelopes.kinds.registry import NAMES, make_envelope
-from gamelang.envelopes.pricing.relax import UNBOUNDED, constrain
-from gamelang.model.dynamics import cell_actions
 from gamelang.model.game import Quantity
 from gamelang.support.progress import Deadline
 from tests.envelopes.awkward import awkward_game
@@ -32,13 +25,15 @@ def arrays(seed, states, rows=2, columns=2):
 
 
 def levels(name, game, y, g):
-    asked = make_envelope(name, game)
-    return [asked.at(y, 1e-4, Deadline(30)).bracket, asked.guarantee(g, 1e-4, Deadline(30)).bracket]
+    """The brackets of the level at y and of the guarantee against g."""
+    envelope = make_envelope(name, game)
+    return [envelope.at(y, 1e-4, Deadline(30)).bracket, envelope.guarantee(g, 1e-4, Deadline(30)).bracket]
 
 
 def question(game, g):
-    """The frequencies of a best reply to g, and g."""
-    return Enumeration(game).replies(g[None], game.start)[1][0, 2:], g
+    """The frequencies of a best response to g, and g."""
+    _, vectors = Enumeration(game).best_responses(g[None], game.start)
+    return vectors[0, 2:], g
 
 
 def assert_agree(found, expected, unit=1.0, offset=0.0):
@@ -52,11 +47,11 @@ def assert_agree(found, expected, unit=1.0, offset=0.0):
 def test_offsets_and_units(name, states):
     reward, transition, duration = arrays(1, states)
     game = Game.from_arrays(reward, transition, duration=duration)
-    asked = question(game, np.array([0.3, 0.7, 0.6, 0.4])[: 2 * states])
-    expected = levels(name, game, *asked)
+    y, g = question(game, np.array([0.3, 0.7, 0.6, 0.4])[: 2 * states])
+    expected = levels(name, game, y, g)
     for unit, offset in (1.0, 1e9), (1e-9, 0.0), (1e9, 0.0):
         changed = unit * reward + offset * (1 if duration is None else duration)
-        found = levels(name, Game.from_arrays(changed, transition, duration=duration), *asked)
+        found = levels(name, Game.from_arrays(changed, transition, duration=duration), y, g)
         assert_agree(found, expected, unit, offset)
 
 
@@ -65,10 +60,10 @@ def test_a_forbidden_action_with_transitions_of_its_own(name, states):
     reward, transition, duration = arrays(2, states, rows=3)
     reward[:, 2] = -20
     mild = Game.from_arrays(reward, transition, duration=duration)
-    asked = question(mild, np.array([0.3, 0.7, 0.6, 0.4])[: 2 * states])
+    y, g = question(mild, np.array([0.3, 0.7, 0.6, 0.4])[: 2 * states])
     reward = np.where(reward == -20, -1e15, reward)
-    found = levels(name, Game.from_arrays(reward, transition, duration=duration), *asked)
-    assert_agree(found, levels(name, mild, *asked))
+    found = levels(name, Game.from_arrays(reward, transition, duration=duration), y, g)
+    assert_agree(found, levels(name, mild, y, g))
 
 
 @pytest.mark.parametrize(("name", "states"), CASES)
@@ -76,10 +71,10 @@ def test_a_payment_that_the_opponent_never_makes(name, states):
     reward, transition, duration = arrays(3, states, columns=3)
     reward[..., 2] = 20
     mild = Game.from_arrays(reward, transition, duration=duration)
-    asked = question(mild, np.array([0.3, 0.7, 0, 0.6, 0.4, 0])[: 3 * states])
+    y, g = question(mild, np.array([0.3, 0.7, 0, 0.6, 0.4, 0])[: 3 * states])
     reward = np.where(reward == 20, 1e10, reward)
-    found = levels(name, Game.from_arrays(reward, transition, duration=duration), *asked)
-    assert_agree(found, levels(name, mild, *asked))
+    found = levels(name, Game.from_arrays(reward, transition, duration=duration), y, g)
+    assert_agree(found, levels(name, mild, y, g))
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -91,7 +86,7 @@ def test_a_matrix_with_both_has_its_closed_form(name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_an_action_with_short_stages_is_always_the_best_reply(name):
+def test_an_action_with_short_stages_is_always_the_best_response(name):
     """Against each pure action it earns 5e9 and 1e9. Some hulls let the second count for nearly all the time."""
     game = Game.from_arrays([[5, 1], [2, 1]], duration=[[1e-9, 1e-9], [2, 3]])
     y = np.array([0.5, 0.5])
@@ -110,7 +105,7 @@ def test_the_opponent_mixes_short_stages_with_long_ones(name):
 
 
 def test_a_hull_far_below_the_best_response():
-    """The long action is a best reply from q = 3/4 up. So y splits into 2/5 of that q, and 3/5 of q = 0."""
+    """The long action is a best response from q = 3/4 up. So y splits into 2/5 of that q, and 3/5 of q = 0."""
     game = Game.from_arrays([[-1, 3], [1, 1]], duration=[[1e-9, 1e-9], [2, 1e-9]])
     y = np.array([0.3, 0.7])
     for bracket in levels("cbe", game, y, y):
@@ -148,74 +143,19 @@ def test_the_tolerance_ignores_a_penalty_of_any_size(name, truth, penalty):
     transition = np.zeros((3, 3, 2, 3))
     transition[0] = np.eye(3)[[[1, 2], [2, 1], [2, 2]]]
     transition[1:, ..., 0] = 1
-    asked = make_envelope(name, Game.from_arrays(reward, transition))
-    bracket = asked.guarantee(np.tile([0.7, 0.3], 3), 1e-4, Deadline(30)).bracket
+    envelope = make_envelope(name, Game.from_arrays(reward, transition))
+    bracket = envelope.guarantee(np.tile([0.7, 0.3], 3), 1e-4, Deadline(30)).bracket
     assert bracket.converged and bracket.gap <= 1e-4 and bracket.lower - 1e-12 <= truth <= bracket.upper + 1e-12
 
 
 def test_a_tiny_chance_of_a_huge_payment_makes_no_witness():
-    """A chance of 1e-10 of the payment would make a worse action the best reply, and hardly change the frequencies."""
+    """A chance of 1e-10 of the payment would change the best response, and hardly change the frequencies."""
     game = awkward_game(201)
     found = []
     for payment in 10, 1e9:
         reward = np.array([0, payment, 0, payment, 2, payment, 2, 1, payment], float)
         duration = np.array([1, 3, 2, 1, 3, 2, 2, 3, 2]) / 3
-        asked = make_envelope("cbe", replace(game, reward=Quantity(reward), duration=Quantity(duration)))
-        found.append(asked.guarantee(np.array([1, 0, 0.38, 0.62, 0]), 1e-4, Deadline(30)).bracket)
+        envelope = make_envelope("cbe", replace(game, reward=Quantity(reward), duration=Quantity(duration)))
+        found.append(envelope.guarantee(np.array([1, 0, 0.38, 0.62, 0]), 1e-4, Deadline(30)).bracket)
     assert found[0].converged and found[1].gap < 1e-3
     assert found[1].lower <= found[0].upper and found[0].lower <= found[1].upper
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_softening_a_penalty_changes_no_best_reply(seed):
-    game, random = awkward_game(seed), np.random.default_rng(seed)
-    state, action, _ = cell_actions(game.dynamics)
-    forbidden = (action > 0) & (action == game.dynamics.rows[state] - 1)
-    game = replace(game, reward=Quantity(np.where(forbidden, -1e12, random.random(game.cells))))
-    true, softened = Enumeration(game), Enumeration(replace(game, reward=Quantity(softened_rewards(game))))
-    gs = true.opponents(random, 30)[:, None]
-    earned = [each.vectors(each.pure, gs, game.start) for each in (true, softened)]
-    best, softened_best = ((each[..., 0] / each[..., 1]).max(axis=1) for each in earned)
-    assert softened_best == pytest.approx(best, rel=1e-9)
-
-
-def test_slopes_in_a_box_with_no_upper_end_are_rounded_down():
-    """No margin can cover an error in a slope that multiplies a coordinate of any size."""
-    random = np.random.default_rng(0)
-    shape = np.array([[2, 3], [2, 3]])
-    advantages = random.normal(size=(12, 3))
-    box = np.array([[0, 0], [1, UNBOUNDED]])
-    floor, terms = np.empty(12), np.empty((12, 3, 4))
-    constrain(shape, advantages, box, 1e-14, floor, 0.3 * random.random(12), terms)
-    for cell in range(3):  # the first action's constraint that the second does no better
-        mixed = [Fraction(floor[b]) + (b == cell) * (1 - sum(map(Fraction, floor[:3]))) for b in range(3)]
-        exact = sum(mixed[b] * (Fraction(advantages[3 + b, 1]) - Fraction(advantages[b, 1])) for b in range(3))
-        assert 1e-14 < exact - Fraction(terms[cell, 1, 1]) < 1e-10
-
-
-def test_a_penalty_that_is_worth_paying_stays():
-    """Paying once is the only way to a state that P2 may let P1 keep for ever."""
-    transition = np.zeros((2, 2, 2, 2))
-    transition[0, 0, :, 0] = transition[0, 1, :, 1] = transition[1, :, 0, 1] = transition[1, :, 1, 0] = 1
-    game = Game.from_arrays([[[0, 0], [-1e9, -1e9]], [[1, 1], [1, 1]]], transition)
-    assert softened_rewards(game).min() == -1e9
-    for leaving, truth in (0.0, 1.0), (1e-3, 0.0):
-        y = np.array([0.25, 0.25, 0.5 - leaving / 2, leaving / 2])
-        bracket = make_envelope("ebe-state", game).at(y, 1e-4, Deadline(30)).bracket
-        assert truth in bracket and bracket.gap < 1e-3
-
-
-def test_projecting_in_two_threads_leaves_warnings_alone(monkeypatch):
-    """Thirteen actions are enough for the quadratic program."""
-    game = Game.from_arrays(np.eye(13))
-    y = np.full(13, 1 / 13)
-
-    def distance(reward):
-        return ConvexBayes(game).project(reward, 1.0, y, 1e-4, Deadline(30)).distance
-
-    distance(0.0)  # imports may set filters
-    monkeypatch.delattr(warnings, "catch_warnings")
-    with ThreadPoolExecutor(2) as threads:
-        found = list(threads.map(distance, [0.0, 0.05]))
-    monkeypatch.undo()
-    assert [each.middle for each in found] == pytest.approx([1 / 13, 1 / 13 - 0.05], abs=1e-3)

@@ -1,7 +1,13 @@
+"""Distances and directions from play to the target set of `cbe`."""
+
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
 import cvxpy as cp
 import numpy as np
 import pytest
 
+from gamelang import Game
 from gamelang.envelopes.kinds.cbe import ConvexBayes
 from gamelang.formats.load import load
 from gamelang.solvers.problem import Problem
@@ -12,13 +18,15 @@ from tests.envelopes.enumeration import Enumeration
 
 
 def scaled(game, vectors):
+    """Divides the reward and the duration by their ranges. One that never varies counts for nothing."""
     ranges = np.ptp(Enumeration(game).yields[:, :2], axis=0)
     return vectors / np.concatenate([np.where(ranges > 0, ranges, np.inf), np.ones(vectors.shape[-1] - 2)])
 
 
 def distance_to_hull(points, play):
-    shares, spare = cp.Variable(len(points), nonneg=True), cp.Variable(nonneg=True)
-    gap = shares @ points + spare * np.eye(len(play))[0] - play
+    shares = cp.Variable(len(points), nonneg=True)
+    extra_reward = cp.Variable(nonneg=True)
+    gap = shares @ points + extra_reward * np.eye(len(play))[0] - play
     return cp.Problem(cp.Minimize(cp.norm(gap)), [cp.sum(shares) == 1]).solve(solver="CLARABEL")
 
 
@@ -38,7 +46,9 @@ def test_example_1_by_hand():
     "game", [load("duration"), load("section-5"), dense_game(0, 2, 2, 2), passive_game(0, 2, 2, durations=True)]
 )
 def test_distances_match_a_dense_sample_and_blackwell_s_condition_holds(game):
-    envelope, brute, random = ConvexBayes(game), Enumeration(game), np.random.default_rng(0)
+    envelope = ConvexBayes(game)
+    brute = Enumeration(game)
+    random = np.random.default_rng(0)
     points = scaled(game, brute.points(random, 300, game.start, halvings=20))
     for cells in random.dirichlet(np.full(game.cells, 0.5), 4):
         play = cells @ brute.yields
@@ -54,10 +64,27 @@ def test_distances_match_a_dense_sample_and_blackwell_s_condition_holds(game):
 def test_the_quadratic_program_agrees_with_the_hull(durations, monkeypatch):
     game = passive_game(1, 3, 2, durations)
     for cells in np.random.default_rng(0).dirichlet(np.ones(game.cells), 3):
-        play, found = cells @ Enumeration(game).yields, []
+        play = cells @ Enumeration(game).yields
+        found = []
         for few in (100, 0):
             monkeypatch.setattr("gamelang.envelopes.kinds.cbe._FEW_COORDINATES", few)
             found.append(ConvexBayes(game).nearest(*play[:2], play[2:], 1e-6, Deadline(30)))
         assert all(each.projection.distance.converged for each in found)
         assert found[0].projection.distance.middle == pytest.approx(found[1].projection.distance.middle, abs=2e-6)
         assert found[0].frequencies == pytest.approx(found[1].frequencies, abs=1e-4)
+
+
+def test_projecting_in_two_threads_leaves_warnings_alone(monkeypatch):
+    """Thirteen actions are enough for the quadratic program."""
+    game = Game.from_arrays(np.eye(13))
+    y = np.full(13, 1 / 13)
+
+    def distance(reward):
+        return ConvexBayes(game).project(reward, 1.0, y, 1e-4, Deadline(30)).distance
+
+    distance(0.0)  # imports may set filters
+    monkeypatch.delattr(warnings, "catch_warnings")
+    with ThreadPoolExecutor(2) as threads:
+        found = list(threads.map(distance, [0.0, 0.05]))
+    monkeypatch.undo()
+    assert [each.middle for each in found] == pytest.approx([1 / 13, 1 / 13 - 0.05], abs=1e-3)

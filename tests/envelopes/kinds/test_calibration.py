@@ -1,3 +1,5 @@
+"""`cbe` with one state and durations, where it is the calibration envelope."""
+
 import numpy as np
 import pytest
 
@@ -27,7 +29,7 @@ def test_a_tie_at_an_irrational_point():
     assert 5 / 2 - 17**0.5 / 6 in bracket_at(ConvexBayes(game), [0.5, 0.5], 1e-7)
 
 
-def test_curved_regions_of_best_reply():
+def test_curved_regions_of_best_response():
     game = Game.from_arrays([[3, 0, 1], [0, 3, 1], [1, 1, 2]], duration=[[1, 2, 3], [3, 1, 1], [1, 3, 2]])
     bracket = bracket_at(ConvexBayes(game), [1 / 3] * 3, 1e-6)
     assert 0.784726 < bracket.lower < bracket.upper < 0.786507
@@ -36,9 +38,11 @@ def test_curved_regions_of_best_reply():
 @pytest.mark.parametrize("seed", range(6))
 def test_properties_3_to_6_of_the_slides(seed):
     random = np.random.default_rng(seed)
-    reward, duration = random.random((3, 3)), random.uniform(1, 4, (3, 3))
+    reward = random.random((3, 3))
+    duration = random.uniform(1, 4, (3, 3))
     game = Game.from_arrays(reward, duration=duration)
-    envelope, passive = ConvexBayes(game), ConvexBayes(Game.from_arrays(reward, duration=duration[[0, 0, 0]]))
+    envelope = ConvexBayes(game)
+    passive = ConvexBayes(Game.from_arrays(reward, duration=duration[[0, 0, 0]]))
     for pure in np.eye(3):
         assert (reward @ pure / (duration @ pure)).max() in bracket_at(envelope, pure)
     for y in random.dirichlet(np.ones(3), 3):

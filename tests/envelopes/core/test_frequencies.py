@@ -1,3 +1,5 @@
+"""What the coordinates of y count, and their names."""
+
 import numpy as np
 import pytest
 
