@@ -174,3 +174,17 @@ def test_a_fault_in_a_history_that_was_not_played_is_explained():
     game = random_game(0, programs="strategy brittle = if step == 0 then episode else 1 // (1 - last(other))")
     with pytest.raises(gamelang.GamelangError, match=r"(?s)division by zero.*`brittle` can reach this in episode 0"):
         gamelang.simulate(game, "pure(0)", "brittle", steps=2, runs=2, baseline="markov-policies")
+
+
+@pytest.mark.parametrize("few_scores", [0, 4096], ids=["by beliefs", "by histories"])
+def test_an_outcome_that_only_the_opponent_sees_is_weighed_by_its_probability(few_scores, monkeypatch):
+    monkeypatch.setattr(episodic, "_FEW_SCORES", few_scores)
+    game = gamelang.parse("""
+        horizon = 2
+        actions p1: 0..1
+        actions p2: 0..1
+        reward p1 = step == 1 and p1 == p2
+        reward p2 = {0: 0.1, 1: 0.9}
+        strategy telltale for p2 { memory paid = 0 each episode  play paid  update { if reward > 0 { paid = 1 } } }
+    """)
+    assert best(game, "telltale", "general-policies", 3) == pytest.approx({"general-policies": 0.9})

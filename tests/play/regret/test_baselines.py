@@ -205,3 +205,27 @@ def test_running_out_of_time_widens_the_interval_and_is_said():
     (hurried, notes) = regret(time_limit=0)
     assert hurried.ci95[0] < full.ci95[0] < full.ci95[1] < hurried.ci95[1]
     assert "time ran out" in notes and "only known to within" in notes and not quiet
+
+
+def test_with_durations_a_small_quick_reward_beats_a_large_slow_one():
+    game = parse("""
+        actions p: quick, medium, slow
+        actions q: a, b
+        reward p = match p { quick -> 2, medium -> 7, slow -> 10 }
+        duration = match p { quick -> 1, medium -> 4, slow -> 10 }
+    """)
+    (result,) = gamelang.simulate(game, "uniform", "uniform", steps=50, runs=2, baseline="bayes,order(1)").results
+    assert levels_of(result) == pytest.approx({"bayes": 2, "order(1)": 2})
+
+
+@pytest.mark.parametrize(("opening", "worst"), [(4, 0), (5, 1)])
+def test_a_class_needs_five_stages_to_be_the_worst(opening, worst):
+    game = parse(f"""
+        actions p: a, b
+        actions q: a, b
+        reward p = p == q
+        strategy steady for p = a
+        strategy opener for q = if t < {opening} then b else a
+    """)
+    (result,) = gamelang.simulate(game, "steady", "opener", steps=50, runs=1, baseline="truth").results
+    assert result.regret["truth-worst-class"].mean == worst
