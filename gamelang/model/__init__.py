@@ -1,1 +1,4 @@
-"""Frozen, labelled arrays: all that the language and the numerical code know of each other."""
+"""Games as frozen, labelled arrays. The language produces them, and the solvers and the play loop consume them.
+
+Start with `dynamics`, which explains how states, cells and outcomes are numbered, and then read `game`.
+"""

@@ -1,4 +1,4 @@
-"""A finite program as arrays."""
+"""Finite-state controllers: strategies with finite memory, as arrays that solvers can compute responses to."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False)
 class Controller:
-    """A finite program, tabulated against one game.
+    """A strategy with finitely many memory states, tabulated against one game.
 
     A *position* is a pair of a game state and a node (a value of the program's memory) that play can reach. The edges
     of position n are `edge_start[n]` up to `edge_start[n + 1]`, sorted by outcome. They cover the game's outcomes in
@@ -15,15 +15,16 @@ class Controller:
     """
 
     seat: int  # 0 for P1, 1 for P2
-    state: np.ndarray  # [position]
-    node: np.ndarray  # [position]
-    start: np.ndarray  # [position]: the probability of starting there
-    policy: np.ndarray  # [position, action within the state], padded with zeros
-    edge_start: np.ndarray  # [position + 1]
-    edge_outcome: np.ndarray  # [edge]: an index into the game's outcomes
-    edge_target: np.ndarray  # [edge]: the next position
-    edge_probability: np.ndarray  # [edge]
+    state: np.ndarray  # int [position]: the game's state
+    node: np.ndarray  # int [position]: the memory's value, numbered from 0
+    start: np.ndarray  # float [position]: the probability of starting there
+    policy: np.ndarray  # float [position, action within the state]: probabilities, padded with zeros
+    edge_start: np.ndarray  # int [position + 1]: the position's first edge
+    edge_outcome: np.ndarray  # int [edge]: an index into the game's outcomes
+    edge_target: np.ndarray  # int [edge]: the next position
+    edge_probability: np.ndarray  # float [edge]: given the position and the outcome
 
     @property
     def nodes(self) -> int:
+        """The number of nodes."""
         return int(self.node.max()) + 1

@@ -1,33 +1,41 @@
-"""A compiled game: dynamics and rewards, with the user's names for everything."""
+"""A compiled game: its dynamics and rewards, with the user's names for the players, the actions and the states."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gamelang.model.dynamics import Dynamics
+from gamelang.model.arrays import read_dynamics, read_labels, read_quantities, read_start
+from gamelang.model.dynamics import Dynamics, read_only
+from gamelang.model.selection import Selection, add_restarts, unroll
 from gamelang.support.arguments import plain
 from gamelang.support.errors import GamelangError, comma_list
 
 Label = str | int
-PASS = "pass"
+PASS = "pass"  # the action of a player that has no other in some state
+
+_MOST_VARIABLES_DESCRIBED = 12
 
 
 def format_label(value: object) -> str:
-    """A label or a state variable's value as the user writes it."""
+    """Writes a label or the value of a state variable as it appears in a spec."""
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 @dataclass(frozen=True, eq=False)
 class Actions:
-    """One player's actions. States that offer the same ones share a menu."""
+    """One player's actions, and which of them are available in each state.
+
+    A *menu* is a set of actions that some state offers. States that offer the same actions share a menu. An action's
+    *position* is its number within a state, which is its place on that state's menu.
+    """
 
     player: str
     labels: tuple[Label, ...]  # in declaration order, with `pass` last if some state needs it
-    menus: np.ndarray  # int64 [menu, action within the state]: ascending indices into `labels`, padded with -1
+    menus: np.ndarray  # int64 [menu, position]: ascending indices into `labels`, padded with -1
     menu_of: np.ndarray  # int64 [state]
 
     @property
@@ -42,34 +50,35 @@ class Actions:
 
     @cached_property
     def positions(self) -> np.ndarray:
-        """[menu, index into `labels`]: the action's number within the state, or -1 where it is not available."""
-        result = np.full((len(self.menus), len(self.labels)), -1, np.int64)
+        """int64 [menu, index into `labels`]: the action's position, or -1 where it is not available."""
+        positions = np.full((len(self.menus), len(self.labels)), -1, np.int64)
         menu, position = np.nonzero(self.menus >= 0)
-        result[menu, self.menus[menu, position]] = position
-        return result
+        positions[menu, self.menus[menu, position]] = position
+        return positions
 
     def index(self, state: Any, position: Any) -> Any:
-        """Into `labels`, of the action with this number within the state. Either may be an array."""
+        """Returns the index into `labels` of the action at a position in a state. Both may be arrays."""
         return self.menus[self.menu_of[state], position]
 
     def available(self, state: int) -> tuple[Label, ...]:
+        """Returns the labels of the actions that a state offers, by position."""
         return tuple(self.labels[index] for index in self.menus[self.menu_of[state]] if index >= 0)
 
 
 @dataclass(frozen=True)
 class Variable:
-    """A state variable. An element of an indexed one is named like `backlog[2]`."""
+    """A state variable, and the values that it can take."""
 
-    name: str
+    name: str  # an element of an indexed variable is named like `backlog[2]`
     values: range | tuple[Label, ...]  # a bool has (False, True)
 
 
 @dataclass(frozen=True, eq=False)
 class Quantity:
-    """A number that a stage yields."""
+    """A number that each stage yields: a player's reward, or the stage's duration."""
 
-    mean: np.ndarray  # float64 [cell]
-    realised: np.ndarray | None = None  # float64 [outcome], where chance decides it
+    mean: np.ndarray  # float64 [cell]: the expectation over the cell's outcomes
+    realised: np.ndarray | None = None  # float64 [outcome], or None if chance has no say in the number
 
     @cached_property
     def bounds(self) -> tuple[float, float]:
@@ -78,14 +87,16 @@ class Quantity:
         return float(values.min()), float(values.max())
 
     def at(self, cell: Any, outcome: Any) -> Any:
-        """What a stage with this outcome, of this cell, yields. Both may be arrays."""
+        """Returns what a stage yields, given its cell and its outcome. Both may be arrays."""
         return self.mean[cell] if self.realised is None else self.realised[outcome]
 
 
 @dataclass(frozen=True, eq=False)
 class Signal:
-    labels: tuple[Label | float, ...]
-    index: np.ndarray  # int64 [outcome]
+    """What P1 observes after a stage, in a game with partial monitoring."""
+
+    labels: tuple[Label | float, ...]  # the signal's possible values
+    index: np.ndarray  # int64 [outcome]: into `labels`
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,22 +105,38 @@ class Game:
 
     An episodic game is unrolled: each state belongs to one `step`, in ascending order, and the last step leads back to
     the start. So a Markov policy is a stationary strategy, and an episode earns `horizon` times the average reward.
+
+    Attributes:
+        title: The game's title, which may be empty.
+        actions: The actions of P1 and of P2.
+        variables: The state variables.
+        valuation: int64 [state, variable], the value of an integer variable, or else an index into its `values`.
+        start: float64 [state], the distribution of the first state.
+        dynamics: The numbers of actions, and the transitions.
+        reward: P1's reward.
+        opponent_reward: P2's reward, or None in a zero-sum game.
+        duration: How long a stage lasts, or None if all last equally long.
+        signal: What P1 observes of a stage, if the game declares that.
+        discount: The discount factor of a discounted game, or None.
+        horizon: The number of steps in an episode of an episodic game, or None.
+        step: int64 [state], each state's step in an episodic game, or None.
+        spec: The checked spec, with its programs, if the game came from one.
     """
 
     title: str
     actions: tuple[Actions, Actions]
     variables: tuple[Variable, ...]
-    valuation: np.ndarray  # int64 [state, variable]: the value of an integer, else an index into the variable's values
-    start: np.ndarray  # float64 [state]
+    valuation: np.ndarray
+    start: np.ndarray
     dynamics: Dynamics
     reward: Quantity
-    opponent_reward: Quantity | None = None  # None in a zero-sum game
+    opponent_reward: Quantity | None = None
     duration: Quantity | None = None
     signal: Signal | None = None
     discount: float | None = None
     horizon: int | None = None
-    step: np.ndarray | None = None  # int64 [state], in an episodic game
-    spec: Any = field(default=None, repr=False)  # the checked spec, with its programs, if the game came from one
+    step: np.ndarray | None = None
+    spec: Any = field(default=None, repr=False)
 
     @classmethod
     def from_arrays(
@@ -127,36 +154,62 @@ class Game:
         players: tuple[str, str] = ("p1", "p2"),
         title: str = "",
     ) -> "Game":
-        """A game in which every action is available in every state.
+        """Builds a game from arrays. Every action is available in every state.
 
-        `reward`, `opponent_reward` and `duration` are [a, b] for a repeated game, else [state, a, b]. `transition` is
-        [state, a, b, next state], or a SciPy sparse matrix with a row for each (state, a, b). `start` is a state's
-        index or a distribution. `actions` and `states` give labels; the default is integers from 0.
+        Args:
+            reward: P1's reward: [a, b] for a repeated game, or else [state, a, b].
+            transition: The probabilities [state, a, b, next state], or a SciPy sparse matrix with a row for each
+                (state, a, b). A repeated game needs none.
+            opponent_reward: P2's reward, shaped like `reward`. By default the game is zero-sum.
+            duration: How long a stage lasts, shaped like `reward`.
+            start: The index of the first state, or its distribution.
+            discount: A discount factor, at least 0 and below 1.
+            horizon: The number of steps in an episode.
+            actions: The labels of P1's actions and those of P2's. The default is the integers from 0.
+            states: The labels of the states. The default is the integers from 0.
+            players: The names of P1 and P2.
+            title: The game's title.
+
+        Raises:
+            GamelangError: If an argument has the wrong shape or a value that makes no sense.
         """
-        from gamelang.model.arrays import game_from_arrays
+        tables = read_quantities({"reward": reward, "opponent_reward": opponent_reward, "duration": duration})
+        quantities = {name: Quantity(read_only(table.ravel(), np.float64)) for name, table in tables.items()}
+        shape = tables["reward"].shape
+        state_count = shape[0]
 
-        quantities = {"reward": reward, "opponent_reward": opponent_reward, "duration": duration}
-        game = game_from_arrays(
-            quantities, transition, plain(start), plain(actions), plain(states), plain(players), title
+        variables: tuple[Variable, ...] = ()
+        valuation = np.zeros((1, 0), np.int64)
+        if state_count > 1 or states is not None:
+            variables = (Variable("s", read_labels("states", plain(states), state_count)),)
+            valuation = np.arange(state_count).reshape(state_count, 1)
+
+        game = Game(
+            title=title,
+            actions=_actions_everywhere(plain(players), plain(actions), shape),
+            variables=variables,
+            valuation=valuation,
+            dynamics=read_dynamics(transition, shape),
+            start=read_only(read_start(plain(start), state_count), np.float64),
+            reward=quantities["reward"],
+            opponent_reward=quantities.get("opponent_reward"),
+            duration=quantities.get("duration"),
         )
         return game.with_objective(discount=plain(discount), horizon=plain(horizon))
 
-    def with_objective(self, *, discount: float | None = None, horizon: int | None = None) -> "Game":
-        """This game, which must not be episodic, with a discount, a horizon or neither."""
-        from gamelang.model.episodes import with_objective
-
-        return with_objective(self, discount, horizon)
-
     @property
     def states(self) -> int:
+        """The number of states."""
         return len(self.start)
 
     @property
     def cells(self) -> int:
+        """The number of cells. A cell is a state with an action of each player."""
         return len(self.reward.mean)
 
     @property
     def players(self) -> tuple[str, str]:
+        """The names of P1 and P2."""
         return self.actions[0].player, self.actions[1].player
 
     @property
@@ -170,53 +223,149 @@ class Game:
 
     @property
     def run_unit(self) -> str:
-        """What the length of a run is counted in."""
+        """The unit in which the length of a run is counted: "episode" or "stage"."""
         return "episode" if self.horizon else "stage"
 
     @property
     def reward_unit(self) -> str:
-        """What a mean reward is taken over."""
+        """The unit per which a mean reward is given: "unit of time", "episode" or "stage"."""
         return "unit of time" if self.objective == "rate" else self.run_unit
 
     def state_action_start(self, seat: int) -> np.ndarray:
+        """Returns int64 [state + 1], the index of the first of a seat's state-action pairs in each state."""
         return self.dynamics.column_start if seat else self.dynamics.row_start
 
     def reward_of(self, seat: int) -> Quantity:
-        return self.reward if seat == 0 else self.opponent_reward or self._negated_reward
+        """Returns a seat's reward. In a zero-sum game, P2's is the negative of P1's."""
+        if seat == 0:
+            return self.reward
+        return self.opponent_reward or self._negated_reward
 
     @cached_property
     def _negated_reward(self) -> Quantity:
-        return Quantity(-self.reward.mean, None if self.reward.realised is None else -self.reward.realised)
+        realised = self.reward.realised
+        return Quantity(-self.reward.mean, None if realised is None else -realised)
 
     def assignment(self, state: int) -> dict[str, Label]:
-        """The value of each state variable, and of `step` in an episodic game."""
-        values = {
-            variable.name: int(code) if isinstance(variable.values, range) else variable.values[code]
-            for variable, code in zip(self.variables, self.valuation[state], strict=True)
-        }
-        return values if self.step is None else {"step": int(self.step[state]), **values}
+        """Returns the value in a state of each state variable, preceded by that of `step` in an episodic game."""
+        values: dict[str, Label] = {}
+        if self.step is not None:
+            values["step"] = int(self.step[state])
+        for variable, code in zip(self.variables, self.valuation[state], strict=True):
+            values[variable.name] = int(code) if isinstance(variable.values, range) else variable.values[code]
+        return values
 
     def state_name(self, state: int) -> str:
-        """The values of the state variables, joined with `:`."""
+        """Returns the values of the state variables, joined with `:`."""
         return ":".join(map(format_label, self.assignment(state).values()))
 
     def describe(self, state: int, *played: int | None) -> str:
-        """For a message, as in `queue = 3, gate = admit`. The players' actions are numbered within the state."""
-        facts = [comma_list([f"{name} = {format_label(value)}" for name, value in self.assignment(state).items()], 12)]
+        """Describes a state for a message, with any actions played there, as in `queue = 3, gate = admit`.
+
+        Args:
+            state: The state.
+            played: The position within the state of P1's action and then of P2's. None leaves a player out.
+        """
+        values = [f"{name} = {format_label(value)}" for name, value in self.assignment(state).items()]
+        parts = [comma_list(values, _MOST_VARIABLES_DESCRIBED)] if values else []
         for actions, position in zip(self.actions, played, strict=False):
-            facts += (
-                [] if position is None else [f"{actions.player} = {format_label(actions.available(state)[position])}"]
-            )
-        return ", ".join(filter(None, facts))
+            if position is not None:
+                parts.append(f"{actions.player} = {format_label(actions.available(state)[position])}")
+        return ", ".join(parts)
 
     def require_long_run(self, reason: str) -> None:
+        """Raises an error, whose message starts with `reason`, if the game has a horizon or a discount."""
         if self.horizon or self.discount is not None:
             setting = "horizon" if self.horizon else "discount"
             raise GamelangError(f"{reason}, but this game has a {setting}; clear it with --set {setting}=none")
 
+    def with_objective(self, *, discount: float | None = None, horizon: int | None = None) -> "Game":
+        """Returns this game with a discount, with a horizon, or with neither. It must not be episodic already."""
+        _check_objective(self, discount, horizon)
+        game = replace(self, discount=None if discount is None else float(discount))
+        if horizon is None:
+            return game
+
+        selection, step = unroll(game.dynamics, game.start, int(horizon))
+        unrolled = game.select(selection)
+        start = np.where(step == 0, unrolled.start, 0.0)
+        return replace(unrolled, horizon=int(horizon), step=step, start=start).with_restarts()
+
+    def with_restarts(self) -> "Game":
+        """Returns this episodic game with every outcome of its last step leading back to the start."""
+        assert self.step is not None and self.horizon is not None
+        selection = add_restarts(self.dynamics, self.start, is_final=self.step == self.horizon - 1)
+        return replace(self.select(selection), start=read_only(self.start, np.float64))
+
+    def select(self, selection: Selection) -> "Game":
+        """Returns a game with the selection's dynamics, whose states, cells and outcomes copy their originals here."""
+        signal = self.signal
+        if signal is not None:
+            signal = Signal(signal.labels, signal.index[selection.outcomes])
+        game = replace(
+            self,
+            dynamics=selection.dynamics,
+            reward=_select_quantity(self.reward, selection),
+            opponent_reward=None if self.opponent_reward is None else _select_quantity(self.opponent_reward, selection),
+            duration=None if self.duration is None else _select_quantity(self.duration, selection),
+            signal=signal,
+        )
+        states = selection.states
+        if states is None:
+            return game
+
+        first, second = (replace(actions, menu_of=actions.menu_of[states]) for actions in self.actions)
+        return replace(
+            game,
+            actions=(first, second),
+            valuation=read_only(self.valuation[states], np.int64),
+            start=read_only(self.start[states], np.float64),
+            step=None if self.step is None else self.step[states],
+        )
+
     def __deepcopy__(self, memo: object) -> "Game":
-        return self  # nothing in it changes
+        return self  # nothing in a game changes
 
     def __repr__(self) -> str:
         sizes = "×".join(str(actions.width) for actions in self.actions)
         return f"Game({self.title!r}, states={self.states}, actions={sizes})"
+
+
+def _actions_everywhere(
+    players: Sequence[str], labels: Sequence[Sequence[Label]] | None, shape: tuple[int, ...]
+) -> tuple[Actions, Actions]:
+    """Both players' actions in a game of the shape [state, a, b], in which every action is always available."""
+    if len(players) != 2 or players[0] == players[1] or (labels is not None and len(labels) != 2):
+        raise GamelangError("a game has two players, with different names and a list of actions each")
+    states, *counts = shape
+
+    def actions_of(seat: int) -> Actions:
+        given = None if labels is None else labels[seat]
+        return Actions(
+            player=players[seat],
+            labels=tuple(read_labels(f"actions[{seat}]", given, counts[seat])),
+            menus=np.arange(counts[seat])[np.newaxis],
+            menu_of=np.zeros(states, np.int64),
+        )
+
+    return actions_of(0), actions_of(1)
+
+
+def _check_objective(game: Game, discount: float | None, horizon: int | None) -> None:
+    if game.horizon is not None:
+        raise GamelangError("this game is already unrolled for its horizon; change the horizon in its source")
+    if discount is not None and horizon is not None:
+        raise GamelangError("a game has a horizon or a discount, not both")
+    if discount is not None and not 0 <= discount < 1:
+        raise GamelangError(f"the discount must be at least 0 and below 1, not {discount}")
+    if horizon is not None and not (isinstance(horizon, int | np.integer) and horizon >= 1):
+        raise GamelangError(f"the horizon must be a positive integer, not {horizon}")
+    if game.duration is not None and (discount is not None or horizon is not None):
+        raise GamelangError("durations apply to the long-run objective, not with a horizon or a discount")
+
+
+def _select_quantity(quantity: Quantity, selection: Selection) -> Quantity:
+    mean = read_only(quantity.mean[selection.cells], np.float64)
+    if quantity.realised is None:
+        return Quantity(mean)
+    return Quantity(mean, read_only(quantity.realised[selection.outcomes], np.float64))

@@ -1,5 +1,7 @@
 """Merges the positions of a controller that behave alike, by refining a partition until it is stable (Moore, 1956)."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gamelang.model.controller import Controller
@@ -7,72 +9,109 @@ from gamelang.model.dynamics import concatenated_ranges, group_of_items, group_s
 from gamelang.model.hashing import hash_rows
 from gamelang.support import progress
 
+# Work is counted in edges visited.
 _MOST_WORK = 3 * 10**7  # a long chain takes a round for each link, and is left as it is past this
 _QUICK_WORK = 10**6  # this much is finished even when a time limit has passed
+_WORK_PER_ROUND = 1000  # the overhead of a round, however few edges there are
+
+
+class _Edges(NamedTuple):
+    """A controller's edges, sorted by source and then by outcome. Each field is an array [edge]."""
+
+    source: np.ndarray
+    outcome: np.ndarray
+    target: np.ndarray
+    probability: np.ndarray
 
 
 def minimise_controller(controller: Controller) -> Controller:
-    """Its nodes are numbered within each state, in the order of the positions."""
-    kept, group = _groups(controller)
-    counts = np.diff(controller.edge_start)[kept]
-    edges = concatenated_ranges(controller.edge_start[kept], counts)
-    source, outcome, target, probability = _merged(
-        group_of_items(group_starts(counts)),
-        controller.edge_outcome[edges],
-        group[controller.edge_target[edges]],
-        controller.edge_probability[edges],
+    """Returns a controller that plays the same way, with one position for each group of positions that behave alike.
+
+    Its nodes are numbered within each state, in the order of the positions.
+    """
+    representatives, group = _partition(controller)
+    edge_counts = np.diff(controller.edge_start)[representatives]
+    kept_edges = concatenated_ranges(controller.edge_start[representatives], edge_counts)
+    edges = _merge_parallel_edges(
+        _Edges(
+            source=group_of_items(group_starts(edge_counts)),
+            outcome=controller.edge_outcome[kept_edges],
+            target=group[controller.edge_target[kept_edges]],
+            probability=controller.edge_probability[kept_edges],
+        )
     )
-    state = controller.state[kept]
-    by_state, node = np.argsort(state, kind="stable"), np.empty_like(state)
-    node[by_state] = np.arange(len(state)) - np.searchsorted(state[by_state], state[by_state])
+    state = controller.state[representatives]
     return Controller(
         seat=controller.seat,
         state=state,
-        node=node,
+        node=_number_within_states(state),
         start=np.bincount(group, controller.start),
-        policy=controller.policy[kept],
-        edge_start=group_starts(np.bincount(source, minlength=len(kept))),
-        edge_outcome=outcome,
-        edge_target=target.astype(np.int64),
-        edge_probability=probability,
+        policy=controller.policy[representatives],
+        edge_start=group_starts(np.bincount(edges.source, minlength=len(representatives))),
+        edge_outcome=edges.outcome,
+        edge_target=edges.target.astype(np.int64),
+        edge_probability=edges.probability,
     )
 
 
-def _groups(controller: Controller) -> tuple[np.ndarray, np.ndarray]:
-    """The first position of each group, and each position's group. Behaviours are compared by 64-bit hashes."""
-    policy = (controller.policy + 0.0).view(np.int64)
-    behaviour = hash_rows(controller.state, *policy.T)
+def _partition(controller: Controller) -> tuple[np.ndarray, np.ndarray]:
+    """Groups the positions that behave alike. Behaviours are compared by 64-bit hashes.
+
+    At first, a group is the positions with the same state and policy. Each round splits the groups whose positions have
+    edges to different groups. If the work runs out first, every position is left in a group of its own.
+
+    Returns:
+        The first position of each group, in ascending order, and the group of each position.
+    """
+    policy_bits = (controller.policy + 0.0).view(np.int64)  # adding 0 turns -0.0 into 0.0
+    behaviour = hash_rows(controller.state, *policy_bits.T)
     source = group_of_items(controller.edge_start)
-    rounds = _MOST_WORK // (len(source) + 1000)
-    count = 0
+    most_rounds = _MOST_WORK // (len(source) + _WORK_PER_ROUND)
+    group_count = 0
     with progress.task("merging nodes that behave alike") as report:
-        for done in range(rounds):
+        for rounds_done in range(most_rounds):
             _, first, group = np.unique(behaviour, return_index=True, return_inverse=True)
-            if len(first) in (count, len(group)):
-                return np.sort(first), np.argsort(np.argsort(first))[group]
-            if done * len(source) > _QUICK_WORK:
-                report(done / rounds)
-            count = len(first)
-            targets = group[controller.edge_target]
-            edges = _merged(source, controller.edge_outcome, targets, controller.edge_probability)
-            each = hash_rows(edges[1], edges[2], edges[3].view(np.int64))
-            behaviour = hash_rows(group, np.add.reduceat(each, np.searchsorted(edges[0], np.arange(len(group)))))
+            if len(first) in (group_count, len(group)):  # nothing was split, or nothing is left to split
+                rank = np.argsort(np.argsort(first))
+                return np.sort(first), rank[group]
+            if rounds_done * len(source) > _QUICK_WORK:
+                report(rounds_done / most_rounds)
+            group_count = len(first)
+            edges = _Edges(source, controller.edge_outcome, group[controller.edge_target], controller.edge_probability)
+            behaviour = _hash_behaviour(group, _merge_parallel_edges(edges))
     return np.arange(len(behaviour)), np.arange(len(behaviour))
 
 
-def _merged(
-    source: np.ndarray, outcome: np.ndarray, target: np.ndarray, probability: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Edges, sorted by source and outcome, with those that also share a target added up."""
-    new_outcome = np.concatenate([[True], (np.diff(source) != 0) | (np.diff(outcome) != 0)])
-    if new_outcome.all():
-        return source, outcome, target, probability
-    order = np.argsort(np.cumsum(new_outcome) * (int(target.max()) + 1) + target, kind="stable")
-    first = np.flatnonzero(new_outcome | np.concatenate([[True], np.diff(target[order]) != 0]))
-    alone = new_outcome[first] & np.append(new_outcome[first[1:]], True)
-    return (
-        source[first],
-        outcome[first],
-        target[order][first],
-        np.where(alone, 1.0, np.add.reduceat(probability[order], first)),
-    )
+def _hash_behaviour(group: np.ndarray, edges: _Edges) -> np.ndarray:
+    """Hashes each position's group together with the set of its edges, whose targets are groups."""
+    edge_hashes = hash_rows(edges.outcome, edges.target, edges.probability.view(np.int64))
+    first_edge = np.searchsorted(edges.source, np.arange(len(group)))
+    return hash_rows(group, np.add.reduceat(edge_hashes, first_edge))
+
+
+def _merge_parallel_edges(edges: _Edges) -> _Edges:
+    """Replaces the edges that share a source, an outcome and a target with one, which has their total probability."""
+    source, outcome, target, probability = edges
+    starts_outcome = np.concatenate([[True], (np.diff(source) != 0) | (np.diff(outcome) != 0)])
+    if starts_outcome.all():
+        return edges
+
+    # Sorting by target within each outcome leaves `source` and `outcome` as they are.
+    order = np.argsort(np.cumsum(starts_outcome) * (int(target.max()) + 1) + target, kind="stable")
+    target = target[order]
+    starts_target = np.concatenate([[True], np.diff(target) != 0])
+    first = np.flatnonzero(starts_outcome | starts_target)
+    total = np.add.reduceat(probability[order], first)
+
+    # An outcome's only edge gets exactly 1, so that rounding in the sum does not tell positions apart.
+    is_only_edge = starts_outcome[first] & np.append(starts_outcome[first[1:]], True)
+    return _Edges(source[first], outcome[first], target[first], np.where(is_only_edge, 1.0, total))
+
+
+def _number_within_states(state: np.ndarray) -> np.ndarray:
+    """Numbers the positions of each state from 0, in their order: the states [4, 2, 4] give [0, 0, 1]."""
+    order = np.argsort(state, kind="stable")
+    sorted_state = state[order]
+    node = np.empty_like(state)
+    node[order] = np.arange(len(state)) - np.searchsorted(sorted_state, sorted_state)
+    return node

@@ -1,4 +1,8 @@
-"""Rewards less what they all share, so that differences between totals keep their digits."""
+"""Finds and removes a large constant that a game's rewards share.
+
+If every reward is close to 10^9, two long totals agree in their leading digits, and rounding spoils their difference.
+Regrets do not change when a constant is taken off every reward, so they are computed without it.
+"""
 
 from dataclasses import replace
 from weakref import WeakKeyDictionary
@@ -8,45 +12,55 @@ import numpy as np
 from gamelang.model.dynamics import group_of_items, group_starts
 from gamelang.model.game import Game, Quantity
 
-_DOMINATES = 1000  # an offset this many times the usual spread costs enough digits to be worth removing
+_LEAST_OFFSET = 1000  # an offset this many times the usual spread costs enough digits to be worth removing
 
 _offsets: WeakKeyDictionary[Game, float] = WeakKeyDictionary()
-_known: WeakKeyDictionary[Game, Game | None] = WeakKeyDictionary()
+_shifted_games: WeakKeyDictionary[Game, Game] = WeakKeyDictionary()
 
 
 def reward_offset(game: Game) -> float:
-    """A reward per stage or unit of time that most of the game's rewards are close to, or else 0.
+    """Returns a reward per stage or unit of time that most of the game's rewards are close to, or else 0.
 
     It is the median over states of what P1's safest action earns, so a penalty that can be avoided does not move it.
     """
     if game not in _offsets:
-        _offsets[game] = _offset(game)
+        _offsets[game] = _find_offset(game)
     return _offsets[game]
 
 
-def _offset(game: Game) -> float:
-    dynamics = game.dynamics
-    rates = game.reward.mean if game.duration is None else game.reward.mean / game.duration.mean
-    first_cells = group_starts(dynamics.columns[group_of_items(dynamics.row_start)])[:-1]
-    worst = np.minimum.reduceat(rates, first_cells)
-    safest = np.maximum.reduceat(worst, dynamics.row_start[:-1])
-    typical = float(np.quantile(safest, 0.5, method="lower"))
-    gaps = np.abs(rates[rates != typical] - typical)
-    if not len(gaps):
-        return 0.0
-    spread = float(np.quantile(gaps, 0.25, method="lower"))
-    return typical if abs(typical) > _DOMINATES * spread else 0.0
-
-
 def less_offset(game: Game) -> Game:
-    """The game with `reward_offset` taken from P1's reward, per stage or unit of time. Regrets are the same in both."""
-    if game not in _known:
-        offset = reward_offset(game)
-        _known[game] = replace(game, reward=_shifted(game, offset)) if offset else None
-    return _known[game] or game
+    """Returns the game with `reward_offset` taken off P1's reward, per stage or unit of time."""
+    offset = reward_offset(game)
+    if not offset:
+        return game
+    if game not in _shifted_games:
+        _shifted_games[game] = replace(game, reward=_shift_reward(game, offset))
+    return _shifted_games[game]
 
 
-def _shifted(game: Game, offset: float) -> Quantity:
+def reward_rates(game: Game) -> np.ndarray:
+    """Returns float64 [cell], P1's expected reward per stage or, if stages have durations, per unit of time."""
+    if game.duration is None:
+        return game.reward.mean
+    return game.reward.mean / game.duration.mean
+
+
+def _find_offset(game: Game) -> float:
+    dynamics = game.dynamics
+    rates = reward_rates(game)
+    cells_per_row = dynamics.columns[group_of_items(dynamics.row_start)]
+    worst_in_row = np.minimum.reduceat(rates, group_starts(cells_per_row)[:-1])
+    safest_in_state = np.maximum.reduceat(worst_in_row, dynamics.row_start[:-1])
+    typical = float(np.quantile(safest_in_state, 0.5, method="lower"))
+
+    distances = np.abs(rates[rates != typical] - typical)
+    if not len(distances):
+        return 0.0
+    spread = float(np.quantile(distances, 0.25, method="lower"))
+    return typical if abs(typical) > _LEAST_OFFSET * spread else 0.0
+
+
+def _shift_reward(game: Game, offset: float) -> Quantity:
     duration = game.duration or Quantity(np.ones(game.cells))
     mean = game.reward.mean - offset * duration.mean
     if game.reward.realised is None and duration.realised is None:

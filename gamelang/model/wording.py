@@ -1,16 +1,19 @@
-"""What to call the solution of a game. Only P1's reward is optimised, so in a general-sum game it is no equilibrium."""
+"""The names that reports give to a game's solution.
+
+The solvers optimise only P1's reward. In a general-sum game that solution is no equilibrium, so it has other names.
+"""
 
 import numpy as np
 
 from gamelang.model.game import Game
 
-_ROUNDING = 64 * np.finfo(np.float64).eps
+_ROUNDING = 64 * np.finfo(np.float64).eps  # the relative error allowed in a sum of two rewards
 
 
 def is_general_sum(game: Game) -> bool:
-    """Whether P2 has choices to make, and an interest other than holding P1's reward down.
+    """Returns whether P2 has choices to make, and an interest other than holding P1's reward down.
 
-    It has none if the two expected rewards have a constant sum, per unit of time.
+    P2 has no such interest if the two expected rewards have a constant sum, per unit of time.
     """
     if game.opponent_reward is None or game.dynamics.columns.max() == 1:
         return False
@@ -23,12 +26,13 @@ def is_general_sum(game: Game) -> bool:
 
 
 def value_name(game: Game) -> str:
-    """The name of the most that P1 can guarantee."""
+    """Returns the name for the most that P1 can guarantee."""
     return "security level" if is_general_sum(game) else "value"
 
 
 def strategy_name(game: Game, seat: int) -> str:
-    """The name of a seat's minimax strategy in the game on P1's reward."""
+    """Returns the name for a seat's minimax strategy in the game on P1's reward."""
     if not is_general_sum(game):
         return f"optimal for {game.players[seat]}"
-    return f"{'worst case' if seat else 'security strategy'} for {game.players[0]}"
+    role = "worst case" if seat else "security strategy"
+    return f"{role} for {game.players[0]}"

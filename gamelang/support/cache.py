@@ -1,26 +1,32 @@
-"""The user's cache: compiled kernels, parser tables, and the checksums of outputs.
+"""The user's cache folder, which holds compiled kernels, parser tables, and the checksums of outputs.
 
-Losing it costs only time, or a needless copy of an output, so no failure here is an error.
+Losing an entry costs only time, or a needless copy of an output. So a failure to read or write one is never an error.
 """
 
+import ast
 import functools
 import hashlib
 import os
 import re
 import secrets
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
-_PACKAGE = Path(__file__).parent.parent
+_SOURCE_ROOT = Path(__file__).parents[2]  # the folder that holds the package `gamelang`
 _DAYS_KEPT = {"kernels": 30, "outputs": 400}  # since the last use
-_ENTRY = re.compile("[0-9a-f]{16}")  # as `entry_name` makes them
+_SECONDS_PER_DAY = 24 * 3600
+_ENTRY_NAME = re.compile("[0-9a-f]{16}")  # as `entry_name` makes them
+
+# Finding these statements by pattern is much quicker than parsing whole modules at every start.
+_TOP_LEVEL_IMPORT = re.compile(r"^from gamelang[\w.]* import (?:\((?:[^)#]|#.*\n)*\)|.*)", re.MULTILINE)
 
 
 def folder(name: str) -> Path | None:
-    """A folder inside the user's cache, or None where it cannot be written."""
+    """Creates a folder inside the cache and returns it, or returns None if it cannot be written."""
     path = Path(os.environ.get("GAMELANG_CACHE") or user_cache_path("gamelang")) / name
     try:
         path.mkdir(parents=True, exist_ok=True)
@@ -30,62 +36,102 @@ def folder(name: str) -> Path | None:
 
 
 def entry_name(key: bytes) -> str:
+    """Returns a file name for a key: 16 hexadecimal digits of its hash."""
     return hashlib.sha256(key).hexdigest()[:16]
 
 
 def read(path: Path) -> bytes | None:
-    """What `write` put there, unless it is missing or damaged."""
+    """Returns the data that `write` stored at a path, or None if the entry is missing or damaged."""
     try:
         checksum, _, data = path.read_bytes().partition(b"\n")
     except OSError:
         return None
     with suppress(OSError):
-        os.utime(path)  # tells `prune` that it is in use
-    return data if checksum == hashlib.sha256(data).hexdigest().encode() else None
+        os.utime(path)  # tells `prune` that the entry is in use
+    return data if checksum == _checksum(data) else None
 
 
 def write(path: Path, data: bytes) -> None:
+    """Stores data with its checksum. Another process sees either the whole entry or none of it."""
     temporary = path.with_name(f".{secrets.token_hex(6)}")
     with suppress(OSError):
         try:
-            temporary.write_bytes(hashlib.sha256(data).hexdigest().encode() + b"\n" + data)
+            temporary.write_bytes(_checksum(data) + b"\n" + data)
             temporary.replace(path)
         finally:
             temporary.unlink(missing_ok=True)
 
 
+def _checksum(data: bytes) -> bytes:
+    return hashlib.sha256(data).hexdigest().encode()
+
+
 def prune() -> None:
-    """Removes what has long been unused. Files that are not named as the cache's entries are left alone."""
+    """Removes the entries that have long been unused. Files that are not named like entries are left alone."""
     for name, days in _DAYS_KEPT.items():
-        if home := folder(name):
-            with suppress(OSError):
-                for entry in home.iterdir():
-                    if _ENTRY.fullmatch(entry.name):
-                        _remove_unused(entry, time.time() - days * 24 * 3600)
+        entries = folder(name)
+        if entries is None:
+            continue
+        cutoff = time.time() - days * _SECONDS_PER_DAY
+        with suppress(OSError):
+            for entry in entries.iterdir():
+                if _ENTRY_NAME.fullmatch(entry.name):
+                    _remove_unused(entry, cutoff)
 
 
-def _remove_unused(path: Path, since: float) -> None:
+def _remove_unused(path: Path, cutoff: float) -> None:
+    """Removes a file, or the files in a folder, that were last used before the time `cutoff`."""
     with suppress(OSError):
-        is_old = path.lstat().st_mtime < since
+        is_old = path.lstat().st_mtime < cutoff
         if path.is_dir() and not path.is_symlink():
             for child in path.iterdir():
-                _remove_unused(child, since)
+                _remove_unused(child, cutoff)
             if is_old:
-                path.rmdir()  # fails unless it is empty
+                path.rmdir()  # fails unless the folder is empty
         elif is_old:
             path.unlink()
 
 
 @functools.cache
 def fingerprint(module: str) -> str:
-    """A hash of a module's source and of all that it imports from this package."""
+    """Returns a hash of the source of a module, and of every gamelang module that it imports, directly or not.
+
+    Compiled kernels are stored under this hash, so editing a helper in another file leaves no stale code behind.
+    Only top-level statements of the form `from gamelang… import` are followed.
+
+    Args:
+        module: A full name, such as "gamelang.solvers.matrix".
+
+    Raises:
+        ModuleNotFoundError: If one of the modules has no source file. Leaving it out would let stale kernels run.
+    """
     sources: dict[str, bytes] = {}
-    pending = [module.removeprefix("gamelang.")]
+    pending = [module]
     while pending:
         name = pending.pop()
-        path = _PACKAGE.joinpath(*name.split(".")).with_suffix(".py")
-        if name not in sources and path.is_file():
-            sources[name] = path.read_bytes()
-            for home, names in re.findall(r"(?m)^from gamelang([\w.]*) import (\([^)]*|.*)", sources[name].decode()):
-                pending += [f"{home}.{each}".strip(".") for each in ["", *re.findall(r"\w+", names)] if home or each]
-    return entry_name(b"".join(source for _, source in sorted(sources.items())))
+        if name not in sources:
+            sources[name] = _read_module(name)
+            pending += _imported_modules(sources[name].decode())
+    return entry_name(b"".join(sources[name] for name in sorted(sources)))
+
+
+def _read_module(module: str) -> bytes:
+    path = _path_of(module).with_suffix(".py")
+    if not path.is_file():
+        raise ModuleNotFoundError(f"cannot fingerprint {module}: there is no file {path}", name=module)
+    return path.read_bytes()
+
+
+def _imported_modules(source: str) -> Iterator[str]:
+    """Yields the full names of the gamelang modules that a module's source imports at its top level."""
+    for text in _TOP_LEVEL_IMPORT.findall(source):
+        statement = ast.parse(text).body[0]
+        assert isinstance(statement, ast.ImportFrom) and statement.module
+        if _path_of(statement.module).with_suffix(".py").is_file():
+            yield statement.module
+        else:  # a package, from which only modules are imported
+            yield from (f"{statement.module}.{alias.name}" for alias in statement.names)
+
+
+def _path_of(module: str) -> Path:
+    return _SOURCE_ROOT.joinpath(*module.split("."))

@@ -1,4 +1,8 @@
-"""Finding, reading and writing files. Every failure becomes an error that names the file."""
+"""Finds, reads and writes users' files. Every failure becomes an error that names the file.
+
+Writing never loses data: an output may not replace an input of the same job, a file is replaced only once the new one
+is complete, and a file that gamelang did not write is copied first.
+"""
 
 import hashlib
 import itertools
@@ -14,48 +18,57 @@ from pathlib import Path
 from gamelang.support import cache, limits, progress
 from gamelang.support.errors import GamelangError, Source, UsageError
 
-# What each of this caller's jobs has read, outermost first.
-_jobs: ContextVar[tuple[set[Path], ...]] = ContextVar("jobs", default=())
+# In a worker of a sweep: the worker's copy of each file that a spec names by its absolute path.
+stand_ins: dict[Path, Path] = {}
+
+# The files that each of this caller's open jobs has read, outermost job first.
+_job_inputs: ContextVar[tuple[set[Path], ...]] = ContextVar("jobs", default=())
+
+# The temporary files that `atomic_write` has handed out and not yet moved or removed.
 _unfinished: set[Path] = set()
-stand_ins: dict[Path, Path] = {}  # in a worker of a sweep, its copies of the files that a spec names by absolute path
 
 
 def bundled_specs() -> dict[str, Path]:
+    """Returns the path of each spec that comes with gamelang, by name, in alphabetical order."""
     folder = Path(str(resources.files("gamelang.specs")))
     return {path.stem: path for path in sorted(folder.glob("*.game"))}
 
 
 @contextmanager
 def job() -> Iterator[set[Path]]:
-    """A command or a public function, none of whose outputs may overwrite its inputs. Gives those inputs."""
+    """Marks the run of a command or a public function, in which no output may overwrite an input. Jobs can nest.
+
+    Yields:
+        The set of the job's inputs, which grows as files are read.
+    """
     inputs: set[Path] = set()
-    before = _jobs.set((*_jobs.get(), inputs))
+    token = _job_inputs.set((*_job_inputs.get(), inputs))
     try:
         yield inputs
     finally:
-        _jobs.reset(before)
+        _job_inputs.reset(token)
 
 
 def note_inputs(paths: Collection[Path]) -> None:
-    for inputs in _jobs.get():
+    """Records files as inputs of every open job."""
+    for inputs in _job_inputs.get():
         inputs.update(paths)
 
 
 def input_path(path: str | Path) -> Path:
-    """A path to a regular file, which is noted as an input."""
+    """Checks that a path names a regular file, records the file as an input, and returns the path to read."""
     path = stand_ins.get(Path(path), Path(path))
-    with _reporting("read", path):
+    with _os_errors_reported("read", path):
         if not path.is_file():
-            raise GamelangError(
-                f"cannot read {path}: {'it is not a regular file' if path.exists() else 'no such file'}"
-            )
+            cause = "it is not a regular file" if path.exists() else "no such file"
+            raise GamelangError(f"cannot read {path}: {cause}")
         note_inputs([path.resolve()])
     return path
 
 
 def read_text(path: str | Path) -> str:
-    """UTF-8 text, without a byte-order mark and with `\\n` for every line ending."""
-    with _reporting("read", path):
+    """Reads a UTF-8 file. The text has no byte-order mark, and `\\n` for every line ending."""
+    with _os_errors_reported("read", path):
         try:
             return input_path(path).read_text(encoding="utf-8-sig")
         except UnicodeDecodeError as error:
@@ -64,12 +77,28 @@ def read_text(path: str | Path) -> str:
 
 
 def read_source(path: str | Path) -> Source:
+    """Reads a source file, unless it is larger than the limit `source`."""
     limits.require("source", input_path(path).stat().st_size, f"{path} has {{}} bytes")
     return Source(str(path), read_text(path))
 
 
+def checksum(path: Path) -> str:
+    """Returns the SHA-256 hash of a file's contents, in hexadecimal."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def output_path(option: str, given: object, *suffixes: str) -> Path | None:
-    """The file that an option names, if any. Its name must not promise another format than it will have."""
+    """Checks an option that names an output file, so that the name does not promise the wrong format.
+
+    Args:
+        option: The option, as the message names it.
+        given: What the user gave, or None.
+        suffixes: The suffixes that are allowed, such as ".csv".
+
+    Returns:
+        The path, or None if none was given.
+    """
     if given is None:
         return None
     if not isinstance(given, str | os.PathLike) or Path(given).suffix.lower() not in suffixes:
@@ -78,12 +107,15 @@ def output_path(option: str, given: object, *suffixes: str) -> Path | None:
 
 
 def check_outputs(outputs: Iterable[str | Path | None]) -> None:
-    """Refuses, before any work is done, outputs that cannot be written or that name one file twice."""
+    """Refuses outputs that are inputs, that name one file twice, or that cannot be written. None is skipped.
+
+    Call this before any long work, so that the user does not wait for a result that cannot be saved.
+    """
     seen = set()
     for path in map(Path, filter(None, outputs)):
-        with _reporting("write", path):
+        with _os_errors_reported("write", path):
             target = Path(os.path.realpath(path))
-            if target.exists() and any(_same_file(target, each) for inputs in _jobs.get() for each in list(inputs)):
+            if target.exists() and _is_input(target):
                 raise UsageError(f"{path} is an input; choose another name for the output")
             if target in seen:
                 raise UsageError(f"{path} is named for two outputs")
@@ -94,86 +126,101 @@ def check_outputs(outputs: Iterable[str | Path | None]) -> None:
         seen.add(target)
 
 
+def _is_input(path: Path) -> bool:
+    """Whether an open job has read a file, perhaps through a hard link or in another letter case."""
+    for inputs in _job_inputs.get():
+        for candidate in list(inputs):  # a copy, since another thread may add to the set
+            if candidate.exists() and path.samefile(candidate):
+                return True
+    return False
+
+
 @contextmanager
 def atomic_write(path: str | Path) -> Iterator[Path]:
-    """A temporary path to write to, which takes the place of `path` only if the block ends well.
+    """Yields a temporary path to write to, which replaces `path` only if the block ends without an error.
 
-    A file that is already there is first copied to NAME.1, or the next free number, unless it is just as gamelang
+    A file that is already at `path` is first copied to NAME.1, or the next free number, unless it is just as gamelang
     last wrote it there.
     """
     check_outputs([path])
     target = Path(os.path.realpath(path))
     temporary = target.with_name(f".{secrets.token_hex(6)}{target.suffix}")
     _unfinished.add(temporary)
-    with _reporting("write", path):
+    with _os_errors_reported("write", path):
         try:
             yield temporary
-            new = checksum(temporary)
-            if target.exists():
-                temporary.chmod(target.stat().st_mode)
-                if target.stat().st_size and checksum(target) not in (new, _last_written(target)):
-                    _keep_copy(target)
-            os.replace(temporary, target)
-            _note_written(target, new)
+            _replace(target, temporary)
         finally:
             temporary.unlink(missing_ok=True)
             _unfinished.discard(temporary)
 
 
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _record_of(output: Path) -> Path | None:
-    """Where the cache holds the checksum of what was last written to this path."""
-    folder = cache.folder("outputs")
-    return folder and folder / cache.entry_name(os.fsencode(output))
-
-
-def _last_written(output: Path) -> str:
-    record = _record_of(output)
-    return ((record and cache.read(record)) or b"").decode()
-
-
-def _note_written(output: Path, its_checksum: str) -> None:
-    if output not in _unfinished and (record := _record_of(output)):
-        cache.write(record, its_checksum.encode())
-
-
-def _keep_copy(old: Path) -> None:
-    for number in itertools.count(1):
-        copy = Path(f"{old}.{number}")
-        with suppress(FileExistsError):
-            copy.touch(0o600, exist_ok=False)  # takes the name, so that no other writer can
-            break
-    try:
-        shutil.copy2(old, copy)
-    except BaseException:
-        copy.unlink()
-        raise
-    progress.notice(f"the earlier {old.name} is kept as {copy.name}")
-
-
-def discard_unfinished() -> None:
-    """For a process that must end at once."""
-    for temporary in list(_unfinished):
-        temporary.unlink(missing_ok=True)
-
-
 def write_text(path: str | Path, text: str) -> None:
+    """Writes a UTF-8 file through `atomic_write`."""
     with atomic_write(path) as temporary:
         temporary.write_text(text, encoding="utf-8")
 
 
-def _same_file(first: Path, second: Path) -> bool:
-    """Also under another name: a hard link, or another letter case where the file system ignores it."""
-    return second.exists() and first.samefile(second)
+def discard_unfinished() -> None:
+    """Removes the temporary files of all writes in progress. This is for a process that must end at once."""
+    for temporary in list(_unfinished):
+        temporary.unlink(missing_ok=True)
+
+
+def _replace(target: Path, temporary: Path) -> None:
+    """Moves a finished file into place. It takes the permissions of the old file, which is backed up if need be."""
+    new_checksum = checksum(temporary)
+    if target.exists():
+        temporary.chmod(target.stat().st_mode)
+        if target.stat().st_size and checksum(target) not in (new_checksum, _recorded_checksum(target)):
+            _back_up(target)
+    os.replace(temporary, target)
+    if target not in _unfinished:  # when writes nest, the target is itself a temporary file
+        _record_checksum(target, new_checksum)
+
+
+def _checksum_entry(output: Path) -> Path | None:
+    """The cache's entry for the checksum of what gamelang last wrote to a path, or None if there is no cache."""
+    folder = cache.folder("outputs")
+    if folder is None:
+        return None
+    return folder / cache.entry_name(os.fsencode(output))
+
+
+def _recorded_checksum(output: Path) -> str | None:
+    entry = _checksum_entry(output)
+    if entry is None:
+        return None
+    recorded = cache.read(entry)
+    return None if recorded is None else recorded.decode()
+
+
+def _record_checksum(output: Path, new_checksum: str) -> None:
+    entry = _checksum_entry(output)
+    if entry is not None:
+        cache.write(entry, new_checksum.encode())
+
+
+def _back_up(path: Path) -> None:
+    """Copies a file to NAME.1, or the next free number, and tells the user."""
+    for number in itertools.count(1):
+        backup = Path(f"{path}.{number}")
+        with suppress(FileExistsError):
+            backup.touch(0o600, exist_ok=False)  # takes the name, so that no other writer can
+            break
+    try:
+        shutil.copy2(path, backup)
+    except BaseException:
+        backup.unlink()
+        raise
+    progress.notice(f"the earlier {path.name} is kept as {backup.name}")
 
 
 @contextmanager
-def _reporting(verb: str, path: str | Path) -> Iterator[None]:
+def _os_errors_reported(verb: str, path: str | Path) -> Iterator[None]:
+    """Turns an `OSError` into a message such as "cannot read a.csv: permission denied"."""
     try:
         yield
     except OSError as error:
-        raise GamelangError(f"cannot {verb} {path}: {(error.strerror or str(error)).lower()}") from None
+        cause = error.strerror or str(error)
+        raise GamelangError(f"cannot {verb} {path}: {cause.lower()}") from None

@@ -1,25 +1,25 @@
-"""The one way in to Numba: `kernel` for functions that Python calls, `routine` for steps of the play loop.
+"""The decorators that compile Python functions to machine code, with Numba.
 
-Numba is imported, and a function compiled or read from the cache, only on first use.
+- A `kernel` is called from Python or from other compiled code, like any function.
+- A `routine` is a step of the play loop. Calling it gives a `Call`, which the loop runs through a function pointer.
+- An `emitted` function is written as LLVM instructions, and only compiled code can call it.
+
+Numba is imported, and a function is compiled or read from the cache, only on first use.
 """
 
 import ctypes
 import functools
 import itertools
-import pickle
 import threading
-import time
 import typing
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Annotated, Any, Generic, NoReturn, ParamSpec, TypeVar
 
 import numpy as np
 
-from gamelang.support import cache, progress
-from gamelang.support.errors import GamelangError
+from gamelang.support.numba_setup import cache_for, load_numba
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -34,18 +34,28 @@ I3 = Annotated[np.ndarray, "int64", 3]
 N1 = Annotated[np.ndarray, "int32", 1]
 U1 = Annotated[np.ndarray, "uint64", 1]  # unsigned indices spare Numba's check for negative ones
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_setup_lock = threading.Lock()
+_NUMBA_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_NATIVE_FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+_WORD_BYTES = 8
+_WORDS_PER_CACHE_LINE = 8
 
 
 def aligned(shape: int | tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
-    """Zeros of 8 bytes each that start on a cache line, so that no vector that a routine loads straddles two."""
+    """Returns an array of zeros that starts on a cache line, so that no vector load straddles two lines.
+
+    Args:
+        shape: The array's shape.
+        dtype: A type of 8 bytes.
+    """
     size = int(np.prod(shape))
-    block: np.ndarray = np.zeros(size + 7, dtype)
-    return block[-block.ctypes.data // 8 % 8 :][:size].reshape(shape)
+    block: np.ndarray = np.zeros(size + _WORDS_PER_CACHE_LINE - 1, dtype)
+    skipped = -block.ctypes.data // _WORD_BYTES % _WORDS_PER_CACHE_LINE
+    return block[skipped : skipped + size].reshape(shape)
 
 
 class _Mode(threading.local):
+    """Whether this thread runs kernels as plain Python."""
+
     interpreted = False
 
 
@@ -54,77 +64,102 @@ _mode = _Mode()
 
 @contextmanager
 def interpreted(when: bool = True) -> Iterator[None]:
-    """Run kernels as plain Python: on a small input that is quicker than importing Numba."""
-    before, _mode.interpreted = _mode.interpreted, when
+    """Runs kernels as plain Python inside a `with` block, if `when` is true, and compiled if it is false.
+
+    On a small input, plain Python is quicker than importing Numba.
+    """
+    was_interpreted = _mode.interpreted
+    _mode.interpreted = when
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"):  # compiled code does not warn of overflow either
             yield
     finally:
-        _mode.interpreted = before
+        _mode.interpreted = was_interpreted
 
 
 class kernel(Generic[P, R]):
-    """Decorates a function that Numba compiles. Kernels call each other freely."""
+    """Decorates a function that Numba compiles on first use. Kernels can call each other.
+
+    Attributes:
+        function: The plain Python function.
+    """
 
     def __init__(self, function: Callable[P, R]) -> None:
         self.function = function
         functools.update_wrapper(self, function)
-        self._made: Any = None
+        self._compiled: Any = None
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        return (self.function if _mode.interpreted else self._dispatcher)(*args, **kwargs)
+        if _mode.interpreted:
+            return self.function(*args, **kwargs)
+        return self._dispatcher(*args, **kwargs)
 
     @property
     def _dispatcher(self) -> Any:
-        if self._made is None:
-            with _cache_for(self.function) as cached:
-                if self._made is None:
-                    self._made = _numba().njit(cache=cached, **_OPTIONS)(self.function)
-        return self._made
+        """Numba's wrapper of the function, which compiles it once for each set of argument types."""
+        if self._compiled is None:
+            with cache_for(self.function) as cached:
+                if self._compiled is None:  # another thread may have been first to the lock
+                    self._compiled = load_numba().njit(cache=cached, **_NUMBA_OPTIONS)(self.function)
+        return self._compiled
 
     @property
     def _numba_type_(self) -> Any:
-        return _numba().types.Dispatcher(self._dispatcher)
+        """Numba reads this attribute when it compiles a function that calls this kernel."""
+        return load_numba().types.Dispatcher(self._dispatcher)
 
 
 class emitted:
-    """Decorates `emit(builder, *values)`, which writes LLVM instructions, so that compiled kernels can call it.
+    """Wraps a function that writes LLVM instructions, so that compiled kernels can call those instructions.
 
-    Arrays arrive as pointers to their data. `returns` names the Numba type of the result.
+    Attributes:
+        returns: The name of the result's Numba type, such as "float64".
+        emit: Takes an llvmlite builder and the arguments as LLVM values, and returns the result's LLVM value. An array
+            arrives as a pointer to its data.
     """
 
     def __init__(self, returns: str, emit: Callable[..., Any]) -> None:
-        self.returns, self.emit = returns, emit
+        self.returns = returns
+        self.emit = emit
+
+    def __call__(self, *arguments: Any) -> Any:
+        raise TypeError("only compiled code can call this")
 
     @functools.cached_property
     def _numba_type_(self) -> Any:
-        numba = _numba()
+        """Numba reads this attribute when it compiles a function that calls this one."""
+        numba = load_numba()
 
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            given = numba.core.cgutils.unpack_tuple(builder, arguments[0])
-            values = [
-                context.make_array(kind)(context, builder, value).data if isinstance(kind, numba.types.Array) else value
-                for kind, value in zip(signature.args[0], given, strict=True)
-            ]
-            return self.emit(builder, *values)
-
-        def infer(typing_context: Any, *kinds: Any) -> Any:
-            return getattr(numba.types, self.returns)(numba.types.StarArgTuple.from_types(kinds)), generate
+        def infer(typing_context: Any, *argument_types: Any) -> Any:
+            return_type = getattr(numba.types, self.returns)
+            signature = return_type(numba.types.StarArgTuple.from_types(argument_types))
+            return signature, self._generate
 
         self._intrinsic = numba.extending.intrinsic(infer)  # Numba holds it only weakly
         typing_context = numba.core.registry.cpu_target.typing_context
         typing_context.refresh()
         return typing_context.resolve_value_type(self._intrinsic)
 
-    def __call__(self, *arguments: Any) -> Any:
-        raise TypeError("only compiled code can call this")
+    def _generate(self, context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        """Writes the instructions of one call. Numba passes all the call's arguments as one tuple."""
+        numba = load_numba()
+        given = numba.core.cgutils.unpack_tuple(builder, arguments[0])
+        values = []
+        for numba_type, value in zip(signature.args[0], given, strict=True):
+            if isinstance(numba_type, numba.types.Array):
+                value = context.make_array(numba_type)(context, builder, value).data
+            values.append(value)
+        return self.emit(builder, *values)
 
 
 class Call:
-    """A native `void function(int64 *words)` together with its arguments, which it keeps alive.
+    """A native `void function(int64 *words)` together with its arguments, which the call keeps alive.
 
-    An array takes a word for its address and one for each extent; a number takes one word. A function that can fail
-    has an `owner` that explains the failure.
+    Attributes:
+        address: The function's address.
+        words: int64 [word], the arguments. An array takes one word for its address and one for each extent. A number
+            takes one word, which for a float holds its bits.
+        owner: If the function can fail, the object that explains the failure.
     """
 
     def __init__(self, address: int, *arguments: Any, owner: Any = None) -> None:
@@ -132,83 +167,87 @@ class Call:
         for argument in arguments:
             if isinstance(argument, np.ndarray):
                 words += [argument.ctypes.data, *argument.shape]
+            elif isinstance(argument, float):
+                words.append(np.float64(argument).view(np.int64))
             else:
-                words.append(np.float64(argument).view(np.int64) if isinstance(argument, float) else argument)
+                words.append(argument)
         self.address = address
         self.words = np.array(words, np.int64)
-        self.owner, self._alive = owner, arguments
+        self.owner = owner
+        self._kept_alive = arguments
 
     @classmethod
     def to_python(cls, function: Callable[[], None], owner: Any = None) -> "Call":
-        """`function` must not raise, since an exception cannot cross native code."""
-        native = _NATIVE(lambda words: function())
-        return cls(ctypes.cast(native, ctypes.c_void_p).value or 0).owned_by(owner, native)
+        """Returns a call of a Python function. The function must not raise: exceptions cannot cross native code."""
+        native = _NATIVE_FUNCTION(lambda words: function())
+        address = ctypes.cast(native, ctypes.c_void_p).value
+        assert address is not None
+        return cls(address).owned_by(owner, native)
 
     def owned_by(self, owner: Any, *keep_alive: object) -> "Call":
-        """This call, which now also keeps alive what it reaches only by address."""
-        self.owner, self._alive = owner, (self._alive, keep_alive)
+        """Sets the owner and returns this call. `keep_alive` are objects that the call reaches only by address."""
+        self.owner = owner
+        self._kept_alive = (self._kept_alive, keep_alive)
         return self
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a native call holds addresses, so it cannot be copied or pickled")
 
     def __call__(self) -> None:
-        _NATIVE(self.address)(self.words.ctypes.data)
-
-
-_NATIVE = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+        """Runs the function once."""
+        _NATIVE_FUNCTION(self.address)(self.words.ctypes.data)
 
 
 class routine:
-    """Decorates a step of the play loop. Calling it binds the arguments and gives a `Call`.
+    """Decorates a step of the play loop. Calling the routine does not run it, but binds its arguments into a `Call`.
 
-    Arguments are annotated `int`, `float`, with the array types above, or with a NamedTuple of those. A routine cannot
-    raise.
+    Each parameter is annotated with `int`, `float`, an array type such as `F1`, or a NamedTuple of those. A routine
+    returns nothing and cannot raise.
+
+    Attributes:
+        function: The plain Python function.
     """
 
     def __init__(self, function: Callable[..., None]) -> None:
         self.function = function
         functools.update_wrapper(self, function)
-        self._kinds = _kinds_of(function)
+        self._parameter_types = _declared_types(function)
         self._compiled: Any = None
 
     def __call__(self, *arguments: Any) -> Call:
-        checked = list(self._flattened(self._kinds, arguments))
+        flat_arguments = list(self._flatten(self._parameter_types, arguments))
         if self._compiled is None:
-            with _cache_for(self.function) as cached:
-                if self._compiled is None:
+            with cache_for(self.function) as cached:
+                if self._compiled is None:  # another thread may have been first to the lock
                     self._compiled = self._compile(cached)
-        return Call(self._compiled.address, *checked)
+        return Call(self._compiled.address, *flat_arguments)
 
-    def _flattened(self, kinds: dict[str, Any], arguments: tuple[Any, ...]) -> Iterator[Any]:
-        for (name, kind), argument in zip(kinds.items(), arguments, strict=True):
-            if hasattr(kind, "_fields"):
-                yield from self._flattened(_kinds_of(kind), argument)
-            elif not isinstance(kind, tuple):
-                yield kind(argument)
-            elif argument.dtype == kind[0] and argument.ndim == kind[1] and argument.flags.c_contiguous:
-                yield argument
+    def _flatten(self, declared_types: dict[str, Any], arguments: tuple[Any, ...]) -> Iterator[Any]:
+        """Checks arguments against their declared types, and yields them with each NamedTuple spread out."""
+        for (name, declared), argument in zip(declared_types.items(), arguments, strict=True):
+            if _is_named_tuple(declared):
+                yield from self._flatten(_declared_types(declared), argument)
+            elif declared in (int, float):
+                yield declared(argument)
             else:
-                raise TypeError(f"{self.function.__name__}: `{name}` must be a C-ordered array of {kind}")
+                dtype, rank = declared
+                if not (argument.dtype == dtype and argument.ndim == rank and argument.flags.c_contiguous):
+                    raise TypeError(f"{self.function.__name__}: `{name}` must be a C-ordered array of {declared}")
+                yield argument
 
     def _compile(self, cached: bool) -> Any:
-        numba = _numba()
+        """Compiles a C function that unpacks the words of a `Call` and runs the routine."""
+        numba = load_numba()
         # Each routine gets its own copy of `_entry`, under its own name, so that Numba can cache it.
-        names = {
+        entry_globals = {
             "__name__": __name__,
-            "_body": numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(self.function),
-            "_unpack": _unpacker(list(self._kinds.values())),
+            "_body": numba.njit(forceinline=True, no_cpython_wrapper=True, **_NUMBA_OPTIONS)(self.function),
+            "_unpack": _make_unpacker(list(self._parameter_types.values())),
         }
-        entry = FunctionType(_entry.__code__, names)
+        entry = FunctionType(_entry.__code__, entry_globals)
         entry.__qualname__ = f"{self.function.__module__}.{self.function.__qualname__}"
         signature = numba.types.void(numba.types.CPointer(numba.types.int64))
         return numba.cfunc(signature, cache=cached, error_model="numpy")(entry)
-
-
-@functools.cache
-def _kinds_of(annotated: Any) -> dict[str, Any]:
-    hints = typing.get_type_hints(annotated, include_extras=True)
-    return {name: getattr(hint, "__metadata__", hint) for name, hint in hints.items() if name != "return"}
 
 
 _body: Any
@@ -216,142 +255,63 @@ _unpack: Any
 
 
 def _entry(words: Any) -> None:
+    """The template of a routine's entry point. `routine._compile` supplies `_body` and `_unpack`."""
     _body(*_unpack(words))  # noqa: F821
 
 
-def _unpacker(kinds: list[Any]) -> Any:
-    """An intrinsic that turns the words of a `Call` back into a tuple of arguments."""
-    numba = _numba()
-    types = numba.types
+@functools.cache
+def _declared_types(annotated: Any) -> dict[str, Any]:
+    """The type of each parameter of a routine, or field of a NamedTuple. An array's is a pair (dtype, rank)."""
+    hints = typing.get_type_hints(annotated, include_extras=True)
+    return {name: getattr(hint, "__metadata__", hint) for name, hint in hints.items() if name != "return"}
 
-    def type_of(kind: Any) -> Any:
-        if hasattr(kind, "_fields"):
-            return types.BaseTuple.from_types([type_of(each) for each in _kinds_of(kind).values()], kind)
-        return {int: types.int64, float: types.float64}.get(kind) or types.Array(getattr(types, kind[0]), kind[1], "C")
 
-    result = types.Tuple([type_of(kind) for kind in kinds])
+def _is_named_tuple(declared: Any) -> bool:
+    return hasattr(declared, "_fields")
+
+
+def _to_numba_type(declared: Any) -> Any:
+    types = load_numba().types
+    if _is_named_tuple(declared):
+        field_types = [_to_numba_type(field) for field in _declared_types(declared).values()]
+        return types.BaseTuple.from_types(field_types, declared)
+    if declared is int:
+        return types.int64
+    if declared is float:
+        return types.float64
+    dtype, rank = declared
+    return types.Array(getattr(types, dtype), rank, "C")
+
+
+def _make_unpacker(declared_types: list[Any]) -> Any:
+    """Returns a Numba intrinsic that turns the words of a `Call` back into a tuple of arguments."""
+    numba = load_numba()
+    tuple_type = numba.types.Tuple([_to_numba_type(declared) for declared in declared_types])
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        word = functools.partial(context.get_constant, types.intp)
-        words = (builder.load(builder.gep(arguments[0], [word(index)])) for index in itertools.count())
+        indices = (context.get_constant(numba.types.intp, index) for index in itertools.count())
+        words = (builder.load(builder.gep(arguments[0], [index])) for index in indices)
+        return _read_value(context, builder, words, tuple_type)
 
-        def read(kind: Any) -> Any:
-            if isinstance(kind, types.BaseTuple):
-                return context.make_tuple(builder, kind, [read(each) for each in kind])
-            if not isinstance(kind, types.Array):
-                return builder.bitcast(next(words), context.get_value_type(kind))
-            array = context.make_array(kind)(context, builder)
-            data = builder.inttoptr(next(words), array.data.type)
-            shape = [next(words) for _ in range(kind.ndim)]
-            strides = [word(kind.dtype.bitwidth // 8)]
-            for extent in shape[:0:-1]:
-                strides.insert(0, builder.mul(strides[0], extent))
-            context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
-            return array._getvalue()
-
-        return read(result)
-
-    return numba.extending.intrinsic(lambda typing_context, words: (result(words), generate))
+    return numba.extending.intrinsic(lambda typing_context, words: (tuple_type(words), generate))
 
 
-def _numba() -> ModuleType:
-    with _setup_lock:
-        return _set_up_numba()
+def _read_value(context: Any, builder: Any, words: Iterator[Any], numba_type: Any) -> Any:
+    """Writes the instructions that build a value of a Numba type from the next words."""
+    types = load_numba().types
+    if isinstance(numba_type, types.BaseTuple):
+        items = [_read_value(context, builder, words, item_type) for item_type in numba_type]
+        return context.make_tuple(builder, numba_type, items)
+    if not isinstance(numba_type, types.Array):
+        return builder.bitcast(next(words), context.get_value_type(numba_type))
 
-
-@functools.cache
-def _set_up_numba() -> ModuleType:
-    import numba
-    import numba.extending
-    from numba.core import event
-
-    if numba.config.DISABLE_JIT:
-        raise GamelangError("gamelang's kernels work only when compiled; unset NUMBA_DISABLE_JIT")
-
-    class Passes(event.Listener):
-        """Adds up the time spent compiling, by any thread. Passes nest, and only one thread runs them at a time."""
-
-        depth = 0
-        began = 0.0
-        seconds = 0.0
-
-        def on_start(self, happening: Any) -> None:
-            if not self.began:
-                progress.delay("compiling kernels; later runs start faster")
-            if self.depth == 0:
-                self.began = time.monotonic()
-            self.depth += 1
-
-        def on_end(self, happening: Any) -> None:
-            self.depth -= 1
-            if self.depth == 0:
-                self.seconds += time.monotonic() - self.began
-
-        def seconds_so_far(self) -> float:
-            return self.seconds + (time.monotonic() - self.began if self.depth else 0.0)
-
-    passes = Passes()
-
-    class Waits(event.Listener, threading.local):
-        """Excuses a thread the compiling that went on while it held the compiler's lock, or waited for it."""
-
-        depth = 0
-        seconds_before = 0.0
-
-        def on_start(self, happening: Any) -> None:
-            if self.depth == 0:
-                self.seconds_before = passes.seconds_so_far()
-            self.depth += 1
-
-        def on_end(self, happening: Any) -> None:
-            self.depth = max(0, self.depth - 1)
-            if self.depth == 0:
-                progress.discount_compile_time(passes.seconds_so_far() - self.seconds_before)
-
-    # Under the lock, so that no compilation of the user's own is half way through.
-    with numba.core.compiler_lock.global_compiler_lock:
-        event.register("numba:run_pass", passes)
-        event.register("numba:compiler_lock", Waits())
-    return numba
-
-
-@contextmanager
-def _cache_for(function: Callable[..., Any]) -> Iterator[bool]:
-    """Numba's own cache goes stale when a helper in another file changes, so the folder is named by the sources."""
-    config, caching = _numba().config, _numba().core.caching
-    ours = function.__module__.startswith("gamelang.")
-    folder = cache.folder(f"kernels/{cache.fingerprint(function.__module__)}") if ours else None
-    # Compiling one kernel looks up others, so any lock but Numba's own could deadlock with it.
-    with _numba().core.compiler_lock.global_compiler_lock:
-        before = config.CACHE_DIR, caching.IndexDataCacheFile
-        config.CACHE_DIR, caching.IndexDataCacheFile = str(folder), _CacheFiles
-        try:
-            yield folder is not None
-        finally:
-            config.CACHE_DIR, caching.IndexDataCacheFile = before
-
-
-class _CacheFiles:
-    """One checked file for each compilation of a function.
-
-    Numba's own files fail on a full disk or when damaged, and their index can pair one process's signature with
-    another's code.
-    """
-
-    def __init__(self, cache_path: str, filename_base: str, source_stamp: Any) -> None:
-        self._folder, self._name = Path(cache_path), filename_base
-
-    def _path(self, key: Any) -> Path:
-        entry = cache.entry_name(repr((_numba().__version__, key)).encode())
-        return self._folder / f"{self._name}.{entry}"
-
-    def load(self, key: Any) -> Any:
-        data = cache.read(self._path(key))
-        return data and pickle.loads(data)
-
-    def save(self, key: Any, compiled: Any) -> None:
-        cache.write(self._path(key), _numba().core.serialize.dumps(compiled))
-        _prune_once()
-
-
-_prune_once = functools.cache(cache.prune)
+    array = context.make_array(numba_type)(context, builder)
+    data = builder.inttoptr(next(words), array.data.type)
+    shape = [next(words) for _ in range(numba_type.ndim)]
+    item_size = context.get_constant(types.intp, numba_type.dtype.bitwidth // 8)
+    strides = [item_size]
+    for extent in reversed(shape[1:]):
+        strides.insert(0, builder.mul(strides[0], extent))
+    # With no `meminfo`, Numba counts no references to the array. The `Call` keeps it alive.
+    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=item_size, meminfo=None)
+    return array._getvalue()

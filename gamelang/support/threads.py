@@ -1,4 +1,4 @@
-"""Runs native code on other threads, so that this one can show progress and hear Ctrl-C."""
+"""Runs native code on other threads, so that the calling thread can show progress and respond to Ctrl-C."""
 
 import threading
 import time
@@ -9,20 +9,20 @@ from gamelang.support import progress
 from gamelang.support.errors import GamelangError
 
 _POLL_SECONDS = 0.1
-_GRACE_SECONDS = 0.5
+_GRACE_SECONDS = 0.5  # how long the other jobs get to stop after a failure
 _STACK_BYTES = 16 * 2**20  # a program's recursion may take 4 MB, more than some systems give a thread
 
 _stack_size_lock = threading.Lock()  # the setting belongs to the whole process
-
 
 Job = Callable[[], None]
 
 
 class _DeepThread(threading.Thread):
-    """One with a stack of `_STACK_BYTES`."""
+    """A thread with a stack of `_STACK_BYTES`."""
 
 
 def with_deep_stack(job: Job) -> None:
+    """Runs a job on a thread whose stack is large enough for a program's recursion, and waits for it."""
     if isinstance(threading.current_thread(), _DeepThread):
         job()
     else:
@@ -30,47 +30,60 @@ def with_deep_stack(job: Job) -> None:
 
 
 def in_background(jobs: Sequence[Job], watch: Job = lambda: None, stop: Job = lambda: None) -> None:
-    """Runs each job on a thread of its own, calling `watch` now and then. After any failure, calls `stop`.
+    """Runs each job on a thread of its own, and waits for them all. The first failure is raised in this thread.
 
-    The jobs have the caller's listener, clock and limits.
+    Args:
+        jobs: The functions to run. They share the caller's listener, clock and limits.
+        watch: Called on this thread about ten times a second, for example to report progress.
+        stop: Called after a failure or Ctrl-C, to ask the jobs that are still running to end.
     """
-    ended: SimpleQueue[BaseException | None] = SimpleQueue()
+    results: SimpleQueue[BaseException | None] = SimpleQueue()
 
     def run(job: Job) -> None:
         try:
             job()
         except BaseException as error:
-            ended.put(error)
+            results.put(error)
         else:
-            ended.put(None)
+            results.put(None)
 
     threads = [_DeepThread(target=progress.context_for_worker().run, args=(run, job), daemon=True) for job in jobs]
     try:
         _start(threads)
         for _ in threads:
-            while True:
-                try:
-                    error = ended.get(timeout=_POLL_SECONDS)
-                    break
-                except Empty:
-                    watch()
+            error = _next_result(results, watch)
             if error:
                 raise error
     except BaseException:
         stop()
-        end = time.monotonic() + _GRACE_SECONDS
-        for thread in filter(threading.Thread.is_alive, threads):
-            thread.join(max(0, end - time.monotonic()))
+        _join_briefly(threads)
         raise
 
 
 def _start(threads: Sequence[threading.Thread]) -> None:
     with _stack_size_lock:
-        before = threading.stack_size(_STACK_BYTES)
+        usual_size = threading.stack_size(_STACK_BYTES)
         try:
             for thread in threads:
                 thread.start()
         except RuntimeError:
             raise GamelangError(f"the system cannot start {len(threads):,} threads; try fewer --jobs") from None
         finally:
-            threading.stack_size(before)
+            threading.stack_size(usual_size)
+
+
+def _next_result(results: SimpleQueue[BaseException | None], watch: Job) -> BaseException | None:
+    """Waits for a job to end, and returns its exception or None."""
+    while True:
+        try:
+            return results.get(timeout=_POLL_SECONDS)
+        except Empty:
+            watch()
+
+
+def _join_briefly(threads: Sequence[threading.Thread]) -> None:
+    """Waits for threads to end, for `_GRACE_SECONDS` in all."""
+    end = time.monotonic() + _GRACE_SECONDS
+    for thread in threads:
+        if thread.is_alive():
+            thread.join(max(0, end - time.monotonic()))
