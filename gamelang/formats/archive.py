@@ -1,4 +1,7 @@
-"""NumPy .npz archives, read without trust: no pickle, and nothing is allocated before its size is checked."""
+"""Reads and writes NumPy's .npz archives.
+
+Reading does not trust the file: it uses no pickle, and checks the size of each array before allocating it.
+"""
 
 import math
 import re
@@ -7,6 +10,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy
@@ -14,66 +18,108 @@ from numpy.lib import format as npy
 from gamelang.support import files, limits
 from gamelang.support.errors import GamelangError, printable
 
-# What zipfile, zlib, json and NumPy's header parser raise on bad bytes.
-_DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, FloatingPointError),
-    *(ValueError, TypeError, SyntaxError, EOFError, OSError, RuntimeError, OverflowError),
+# What zipfile, zlib, json and NumPy raise on bad bytes.
+_DAMAGE_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    FloatingPointError,
+    OSError,
+    OverflowError,
+    RuntimeError,
+    SyntaxError,
+    TypeError,
+    ValueError,
 )
 # The header of a plain array. NumPy's parser takes more, and warns of some of it.
 _HEADER = re.compile(rb"\{'descr': '[<>|][biufcSUO]\d*', 'fortran_order': (False|True), 'shape': \([\d, ]*\), \} *\n")
+_LONGEST_CAUSE = 200  # characters of another library's message that an error quotes
 
 
 class Archive:
-    def __init__(self, zipped: zipfile.ZipFile) -> None:
-        self._zipped = zipped
-        self.unread = {member.filename.removesuffix(".npy"): member for member in zipped.infolist()}
+    """An open .npz file, from which arrays are taken one at a time.
+
+    Attributes:
+        unread: The members that have not been taken yet, by the name of their array.
+    """
+
+    def __init__(self, zip_file: zipfile.ZipFile) -> None:
+        self._zip_file = zip_file
+        self.unread = {member.filename.removesuffix(".npy"): member for member in zip_file.infolist()}
 
     def take(self, name: str, dtype: type, *shape: int | None, limit: str = "cells") -> np.ndarray:
-        """An array of this type and shape, where None is any length, and with no more items than the limit."""
+        """Reads an array, and removes it from `unread`. If it is not as expected, the file is reported as damaged.
+
+        Args:
+            name: The array's name.
+            dtype: The type that it must have.
+            shape: The length that it must have along each axis, or None for any length.
+            limit: The name of the limit on its number of items.
+        """
         require(name in self.unread, f"`{name}` is missing")
         member = self.unread.pop(name)
-        # The other methods can expand without bound in one step.
+        # The other methods of compression can expand without bound in one step.
         require(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), f"`{name}` is packed unusually")
-        with self._zipped.open(member) as file:
-            require(npy.read_magic(file) == (1, 0), f"`{name}` is not in version 1.0 of the .npy format")
-            header = file.read(int.from_bytes(file.read(2), "little"))
-            require(_HEADER.fullmatch(header), f"`{name}` lacks the header of a plain array")
-            file.seek(npy.MAGIC_LEN)
-            found, _, stored = npy.read_array_header_1_0(file)
-            require(stored.type is dtype or stored == dtype, f"`{name}` holds {stored}, not {dtype.__name__}")
-            fits = len(found) == len(shape) and all(want in (None, got) for want, got in zip(shape, found, strict=True))
-            require(fits, f"`{name}` has the shape {list(found)}, not {list(shape)}".replace("None", "any"))
-            limits.require(limit, math.prod(found), f"`{name}` in {self._zipped.filename} has {{}} items")
-            size = file.tell() + math.prod(found) * stored.itemsize
+        with self._zip_file.open(member) as file:
+            stored_shape, stored_dtype = _read_header(file, name)
+            has_dtype = stored_dtype.type is dtype or stored_dtype == dtype
+            require(has_dtype, f"`{name}` holds {stored_dtype}, not {dtype.__name__}")
+            _check_shape(name, stored_shape, shape)
+
+            items = math.prod(stored_shape)
+            limits.require(limit, items, f"`{name}` in {self._zip_file.filename} has {{}} items")
+            size = file.tell() + items * stored_dtype.itemsize
             require(size == member.file_size, f"`{name}` has {member.file_size:,} bytes, not {size:,}")
+
             file.seek(0)
             return np.asarray(npy.read_array(file, allow_pickle=False), dtype, order="C")
 
 
+def _read_header(file: IO[bytes], name: str) -> tuple[tuple[int, ...], np.dtype]:
+    """Returns the shape and the dtype of an .npy file, and leaves the file at the start of its data."""
+    require(npy.read_magic(file) == (1, 0), f"`{name}` is not in version 1.0 of the .npy format")
+    length = int.from_bytes(file.read(2), "little")
+    require(_HEADER.fullmatch(file.read(length)), f"`{name}` lacks the header of a plain array")
+    file.seek(npy.MAGIC_LEN)
+    shape, _, dtype = npy.read_array_header_1_0(file)
+    return shape, dtype
+
+
+def _check_shape(name: str, actual: tuple[int, ...], expected: tuple[int | None, ...]) -> None:
+    expected_text = str(list(expected)).replace("None", "any")
+    problem = f"`{name}` has the shape {list(actual)}, not {expected_text}"
+    require(len(actual) == len(expected), problem)
+    for length, expected_length in zip(actual, expected, strict=True):
+        require(expected_length in (None, length), problem)
+
+
 def require(condition: object, problem: str) -> None:
-    """Inside `opened`, reports the file as damaged unless the condition holds."""
+    """Reports the file as damaged unless a condition holds. Call this only inside `open_archive`."""
     if not condition:
         raise ValueError(problem)
 
 
 @contextmanager
-def opened(path: str | Path) -> Iterator[Archive]:
+def open_archive(path: str | Path) -> Iterator[Archive]:
+    """Opens an .npz file for a `with` block. Any sign of damage there becomes an error that names the file."""
     try:
-        with zipfile.ZipFile(files.input_path(path)) as zipped, np.errstate(all="raise", under="ignore"):
-            limits.require("bytes", sum(each.file_size for each in zipped.infolist()), f"{path} unpacks to {{}} bytes")
-            yield Archive(zipped)
+        with zipfile.ZipFile(files.input_path(path)) as zip_file, np.errstate(all="raise", under="ignore"):
+            unpacked_size = sum(member.file_size for member in zip_file.infolist())
+            limits.require("bytes", unpacked_size, f"{path} unpacks to {{}} bytes")
+            yield Archive(zip_file)
     except PermissionError:
         raise GamelangError(f"cannot read {path}: permission denied") from None
-    except _DAMAGE as error:
-        raise GamelangError(printable(f"{path} is damaged: {str(error)[:200] or 'it is cut short'}")) from None
+    except _DAMAGE_ERRORS as error:
+        cause = str(error)[:_LONGEST_CAUSE] or "it is cut short"
+        raise GamelangError(printable(f"{path} is damaged: {cause}")) from None
 
 
 def save(path: str | Path, arrays: Mapping[str, np.ndarray]) -> None:
-    """Like `numpy.savez_compressed`, but at the quickest level of compression."""
+    """Writes arrays as `numpy.savez_compressed` does, but atomically, and at the quickest level of compression."""
     with (
         files.atomic_write(path) as temporary,
-        zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, True, 1) as zipped,
+        zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zip_file,
     ):
         for name, array in arrays.items():
-            with zipped.open(f"{name}.npy", "w", force_zip64=True) as file:
+            with zip_file.open(f"{name}.npy", "w", force_zip64=True) as file:
                 npy.write_array(file, array, allow_pickle=False)

@@ -1,9 +1,10 @@
-"""From a file, a bundled name or text to a `Game`."""
+"""Makes a `Game` from a file, from the name of a bundled example, or from .game source."""
 
 import os
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
+from gamelang.formats.registry import read_game
 from gamelang.language.checker.declared import check_declared
 from gamelang.language.checker.model import check_model
 from gamelang.language.checker.modules import load_module
@@ -14,74 +15,85 @@ from gamelang.support import files, progress
 from gamelang.support.errors import GamelangError, Source, UsageError, did_you_mean
 
 GameLike = Game | str | os.PathLike[str]
-_inputs: WeakKeyDictionary[Game, set[Path]] = WeakKeyDictionary()  # the files that each game came from
+"""What the public functions take for a game: a `Game`, a path, or the name of a bundled example."""
+
+# The files that each game came from, so that a later job that is given the game does not overwrite them.
+_input_files: WeakKeyDictionary[Game, set[Path]] = WeakKeyDictionary()
 
 
 def load(spec: str | os.PathLike[str], /, **params: object) -> Game:
     """Compiles a .game file or a bundled example, or reads an .nfg, .csv, .tsv, .csv.gz or .npz file.
 
-    Each keyword overrides a `param`, or sets `horizon` or `discount` (None clears them). A string is read as .game
-    source, so `load="1/3"` is exact.
+    Args:
+        spec: A path, or the name of a bundled example.
+        params: Each overrides a `param`, or sets `horizon` or `discount`, which None clears. A string is read as .game
+            source, so `load="1/3"` is exact.
+
+    Raises:
+        GamelangError: If the file cannot be read, or has mistakes.
     """
     with files.job() as inputs:
-        game = _read(find(spec), params)
-    _inputs[game] = inputs
+        path = find(spec)
+        game = read_game(path)
+        if game is None:
+            game = _compile(files.read_source(path), path.parent, params)
+        elif params:
+            game = _override_objective(game, str(path), params)
+    _input_files[game] = inputs
     return game
 
 
-def _read(path: Path, params: dict[str, object]) -> Game:
-    if path.suffix.lower() not in (".game", ""):
-        from gamelang.formats.registry import read_game
-
-        if (game := read_game(path)) is not None:
-            return _with_objective(game, str(path), params)
-    return _compiled(files.read_source(path), path.parent, params)
-
-
 def parse(text: str, /, **params: object) -> Game:
-    """Compiles .game source. Its paths are relative to the current folder."""
+    """Compiles .game source, whose paths are relative to the current folder. `params` are as for `load`."""
     with files.job() as inputs:
-        game = _compiled(Source("<text>", text), Path(), params)
-    _inputs[game] = inputs
+        game = _compile(Source("<text>", text), Path(), params)
+    _input_files[game] = inputs
     return game
 
 
 def as_game(game: GameLike) -> Game:
+    """Loads a game unless it is a `Game` already, and records its files as inputs of the current job."""
     if not isinstance(game, Game | str | os.PathLike):
         raise UsageError(f"expected a Game, a path or the name of a bundled example, not a {type(game).__name__}")
-    game = game if isinstance(game, Game) else load(game)
-    files.note_inputs(_inputs.get(game, ()))
+    if not isinstance(game, Game):
+        game = load(game)
+    files.note_inputs(_input_files.get(game, ()))
     return game
 
 
 def find(spec: str | os.PathLike[str]) -> Path:
-    name, bundled = os.fspath(spec), files.bundled_specs()
+    """Returns the path of a file or a bundled example. A file hides an example of its name; a folder does not."""
+    name = os.fspath(spec)
     stem = name.removesuffix(".game")
-    if not os.path.exists(name) or (os.path.isdir(name) and stem in bundled):
-        if stem in bundled:
-            return bundled[stem]
-        own = [str(path) for path in Path().glob("*.game") if path.exists()]
-        hint = (
-            did_you_mean(name, [*own, *bundled])
-            or did_you_mean(f"{stem}.game", own)
-            or "`gamelang examples` lists the bundled specs"
-        )
-        raise GamelangError(f"there is no file or bundled example `{name}`; {hint}")
-    return Path(name)
+    bundled = files.bundled_specs()
+    if stem in bundled and (os.path.isdir(name) or not os.path.exists(name)):
+        return bundled[stem]
+    if os.path.exists(name):
+        return Path(name)
+
+    own_specs = [str(path) for path in Path().glob("*.game") if path.exists()]
+    hint = (
+        did_you_mean(name, [*own_specs, *bundled])
+        or did_you_mean(f"{stem}.game", own_specs)
+        or "`gamelang examples` lists the bundled specs"
+    )
+    raise GamelangError(f"there is no file or bundled example `{name}`; {hint}")
 
 
-def _compiled(source: Source, folder: Path, params: dict[str, object]) -> Game:
-    game = compile_game(check_model(load_module(source, folder), params))
+def _compile(source: Source, folder: Path, params: dict[str, object]) -> Game:
+    """Runs the compiler's passes on a spec, whose paths are relative to `folder`, and reports its warnings."""
+    module = load_module(source, folder)
+    game = compile_game(check_model(module, params))
     check_declared(game)
     for warning in game.spec.warnings:
         progress.notice(str(warning))
     return game
 
 
-def _with_objective(game: Game, name: str, params: dict[str, object]) -> Game:
-    if not params:
-        return game
-    if unknown := params.keys() - OBJECTIVES:
+def _override_objective(game: Game, name: str, params: dict[str, object]) -> Game:
+    """Sets the horizon or the discount of a game that did not come from a spec, and so has no other params."""
+    unknown = params.keys() - OBJECTIVES
+    if unknown:
         raise UsageError(f"{name} has no param `{min(unknown)}`; only `horizon` and `discount` can be set")
     # A one-cell spec reads the values, so that they mean just what they do for any spec.
     objective = parse("actions p: a reward p = 0", **{"discount": game.discount, **params})

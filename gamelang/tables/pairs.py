@@ -1,4 +1,4 @@
-"""Cells that hold a payoff for each player, such as `(4, 2)`."""
+"""Reads the cells of a payoff table that hold a payoff for each player, such as `(4, 2)`."""
 
 import math
 import re
@@ -8,20 +8,26 @@ from dataclasses import dataclass
 from gamelang.tables.numerals import is_number
 
 _SEPARATORS = (";", "|", "\\", ", ", ",", "/")  # a comma comes late, since it may also be a decimal mark
+_TWO_INTEGERS = re.compile(r"[-+−]?\d{1,18}[,/]\d{1,18}")
 
 Pair = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Reading:
-    """How the cells of a table are read."""
+class PairReading:
+    """Whether the cells of a table are read as pairs.
 
-    pairs: list[Pair] | None  # for each cell; None if each holds one number
-    doubt: str = ""  # for the user, if the other reading is possible too
+    Attributes:
+        pairs: The two numbers in each cell, which are both "" in an empty one. None if each cell holds one number.
+        notice: What to tell the user if the other reading is possible too, or else "".
+    """
+
+    pairs: list[Pair] | None
+    notice: str = ""
 
 
-def pair_in(cell: str) -> Pair | None:
-    """The two numbers in a cell, if it can be read as two."""
+def split_pair(cell: str) -> Pair | None:
+    """Returns the two numbers in a cell, as text, or None if it cannot be read as two."""
     text = cell.strip()
     if text[:1] + text[-1:] in ("()", "[]", "{}"):
         text = text[1:-1]
@@ -32,63 +38,69 @@ def pair_in(cell: str) -> Pair | None:
     return None
 
 
-def rejoined(row: list[str]) -> list[str]:
-    """Mends the pairs in brackets that were cut at their comma for want of quotes."""
+def rejoin_pairs(row: list[str]) -> list[str]:
+    """Mends the pairs in brackets that lacked quotes and were cut at their comma: `(4` and `2)` become `(4, 2)`."""
     cells: list[str] = []
     for cell in row:
-        if cells and cells[-1].startswith(("(", "[")) and not pair_in(cells[-1]) and pair_in(f"{cells[-1]}, {cell}"):
+        follows_open_pair = cells and cells[-1].startswith(("(", "[")) and not split_pair(cells[-1])
+        if follows_open_pair and split_pair(f"{cells[-1]}, {cell}"):
             cells[-1] += f", {cell}"
         else:
             cells.append(cell)
     return cells
 
 
-def reading_of(cells: Sequence[str], width: int, delimiter: str, expects_pairs: bool) -> Reading:
-    """Decides whether every cell holds two payoffs. `3,3` and `3/3` may also be one number.
+def read_pairs(cells: Sequence[str], width: int, delimiter: str, expects_pairs: bool) -> PairReading:
+    """Decides whether every cell of a table holds two payoffs. `3,3` and `3/3` may also be one number.
 
     Args:
         cells: The table's cells, row by row. Empty ones are ignored.
         width: The number of columns.
-        delimiter: The file's. Where it is not a comma, decimal commas are usual.
+        delimiter: The file's delimiter. Where it is not a comma, decimal commas are usual.
         expects_pairs: Whether the table is a whole game, rather than one quantity of a spec.
     """
     pairs = []
     for cell in cells:
-        pair = pair_in(cell) if cell else ("", "")
+        pair = split_pair(cell) if cell else ("", "")
         if pair is None:
-            return Reading(None)
+            return PairReading(None)
         pairs.append(pair)
-    filled = [cell.strip() for cell in cells if cell]
-    if not filled:
-        return Reading(None)
-    if not all(map(is_number, filled)):
-        return Reading(pairs)
 
-    known = [pair for pair in pairs if pair[0]]
-    if _are_plainly_single(filled, known):
-        return Reading(None)
-    example = filled[0]
-    first, second = known[0]
-    has_commas = "," in example
-    if has_commas and (delimiter == "," or (expects_pairs and _is_symmetric(pairs, width))):
-        doubt = f"`{example}` is read as a payoff for each player; if it is one number, write {first}.{second}"
-        return Reading(pairs, f"{doubt}, and so on")
+    filled_cells = [cell.strip() for cell in cells if cell]
+    if not filled_cells:
+        return PairReading(None)
+    if not all(map(is_number, filled_cells)):
+        return PairReading(pairs)
+
+    # Every cell is both a pair and a number.
+    filled_pairs = [pair for pair in pairs if pair[0]]
+    if _look_like_single_numbers(filled_cells, filled_pairs):
+        return PairReading(None)
+    example = filled_cells[0]
+    first, second = filled_pairs[0]
+    if "," in example and (delimiter == "," or (expects_pairs and _is_symmetric(pairs, width))):
+        notice = f"`{example}` is read as a payoff for each player; if it is one number, write {first}.{second}"
+        return PairReading(pairs, f"{notice}, and so on")
     if not expects_pairs:
-        return Reading(None)
-    doubt = f"`{example}` is read as one number; if it is a payoff for each player, write ({first}, {second})"
-    return Reading(None, f"{doubt}, and so on")
+        return PairReading(None)
+    notice = f"`{example}` is read as one number; if it is a payoff for each player, write ({first}, {second})"
+    return PairReading(None, f"{notice}, and so on")
 
 
-def _are_plainly_single(cells: list[str], pairs: list[Pair]) -> bool:
-    """Whether they are like 0,58 or 1,05 or 1,250, or fractions in their lowest terms."""
-    if not all(re.fullmatch(r"[-+−]?\d{1,18}[,/]\d{1,18}", cell) for cell in cells):
+def _look_like_single_numbers(cells: list[str], pairs: list[Pair]) -> bool:
+    """Whether the cells are like 0,58 or 1,05 or 1,250, or are fractions in their lowest terms."""
+    if not all(map(_TWO_INTEGERS.fullmatch, cells)):
         return True
     if all("/" in cell for cell in cells):
-        return all(math.gcd(int(top.lstrip("−")), int(bottom)) == 1 and bottom != "1" for top, bottom in pairs)
+        return all(_is_in_lowest_terms(*pair) for pair in pairs)
     has_leading_zero = any(re.match(r"0\d", second) for _, second in pairs)
     are_below_one = all(first.lstrip("-−") == "0" for first, _ in pairs)
     may_be_thousands = all(len(second) == 3 for _, second in pairs)
     return has_leading_zero or are_below_one or may_be_thousands
+
+
+def _is_in_lowest_terms(numerator: str, denominator: str) -> bool:
+    return denominator != "1" and math.gcd(int(numerator.lstrip("−")), int(denominator)) == 1
 
 
 def _is_symmetric(pairs: list[Pair], width: int) -> bool:

@@ -1,4 +1,4 @@
-"""Which files are tables, and their text."""
+"""Tells from a file's name whether it is a table, and reads its text, unpacking it if need be."""
 
 import gzip
 import io
@@ -9,10 +9,11 @@ from gamelang.support import files, limits
 from gamelang.tables.cells import error_at
 
 _TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
-_MEMORY_PER_BYTE = 16
+_MEMORY_PER_BYTE = 16  # bytes of memory that reading takes for each byte of text
 _CHUNK_BYTES = 2**20
 
-_TO_EXPORT = {
+# Formats that gamelang does not read, with their suffixes, so that a message can name them.
+_FOREIGN_FORMATS = {
     "an Excel workbook": ".xlsx .xlsm .xlsb .xls",
     "an OpenDocument spreadsheet": ".ods",
     "a Numbers spreadsheet": ".numbers",
@@ -31,45 +32,46 @@ _TO_EXPORT = {
     "a database": ".sqlite .sqlite3 .db .duckdb",
     "a JSON file": ".json .jsonl .ndjson",
 }
-_TO_UNPACK = (".zip", ".bz2", ".xz", ".zst", ".7z", ".rar", ".tar", ".tgz", ".gz")
+_ARCHIVE_SUFFIXES = (".zip", ".bz2", ".xz", ".zst", ".7z", ".rar", ".tar", ".tgz", ".gz")
 
 
 def is_table(path: str | Path) -> bool:
-    """Whether the file's name says that it holds comma- or tab-separated text, which may be packed by gzip."""
+    """Returns whether a file's name says that it holds comma- or tab-separated text, perhaps packed by gzip."""
     return Path(path).name.lower().endswith(_TABLE_ENDINGS)
 
 
 def foreign_format(path: str | Path) -> str:
-    """Such as "an Excel workbook (.xlsx)", if the name is that of a format that gamelang lacks; otherwise empty."""
+    """Names a format that gamelang does not read, as in "an Excel workbook (.xlsx)". Returns "" for any other file."""
     suffix = Path(path).suffix.lower()
-    for name, suffixes in _TO_EXPORT.items():
+    for name, suffixes in _FOREIGN_FORMATS.items():
         if suffix in suffixes.split():
             return f"{name} ({suffix})"
-    if suffix in _TO_UNPACK and not is_table(path):
+    if suffix in _ARCHIVE_SUFFIXES and not is_table(path):
         return f"an archive ({suffix})"
     return ""
 
 
 def refuse_foreign_format(path: str | Path) -> None:
     """Raises an error that names the format and the way to a CSV file, if `foreign_format` knows it."""
-    if name := foreign_format(path):
-        is_packed = Path(path).suffix.lower() in _TO_UNPACK
+    name = foreign_format(path)
+    if name:
+        is_packed = Path(path).suffix.lower() in _ARCHIVE_SUFFIXES
         advice = "unpack it, or use .csv.gz" if is_packed else "export the table as CSV"
         raise error_at(path, f"gamelang does not read {name}; {advice}")
 
 
 def read_csv(path: str | Path) -> str:
-    """The text of a table, without a byte-order mark and with `\\n` for every line ending."""
+    """Returns the text of a table, without a byte-order mark and with `\\n` for every line ending."""
     source = files.input_path(path)
     refuse_foreign_format(path)
     if source.suffix.lower() == ".gz":
-        return _unpacked(source)
+        return _read_gzip(source)
     limits.require("bytes", _MEMORY_PER_BYTE * source.stat().st_size, f"reading {path} takes about {{}} bytes")
     return files.read_text(path)
 
 
-def _unpacked(path: Path) -> str:
-    """Unpacks a piece at a time, since a small file can hold far more than the limit."""
+def _read_gzip(path: Path) -> str:
+    """Unpacks a file a piece at a time, since a small file can hold far more than the limit."""
     content = io.BytesIO()
     try:
         with gzip.open(path) as packed:

@@ -1,4 +1,4 @@
-"""Writes CSV that spreadsheets show as it is, and that reads back the same."""
+"""Writes CSV files that spreadsheets show as they are, and that gamelang reads back the same."""
 
 import codecs
 import csv
@@ -17,29 +17,40 @@ from gamelang.support import files
 from gamelang.tables.cells import needs_guard
 
 _CHUNK_BYTES = 2**20
+_LINE_END = "\r\n"  # as the `csv` module writes it
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
 def write_table(path: str | Path, headers: Sequence[Label], rows: Iterable[Iterable[object]]) -> None:
-    """Streams the rows out. None and NaN are left empty; text that a spreadsheet would run gets a leading `'`."""
-    with _opened(path) as file:
-        writer = csv.writer(file, quoting=_quoting(headers))
-        writer.writerow(map(_cell, headers))
-        writer.writerows(map(_cell, row) for row in rows)
+    """Writes a table, one row at a time.
+
+    None and NaN are left empty. Text that a spreadsheet would run as a formula gets a leading `'`.
+    """
+    with _open_for_writing(path) as file:
+        writer = csv.writer(file, quoting=_quoting_for(headers))
+        writer.writerow(map(_to_cell, headers))
+        writer.writerows(map(_to_cell, row) for row in rows)
 
 
 def write_columns(path: str | Path, parts: Iterable[Sequence[tuple[str, np.ndarray]]]) -> None:
-    """`write_table` for long tables: each part is some rows, as a header and an array for each column."""
-    with _opened(path) as file:
+    """Writes a long table from arrays, which is much quicker than `write_table`.
+
+    Args:
+        path: The file.
+        parts: Consecutive blocks of rows. Each has a header and an array [row] for every column.
+    """
+    with _open_for_writing(path) as file:
         for index, part in enumerate(parts):
             headers, columns = zip(*part, strict=True)
             if index == 0:
-                csv.writer(file, quoting=_quoting(headers)).writerow(map(_cell, headers))
-            file.write("\r\n".join(map(",".join, zip(*map(_written, columns), strict=True))) + "\r\n")
+                csv.writer(file, quoting=_quoting_for(headers)).writerow(map(_to_cell, headers))
+            rows = zip(*map(_format_column, columns), strict=True)
+            file.write(_LINE_END.join(map(",".join, rows)) + _LINE_END)
 
 
 @contextmanager
-def _opened(path: str | Path) -> Iterator[TextIO]:
-    """A UTF-8 file to write, which gets a byte-order mark if it turns out not to be ASCII.
+def _open_for_writing(path: str | Path) -> Iterator[TextIO]:
+    """Opens a UTF-8 file, which gets a byte-order mark if it turns out not to be ASCII.
 
     Excel garbles other characters without the mark. Some readers take the mark for a part of the first header, so a
     file that does not need it goes without.
@@ -48,12 +59,19 @@ def _opened(path: str | Path) -> Iterator[TextIO]:
         with temporary.open("w", encoding="utf-8", newline="") as file:
             yield file
         with temporary.open("r+b") as content:
-            if not all(chunk.isascii() for chunk in iter(lambda: content.read(_CHUNK_BYTES), b"")):
+            if not _is_ascii(content):
                 _prepend(content, codecs.BOM_UTF8)
 
 
+def _is_ascii(file: BinaryIO) -> bool:
+    while chunk := file.read(_CHUNK_BYTES):
+        if not chunk.isascii():
+            return False
+    return True
+
+
 def _prepend(file: BinaryIO, prefix: bytes) -> None:
-    """Moves the content along a piece at a time, since a trace may be larger than memory."""
+    """Inserts bytes at the start of a file. The rest moves a piece at a time, since it may not fit in memory."""
     file.seek(0)
     carried = prefix
     while chunk := file.read(_CHUNK_BYTES):
@@ -64,25 +82,32 @@ def _prepend(file: BinaryIO, prefix: bytes) -> None:
     file.write(carried)
 
 
-def _quoting(headers: Sequence[Label]) -> Any:
-    """The reader goes by the header to tell the delimiter, so it must show no other outside quotes."""
-    misleading = any(mark in str(header) for header in headers for mark in ";\t")
-    return csv.QUOTE_NONNUMERIC if misleading else csv.QUOTE_MINIMAL
+def _quoting_for(headers: Sequence[Label]) -> Any:
+    """Quotes all text if a header holds a semicolon or a tab, which a reader could take for the delimiter."""
+    is_misleading = any(mark in str(header) for header in headers for mark in ";\t")
+    return csv.QUOTE_NONNUMERIC if is_misleading else csv.QUOTE_MINIMAL
 
 
-def _written(column: np.ndarray) -> list[str]:
-    """A column's cells. Each different value is formatted once."""
+def _format_column(column: np.ndarray) -> list[str]:
+    """The text of each cell of a column, quoted if need be. Each different value is formatted once."""
     if column.dtype.kind in "iuf":
-        values, index = np.unique(column, return_inverse=True)
-        return np.array(list(map(repr, values.tolist())), object)[index].tolist()
-    cells, texts = column.tolist(), {}
-    for value in set(cells):
-        text = "" if value is None else str(_cell(value))
-        texts[value] = '"' + text.replace('"', '""') + '"' if re.search(r'[",\r\n]', text) else text
-    return list(map(texts.__getitem__, cells))
+        distinct, index = np.unique(column, return_inverse=True)
+        texts = np.array([repr(value) for value in distinct.tolist()], object)
+        return texts[index].tolist()
+
+    values = column.tolist()
+    text_of = {value: "" if value is None else _quote(str(_to_cell(value))) for value in set(values)}
+    return list(map(text_of.__getitem__, values))
 
 
-def _cell(value: Any) -> object:
+def _quote(text: str) -> str:
+    if _NEEDS_QUOTES.search(text):
+        return '"' + text.replace('"', '""') + '"'
+    return text
+
+
+def _to_cell(value: Any) -> object:
+    """Converts a value to what `csv.writer` is given: a number, guarded text, or None for an empty cell."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float):
