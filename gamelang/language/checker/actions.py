@@ -1,36 +1,50 @@
-"""Checks the `actions` lines: who the players are, and what each can do in which states."""
+"""Checks the `actions` lines, which say who the players are and what each can do in which states."""
 
-from gamelang.language.checker import conversion, storage
-from gamelang.language.checker.model_resolver import ModelResolver, only_the_state
-from gamelang.language.checker.modules import Diagnostics
+from gamelang.language.checker import storage
+from gamelang.language.checker.diagnostics import Diagnostics
+from gamelang.language.checker.model_resolver import ModelResolver, state_only_reasons
 from gamelang.language.checker.resolver import forbid
 from gamelang.language.checker.spec import Seat
 from gamelang.language.ir import build, terms
 from gamelang.language.ir.terms import Term
-from gamelang.language.ir.types import INT, Labels
+from gamelang.language.ir.types import Labels
 from gamelang.language.syntax import tree
 from gamelang.model.game import PASS, Label
 from gamelang.support import limits
 from gamelang.support.errors import Span, SpecError, did_you_mean
 
-_WIDEST_MOVING_RANGE = 2000
-_REASONS = only_the_state("which actions are available")
+_WIDEST_VARYING_RANGE = 2000
+_REASONS = state_only_reasons("which actions are available")
 
 
-class Players:
-    """Made in three steps, since states may be indexed by actions, and guards read states."""
+class ActionChecker:
+    """Checks the `actions` lines in three steps, between which the caller declares the state variables.
 
-    def __init__(self, world: ModelResolver, lines: list[tree.Actions], problems: Diagnostics) -> None:
-        self.world, self.lines, self.problems = world, lines, problems
-        self._offers: dict[tree.Actions, list[tuple[Term, tuple[int, ...]]]] = {}
-        players, module = world.players, world.scope.module
-        for line in lines:
-            world.labels.update(each.text for each in line.labels if isinstance(each, tree.Name))
-            if line.name.text not in players:
-                if len(players) == 2:
-                    hint = did_you_mean(line.name.text, players) or f"the players are {' and '.join(players)}"
-                    raise SpecError.at(line.name.span, "a game has at most two players", hint)
-                players.append(line.name.text)
+    Creating it names the players, `declare_actions` lists their actions, and `seat` checks when each is available. The
+    steps are separate because state variables may be indexed by actions, while guards read state variables.
+    """
+
+    def __init__(self, resolver: ModelResolver, lines: list[tree.Actions], diagnostics: Diagnostics) -> None:
+        self.resolver = resolver
+        self.lines = lines
+        self.diagnostics = diagnostics
+        # For each line, its groups of actions: the condition of each, and its positions among the player's actions.
+        self._groups: dict[tree.Actions, list[tuple[Term, tuple[int, ...]]]] = {}
+        self._declare_players()
+
+    def _declare_players(self) -> None:
+        resolver = self.resolver
+        players = resolver.players
+        module = resolver.scope.module
+        for line in self.lines:
+            resolver.labels.update(node.text for node in line.labels if isinstance(node, tree.Name))
+            if line.name.text in players:
+                continue
+            if len(players) == 2:
+                hint = did_you_mean(line.name.text, players) or f"the players are {' and '.join(players)}"
+                raise SpecError.at(line.name.span, "a game has at most two players", hint)
+            players.append(line.name.text)
+
         if not players:
             hint = "start with a line like `actions p1: heads, tails`"
             if module.programs:
@@ -38,60 +52,72 @@ class Players:
             raise SpecError.at(Span(module.source, 0, 1), "the game has no players", hint)
         if len(players) == 1:
             name = "nature"
-            while name in world.names() or name in module.values or name in world.labels:
+            while name in resolver.names() or name in module.values or name in resolver.labels:
                 name += "_"
             players.append(name)
 
     def declare_actions(self) -> None:
-        for player in self.world.players:
-            labels: dict[Label, int] = {}
-            always = []
+        """Tells the resolver each player's actions. A player that may have none in some state also gets `pass`."""
+        for player in self.resolver.players:
+            positions: dict[Label, int] = {}
+            unconditional = []
             for line in self._lines_of(player):
-                with self.problems.about(line):
-                    self._offers[line] = [
-                        (condition, tuple(labels.setdefault(label, len(labels)) for label in offered))
-                        for condition, offered in self._offered(line)
-                    ]
-                    always += [not line.guard and condition is terms.TRUE for condition, _ in self._offers[line]]
-            if not any(always):
-                labels.setdefault(PASS, len(labels))
-            self.world.action_labels.append(self.world.know(Labels(tuple(labels), f"an action of `{player}`")))
-            self.world.guarded.append(not all(always))
+                with self.diagnostics.collect(line):
+                    self._groups[line] = []
+                    for condition, labels in self._label_groups(line):
+                        for label in labels:
+                            positions.setdefault(label, len(positions))
+                        self._groups[line].append((condition, tuple(positions[label] for label in labels)))
+                        unconditional.append(not line.guard and condition is terms.TRUE)
+            if not any(unconditional):
+                positions.setdefault(PASS, len(positions))
+
+            actions = Labels(tuple(positions), f"an action of `{player}`")
+            self.resolver.action_labels.append(self.resolver.register_labels(actions))
+            self.resolver.guarded.append(not all(unconditional))
 
     def seat(self, seat: int) -> Seat:
-        world, lines = self.world, []
-        for line in self._lines_of(world.players[seat]):
-            with self.problems.about(line):
-                guard = world.scope.condition(line.guard) if line.guard else terms.TRUE
+        """Checks the guards of P1 (seat 0) or P2 (seat 1), and returns that player's actions."""
+        resolver = self.resolver
+        player = resolver.players[seat]
+        groups = []
+        for line in self._lines_of(player):
+            with self.diagnostics.collect(line):
+                guard = resolver.scope.condition(line.guard) if line.guard else terms.TRUE
                 forbid(guard, _REASONS, line.span)
-                lines += [(build.all_of([guard, condition]), labels) for condition, labels in self._offers[line]]
-        return Seat(world.players[seat], world.action_labels[seat], tuple(lines), world.guarded[seat])
+                for condition, positions in self._groups[line]:
+                    groups.append((build.all_of([guard, condition]), positions))
+        return Seat(player, resolver.action_labels[seat], tuple(groups), resolver.guarded[seat])
 
     def _lines_of(self, player: str) -> list[tree.Actions]:
         return [line for line in self.lines if line.name.text == player]
 
-    def _offered(self, line: tree.Actions) -> list[tuple[Term, tuple[Label, ...]]]:
-        """Groups of labels, each with its condition. A range that depends on the state gives one for each integer."""
-        ends = {node: self._moving_ends(node) for node in line.labels}
-        if not any(ends.values()):
-            return [(terms.TRUE, storage.declared_labels(line.labels, self.world.scope))]
-        result: list[tuple[Term, tuple[Label, ...]]] = []
-        for node, moving in ends.items():
-            if moving is None:
-                result.append((terms.TRUE, storage.declared_labels([node], self.world.scope)))
-                continue
-            low, high = moving
-            if not 0 <= high.bounds[1] - low.bounds[0] < min(_WIDEST_MOVING_RANGE, limits.limit("actions")):
-                message = f"a range that depends on the state must lie within 1 to {_WIDEST_MOVING_RANGE:,} integers"
-                raise SpecError.at(node.span, message, "bound its ends with `min` and `max`")
-            values = range(int(low.bounds[0]), int(high.bounds[1]) + 1)
-            result += [(build.between(terms.integer(value), low, high), (value,)) for value in values]
-        return result
+    def _label_groups(self, line: tree.Actions) -> list[tuple[Term, tuple[Label, ...]]]:
+        """Splits a line into groups, each with its condition. A range that varies gives a group for each integer."""
+        scope = self.resolver.scope
+        varying_ends = {node: self._varying_ends(node) for node in line.labels}
+        if not any(varying_ends.values()):
+            return [(terms.TRUE, storage.declared_labels(line.labels, scope))]
 
-    def _moving_ends(self, node: tree.Node) -> tuple[Term, Term] | None:
+        groups: list[tuple[Term, tuple[Label, ...]]] = []
+        for node, ends in varying_ends.items():
+            if ends is None:
+                groups.append((terms.TRUE, storage.declared_labels([node], scope)))
+                continue
+            low, high = ends
+            if not 0 <= high.bounds[1] - low.bounds[0] < min(_WIDEST_VARYING_RANGE, limits.limit("actions")):
+                message = f"a range that depends on the state must lie within 1 to {_WIDEST_VARYING_RANGE:,} integers"
+                raise SpecError.at(node.span, message, "bound its ends with `min` and `max`")
+            for value in range(int(low.bounds[0]), int(high.bounds[1]) + 1):
+                groups.append((build.between(terms.integer(value), low, high), (value,)))
+        return groups
+
+    def _varying_ends(self, node: tree.Node) -> tuple[Term, Term] | None:
+        """Returns the ends of a range that depends on the state, and None for any other node."""
         if not (isinstance(node, tree.Range) and node.high):
             return None
-        low, high = (conversion.converted(self.world.scope.term(end), INT, end.span) for end in (node.low, node.high))
-        for end in (low, high):
-            forbid(end, _REASONS, node.span)
+        low = self.resolver.scope.integer(node.low)
+        high = self.resolver.scope.integer(node.high)
+        forbid(low, _REASONS, node.span)
+        forbid(high, _REASONS, node.span)
         return (low, high) if low.reads or high.reads else None

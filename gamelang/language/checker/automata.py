@@ -1,9 +1,9 @@
-"""An automaton as a memory cell that holds its node, a `play` and an `update`."""
+"""Translates an automaton into an ordinary program: a memory cell for its current node, a `play` and an `update`."""
 
 from collections.abc import Sequence
 
 from gamelang.language.checker import conversion, sequences
-from gamelang.language.checker.expressions import Leaf, Scope
+from gamelang.language.checker.expressions import Coercion, Scope
 from gamelang.language.checker.modules import declare
 from gamelang.language.checker.storage import Stored
 from gamelang.language.ir import build, terms
@@ -14,32 +14,44 @@ from gamelang.support.errors import Span
 
 
 class Automaton:
+    """The nodes of one automaton.
+
+    Attributes:
+        nodes: The nodes as written. The automaton starts at the first.
+        memory: The variable that holds the current node.
+    """
+
     def __init__(self, name: str, nodes: Sequence[tree.AutomatonNode]) -> None:
-        taken: dict[str, Span] = {}
+        names: dict[str, Span] = {}
         for node in nodes:
-            declare(node.name, taken, frozenset())
+            declare(node.name, names, reserved=frozenset())
         self.nodes = nodes
-        self.memory = Stored("node", (), Place("memory", "node", Labels(tuple(taken), f"a node of `{name}`")))
-        self.current = self.memory.cell(())
-        self._tests = [
-            build.compare("==", build.cast(self.current, INT), terms.integer(at)) for at in range(len(nodes))
+        self._labels = Labels(tuple(names), f"a node of `{name}`")
+        self.memory = Stored("node", (), Place("memory", "node", self._labels))
+        self._current = self.memory.cell(())
+        self._is_current = [
+            build.compare("==", build.cast(self._current, INT), terms.integer(index)) for index in range(len(nodes))
         ]
 
-    def play(self, scope: Scope, leaf: Leaf, span: Span) -> Term:
-        plays = [scope.value(node.plays, leaf) for node in self.nodes]
-        return sequences.single(
-            sequences.branch(list(zip(self._tests, plays[:-1], strict=False)), plays[-1], span), span
-        )
+    def play(self, scope: Scope, coerce: Coercion, span: Span) -> Term:
+        """Checks what each node plays, and returns the play of the current node."""
+        plays = [scope.value(node.plays, coerce) for node in self.nodes]
+        cases = list(zip(self._is_current, plays, strict=True))
+        return sequences.as_term(sequences.branch(cases[:-1], plays[-1], span), span)
 
     def update(self, scope: Scope) -> Statement:
-        with_nodes = scope.with_names({node.name.text: conversion.label(node.name.text) for node in self.nodes})
+        """Checks the rules, and returns the statement that follows the current node's first rule whose guard holds."""
+        target_scope = scope.with_names({node.name.text: conversion.label(node.name.text) for node in self.nodes})
+        branches = []
+        for node, is_current in zip(self.nodes, self._is_current, strict=True):
+            rules = []
+            for guard, target in node.moves:
+                rules.append((scope.condition(guard), [self._move_to(target, target_scope)]))
+            branches.append((is_current, [Branch(tuple(rules), ())]))
+        return Branch(tuple(branches), ())
 
-        def move(target: tree.Node) -> list[Statement]:
-            if isinstance(target, tree.Name) and with_nodes.find(target) is None:
-                raise conversion.not_among(target.text, self.current.type, target.span)  # type: ignore[arg-type]
-            return [Assign(self.current, sequences.single(with_nodes.value(target, self.memory.fitted), target.span))]
-
-        def moves(node: tree.AutomatonNode) -> list[Statement]:
-            return [Branch(tuple((scope.condition(guard), move(target)) for guard, target in node.moves), ())]
-
-        return Branch(tuple(zip(self._tests, map(moves, self.nodes), strict=True)), ())
+    def _move_to(self, target: tree.Node, scope: Scope) -> Statement:
+        if isinstance(target, tree.Name) and scope.find(target) is None:
+            raise conversion.unknown_label_error(target.text, self._labels, target.span)
+        next_node = scope.value(target, self.memory.coerce)
+        return Assign(self._current, sequences.as_term(next_node, target.span))

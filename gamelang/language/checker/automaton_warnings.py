@@ -17,7 +17,7 @@ _MOST_GUARD_EVALUATIONS = 20_000
 
 
 def unreachable_nodes(program: tree.Program) -> list[Diagnostic]:
-    """A warning for each node that no chain of rules leads to from the first."""
+    """Returns a warning for each node that no chain of rules leads to from the first."""
     nodes = {node.name.text: node for node in _nodes_of(program)}
     reached = list(nodes)[:1]
     seen = set(reached)
@@ -39,7 +39,7 @@ def unreachable_nodes(program: tree.Program) -> list[Diagnostic]:
 
 
 def missing_rules(program: tree.Program, module: Module, seating: Seating) -> list[Diagnostic]:
-    """A warning for each node that has no rule for some action of the other player, where that looks like a slip.
+    """Returns a warning for each node that has no rule for some action of the other player, if that looks like a slip.
 
     When no guard holds, an automaton stays at its node, and many automata rely on that. A gap looks like a slip when
     the author does not rely on it, having written a rule for staying in this node or in one that covers every action,
@@ -55,9 +55,9 @@ def missing_rules(program: tree.Program, module: Module, seating: Seating) -> li
     rules = sum(len(node.moves) for node in nodes)
     if not 0 < rules * len(actions[0].labels) * len(actions[1].labels) <= _MOST_GUARD_EVALUATIONS:
         return []
-    world = ProgramResolver(seating)
-    scope = Scope(world, module)
-    coverage = {node: _coverage(node, world, scope) for node in nodes if node.moves}
+    resolver = ProgramResolver(seating)
+    scope = Scope(resolver, module)
+    coverage = {node: _coverage(node, resolver, scope) for node in nodes if node.moves}
     spells_out_staying = any(each and each.has_stay_rule and not each.uncovered for each in coverage.values())
     return [
         _missing_rule_warning(node, each)
@@ -73,19 +73,19 @@ class _Coverage:
     uncovered: list[Label]  # the other player's actions for which no guard holds
     has_stay_rule: bool  # whether a rule leads back to this node and nowhere else
     has_idle_rule: bool  # whether a rule never fires
-    can_leave: bool
+    can_leave: bool  # whether a rule that leads elsewhere ever fires
 
 
-def _coverage(node: tree.AutomatonNode, world: ProgramResolver, scope: Scope) -> _Coverage | None:
+def _coverage(node: tree.AutomatonNode, resolver: ProgramResolver, scope: Scope) -> _Coverage | None:
     """Tries the node's guards on each pair of actions. None if they depend on anything but those actions."""
-    own_names = ("me", world.players[world.seat])
-    other_names = ("other", world.players[1 - world.seat])
-    readable = {*own_names, *other_names, *world.labels}
+    own_names = ("me", resolver.players[resolver.seat])
+    other_names = ("other", resolver.players[1 - resolver.seat])
+    readable = {*own_names, *other_names, *resolver.labels}
     if any(not guard.words() <= readable for guard, _ in node.moves):
         return None
 
-    own_labels = world.action_labels[world.seat]
-    other_labels = world.action_labels[1 - world.seat]
+    own_labels = resolver.action_labels[resolver.seat]
+    other_labels = resolver.action_labels[1 - resolver.seat]
     named = _names_in(node.plays)
     playable = [label for label in own_labels.values if label in named] or list(own_labels.values)
     uncovered: dict[Label, None] = {}
@@ -98,7 +98,7 @@ def _coverage(node: tree.AutomatonNode, world: ProgramResolver, scope: Scope) ->
                 guards = [scope.with_names(values).condition(guard) for guard, _ in node.moves]
             except SpecError:
                 return None
-            undecided, rule = build.live(list(zip(guards, node.moves, strict=True)), None)
+            undecided, rule = build.live_branches(list(zip(guards, node.moves, strict=True)), None)
             if undecided:
                 return None
             if rule is not None:
@@ -107,7 +107,12 @@ def _coverage(node: tree.AutomatonNode, world: ProgramResolver, scope: Scope) ->
                 uncovered[other] = None
 
     stays = {rule for rule in node.moves if _names_in(rule[1]) == {node.name.text}}
-    return _Coverage(list(uncovered), bool(stays), len(fired) < len(node.moves), bool(fired - stays))
+    return _Coverage(
+        uncovered=list(uncovered),
+        has_stay_rule=bool(stays),
+        has_idle_rule=len(fired) < len(node.moves),
+        can_leave=bool(fired - stays),
+    )
 
 
 def _missing_rule_warning(node: tree.AutomatonNode, coverage: _Coverage) -> Diagnostic:

@@ -1,4 +1,4 @@
-"""Distributions, with the checks that make them distributions."""
+"""Builds lotteries, Bernoulli and binomial distributions, with run-time checks of their probabilities."""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -11,61 +11,74 @@ from gamelang.language.ir.terms import FALSE, ONE, TRUE, ZERO, Const, Term
 from gamelang.language.ir.types import BOOL, INT, REAL, format_value
 from gamelang.support.errors import Span
 
-_ROUNDING = Fraction(1, 10**9)
+_ROUNDING = Fraction(1, 10**9)  # how far a probability, or a sum of them, may be off
+_LARGEST_SUGGESTED_DENOMINATOR = 30
+_FARTHEST_SUGGESTION = 0.007  # enough for 0.33 and 0.66
 
 
 def probability(term: Term, span: Span) -> Term:
-    """A number from 0 to 1. Rounding may have put it just outside, as in `1 - 0.9 - 0.1` at run time."""
+    """Returns a real that is checked to lie from 0 to 1.
+
+    A value that rounding has put just outside, as in `1 - 0.9 - 0.1` at run time, is clamped.
+    """
 
     def checked(value: Term) -> Term:
-        inside = build.all_of(
-            [build.compare("<=", real(-_ROUNDING), value, span), build.compare("<=", value, real(1 + _ROUNDING))]
-        )
+        high_enough = build.compare("<=", real(-_ROUNDING), value, span)
+        low_enough = build.compare("<=", value, real(1 + _ROUNDING))
         clamped = op("min", real(1), op("max", real(0), value))
-        return build.provided(
-            inside, clamped, build.fail(span, "a probability must be from 0 to 1, but this is ", value)
-        )
+        failure = build.fail(span, "a probability must be from 0 to 1, but this is ", value)
+        return build.guarded_by(build.all_of([high_enough, low_enough]), clamped, failure)
 
-    return build.bind(conversion.converted(term, REAL, span), checked)
+    return build.bind(conversion.convert(term, REAL, span), checked)
 
 
 def lottery(values: Sequence[Term], chances: Sequence[Term], span: Span) -> Term:
-    kind, values = sequences.unified(values, span, "the outcomes")
+    """Returns the distribution that gives each value its chance. The chances are checked to sum to 1."""
+    kind, values = sequences.unify(values, span, "the outcomes")
 
     def checked(chances: list[Term]) -> Term:
-        def normalised(total: Term) -> Term:
+        def normalise(total: Term) -> Term:
             failure = build.fail(span, "probabilities sum to ", total, ", not 1", hint=_fractions_meant(chances))
-            result = terms.Lottery(kind, tuple(zip(values, [op("/", each, total) for each in chances], strict=True)))
-            return build.provided(build.between(total, real(1 - _ROUNDING), real(1 + _ROUNDING)), result, failure)
+            shares = [op("/", chance, total) for chance in chances]
+            result = terms.Lottery(kind, tuple(zip(values, shares, strict=True)))
+            return build.guarded_by(build.between(total, real(1 - _ROUNDING), real(1 + _ROUNDING)), result, failure)
 
-        return build.bind(reduce(lambda total, each: op("+", total, each), chances), normalised)
+        return build.bind(reduce(lambda total, each: op("+", total, each), chances), normalise)
 
     return build.bind_all(chances, checked)
 
 
 def _fractions_meant(chances: Sequence[Term]) -> str:
     """Suggests 1/3 for 0.333, where that would make the sum 1."""
-    written = [Fraction(each.value) for each in chances if isinstance(each, Const)]
-    meant = {each: each.limit_denominator(30) for each in written}
-    if sum(meant[each] for each in written) != 1 or any(abs(each - meant[each]) > 0.007 for each in written):
+    written = [Fraction(chance.value) for chance in chances if isinstance(chance, Const)]
+    meant = {number: number.limit_denominator(_LARGEST_SUGGESTED_DENOMINATOR) for number in written}
+    if sum(meant[number] for number in written) != 1:
         return ""
-    return "write " + ", ".join(
-        f"{meant[each]} for {format_value(each, REAL)}" for each in meant if each != meant[each]
-    )
+    if any(abs(number - meant[number]) > _FARTHEST_SUGGESTION for number in written):
+        return ""
+    changes = [f"{meant[number]} for {format_value(number, REAL)}" for number in meant if number != meant[number]]
+    return "write " + ", ".join(changes)
 
 
 def bernoulli(chance: Term, span: Span) -> Term:
-    return build.bind(
-        probability(chance, span), lambda p: terms.Lottery(BOOL, ((FALSE, op("-", real(1), p)), (TRUE, p)))
-    )
+    """Returns the distribution of a bool that is true with the given chance."""
+
+    def distribution(p: Term) -> Term:
+        return terms.Lottery(BOOL, ((FALSE, op("-", real(1), p)), (TRUE, p)))
+
+    return build.bind(probability(chance, span), distribution)
 
 
 def binomial(trials: Term, chance: Term, trials_span: Span, chance_span: Span) -> Term:
-    """A softmax of the log-probabilities, which neither overflows nor underflows however many the trials."""
+    """Returns the distribution of the number of successes in independent trials.
+
+    It is the softmax over k of k log(p / (1 - p)) - log k! - log (n - k)!, which differs from the log-probability by a
+    constant, and neither overflows nor underflows however many the trials.
+    """
     span = trials_span.to(chance_span)
-    trials = conversion.converted(trials, INT, trials_span)
+    trials = conversion.convert(trials, INT, trials_span)
     most = terms.integer(build.INT_MAX - 1)
-    trials = conversion.within(trials, ZERO, most, trials_span, lambda n: ("the number of trials cannot be ", n))
+    trials = conversion.check_range(trials, ZERO, most, trials_span, lambda n: ("the number of trials cannot be ", n))
 
     def log_factorial(count: Term) -> Term:
         return build.function("lgamma", build.cast(op("+", count, ONE), REAL), span)
@@ -74,8 +87,9 @@ def binomial(trials: Term, chance: Term, trials_span: Span, chance_span: Span) -
         n, p = given
         loop = build.loop(op("+", n, ONE), trials_span)
         k = loop.counter
-        odds = op("*", build.cast(k, REAL), build.function("log", op("/", p, op("-", real(1), p)), span))
-        score = op("-", odds, op("+", log_factorial(k), log_factorial(op("-", n, k))))
+        log_odds = build.function("log", op("/", p, op("-", real(1), p)), span)
+        log_factorials = op("+", log_factorial(k), log_factorial(op("-", n, k)))
+        score = op("-", op("*", build.cast(k, REAL), log_odds), log_factorials)
         certain = [(build.compare("==", p, real(0)), ZERO), (build.compare("==", p, real(1)), n)]
         return build.choice(INT, certain, terms.Weighted(INT, (loop,), k, score, span, "softmax"))
 

@@ -1,4 +1,8 @@
-"""`t`, `last` and `recent`, as memory cells and the statements that keep them up to date."""
+"""Implements `t`, `last` and `recent` with extra memory cells, and statements that keep those up to date.
+
+Each expression that a program looks back at gets a buffer of its past values. A short buffer is shifted at each stage,
+and a long one is a ring that is indexed by `t`.
+"""
 
 import math
 from dataclasses import dataclass
@@ -23,7 +27,9 @@ _DEEPEST_SHIFT = 64
 
 
 @dataclass(eq=False)
-class _Track:
+class _Buffer:
+    """The cells that hold the past values of one term."""
+
     value: Term
     place: Place
     span: Span
@@ -31,20 +37,33 @@ class _Track:
 
 
 class History:
-    def __init__(self, world: "ProgramResolver", stages: int) -> None:
-        self.world, self.stages = world, stages
+    """The history that one program reads.
+
+    Attributes:
+        stages: The length of a run, which limits how much history is worth keeping.
+        clock: The cell that holds `t`.
+        counts_time: Whether the program needs that cell.
+    """
+
+    def __init__(self, resolver: "ProgramResolver", stages: int) -> None:
+        self.resolver = resolver
+        self.stages = stages
         self.clock = Place("memory", "t", INT, 1, (0, math.inf))
         self.counts_time = False
-        self.tracks: dict[tuple[object, ...], _Track] = {}
+        self._buffers: dict[tuple[object, ...], _Buffer] = {}
 
     def time(self, span: Span) -> Term:
+        """Returns `t`."""
         self.counts_time = True
         return build.seen("time", build.load(self.clock), span)
 
     def places(self) -> list[Place]:
-        return [self.clock] * self.counts_time + [track.place for track in self.tracks.values()]
+        """Returns the memory that the history needs."""
+        places = [buffer.place for buffer in self._buffers.values()]
+        return [self.clock, *places] if self.counts_time else places
 
     def last(self, arguments: Arguments) -> Value:
+        """Checks `last(x)` or `last(x, k)`."""
         node, *depth = arguments.nodes(1, 2)
         span = arguments.span
         back = self._depth(depth[0], arguments, least=1) if depth else ONE
@@ -52,68 +71,88 @@ class History:
         def checked(back: Term) -> Term:
             hint = "say what happens at first, as in `if t == 0 then … else last(…)`"
             failure = build.fail(span, "this looks ", back, " back, to before the start", hint=hint)
-            return build.provided(build.compare("<=", back, self.time(span)), back, failure)
+            return build.guarded_by(build.compare("<=", back, self.time(span)), back, failure)
 
-        return self._past(node, build.narrowed(build.bind(back, checked), back.bounds), arguments)
+        return self._past(node, build.narrow(build.bind(back, checked), back.bounds), arguments)
 
     def recent(self, arguments: Arguments) -> Value:
-        """Oldest first."""
+        """Checks `recent(x, k)`: a list of the last k values or fewer, oldest first."""
         node, depth = arguments.nodes(2)
         count = build.op("min", self._depth(depth, arguments, least=0), self.time(arguments.span))
 
         def at(position: Term) -> Value:
             back = build.op("-", count, position)
             named = terms.Local(INT, bounds=(1, max(1, count.bounds[1])))
-            return sequences.wrapped(self._past(node, named, arguments), lambda body: build.let(named, back, body))
+            return sequences.map_terms(self._past(node, named, arguments), lambda body: build.let(named, back, body))
 
         at(terms.Local(INT))  # reports mistakes, and starts the record, even if no entry is ever read
         return Table(count, at)
 
     def _depth(self, node: tree.Node, arguments: Arguments, least: int) -> Term:
-        depth = conversion.converted(arguments.scope.term(node), INT, node.span)
+        depth = arguments.scope.integer(node)
         message = f"the number of stages back must be at least {least}, not "
-        checked = conversion.within(depth, integer(least), integer(build.INT_MAX), node.span, lambda k: (message, k))
-        return build.narrowed(checked, (least, max(least, depth.bounds[1])))
+        checked = conversion.check_range(
+            depth, integer(least), integer(build.INT_MAX), node.span, lambda k: (message, k)
+        )
+        return build.narrow(checked, (least, max(least, depth.bounds[1])))
 
     def _past(self, node: tree.Node, back: Term, arguments: Arguments) -> Value:
-        scope, world = arguments.scope, self.world
+        """Returns an expression's value `back` stages ago. Its indices are read in the present."""
+        scope = arguments.scope
         if isinstance(node, tree.Index):
-            return scope.indexed(self._past(node.table, back, arguments), node)
-        value = scope.elsewhere(node, terms.Local(INT), lambda inner: inner.value(node))
+            return scope.index(self._past(node.table, back, arguments), node)
+        value = scope.read_at_other_stage(node, terms.Local(INT), lambda inner: inner.value(node))
         reason = f"`{arguments.call.function.text}` cannot take {{}}; it takes an outcome, a player or a state variable"
         forbid(value, dict.fromkeys(("memory", "time", "clock"), reason), node.span)
         if isinstance(value, Term) and not any(isinstance(read, terms.Local) for read in value.reads):
             # Text means the same throughout a program only if it uses none of the program's local names.
             key = (scope.module, node.span.text) if scope.names.keys().isdisjoint(node.words()) else (value,)
-            return self._recalled(key, sequences.sure(value, node.span), back, node.span)
-        state = self._recalled(("state",), build.seen("state", world.state, node.span), back, node.span)
-        return world.in_other_state(state, node, arguments)
+            return self._recall(key, sequences.as_scalar(value, node.span), back, node.span)
+        # A table, or a term that depends on a loop, has no one value to record. Record the state instead.
+        state = self._recall(("state",), build.seen("state", self.resolver.state, node.span), back, node.span)
+        return self.resolver.in_other_state(state, node, arguments)
 
-    def _recalled(self, key: tuple[object, ...], value: Term, back: Term, span: Span) -> Term:
-        is_ring = back.bounds[1] > _DEEPEST_SHIFT
-        depth = int(min(back.bounds[1], max(1, self.stages)) if is_ring else max(1, back.bounds[1]))
+    def _recall(self, key: tuple[object, ...], value: Term, back: Term, span: Span) -> Term:
+        """Returns a term's value `back` stages ago, from a buffer that all reads with the same key share."""
+        farthest = back.bounds[1]
+        is_ring = farthest > _DEEPEST_SHIFT
+        depth = int(min(farthest, max(1, self.stages)) if is_ring else max(1, farthest))
         if depth > limits.limit("memory"):
             raise SpecError.at(span, f"this keeps {depth:,} stages of history", limits.how_to_raise("memory"))
         size = 2 ** math.ceil(math.log2(depth)) if is_ring else depth
-        key = (*key, is_ring and size)
-        if key not in self.tracks:
-            self.tracks[key] = _Track(value, Place("memory", span.text, value.type, size, value.bounds), span, is_ring)
-        place = self.tracks[key].place
+
+        # A shifted buffer can grow for a later read. A ring cannot, since its size is part of each read.
+        key = (*key, size if is_ring else None)
+        if key not in self._buffers:
+            self._buffers[key] = _Buffer(
+                value, Place("memory", span.text, value.type, size, value.bounds), span, is_ring
+            )
+        place = self._buffers[key].place
         place.size = max(place.size, size)
-        at = build.op("%", build.op("-", self.time(span), back), integer(size)) if is_ring else build.op("-", back, ONE)
-        return build.seen("time", build.load(place, at), span)
+
+        if is_ring:
+            position = build.op("%", build.op("-", self.time(span), back), integer(size))
+        else:
+            position = build.op("-", back, ONE)
+        return build.seen("time", build.load(place, position), span)
 
     def statements(self) -> list[Statement]:
-        """What follows a program's own `update`."""
-        time, result = build.load(self.clock), list[Statement]()
-        for track in self.tracks.values():
-            size = track.place.size
-            for at in () if track.is_ring else range(size - 1, 0, -1):
-                result.append(Assign(build.load(track.place, integer(at)), build.load(track.place, integer(at - 1))))
-            newest = build.op("%", time, integer(size)) if track.is_ring else ZERO
-            result.append(Assign(build.load(track.place, newest), track.value))
-        return result
+        """Returns the statements that record a stage, which run after the program's own `update`."""
+        time = build.load(self.clock)
+        statements: list[Statement] = []
+        for buffer in self._buffers.values():
+            place = buffer.place
+            if buffer.is_ring:
+                newest = build.op("%", time, integer(place.size))
+            else:
+                newest = ZERO
+                for position in range(place.size - 1, 0, -1):
+                    newer = build.load(place, integer(position - 1))
+                    statements.append(Assign(build.load(place, integer(position)), newer))
+            statements.append(Assign(build.load(place, newest), buffer.value))
+        return statements
 
     @property
     def has_ring(self) -> bool:
-        return any(track.is_ring for track in self.tracks.values())
+        """Whether the program looks so far back that it cannot count as finite."""
+        return any(buffer.is_ring for buffer in self._buffers.values())

@@ -1,4 +1,4 @@
-"""The members of a family: its parameters' values, in an order that reaches every one."""
+"""Enumerates the members of a family. A member is a value for each of the program's parameters."""
 
 import itertools
 import math
@@ -7,167 +7,189 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-import numpy as np
-
 from gamelang.language.checker import conversion, ranges, sequences
 from gamelang.language.checker.expressions import Scope
 from gamelang.language.checker.modules import declare
 from gamelang.language.checker.sequences import Table, Value
-from gamelang.language.ir import build, folding, terms
-from gamelang.language.ir.terms import Const, Place, integer
+from gamelang.language.ir import folding
+from gamelang.language.ir.terms import Const, integer
 from gamelang.language.ir.types import BOOL, INT, REAL, Labels, Type, format_value
 from gamelang.language.syntax import tree
 from gamelang.support import limits
 from gamelang.support.errors import Span, SpecError, comma_list, did_you_mean
 
-Plain = bool | int | Fraction | float | str | Sequence[Any]
-Member = tuple[Plain, ...]
-_MOST_BARREN_ROUNDS = 200
+# A parameter's value in Python. A label is a string.
+Argument = bool | int | Fraction | float | str | Sequence[Any]
+Member = tuple[Argument, ...]
+_MOST_EMPTY_ROUNDS = 200  # sums of positions in a row without a member, after which a countable family is taken to end
 
 
-def python_value(value: Value, scope: Scope, span: Span) -> Plain:
-    """A constant as a Python value."""
+def python_value(value: Value, scope: Scope, span: Span) -> Argument:
+    """Evaluates a constant to a Python value. A list becomes a tuple."""
     value = scope.constant(value, span, "an argument")
     if isinstance(value, Table):
-        count = int(folding.needed(value.count, span).value)
+        count = int(folding.evaluate(value.count, span).value)
         limits.require("memory", count, "this list has {} entries")
-        if isinstance(first := value.range_from, Const):
-            return tuple(range(int(first.value), int(first.value) + count))
+        if isinstance(value.range_from, Const):
+            first = int(value.range_from.value)
+            return tuple(range(first, first + count))
         return tuple(python_value(value.at(integer(at)), scope, span) for at in range(count))
     assert isinstance(value, Const)
     return value.type.values[int(value.value)] if isinstance(value.type, Labels) else value.value
 
 
-def constant(value: Plain, span: Span) -> Value:
+def constant_value(value: Argument, span: Span) -> Value:
+    """Converts a Python value to a constant term or table."""
     if isinstance(value, str):
         return conversion.label(value, span)
     if isinstance(value, Sequence):
-        return sequences.of_items([constant(item, span) for item in value], span)
-    kind = _type_of([value], span)
+        return sequences.of_items([constant_value(item, span) for item in value], span)
+    kind = common_type([value], span)
     return Const(kind, folding.exact(value, kind), span)
 
 
-def member_text(value: Plain) -> str:
+def member_text(value: Argument) -> str:
+    """Formats one argument as it appears in a member's name."""
     if isinstance(value, str):
         return value
-    return (
-        f"[{', '.join(map(member_text, value))}]"
-        if isinstance(value, Sequence)
-        else format_value(value, _type_of([value], None))
-    )
+    if isinstance(value, Sequence):
+        return f"[{', '.join(map(member_text, value))}]"
+    return format_value(value, common_type([value], None))
 
 
 @dataclass(frozen=True)
 class _Choices:
+    """The values that one parameter may take."""
+
     size: float  # infinite for an open range
-    at: Callable[[int], Plain]
-    holds: Callable[[Plain], bool]
+    at: Callable[[int], Argument]
+    holds: Callable[[Argument], bool]
 
 
 class Members:
-    """A program with some of its arguments given. The parameters that are left, and have a range, are enumerated."""
+    """The members of a program, some of whose arguments may be given in a call.
+
+    A parameter is enumerated if it has a range, but no default and no given value. A program without such a parameter
+    has one member.
+
+    Attributes:
+        program: The program's source.
+        scope: The scope in which ranges and arguments are evaluated.
+        parameters: All its parameters.
+        is_family: Whether any parameter is enumerated.
+        countable: Whether an enumerated parameter has an open range.
+    """
 
     def __init__(self, program: tree.Program, scope: Scope, call: tree.Call | None = None) -> None:
-        self.program, self.scope, self.parameters = program, scope, program.parameters
+        self.program = program
+        self.scope = scope
+        self.parameters = program.parameters
         taken: dict[str, Span] = {}
         for parameter in self.parameters:
             declare(parameter.name, taken)
-        self._given = _arguments(program, call) if call else {}
+
+        self._given = _match_arguments(program, call) if call else {}
         self._span = call.span if call else program.name.span
         self._independent: dict[tree.Parameter, _Choices] = {}
-        self._open = [each for each in self.parameters if each.over and not each.default and each not in self._given]
-        self.is_family = bool(self._open)
-        self.countable = any(isinstance(each.over, tree.Range) and each.over.high is None for each in self._open)
+        self._enumerated = [
+            each for each in self.parameters if each.over and not each.default and each not in self._given
+        ]
+        self.is_family = bool(self._enumerated)
+        self.countable = any(isinstance(each.over, tree.Range) and each.over.high is None for each in self._enumerated)
 
     def __iter__(self) -> Iterator[Member]:
-        """A finite family in dictionary order; a countable one by the sum of the parameters' positions."""
+        """Yields a finite family in dictionary order, and a countable one by the sum of its parameters' positions."""
         if not self.countable:
             yield from self._completions((), None)
             return
-        barren = 0
+        empty_rounds = 0
         for total in itertools.count():
-            barren += 1
+            empty_rounds += 1
             for member in self._completions((), total):
-                barren = 0
+                empty_rounds = 0
                 yield member
-            if barren > _MOST_BARREN_ROUNDS:
+            if empty_rounds > _MOST_EMPTY_ROUNDS:
                 return
 
     def least_size(self) -> int:
-        """What can be told of a finite family's size without enumerating it."""
-        known = [self._choices(each, ()) for each in self._open if self._is_independent(each)]
+        """Returns the product of the sizes of the ranges that do not depend on other parameters."""
+        known = [self._choices(each, ()) for each in self._enumerated if self._is_independent(each)]
         return math.prod(int(each.size) for each in known)
 
     def size(self, most: int) -> int | None:
-        """Of a finite family; None if it takes counting past `most`."""
-        if all(map(self._is_independent, self._open)):
+        """Returns the size of a finite family, or None if finding it would take counting past `most`."""
+        if all(map(self._is_independent, self._enumerated)):
             return self.least_size()
         count = sum(1 for _ in itertools.islice(self, most + 1))
         return count if count <= most else None
 
     def name(self, member: Member) -> str:
-        def argument(parameter: tree.Parameter, value: Plain) -> str:
-            return member_text(value) if parameter.default is None else f"{parameter.name.text}={member_text(value)}"
+        """Returns a member's name, such as `every(3)`. A parameter that keeps its default is left out."""
+        arguments = []
+        for parameter, value in zip(self.parameters, member, strict=True):
+            if parameter.default is None:
+                arguments.append(member_text(value))
+            elif parameter in self._given:
+                arguments.append(f"{parameter.name.text}={member_text(value)}")
+        name = self.program.name.text
+        return f"{name}({', '.join(arguments)})" if arguments else name
 
-        pairs = zip(self.parameters, member, strict=True)
-        arguments = [argument(*each) for each in pairs if each[0].default is None or each[0] in self._given]
-        return self.program.name.text + (f"({', '.join(arguments)})" if arguments else "")
-
-    def _completions(self, first: Member, total: int | None) -> Iterator[Member]:
-        if len(first) == len(self.parameters):
-            yield from [] if total else [first]
+    def _completions(self, prefix: Member, total: int | None) -> Iterator[Member]:
+        """Yields the members that start with `prefix`, and whose other positions sum to `total` unless it is None."""
+        if len(prefix) == len(self.parameters):
+            if total is None or total == 0:
+                yield prefix
             return
-        parameter = self.parameters[len(first)]
-        if parameter not in self._open:
-            yield from self._completions((*first, self._fixed(parameter, first)), total)
+        parameter = self.parameters[len(prefix)]
+        if parameter not in self._enumerated:
+            yield from self._completions((*prefix, self._fixed_value(parameter, prefix)), total)
             return
-        choices = self._choices(parameter, first)
-        positions = range(int(choices.size)) if total is None else range(int(min(choices.size, total + 1)))
-        if total is not None:
-            later = self._open[self._open.index(parameter) + 1 :]
-            room = sum(self._choices(each, ()).size - 1 if self._is_independent(each) else math.inf for each in later)
-            positions = positions[int(max(0, total - room)) :]
-        for position in positions:
-            yield from self._completions((*first, choices.at(position)), None if total is None else total - position)
 
-    def _scope_with(self, first: Member) -> Scope:
-        pairs = zip(self.parameters, first, strict=False)
-        return self.scope.with_names({each.name.text: constant(value, each.name.span) for each, value in pairs})
+        choices = self._choices(parameter, prefix)
+        if total is None:
+            for position in range(int(choices.size)):
+                yield from self._completions((*prefix, choices.at(position)), None)
+            return
+        least = max(0, total - self._largest_sum_after(parameter))
+        for position in range(int(least), int(min(choices.size, total + 1))):
+            yield from self._completions((*prefix, choices.at(position)), total - position)
 
-    def _fixed(self, parameter: tree.Parameter, first: Member) -> Plain:
+    def _largest_sum_after(self, parameter: tree.Parameter) -> float:
+        """Returns a bound on the sum of the positions of the later enumerated parameters."""
+        later = self._enumerated[self._enumerated.index(parameter) + 1 :]
+        return sum(self._choices(each, ()).size - 1 if self._is_independent(each) else math.inf for each in later)
+
+    def _scope_with(self, prefix: Member) -> Scope:
+        pairs = zip(self.parameters, prefix, strict=False)
+        return self.scope.with_names({each.name.text: constant_value(value, each.name.span) for each, value in pairs})
+
+    def _fixed_value(self, parameter: tree.Parameter, prefix: Member) -> Argument:
+        """Returns the given value or the default of a parameter, checked against its range."""
         node = self._given.get(parameter) or parameter.default
         if node is None:
             raise SpecError.at(self._span, f"`{self.program.name.text}` needs a value for `{parameter.name.text}`")
-        scope = self._scope_with(first)
+        scope = self._scope_with(prefix)
         value = python_value(scope.value(node), scope, node.span)
-        if parameter.over and not self._choices(parameter, first).holds(value):
+        if parameter.over and not self._choices(parameter, prefix).holds(value):
             raise SpecError.at(node.span, f"`{parameter.name.text}` must be in {parameter.over.span.text}")
         return value
 
     def _is_independent(self, parameter: tree.Parameter) -> bool:
+        """Returns whether a parameter has a range that names no parameter."""
         names = {each.name.text for each in self.parameters}
         return parameter.over is not None and names.isdisjoint(parameter.over.words())
 
-    def _choices(self, parameter: tree.Parameter, first: Member) -> _Choices:
+    def _choices(self, parameter: tree.Parameter, prefix: Member) -> _Choices:
+        """Returns the values that a parameter may take, given those of the earlier parameters."""
         if parameter in self._independent:
             return self._independent[parameter]
-        node, scope = parameter.over, self._scope_with(first)
+        node = parameter.over
         assert node is not None
+        scope = self._scope_with(prefix)
         if isinstance(node, tree.Range):
-            if not parameter.default:
-                ranges.refuse_decimal_ends(node)
-            low = scope.whole_constant(node.low, "the end of a range")
-            high = scope.whole_constant(node.high, "the end of a range") if node.high else math.inf
-            size = max(0, high - low + 1)
-            # A parameter whose default is written as a real number takes any number in its range.
-            real = parameter.default and _type_of(
-                [python_value(scope.value(parameter.default), scope, node.span)], node.span
-            )
-            kinds: Any = (int, Fraction, float) if real is REAL else int
-            holds: Callable[[Any], bool] = lambda value: isinstance(value, kinds) and low <= value <= high  # noqa: E731
-            choices = _Choices(size, lambda at: low + at, holds)
+            choices = _range_choices(node, parameter.default, scope)
         else:
-            entries = sequences.table(scope.value(node), node.span)
+            entries = scope.table(node)
             values: Any = entries.domain.values if entries.domain else python_value(entries, scope, node.span)
             choices = _Choices(len(values), values.__getitem__, values.__contains__)
         if self._is_independent(parameter):
@@ -175,7 +197,25 @@ class Members:
         return choices
 
 
-def _arguments(program: tree.Program, call: tree.Call) -> Mapping[tree.Parameter, tree.Node]:
+def _range_choices(node: tree.Range, default: tree.Node | None, scope: Scope) -> _Choices:
+    """Returns the integers of a range. A parameter whose default is a real also accepts any real in its range."""
+    if default is None:
+        ranges.refuse_decimal_ends(node)
+    low = scope.integer_constant(node.low, "the end of a range")
+    high = scope.integer_constant(node.high, "the end of a range") if node.high else math.inf
+    accepts_reals = False
+    if default is not None:
+        default_value = python_value(scope.value(default), scope, node.span)
+        accepts_reals = common_type([default_value], node.span) is REAL
+
+    def holds(value: Any) -> bool:
+        return isinstance(value, (int, Fraction, float) if accepts_reals else int) and low <= value <= high
+
+    return _Choices(max(0, high - low + 1), lambda position: low + position, holds)
+
+
+def _match_arguments(program: tree.Program, call: tree.Call) -> Mapping[tree.Parameter, tree.Node]:
+    """Returns the argument that a call gives to each parameter, by position or by name."""
     by_name = {each.name.text: each for each in program.parameters}
     takes = f"it takes {comma_list(by_name) or 'none'}"
     if len(call.arguments) > len(by_name):
@@ -191,46 +231,8 @@ def _arguments(program: tree.Program, call: tree.Call) -> Mapping[tree.Parameter
     return given
 
 
-def parameter_values(program: tree.Program, members: Sequence[Member]) -> tuple[dict[str, Value], np.ndarray]:
-    """What each parameter's name means, and a row of data for each member, so that they all share one compilation."""
-    values: dict[str, Value] = {}
-    columns = [np.zeros((len(members), 0), np.int64)]
-
-    def data(rows: list[Sequence[Any]], span: Span) -> Place:
-        every = [value for row in rows for value in row]
-        kind, size = _type_of(every, span), max(map(len, rows))
-        if isinstance(kind, Labels):
-            rows = [[kind.position[value] for value in row] for row in rows]
-        try:
-            block = np.array(
-                [[*row, *[0] * (size - len(row))] for row in rows], np.float64 if kind is REAL else np.int64
-            )
-        except OverflowError:
-            raise SpecError.at(span, "this argument is too large for 64 bits") from None
-        bounds = (min(every), max(every)) if kind is INT and every else terms.UNBOUNDED
-        place = Place("parameters", span.text, kind, size, bounds, sum(column.shape[1] for column in columns))
-        columns.append(block.view(np.int64).reshape(len(rows), size))
-        return place
-
-    def entries(place: Place, count: terms.Term) -> Table:
-        return Table(count, lambda position: build.load(place, position))
-
-    for parameter, given in zip(program.parameters, zip(*members, strict=True), strict=True):
-        name, span = parameter.name.text, parameter.name.span
-        lists = [value for value in given if isinstance(value, Sequence) and not isinstance(value, str)]
-        flat = len(lists) == len(given) and not any(isinstance(item, tuple | list) for item in lists[0])
-        if flat:
-            lengths = [len(each) for each in lists]
-            count = integer(lengths[0]) if len(set(lengths)) == 1 else build.load(data([[n] for n in lengths], span))
-            values[name] = entries(data(lists, span), count)
-        elif all(value == given[0] for value in given) and not (parameter.over and type(given[0]) is int):
-            values[name] = constant(given[0], span)
-        else:
-            values[name] = build.load(data([[value] for value in given], span))
-    return values, np.hstack(columns)
-
-
-def _type_of(values: Sequence[Any], span: Span | None) -> Type:
+def common_type(values: Sequence[Any], span: Span | None) -> Type:
+    """Returns the type that holds all these Python values. If there is none, raises an error at `span`."""
     kinds = set(map(type, values))
     if kinds <= {bool, int}:
         return BOOL if kinds == {bool} else INT

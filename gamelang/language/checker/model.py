@@ -1,279 +1,248 @@
-"""Checks the declarations that make the game: players, states, chance, transitions and what a stage yields."""
+"""Checks the model: the declarations that make the game, as opposed to the programs that play it."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 import numpy as np
 
 from gamelang.language.checker import conversion, sequences, storage
-from gamelang.language.checker.actions import Players
-from gamelang.language.checker.model_resolver import ModelResolver, only_the_state
-from gamelang.language.checker.modules import Diagnostics, Module, declare
+from gamelang.language.checker.actions import ActionChecker
+from gamelang.language.checker.diagnostics import Diagnostics
+from gamelang.language.checker.model_resolver import ModelResolver, state_only_reasons
+from gamelang.language.checker.modules import Module, declare
 from gamelang.language.checker.overrides import apply_overrides
 from gamelang.language.checker.resolver import deep_recursion, forbid
-from gamelang.language.checker.sequences import Table, Value, single
-from gamelang.language.checker.spec import Draw, Spec, Yield
+from gamelang.language.checker.sequences import as_term
+from gamelang.language.checker.spec import Draw, Spec
 from gamelang.language.checker.storage import Stored
+from gamelang.language.checker.yields import YieldChecker
 from gamelang.language.ir import build, terms
-from gamelang.language.ir.terms import Const, Input, Place, Term
-from gamelang.language.ir.types import INT, NEVER, REAL, Labels
+from gamelang.language.ir.terms import Const, Term
+from gamelang.language.ir.types import INT, REAL, Labels
 from gamelang.language.syntax import tree
 from gamelang.support.errors import Span, SpecError, did_you_mean
 
-_LARGEST_DOUBLE = build.real(np.finfo(np.float64).max)
 _SETTINGS = ("game", "horizon", "discount", "duration", "signal")
+_START_REASONS = dict.fromkeys([*state_only_reasons(""), "state", "step"], "a start value cannot depend on {}")
+_TRANSITION_REASONS = {"next": "a transition cannot use {}; share the value through a `let` or a `chance` instead"}
 
 
 def check_model(module: Module, overrides: Mapping[str, object]) -> Spec:
+    """Checks the players, states, chance variables, transitions and rewards of a spec.
+
+    Args:
+        module: The spec. The overrides are written into it.
+        overrides: New values of params, `horizon` and `discount`, as from `--set`.
+
+    Raises:
+        SpecError: With the independent mistakes that were found.
+        UsageError: If an override names no param, or has a value of the wrong kind.
+    """
     with deep_recursion():
-        return _ModelChecker(module, overrides).spec()
+        return _ModelChecker(module, overrides).check()
 
 
 class _ModelChecker:
     def __init__(self, module: Module, overrides: Mapping[str, object]) -> None:
-        self.module, self.problems = module, Diagnostics()
-        self.settings: dict[str, tree.Definition] = {}
-        taken: dict[str, Span] = {}
-        for each in self.definitions(*_SETTINGS):
-            with self.problems.about(each):
-                declare(each.name, taken, frozenset())
-                self.settings[each.kind] = each
+        self.module = module
+        self.diagnostics = Diagnostics()
+        self.settings = self._find_settings()
         apply_overrides(module, self.settings, overrides)
-        self.world = ModelResolver(module)
-        self.scope = self.world.scope
-        self.lines = [each for each in module.declarations if isinstance(each, tree.Actions)]
+        self.resolver = ModelResolver(module)
+        self.scope = self.resolver.scope
+        self.action_lines = [each for each in module.declarations if isinstance(each, tree.Actions)]
         self.variables = [each for each in module.declarations if isinstance(each, tree.Variable)]
-        self.yields: list[Yield] = []
 
-    def definitions(self, *kinds: str) -> list[tree.Definition]:
-        return [each for each in self.module.declarations if isinstance(each, tree.Definition) and each.kind in kinds]
+    def check(self) -> Spec:
+        resolver = self.resolver
+        diagnostics = self.diagnostics
 
-    def spec(self) -> Spec:
-        world, problems = self.world, self.problems
-        players = Players(world, self.lines, problems)
-        for variable in self.variables:  # labels first, since a param or a range may name one
-            world.labels.update(each.text for each in variable.domain or () if isinstance(each, tree.Name))
-        world.labels.discard("bool")
-        horizon, discount = self.objective()
-        by_action = [each for each in self.variables if any("actions" in index.words() for index in each.indices)]
-        self.declare_states([each for each in self.variables if each not in by_action])
-        players.declare_actions()
-        self.declare_states(by_action)
-        for definition in self.module.values.values():
-            if definition.kind == "param":
-                with problems.about(definition):
-                    self.scope.find(definition.name)
-        problems.stop()
+        # First come the names and their types, without which no formula can be checked.
+        actions = ActionChecker(resolver, self.action_lines, diagnostics)
+        self._declare_state_labels()
+        horizon, discount = self._check_objective()
+        self._declare_states_and_actions(actions)
+        self._check_params()
+        diagnostics.raise_if_any()
 
-        world.states = {each.name.text: world.states[each.name.text] for each in self.variables}
-        world.width = storage.lay_out([each.place for each in world.states.values()], first=1 if horizon else 0)
-        if "signal" in self.settings:
-            with problems.about(self.settings["signal"]):
-                world.labels.update(storage.invented_labels(self.settings["signal"].value, self.scope))
-        seats = players.seat(0), players.seat(1)
-        start = self.start()
-        for definition in self.definitions("chance"):
-            with problems.about(definition):
-                world.chance(definition, definition.name.span)
-        transitions, results = self.transitions(), self.results()
-        problems.stop()
+        self._lay_out_state(episodic=horizon is not None)
+        self._declare_signal_labels()
+        seats = (actions.seat(0), actions.seat(1))
+        start = self._check_start()
+        for definition in self._definitions("chance"):
+            with diagnostics.collect(definition):
+                resolver.chance(definition, definition.name.span)
+        transitions = self._check_transitions()
+        yields = YieldChecker(resolver, self.action_lines, diagnostics)
+        yields.check(self._definitions("reward"), self.settings.get("duration"), self.settings.get("signal"))
+        diagnostics.raise_if_any()
 
-        chances = list(world.chances.values())
-        steady = [draw for draw, each in zip(results, self.yields, strict=True) if not each.by_chance]
-        title = self.settings["game"].value if "game" in self.settings else None
+        chances = list(resolver.chances.values())
+        drawn = [each.place for each in chances] + [each.place for each in yields.yields]
         return Spec(
             module=self.module,
-            title=str(title.value) if isinstance(title, tree.Literal) else "",
+            title=self._title(),
             horizon=horizon,
             discount=discount,
             seats=seats,
-            states=list(world.states.values()),
-            width=world.width,
+            states=list(resolver.states.values()),
+            width=resolver.width,
             chances=chances,
-            drawn_cells=storage.lay_out([each.place for each in chances] + [each.place for each in self.yields]),
+            drawn_cells=storage.lay_out(drawn),
             start=start,
-            stage=steady + world.chance_draws + transitions + [draw for draw in results if draw not in steady],
-            yields=self.yields,
+            stage=yields.before_chance + resolver.chance_draws + transitions + yields.after_transition,
+            yields=yields.yields,
         )
 
-    def objective(self) -> tuple[int | None, float | None]:
-        horizon = discount = None
-        if setting := self.settings.get("horizon"):
-            with self.problems.about(setting):
-                horizon = self.scope.whole_constant(setting.value, "the horizon")
-                if horizon < 1:
-                    raise SpecError.at(setting.value.span, f"the horizon must be at least 1, not {horizon}")
-                self.world.settings["horizon"] = terms.integer(horizon)
-                self.world.step.bounds = (0, horizon - 1)
-        if setting := self.settings.get("discount"):
-            with self.problems.about(setting):
-                span = setting.value.span
-                value = self.scope.constant(
-                    conversion.converted(self.scope.term(setting.value), REAL, span), span, "it"
-                )
-                if not (isinstance(value, Const) and 0 <= value.value < 1 and float(value.value) < 1):
-                    raise SpecError.at(span, "the discount must be at least 0 and below 1")
-                self.world.settings["discount"], discount = value, float(value.value)
+    def _definitions(self, *kinds: str) -> list[tree.Definition]:
+        return [each for each in self.module.declarations if isinstance(each, tree.Definition) and each.kind in kinds]
+
+    # Settings and params
+
+    def _find_settings(self) -> dict[str, tree.Definition]:
+        settings = {}
+        taken: dict[str, Span] = {}
+        for definition in self._definitions(*_SETTINGS):
+            with self.diagnostics.collect(definition):
+                declare(definition.name, taken, reserved=frozenset())
+                settings[definition.kind] = definition
+        return settings
+
+    def _title(self) -> str:
+        setting = self.settings.get("game")
+        return str(setting.value.value) if setting and isinstance(setting.value, tree.Literal) else ""
+
+    def _check_objective(self) -> tuple[int | None, float | None]:
+        """Returns the horizon and the discount. A game has at most one of those and a duration."""
+        horizon = None
+        discount = None
+        if "horizon" in self.settings:
+            with self.diagnostics.collect(self.settings["horizon"]):
+                horizon = self._check_horizon(self.settings["horizon"].value)
+        if "discount" in self.settings:
+            with self.diagnostics.collect(self.settings["discount"]):
+                discount = self._check_discount(self.settings["discount"].value)
+
         given = [self.settings[kind] for kind in ("horizon", "discount", "duration") if kind in self.settings]
         if len(given) > 1:
+            message = f"a game cannot have both a {given[0].kind} and a {given[1].kind}"
             hint = f"remove one, or clear it with --set {given[0].kind}=none"
-            self.problems.add(
-                SpecError.at(
-                    given[1].name.span, f"a game cannot have both a {given[0].kind} and a {given[1].kind}", hint
-                )
-            )
+            self.diagnostics.add(SpecError.at(given[1].name.span, message, hint))
         return horizon, discount
 
-    # States
+    def _check_horizon(self, node: tree.Node) -> int:
+        horizon = self.scope.integer_constant(node, "the horizon")
+        if horizon < 1:
+            raise SpecError.at(node.span, f"the horizon must be at least 1, not {horizon}")
+        self.resolver.settings["horizon"] = terms.integer(horizon)
+        self.resolver.step.bounds = (0, horizon - 1)
+        return horizon
 
-    def declare_states(self, variables: list[tree.Variable]) -> None:
+    def _check_discount(self, node: tree.Node) -> float:
+        discount = self.scope.constant(conversion.convert(self.scope.term(node), REAL, node.span), node.span, "it")
+        # A fraction just below 1 may round to 1 as a double.
+        if not (isinstance(discount, Const) and 0 <= discount.value < 1 and float(discount.value) < 1):
+            raise SpecError.at(node.span, "the discount must be at least 0 and below 1")
+        self.resolver.settings["discount"] = discount
+        return float(discount.value)
+
+    def _check_params(self) -> None:
+        for definition in self.module.values.values():
+            if definition.kind == "param":
+                with self.diagnostics.collect(definition):
+                    self.scope.find(definition.name)
+
+    # Labels and state variables
+
+    def _declare_state_labels(self) -> None:
+        """Makes the labels of state variables known before the variables, since a param or a range may name one."""
+        for variable in self.variables:
+            self.resolver.labels.update(node.text for node in variable.domain or () if isinstance(node, tree.Name))
+        self.resolver.labels.discard("bool")
+
+    def _declare_signal_labels(self) -> None:
+        signal = self.settings.get("signal")
+        if signal:
+            with self.diagnostics.collect(signal):
+                self.resolver.labels.update(storage.implicit_labels(signal.value, self.scope))
+
+    def _declare_states_and_actions(self, actions: ActionChecker) -> None:
+        """Declares state variables before the actions, whose ranges may read them, unless actions index them."""
+        by_action = [each for each in self.variables if any("actions" in index.words() for index in each.indices)]
+        self._declare_states([each for each in self.variables if each not in by_action])
+        actions.declare_actions()
+        self._declare_states(by_action)
+
+    def _declare_states(self, variables: list[tree.Variable]) -> None:
+        resolver = self.resolver
         for variable in variables:
-            with self.problems.about(variable):
+            with self.diagnostics.collect(variable):
                 kind, ends = storage.declared_type(variable, self.scope)
                 if isinstance(kind, Labels):
-                    self.world.know(kind)
+                    resolver.register_labels(kind)
                 axes = self.scope.axes(variable.indices)
-                self.world.states[variable.name.text] = self.world.stored("states", variable.name, axes, kind, ends)
+                resolver.states[variable.name.text] = resolver.allocate("states", variable.name, axes, kind, ends)
 
-    def next_cell(self, state: Stored, positions: Sequence[Term]) -> terms.Load:
-        return state.cell(positions, terms.integer(self.world.width))
+    def _lay_out_state(self, episodic: bool) -> None:
+        """Gives the state variables their cells in declaration order, after the step if the game is episodic."""
+        resolver = self.resolver
+        resolver.states = {variable.name.text: resolver.states[variable.name.text] for variable in self.variables}
+        places = [state.place for state in resolver.states.values()]
+        resolver.width = storage.lay_out(places, first=1 if episodic else 0)
 
-    def start(self) -> list[Draw]:
+    # The start and the transitions
+
+    def _next_cell(self, state: Stored, positions: Sequence[Term]) -> terms.Load:
+        return state.cell(positions, terms.integer(self.resolver.width))
+
+    def _check_start(self) -> list[Draw]:
         draws = []
         for variable in self.variables:
-            state = self.world.states[variable.name.text]
-            with self.problems.about(variable):
-                loop, positions, scope = self.scope.each_entry(variable.indices, state.axes, variable.name.span)
-                value = (
-                    single(scope.value(variable.start, state.fitted), variable.span)
-                    if variable.start
-                    else state.first_value()
-                )
-                reasons = dict.fromkeys([*only_the_state(""), "state", "step"], "a start value cannot depend on {}")
-                forbid(value, reasons, variable.span)
-                draws.append(Draw(loop, self.next_cell(state, positions), value))
+            state = self.resolver.states[variable.name.text]
+            with self.diagnostics.collect(variable):
+                loop, positions, scope = self.scope.loop_over_entries(variable.indices, state.axes, variable.name.span)
+                value = state.first_value()
+                if variable.start:
+                    value = as_term(scope.value(variable.start, state.coerce), variable.span)
+                forbid(value, _START_REASONS, variable.span)
+                draws.append(Draw(loop, self._next_cell(state, positions), value))
         return draws
 
-    def transitions(self) -> list[Draw]:
+    def _check_transitions(self) -> list[Draw]:
+        covered = {}
+        for name, state in self.resolver.states.items():
+            covered[name] = np.zeros([axis.capacity for axis in state.axes], bool)
         draws = []
-        covered = {
-            name: np.zeros([axis.capacity for axis in each.axes], bool) for name, each in self.world.states.items()
-        }
-        for definition in self.definitions("transition"):
-            with self.problems.about(definition):
-                name = definition.name
-                if name.text not in covered:
-                    raise SpecError.at(
-                        name.span, f"`{name.text}` is not a state variable", did_you_mean(name.text, covered)
-                    )
-                state = self.world.states[name.text]
-                if len(definition.indices) != len(state.axes):
-                    count = f"{len(state.axes)} {'index' if len(state.axes) == 1 else 'indices'}"
-                    raise SpecError.at(
-                        name.span, f"`{name.text}` has {count}, but this gives {len(definition.indices)}"
-                    )
-                axes = self.scope.axes(definition.indices)
-                chosen = [_positions(*each) for each in zip(axes, state.axes, definition.indices, strict=True)]
-                if covered[name.text][np.ix_(*chosen)].any():
-                    raise SpecError.at(name.span, f"`{name.text}` already has a transition")
-                covered[name.text][np.ix_(*chosen)] = True
-                loop, at, scope = self.scope.each_entry(definition.indices, axes, name.span)
-                value = single(scope.value(definition.value, state.fitted), definition.value.span)
-                reason = "a transition cannot use {}; share the value through a `let` or a `chance` instead"
-                forbid(value, {"next": reason}, definition.span)
-                positions = [build.lookup(INT, each, position) for each, position in zip(chosen, at, strict=True)]
-                draws.append(Draw(loop, self.next_cell(state, positions), value))
+        for definition in self._definitions("transition"):
+            with self.diagnostics.collect(definition):
+                draws.append(self._check_transition(definition, covered))
         return draws
 
-    # What a stage yields
+    def _check_transition(self, definition: tree.Definition, covered: dict[str, np.ndarray]) -> Draw:
+        """Checks one transition. `covered` marks the entries of each state variable that have one so far."""
+        name = definition.name
+        if name.text not in covered:
+            raise SpecError.at(name.span, f"`{name.text}` is not a state variable", did_you_mean(name.text, covered))
+        state = self.resolver.states[name.text]
+        if len(definition.indices) != len(state.axes):
+            count = f"{len(state.axes)} {'index' if len(state.axes) == 1 else 'indices'}"
+            raise SpecError.at(name.span, f"`{name.text}` has {count}, but this gives {len(definition.indices)}")
 
-    def results(self) -> list[Draw]:
-        players, draws = self.world.players, []
-        rewarded: dict[str, Span] = {}
-        for definition in self.definitions("reward"):
-            with self.problems.about(definition):
-                player = definition.name
-                if player.text not in players:
-                    hint = did_you_mean(player.text, players) or f"the players are {' and '.join(players)}"
-                    rewarded[players[0]] = player.span
-                    raise SpecError.at(player.span, f"`{player.text}` is not a player", hint)
-                if player.text in rewarded:
-                    first = f"the first is on line {rewarded[player.text].line}"
-                    raise SpecError.at(player.span, f"`{player.text}` already has a reward", first)
-                rewarded[player.text] = player.span
-                name = "reward" if player.text == players[0] else "opponent_reward"
-                draws.append(
-                    self.result(name, self.scope.value(definition.value, partial(self.amount, "reward")), definition)
-                )
-        if players[0] not in rewarded:
-            hint = f"add `reward {players[0]} = …`; the first player named is the learner"
-            self.problems.add(SpecError.at(self.lines[0].name.span, f"`{players[0]}` has no reward", hint))
-        if duration := self.settings.get("duration"):
-            with self.problems.about(duration):
-                draws.append(
-                    self.result(
-                        "duration", self.scope.value(duration.value, partial(self.amount, "duration")), duration
-                    )
-                )
-        if signal := self.settings.get("signal"):
-            with self.problems.about(signal):
-                value = self.scope.value(signal.value, partial(self.entry, least_rank=2))
-                parts = [value] if isinstance(value, Term) else value.items() if value.count.bounds[1] <= 64 else None
-                if not parts:
-                    raise SpecError.at(signal.value.span, "a signal is one value, or a tuple of up to 64")
-                draws += [self.result("signal", part, signal) for part in parts]
-        return draws
+        axes = self.scope.axes(definition.indices)
+        selections = list(map(_selected_positions, axes, state.axes, definition.indices))
+        entries = np.ix_(*selections)
+        if covered[name.text][entries].any():
+            raise SpecError.at(name.span, f"`{name.text}` already has a transition")
+        covered[name.text][entries] = True
 
-    def result(self, name: str, value: Value, definition: tree.Definition) -> Draw:
-        value = single(value, definition.value.span)
-        place = Place("drawn", name, REAL if value.type is NEVER else value.type)
-        by_chance = name == "signal" or value.random or not value.reads.isdisjoint({"chance", "next"})
-        self.yields.append(Yield(name, place, by_chance))
-        return Draw(build.loop(terms.ONE, definition.name.span), build.load(place), value)
-
-    def amount(self, what: str, value: Value, span: Span) -> Term:
-        def checked(number: Term) -> Term:
-            large = build.op("max", number, build.op("-", build.real(0), number))
-            failures = [(build.compare(">", large, _LARGEST_DOUBLE, span), build.fail(span, f"the {what} is infinite"))]
-            if what == "duration":
-                failure = build.fail(span, "a duration must be positive, but this is ", number)
-                failures.append((build.compare("<=", number, build.real(0)), failure))
-            return build.choice(REAL, failures, number)
-
-        term = conversion.converted(single(self.entry(value, span), span), REAL, span)
-        return build.mapped(term, lambda number: build.bind(number, checked))
-
-    def entry(self, value: Value, span: Span, least_rank: int = 1) -> Value:
-        """The entry of a matrix for the actions played. Any other value stays as it is."""
-        if isinstance(value, Term):
-            return value
-        rank = 2 if isinstance(value.at(terms.ZERO if value.count.bounds[0] else terms.Local(INT)), Table) else 1
-        if rank < least_rank:
-            return value
-        if rank == 1 and any(line.name.text == self.world.players[1] for line in self.lines):
-            raise SpecError.at(span, "expected a number or a matrix, but this is a list", "a matrix is a list of rows")
-        for seat in range(rank):
-            value = self.pick(sequences.table(value, span), seat, span)
-        if isinstance(value, Table):
-            hint = "give each player a `reward` of its own"
-            raise SpecError.at(span, "the entries of this matrix are lists, not single values", hint)
-        return single(value, span)
-
-    def pick(self, entries: Table, seat: int, span: Span) -> Value:
-        player = self.world.players[seat]
-        if entries.keys is not None:
-            action = Input(self.world.action_labels[seat], f"action {seat}")
-            return sequences.indexed(entries, action, span, self.world.position_of_label)
-        count, sides = self.world.actions(seat, span).count, ("rows", "columns")[seat]
-        failure = build.fail(
-            span, f"the number of {sides} is ", entries.count, f", but `{player}` has ", count, " actions"
-        )
-        position = Input(INT, f"position {seat}", bounds=(0, count.bounds[1] - 1))
-        return entries.at(build.provided(build.compare("==", entries.count, count), position, failure))
+        loop, positions, scope = self.scope.loop_over_entries(definition.indices, axes, name.span)
+        value = as_term(scope.value(definition.value, state.coerce), definition.value.span)
+        forbid(value, _TRANSITION_REASONS, definition.span)
+        target = [build.lookup(INT, selected, at) for selected, at in zip(selections, positions, strict=True)]
+        return Draw(loop, self._next_cell(state, target), value)
 
 
-def _positions(given: sequences.Axis, declared: sequences.Axis, binder: tree.Binder) -> np.ndarray:
-    """Where the indices of a transition lie along the variable's axis."""
+def _selected_positions(given: sequences.Axis, declared: sequences.Axis, binder: tree.Binder) -> np.ndarray:
+    """Returns where the values of a transition's index lie along the variable's own axis."""
     names = declared.names()
     position = names.index if isinstance(names, range) else {name: at for at, name in enumerate(names)}.__getitem__
     try:

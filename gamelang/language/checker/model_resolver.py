@@ -1,4 +1,4 @@
-"""What names mean in the model: in guards, chance variables, transitions, rewards, durations and signals."""
+"""Gives names their meaning in the model: in guards, chance variables, transitions, rewards, durations and signals."""
 
 from collections.abc import Collection, Sequence
 
@@ -6,7 +6,7 @@ from gamelang.language.checker import sequences, storage
 from gamelang.language.checker.builtins import Arguments
 from gamelang.language.checker.expressions import Scope
 from gamelang.language.checker.modules import Module
-from gamelang.language.checker.resolver import NameResolver, forbid, in_state
+from gamelang.language.checker.resolver import NameResolver, forbid, in_state, missing_setting_error
 from gamelang.language.checker.sequences import Axis, Table, Value
 from gamelang.language.checker.spec import Draw
 from gamelang.language.checker.storage import Stored
@@ -19,14 +19,33 @@ from gamelang.support import limits
 from gamelang.support.errors import Span, SpecError
 
 STATE = Input(INT, "state")  # where the state that is being read starts, in the area "states"
+_PROGRAM_NAMES = ("t", "episode", "me", "other", "reward", "duration", "signal", "state")
+_HINTS = {"t": "keep count in a state variable", "me": "use a player's name", "other": "use a player's name"}
+# What the model can read apart from the state.
 _OF_THE_STAGE = ("action 0", "action 1", "actions", "chance", "next")
 
 
-def only_the_state(reader: str) -> dict[str, str]:
+def state_only_reasons(reader: str) -> dict[str, str]:
+    """Returns the reasons for `forbid` that let `reader`, such as "`next`", read only the state."""
     return dict.fromkeys(_OF_THE_STAGE, f"{reader} can depend only on the state, not on {{}}")
 
 
 class ModelResolver(NameResolver):
+    """The names of the model. The model's checker fills in its attributes as it meets the declarations.
+
+    Attributes:
+        scope: The scope at the top of the spec.
+        settings: The values of `horizon` and `discount`, where they are set.
+        action_labels: Each player's actions.
+        guarded: For each player, whether its available actions depend on the state.
+        menus: For each player, the cells that list the actions available in the current state.
+        step: The cell that holds the step of an episode.
+        states: The state variables, by name.
+        width: The number of cells of a state.
+        chances: The chance variables that have been checked, by name.
+        chance_draws: Their draws, each after those that it reads.
+    """
+
     def __init__(self, root: Module) -> None:
         super().__init__(root)
         self.scope = Scope(self, root)
@@ -40,7 +59,7 @@ class ModelResolver(NameResolver):
         self.chances: dict[str, Stored] = {}
         self.chance_draws: list[Draw] = []
         self._variables = 0
-        self._drawing: set[str] = set()
+        self._drawing: set[str] = set()  # the chance variables that are being checked
         self._declared = {
             each.name.text: each
             for each in root.declarations
@@ -52,58 +71,65 @@ class ModelResolver(NameResolver):
         return self._declared
 
     def variable(self, name: tree.Name) -> Value | None:
-        text, span = name.text, name.span
+        text = name.text
+        span = name.span
         if text in self.players[: len(self.action_labels)]:
             seat = self.players.index(text)
             return build.seen(f"action {seat}", Input(self.action_labels[seat], f"action {seat}"), span)
-        if state := self.states.get(text):
+        if text in self.states:
+            state = self.states[text]
             return sequences.over_axes(state.axes, lambda at: build.seen("state", state.cell(at, STATE), span))
-        if isinstance(declaration := self._declared.get(text), tree.Definition):
+
+        declaration = self._declared.get(text)
+        if isinstance(declaration, tree.Definition):
             chance = self.chance(declaration, span)
             return sequences.over_axes(chance.axes, lambda at: build.seen("chance", chance.cell(at), span))
-        if declaration:
+        if declaration:  # a player or a state variable that is not set up yet, so this is a range or a setting
             raise SpecError.at(span, f"a constant is needed here, but `{text}` changes during play")
+        return self._built_in_name(text, span)
+
+    def _built_in_name(self, text: str, span: Span) -> Value | None:
         if text in self.settings:
             return self.settings[text]
         if text == "step" and "horizon" in self.settings:
             return build.seen("step", build.load(self.step), span)
         if text in ("step", "horizon", "discount"):
-            needed = "discount" if text == "discount" else "horizon"
-            raise SpecError.at(span, f"`{text}` needs a game with a `{needed}`")
-        if text in ("t", "episode", "me", "other", "reward", "duration", "signal", "state"):
-            hint = {"t": "keep count in a state variable", "me": "use a player's name", "other": "use a player's name"}
-            raise SpecError.at(span, f"`{text}` is for programs; the model cannot use it", hint.get(text, ""))
+            raise missing_setting_error(text, span)
+        if text in _PROGRAM_NAMES:
+            raise SpecError.at(span, f"`{text}` is for programs; the model cannot use it", _HINTS.get(text, ""))
         return None
 
-    def stored(
+    def allocate(
         self, area: str, name: tree.Name, axes: Sequence[Axis], kind: Type, ends: tuple[Term, Term] | None
     ) -> Stored:
-        result = storage.stored(area, name, axes, kind, ends)
+        """Creates a variable as `storage.allocate` does, and counts it against the model's limit."""
+        result = storage.allocate(area, name, axes, kind, ends)
         self._variables += result.place.size
         limits.require("variables", self._variables, "the model has at least {} state and chance variables")
         return result
 
     def chance(self, definition: tree.Definition, span: Span) -> Stored:
+        """Returns a chance variable, for a use at `span`. Checking it on first use puts the draws in a valid order."""
         name = definition.name.text
-        if name not in self.chances:
-            if name in self._drawing:
-                raise SpecError.at(span, f"`{name}` is defined in terms of itself")
-            self._drawing.add(name)
-            try:
-                axes = self.scope.axes(definition.indices)
-                loop, positions, scope = self.scope.each_entry(definition.indices, axes, definition.name.span)
-                value = sequences.single(scope.value(definition.value), definition.value.span)
-            finally:
-                self._drawing.remove(name)
-            forbid(
-                value,
-                {"next": "a chance variable is drawn before the transition, so it cannot use {}"},
-                definition.span,
-            )
-            chance = self.stored("drawn", definition.name, axes, INT if value.type is NEVER else value.type, None)
-            self.chances[name] = chance
-            self.chance_draws.append(Draw(loop, chance.cell(positions), value))
-        return self.chances[name]
+        if name in self.chances:
+            return self.chances[name]
+        if name in self._drawing:
+            raise SpecError.at(span, f"`{name}` is defined in terms of itself")
+
+        self._drawing.add(name)
+        try:
+            axes = self.scope.axes(definition.indices)
+            loop, positions, scope = self.scope.loop_over_entries(definition.indices, axes, definition.name.span)
+            value = sequences.as_term(scope.value(definition.value), definition.value.span)
+        finally:
+            self._drawing.remove(name)
+        reason = "a chance variable is drawn before the transition, so it cannot use {}"
+        forbid(value, {"next": reason}, definition.span)
+
+        chance = self.allocate("drawn", definition.name, axes, INT if value.type is NEVER else value.type, None)
+        self.chances[name] = chance
+        self.chance_draws.append(Draw(loop, chance.cell(positions), value))
+        return chance
 
     def actions(self, seat: int, span: Span) -> Table:
         if seat >= len(self.action_labels):
@@ -119,17 +145,19 @@ class ModelResolver(NameResolver):
         return self._in_next_state(node, arguments)
 
     def _in_next_state(self, node: tree.Node, arguments: Arguments) -> Value:
+        """Checks the argument of `next`. Its indices are read in the current state."""
         if isinstance(node, tree.Index):
-            return arguments.scope.indexed(self._in_next_state(node.table, arguments), node)
+            return arguments.scope.index(self._in_next_state(node.table, arguments), node)
 
         def read(scope: Scope) -> Value:
             value = scope.value(node)
-            forbid(value, {**only_the_state("`next`"), "step": "`next` cannot take {}; add 1 to it"}, node.span)
+            forbid(value, {**state_only_reasons("`next`"), "step": "`next` cannot take {}; add 1 to it"}, node.span)
             return in_state(build.seen("next", terms.integer(self.width), arguments.span), value)
 
-        return arguments.scope.elsewhere(node, STATE, read)
+        return arguments.scope.read_at_other_stage(node, STATE, read)
 
     def equality(self, left: Term, right: Term, result: Term, span: Span) -> Term:
+        """Adds a warning to `p1 == p2`, for states in which it holds only because both `pass`."""
         if {getattr(left, "what", None), getattr(right, "what", None)} != {"action 0", "action 1"}:
             return result
         assert isinstance(left.type, Labels)

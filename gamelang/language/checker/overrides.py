@@ -1,4 +1,4 @@
-"""Puts values given from outside, as with `--set`, in the place of those in the source."""
+"""Replaces the values of params and settings in a spec by values given from outside, as with `--set`."""
 
 import math
 from collections.abc import Mapping
@@ -14,6 +14,16 @@ from gamelang.support.errors import Source, Span, SpecError, UsageError, comma_l
 
 
 def apply_overrides(module: Module, settings: dict[str, tree.Definition], overrides: Mapping[str, object]) -> None:
+    """Writes new values into a module's params and into its settings, in place.
+
+    Args:
+        module: The spec. A param that it does not have is looked for in its imports.
+        settings: The spec's settings, by keyword.
+        overrides: The new values, by name. None or "none" clears `horizon` or `discount`.
+
+    Raises:
+        UsageError: If a name is unknown, or a value is of the wrong kind.
+    """
     homes: dict[str, Module] = {}
     for home in module.with_imports():
         for name, definition in home.values.items():
@@ -34,17 +44,23 @@ def apply_overrides(module: Module, settings: dict[str, tree.Definition], overri
 
 
 def _value(name: str, given: object, default: tree.Node | None) -> tree.Node:
-    is_label = isinstance(default, tree.Name) or isinstance(getattr(default, "value", None), str)
-    if isinstance(default, tree.Literal) and is_label and isinstance(given, str) and not given.startswith('"'):
-        return tree.Literal(Span(Source(f"--set {name}", given), 0, len(given)), given)
-    node = as_node(given, f"--set {name}")
-    if not is_label and (isinstance(node, tree.Name) or isinstance(getattr(node, "value", None), str)):
+    """Converts a new value to syntax. Where the default is quoted text, the new text needs no quotes."""
+    origin = f"--set {name}"
+    takes_label = _is_label(default)
+    if isinstance(default, tree.Literal) and takes_label and isinstance(given, str) and not given.startswith('"'):
+        return tree.Literal(Span(Source(origin, given), 0, len(given)), given)
+    node = as_node(given, origin)
+    if _is_label(node) and not takes_label:
         raise UsageError(f"`{name}` cannot be `{given}`: it takes a number, `true`, `false` or a list")
     return node
 
 
+def _is_label(node: tree.Node | None) -> bool:
+    return isinstance(node, tree.Name) or (isinstance(node, tree.Literal) and isinstance(node.value, str))
+
+
 def as_node(given: object, origin: str) -> tree.Node:
-    """A Python value as syntax. A string is read as an expression."""
+    """Converts a Python value to syntax. A string is parsed as an expression, which messages call `origin`."""
     given = plain(given)
     if isinstance(given, str):
         try:

@@ -1,8 +1,8 @@
-"""What names mean in a program that sits in one seat of a compiled game.
+"""Gives names their meaning in a program that plays in one seat of a compiled game.
 
 A program's routines supply the inputs "state", "cell", "outcome" and "successor" (indices into the game), "own" and
-"other" (actions, numbered within the state), "clock" (stages played) and "active" (experts in use). All else is
-looked up from those.
+"other" (actions, numbered within the state), "clock" (stages played) and "active" (experts in use). Everything else is
+looked up in the game's arrays by those.
 """
 
 from collections.abc import Callable, Collection
@@ -16,9 +16,10 @@ from gamelang.language.checker import conversion, sequences
 from gamelang.language.checker.builtins import Arguments
 from gamelang.language.checker.expressions import Scope
 from gamelang.language.checker.history import History
-from gamelang.language.checker.resolver import NameResolver, forbid, in_state
+from gamelang.language.checker.resolver import NameResolver, forbid, in_state, missing_setting_error
 from gamelang.language.checker.sequences import Table, Value
 from gamelang.language.checker.spec import Spec
+from gamelang.language.checker.storage import Stored
 from gamelang.language.ir import build, terms
 from gamelang.language.ir.terms import ZERO, Input, Place, Term, integer
 from gamelang.language.ir.types import BOOL, INT, REAL, Labels
@@ -28,33 +29,63 @@ from gamelang.model.game import Game, Quantity
 from gamelang.support.errors import GamelangError, Span, SpecError
 from gamelang.tables.records import read_table
 
+# What a program can read only once both players have acted.
 OUTCOMES = ("me", "other", "reward", "duration", "signal", "next", "probability")
 _transposed: WeakKeyDictionary[Quantity, np.ndarray] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class Seating:
-    """Where and how a program plays."""
+    """Where and how a program plays.
+
+    Attributes:
+        game: The game.
+        seat: 0 for P1, and 1 for P2.
+        stages: The length of a run, for which a program that reads its whole history needs room.
+        experts: If not 0, a learner's actions are this many experts.
+        growing: Whether only some of the experts are in use, as many as the input "active" says.
+        categories: Whether a learner has a memory bank for each category of a classifier, as well as for each state.
+        advice_width: The number of cells between one expert's mixed action and the next.
+        scale_of: Gives the two ends of `reward_scale()` and then `best_rate()`, for a game and a seat. Those take a
+            solver, so a program that is only checked gets the default.
+    """
 
     game: Game
     seat: int
-    stages: int = 0  # the length of a run, which a program that reads its whole history needs room for
-    experts: int = 0  # if not 0, a learner's actions are this many experts
-    growing: bool = False  # only the first "active" experts are in use
-    categories: bool = False  # a learner has a memory for each category of a classifier, as well as for each state
-    advice_width: int = 0  # how far apart the experts' mixed actions lie
-    # Gives `reward_scale()` and `best_rate()`, which take a solver. A program that is only checked needs none.
+    stages: int = 0
+    experts: int = 0
+    growing: bool = False
+    categories: bool = False
+    advice_width: int = 0
     scale_of: Callable[[Game, int], tuple[float, float, float]] = lambda game, seat: (0.0, 1.0, 1.0)
 
 
 class ProgramResolver(NameResolver):
+    """The names and the built-in functions of one program in one seat.
+
+    Attributes:
+        action_labels: Each player's actions in the game.
+        own_labels: What the program chooses among: its player's actions, or the experts.
+        states: The state variables, by name.
+        chances: The chance variables, by name. A program cannot read them.
+        state: The index of the current state.
+        history: The past values that the program reads.
+        recorded_stages: The length of the shortest log that it replays, if it replays any.
+    """
+
     def __init__(self, seating: Seating) -> None:
-        game = self.game = seating.game
+        game = seating.game
+        self.game = game
         self.spec: Spec | None = game.spec
         super().__init__(self.spec.module if self.spec else None)
-        self.seating, self.seat = seating, seating.seat
+        self.seating = seating
+        self.seat = seating.seat
         self.players = list(game.players)
-        self.action_labels = [self.know(Labels(each.labels, f"an action of `{each.player}`")) for each in game.actions]
+
+        self.action_labels = []
+        for actions in game.actions:
+            labels = Labels(actions.labels, f"an action of `{actions.player}`")
+            self.action_labels.append(self.register_labels(labels))
         self.own_labels = self.action_labels[self.seat]
         if seating.experts:
             self.own_labels = Labels(tuple(range(seating.experts)), "an expert")
@@ -62,8 +93,10 @@ class ProgramResolver(NameResolver):
         self.chances = {each.name: each for each in self.spec.chances} if self.spec else {}
         for each in self.states.values():
             if isinstance(each.place.type, Labels):
-                self.know(each.place.type)
-        self.labels.update(label for label in (game.signal.labels if game.signal else ()) if isinstance(label, str))
+                self.register_labels(each.place.type)
+        if game.signal:
+            self.labels.update(label for label in game.signal.labels if isinstance(label, str))
+
         self.state = ZERO if game.states == 1 else Input(INT, "state", bounds=(0, game.states - 1))
         self.history = History(self, seating.stages)
         self.recorded_stages: int | None = None
@@ -90,26 +123,35 @@ class ProgramResolver(NameResolver):
         return [*self.states, *self.chances, *self.players]
 
     def variable(self, name: tree.Name) -> Value | None:
-        text, span, game = name.text, name.span, self.game
+        text = name.text
+        span = name.span
         if text in ("me", "other") or text in self.players:
             seat = self.seat_of(name)
-            what = "me" if seat == self.seat else "other"
-            return self._action(seat, build.seen(what, Input(INT, "own" if what == "me" else "other"), span))
-        if state := self.states.get(text):
-            place = state.place
-
-            def value(positions: list[Term]) -> Term:
-                column = build.op(
-                    "+", integer(place.base - bool(game.horizon)), sequences.flat_position(state.axes, positions)
-                )
-                at = build.offset(self.state, len(game.variables), column)
-                return build.seen("state", terms.Lookup(place.type, self._valuation, at, bounds=place.bounds), span)
-
-            return sequences.over_axes(state.axes, value)
+            if seat == self.seat:
+                return self._action(seat, build.seen("me", Input(INT, "own"), span))
+            return self._action(seat, build.seen("other", Input(INT, "other"), span))
+        if text in self.states:
+            return self._state_variable(self.states[text], span)
         if text in self.chances:
             raise SpecError.at(
                 span, f"a program cannot see the chance variable `{text}`", "it sees states and outcomes"
             )
+        return self._built_in_name(text, span)
+
+    def _state_variable(self, variable: Stored, span: Span) -> Value:
+        place = variable.place
+        # The game's valuation has no column for the step, which is the first cell of an episodic game's state.
+        first_column = place.base - 1 if self.game.horizon else place.base
+
+        def entry(positions: list[Term]) -> Term:
+            column = build.op("+", integer(first_column), sequences.flat_position(variable.axes, positions))
+            position = build.offset(self.state, len(self.game.variables), column)
+            return build.seen("state", terms.Lookup(place.type, self._valuation, position, bounds=place.bounds), span)
+
+        return sequences.over_axes(variable.axes, entry)
+
+    def _built_in_name(self, text: str, span: Span) -> Value | None:
+        game = self.game
         match text:
             case "t":
                 return self.history.time(span)
@@ -130,9 +172,7 @@ class ProgramResolver(NameResolver):
             case "episode" if game.horizon:
                 return build.op("//", self._clock(span), integer(game.horizon))
             case "discount" | "horizon" | "step" | "episode":
-                raise SpecError.at(
-                    span, f"`{text}` needs a game with a `{'discount' if text == 'discount' else 'horizon'}`"
-                )
+                raise missing_setting_error(text, span)
         return None
 
     @cached_property
@@ -140,19 +180,23 @@ class ProgramResolver(NameResolver):
         return self.game.valuation.ravel()
 
     def step(self) -> Term:
+        """Returns the step within the episode, in an episodic game."""
         assert self.game.step is not None
         return self._by_state(self.game.step)
 
     def _by_state(self, values: np.ndarray) -> Term:
+        """Returns the current state's entry of an integer array, as a constant if all are equal."""
         return integer(int(values[0])) if values.min() == values.max() else build.lookup(INT, values, self.state)
 
     def _clock(self, span: Span) -> Term:
         return build.seen("clock", Input(INT, "clock", bounds=(0, np.inf)), span)
 
     def successor(self) -> Term:
+        """Returns the index of the next state."""
         return ZERO if self.game.states == 1 else Input(INT, "successor", bounds=self.state.bounds)
 
     def _realised(self, quantity: Quantity) -> Term:
+        """Returns the value that a reward or the duration had in this stage."""
         if quantity.realised is None:
             return terms.Lookup(REAL, quantity.mean, Input(INT, "cell"))
         return terms.Lookup(REAL, quantity.realised, Input(INT, "outcome"))
@@ -181,11 +225,14 @@ class ProgramResolver(NameResolver):
         return self.own_labels if seat == self.seat else self.action_labels[seat]
 
     def _available(self, seat: int) -> Term:
-        """How many actions the game offers, even to a learner that chooses among experts."""
+        """Returns how many actions the game offers, even to a learner that chooses among experts."""
         return self._by_state(self.game.dynamics.columns if seat else self.game.dynamics.rows)
 
     def count(self, seat: int) -> Term:
-        """Always the same term, by which the compiler knows a loop over all of the actions."""
+        """Returns how many choices a seat has in the current state.
+
+        It is always the same term, by which the code generator recognises a loop over all the actions.
+        """
         if seat not in self._counts:
             experts = self.seating.experts
             in_use = Input(INT, "active", bounds=(1, experts)) if self.seating.growing else integer(experts)
@@ -193,7 +240,9 @@ class ProgramResolver(NameResolver):
         return self._counts[seat]
 
     def _action(self, seat: int, position: Term) -> Term:
-        actions, labels = self.game.actions[seat], self._labels(seat)
+        """Returns the label of the action at a position among those available."""
+        actions = self.game.actions[seat]
+        labels = self._labels(seat)
         if self._are_experts(seat) or actions.everywhere:
             action = build.cast(position, labels)
         else:
@@ -206,51 +255,57 @@ class ProgramResolver(NameResolver):
         return Table(self.count(seat), lambda position: self._action(seat, position), domain=self._labels(seat))
 
     def position(self, seat: int, value: Value, span: Span) -> Term:
-        """An action's number within the state; of each value, for a distribution."""
-        actions, labels = self.game.actions[seat], self._labels(seat)
+        """Converts an action, or each of a distribution, to its position among those available.
 
-        def available(action: Term) -> Term:
+        An action that is not available in the current state is a run-time error at `span`.
+        """
+        actions = self.game.actions[seat]
+        labels = self._labels(seat)
+
+        def checked_position(action: Term) -> Term:
             index = build.cast(action, INT)
             if self._are_experts(seat):
                 inside = build.compare("<", index, self.count(seat))
-                return build.provided(inside, index, build.fail(span, "the expert ", action, " is not in use yet"))
+                return build.guarded_by(inside, index, build.fail(span, "the expert ", action, " is not in use yet"))
             at = build.offset(self._by_state(actions.menu_of), len(labels.values), index)
             failure = build.fail(span, "`", action, f"` is not available to `{actions.player}` in this state")
             found = terms.Lookup(INT, actions.positions.ravel(), at)
-            return build.bind(found, lambda found: build.provided(build.compare(">=", found, ZERO), found, failure))
+            return build.bind(found, lambda found: build.guarded_by(build.compare(">=", found, ZERO), found, failure))
 
-        def of(action: Term) -> Term:
+        def position_of(action: Term) -> Term:
             if action in self._positions:
                 return self._positions[action]
             everywhere = not self.seating.growing if self._are_experts(seat) else actions.everywhere
-            return build.cast(action, INT) if everywhere else build.bind(action, available)
+            return build.cast(action, INT) if everywhere else build.bind(action, checked_position)
 
-        return build.mapped(conversion.converted(sequences.single(value, span), labels, span), of)
+        return build.map_values(conversion.convert(sequences.as_term(value, span), labels, span), position_of)
 
     def _expected(self, quantity: Quantity | None, arguments: Arguments) -> Value:
-        """`payoff(a, b)` and `duration(a, b)`."""
-        own, other = (
-            self.position(seat, arguments.scope.term(node), node.span)
-            for seat, node in zip((self.seat, 1 - self.seat), arguments.nodes(2), strict=True)
-        )
+        """Checks `payoff(a, b)` or `duration(a, b)`. For an expert, it is the mean under that expert's advice."""
+        own_node, other_node = arguments.nodes(2)
+        own = self.position(self.seat, arguments.scope.term(own_node), own_node.span)
+        other = self.position(1 - self.seat, arguments.scope.term(other_node), other_node.span)
         if quantity is None:
             return build.real(1)
-        count, first_cell = self._available(self.seat), self._by_state(self.game.dynamics.cell_start[:-1])
+        count = self._available(self.seat)
+        first_cell = self._by_state(self.game.dynamics.cell_start[:-1])
 
-        def against(own: Term, other: Term) -> Term:
-            at = build.op("+", first_cell, build.offset(other, count, own))
-            return terms.Lookup(REAL, self._by_other_action(quantity), at)
+        def of_actions(own: Term, other: Term) -> Term:
+            cell = build.op("+", first_cell, build.offset(other, count, own))
+            return terms.Lookup(REAL, self._by_other_action(quantity), cell)
 
-        def of_expert(given: list[Term]) -> Term:
+        def of_expert(positions: list[Term]) -> Term:
+            expert, other = positions
             loop = build.loop(count, arguments.span)
-            at = build.offset(given[0], self.seating.advice_width, loop.counter)
-            share = build.op("*", build.load(Place("advice", "advice", REAL), at), against(loop.counter, given[1]))
-            return build.reduced("sum", (loop,), ZERO, share, arguments.span)
+            offset = build.offset(expert, self.seating.advice_width, loop.counter)
+            probability = build.load(Place("advice", "advice", REAL), offset)
+            share = build.op("*", probability, of_actions(loop.counter, other))
+            return build.reduction("sum", (loop,), ZERO, share, arguments.span)
 
-        return build.bind_all([own, other], of_expert) if self.seating.experts else against(own, other)
+        return build.bind_all([own, other], of_expert) if self.seating.experts else of_actions(own, other)
 
     def _by_other_action(self, quantity: Quantity) -> np.ndarray:
-        """Each state's matrix with the program's own actions adjacent, which is how learners read it."""
+        """Returns the means by cell with the program's own actions adjacent, as learners read them."""
         if self.seat == 1:
             return quantity.mean
         if quantity not in _transposed:
@@ -262,9 +317,9 @@ class ProgramResolver(NameResolver):
         return _transposed[quantity]
 
     def _index(self, arguments: Arguments) -> Value:
-        """Where an action or another label stands in its declaration, from 0."""
+        """Checks `index(label)`: the label's position in its declaration, from 0."""
         (node,) = arguments.nodes(1)
-        label = sequences.sure(arguments.scope.value(node), node.span)
+        label = sequences.as_scalar(arguments.scope.value(node), node.span)
         if not isinstance(label.type, Labels):
             raise SpecError.at(node.span, f"`index` takes an action or another label, but this is {label.type}")
         return self.position_of_label(label, node.span)
@@ -277,23 +332,24 @@ class ProgramResolver(NameResolver):
     # Other functions
 
     def in_other_state(self, state: Term, node: tree.Node, arguments: Arguments) -> Value:
-        """An expression of the state, in another state. Its indices are read in this one."""
+        """Checks an expression of the state as it is in `state`. Its indices are read in this one."""
         if isinstance(node, tree.Index):
-            return arguments.scope.indexed(self.in_other_state(state, node.table, arguments), node)
+            return arguments.scope.index(self.in_other_state(state, node.table, arguments), node)
 
         def read(scope: Scope) -> Value:
-            value, reason = scope.value(node), f"here `{arguments.call.function.text}` cannot take {{}}"
+            value = scope.value(node)
+            reason = f"here `{arguments.call.function.text}` cannot take {{}}"
             forbid(value, dict.fromkeys((*OUTCOMES, "time", "memory", "clock"), reason), node.span)
             return in_state(state, value)
 
-        return arguments.scope.elsewhere(node, self.state, read)
+        return arguments.scope.read_at_other_stage(node, self.state, read)
 
     def _next(self, arguments: Arguments) -> Value:
         (node,) = arguments.nodes(1)
         return self.in_other_state(build.seen("next", self.successor(), arguments.span), node, arguments)
 
     def _stages_played(self, arguments: Arguments) -> Value:
-        """The run's own count of stages. A learner's `t` counts only those played with its present memory."""
+        """Checks `stages_played()`. Unlike a learner's `t`, it counts every stage of the run."""
         arguments.nodes(0)
         return self._clock(arguments.span)
 
@@ -315,21 +371,28 @@ class ProgramResolver(NameResolver):
         return build.real(self.seating.scale_of(self.game, self.seat)[2])
 
     def _continuation(self, arguments: Arguments) -> Value:
-        """The weight that the objective gives to what follows this stage."""
+        """Checks `continuation()`: the weight that the objective gives to what follows this stage."""
         arguments.nodes(0)
         game = self.game
         if game.step is None or game.horizon is None:
             return build.real(1 if game.discount is None else game.discount)
-        return build.seen("state", build.cast(self._by_state(1 * (game.step < game.horizon - 1)), REAL), arguments.span)
+        continues = (game.step < game.horizon - 1).astype(np.int64)
+        return build.seen("state", build.cast(self._by_state(continues), REAL), arguments.span)
 
     def _replay(self, arguments: Arguments) -> Value:
+        """Checks `replay("log.csv", "column")`: the action that a log has for the current stage."""
         name, column = map(arguments.text, arguments.nodes(2))
-        labels, span = self.action_labels[self.seat], arguments.span
+        labels = self.action_labels[self.seat]
+        span = arguments.span
         try:
             recorded = read_table(arguments.scope.module.folder / name, [column]).indices(column, labels.values)
         except GamelangError as error:
             raise SpecError.at(span, str(error)) from None
         self.recorded_stages = min(len(recorded), self.recorded_stages or len(recorded))
-        clock, message = self._clock(span), f"{name} has only {len(recorded):,} rows, and a replay never wraps"
+
+        clock = self._clock(span)
+        message = f"{name} has only {len(recorded):,} rows, and a replay never wraps"
         inside = build.compare("<", clock, integer(len(recorded)))
-        return build.provided(inside, terms.Lookup(labels, recorded.astype(np.int64), clock), build.fail(span, message))
+        return build.guarded_by(
+            inside, terms.Lookup(labels, recorded.astype(np.int64), clock), build.fail(span, message)
+        )

@@ -3,59 +3,90 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
-from gamelang.language.checker import conversion, finiteness, sequences, storage
+from gamelang.language.checker import conversion, finiteness, storage
 from gamelang.language.checker.automata import Automaton
+from gamelang.language.checker.categories import category_number
+from gamelang.language.checker.diagnostics import Diagnostics
 from gamelang.language.checker.expressions import Scope
-from gamelang.language.checker.members import Member, parameter_values
-from gamelang.language.checker.modules import Diagnostics, Module, declare
+from gamelang.language.checker.members import Member
+from gamelang.language.checker.memory import MemoryChecker
+from gamelang.language.checker.modules import Module, declare
+from gamelang.language.checker.parameters import parameter_values
 from gamelang.language.checker.program_resolver import OUTCOMES, ProgramResolver, Seating
-from gamelang.language.checker.resolver import deep_recursion, forbid, in_state
-from gamelang.language.checker.sequences import Table, Value, single
-from gamelang.language.checker.statements import InferredTypes, Statements, Target, Widened
+from gamelang.language.checker.resolver import deep_recursion, forbid
+from gamelang.language.checker.sequences import Value, as_term
+from gamelang.language.checker.statements import InferredTypes, StatementChecker, TypeWidened
 from gamelang.language.checker.storage import Stored
 from gamelang.language.ir import build, terms
-from gamelang.language.ir.terms import ONE, ZERO, Assign, Block, Branch, Statement, Term, integer
-from gamelang.language.ir.types import INT, REAL
+from gamelang.language.ir.terms import ONE, ZERO, Assign, Block, Branch, Place, Statement, Term, integer
+from gamelang.language.ir.types import INT
 from gamelang.language.syntax import tree
 from gamelang.support import limits
 from gamelang.support.errors import Span, SpecError
 
+NodeType = TypeVar("NodeType", bound=tree.Node)
 _NOT_YET = "{} is not known until both have played; `last(…)` gives earlier stages, and `update` sees this one"
+_LONGEST_TIME_CYCLE = 2**62
 
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """A run's memory is `shared_cells`, then `cells` for each slot. Only a learner has more than one slot."""
+    """A checked program, ready for code generation.
+
+    A run's memory is the shared cells, and then one or more memory banks. A learner has a bank for each state and
+    category, and any other program has one.
+
+    Attributes:
+        source: The program as written.
+        seating: Where and how it plays.
+        parameters: int64 [member, cell], the arguments of each member.
+        memory: Its declared memory, after an automaton's current node.
+        cells: The size of a memory bank, with the history that the program reads.
+        shared_cells: The size of the memory that is declared `each run`.
+        start: The statements that start a memory bank.
+        shared_start: The statements that start the shared cells.
+        count: The number of actions, or experts, to choose from.
+        output: The position of the action among those available. For a classifier, the number of the category.
+        update: The statements that run after each stage.
+        finite_update: `update` with `t` kept to a cycle. None if the program is plainly not finite.
+        most_nodes: How many memories are worth searching through, to find whether it is finite.
+        sees: Each thing that it reads, such as "other", "state" or "time", with the place where it first does.
+        recorded_stages: The length of the log that it replays, if any.
+    """
 
     source: tree.Program
     seating: Seating
-    parameters: np.ndarray  # int64 [member, cell]
+    parameters: np.ndarray
     memory: list[Stored]
     cells: int
     shared_cells: int
-    start: Block  # of a slot
+    start: Block
     shared_start: Block
-    count: Term  # of the actions to choose from
-    output: Term  # the action's number within the state; for a classifier, a number that stands for the category
+    count: Term
+    output: Term
     update: Block
-    finite_update: Block | None  # the same with `t` kept to a cycle; None if the program is plainly not finite
-    most_nodes: float  # that are worth searching through
-    sees: dict[str, Span]  # each thing that it reads, such as "other", "state" or "time", and where it first does
-    recorded_stages: int | None  # the length of what it replays
+    finite_update: Block | None
+    most_nodes: float
+    sees: dict[str, Span]
+    recorded_stages: int | None
 
     @property
     def width(self) -> int:
+        """The most actions, or experts, that it chooses among in any state."""
         return self.seating.experts or self.seating.game.actions[self.seating.seat].width
 
     @property
     def has_memory_banks(self) -> bool:
+        """Whether a run can have more than one memory bank."""
         return self.source.kind == "learner" and (self.seating.game.states > 1 or self.seating.categories)
 
     @property
     def remembers(self) -> bool:
+        """Whether it has memory, or reads how many stages have been played."""
         return self.cells + self.shared_cells > 0 or "clock" in self.sees
 
     @cached_property
@@ -67,198 +98,188 @@ class Program:
     def members_agree(self) -> bool:
         """Whether all members of a family always remember the same, so that one memory serves them all."""
         written = terms.terms_of([*self.shared_start, *self.start, *self.update])
-        areas = {getattr(read, "area", None) for term in written for read in term.reads}
+        areas = {read.area for term in written for read in term.reads if isinstance(read, Place)}
         return not self.draws and areas.isdisjoint({"parameters", "played"})
 
 
 def check_program(source: tree.Program, module: Module, seating: Seating, members: Sequence[Member]) -> Program:
+    """Checks a program, and translates it to terms.
+
+    Args:
+        source: The program.
+        module: The file that declares it.
+        seating: Where and how it plays.
+        members: The arguments of each member that is to share the compilation. There is at least one.
+
+    Raises:
+        SpecError: If the program has mistakes, or does not fit the seat.
+    """
     types = InferredTypes()
     with deep_recursion():
         while True:
             try:
-                return _ProgramChecker(source, module, seating, types).program(members)
-            except Widened:
+                return _ProgramChecker(source, module, seating, types).check(members)
+            except TypeWidened:
                 continue
 
 
 class _ProgramChecker:
+    """One attempt to check a program, with the types that have been inferred so far."""
+
     def __init__(self, source: tree.Program, module: Module, seating: Seating, types: InferredTypes) -> None:
-        self.source, self.types, self.world = source, types, ProgramResolver(seating)
-        self.scope = Scope(self.world, module)
-        self.problems = Diagnostics()
-        self.targets: dict[str, Target] = {}
-        self.memory: list[Stored] = []
-        self.starts: dict[str, list[Statement]] = {"memory": [], "shared": []}
-        self.restarts: list[Statement] = []
+        self.source = source
+        self.types = types
+        self.resolver = ProgramResolver(seating)
+        self.diagnostics = Diagnostics()
+        # The program's lets see all its names, so the scope is made first and these are added to as it is checked.
+        self.names: dict[str, Value | tree.Definition] = {}
+        self.scope = Scope(self.resolver, module, self.names)
+        self.memory = MemoryChecker(self.resolver, types, is_learner=source.kind == "learner")
 
-    def members(self, kind: type) -> list:
-        return [each for each in self.source.members if isinstance(each, kind)]
-
-    def program(self, members: Sequence[Member]) -> Program:
-        source, world, problems = self.source, self.world, self.problems
-        if source.player and world.seat_of(source.player) != world.seat:
+    def check(self, members: Sequence[Member]) -> Program:
+        source = self.source
+        diagnostics = self.diagnostics
+        if source.player and self.resolver.seat_of(source.player) != self.resolver.seat:
             raise SpecError.at(source.player.span, f"`{source.name.text}` is for `{source.player.text}`")
+
         values, parameters = parameter_values(source, members)
-        self.declare_names(values)
-        for variable in self.members(tree.Variable):
-            with problems.about(variable):
-                self.declare_memory(variable)
-            problems.stop()
-        nodes = self.members(tree.AutomatonNode)
+        self.names.update(values)
+        self._declare_names()
+        for variable in self._parts(tree.Variable):
+            with diagnostics.collect(variable):
+                self.names[variable.name.text] = self.memory.declare(variable, self.scope)
+            diagnostics.raise_if_any()
+
+        nodes = self._parts(tree.AutomatonNode)
         automaton = Automaton(source.name.text, nodes) if nodes else None
         output: Term = ZERO
         update: list[Statement] = []
-        with problems.about(source):
-            output = self.output(automaton)
-        with problems.about(source):
-            update = self.update(automaton)
-        problems.stop()
-        update += world.history.statements()
+        with diagnostics.collect(source):
+            output = self._check_output(automaton)
+        with diagnostics.collect(source):
+            update = self._check_update(automaton)
+        diagnostics.raise_if_any()
 
-        memory = [*([automaton.memory] if automaton else []), *self.memory]
-        places = [each.place for each in memory] + world.history.places()
-        cells, shared = (storage.lay_out([each for each in places if each.area == area]) for area in self.starts)
-        if cells + shared > limits.limit("memory"):
-            message = f"`{source.name.text}` needs {cells + shared:,} memory cells"
+        memory = [automaton.memory, *self.memory.variables] if automaton else self.memory.variables
+        return self._assemble(parameters, memory, output, update + self.resolver.history.statements())
+
+    def _parts(self, kind: type[NodeType]) -> list[NodeType]:
+        return [part for part in self.source.members if isinstance(part, kind)]
+
+    def _declare_names(self) -> None:
+        """Checks that the program's own names do not clash, and adds its lets to the scope."""
+        lets = [each for each in self._parts(tree.Definition) if each.kind == "let"]
+        functions = [each for each in lets if each.formals is not None]
+        values = [each for each in lets if each.formals is None]
+        named = [*self.source.parameters, *self._parts(tree.Variable), *values]
+        for namespace in (named, functions):
+            taken: dict[str, Span] = {}
+            for declaration in namespace:
+                declare(declaration.name, taken)
+
+        # A library cannot know the game's names, so its own simply hide them.
+        if self.scope.module is self.resolver.root:
+            for declaration in named:
+                name = declaration.name
+                if name.text in self.resolver.labels or name.text in self.resolver.names():
+                    message = f"`{name.text}` is ambiguous: the game has a label or a variable of that name"
+                    raise SpecError.at(name.span, message, "choose another name")
+
+        self.names.update({each.name.text: each for each in values})
+        self.scope = replace(self.scope, functions={each.name.text: each for each in functions})
+        for definition in lets:
+            self.scope.let(definition)
+
+    def _check_output(self, automaton: Automaton | None) -> Term:
+        """Checks `play`, `class`, the body after `=`, or what an automaton's nodes play."""
+        source = self.source
+        is_classifier = source.kind == "classifier"
+        keyword = "class" if is_classifier else "play"
+        outputs = [each for each in self._parts(tree.Definition) if each.kind != "let"]
+        for each in outputs:
+            if each.kind not in (keyword, "="):
+                raise SpecError.at(each.name.span, f"a {source.kind} has `{keyword}`, not `{each.kind}`")
+        if len(outputs) != (0 if automaton else 1):
+            place = outputs[-1].name.span if outputs else source.name.span
+            raise SpecError.at(place, f"`{source.name.text}` needs exactly one `{keyword}`, or else nodes")
+
+        if is_classifier:
+            expressions = [node.plays for node in automaton.nodes] if automaton else [outputs[0].value]
+            for expression in expressions:
+                self.resolver.labels.update(storage.implicit_labels(expression, self.scope, is_branch=bool(automaton)))
+
+        def coerce(value: Value, span: Span) -> Value:
+            return value if is_classifier else self.resolver.position(self.resolver.seat, value, span)
+
+        span = source.span if automaton else outputs[0].value.span
+        output = automaton.play(self.scope, coerce, span) if automaton else self.scope.value(outputs[0].value, coerce)
+        forbid(output, dict.fromkeys(OUTCOMES, _NOT_YET), span)
+        if is_classifier:
+            return category_number(output, span)
+        return conversion.convert(as_term(output, span), INT, span)
+
+    def _check_update(self, automaton: Automaton | None) -> list[Statement]:
+        """Returns an automaton's move, then the statements of `update`, then the restart of an episode's memory."""
+        statements = [automaton.update(self.scope)] if automaton else []
+        targets = self.memory.targets
+        for index, update in enumerate(self._parts(tree.Update)):
+            if index > 0:
+                raise SpecError.at(update.span, f"`{self.source.name.text}` already has an `update`")
+            statements += StatementChecker(self.types, targets, update).block(update.body, self.scope, targets)
+        return statements + self.memory.episode_restart()
+
+    def _assemble(self, parameters: np.ndarray, memory: list[Stored], output: Term, update: list[Statement]) -> Program:
+        """Lays out the memory, finds what the program reads, and adds the statement that counts `t`."""
+        source = self.source
+        resolver = self.resolver
+        places = [variable.place for variable in memory] + resolver.history.places()
+        cells = storage.lay_out([place for place in places if place.area == "memory"])
+        shared_cells = storage.lay_out([place for place in places if place.area == "shared"])
+        if cells + shared_cells > limits.limit("memory"):
+            message = f"`{source.name.text}` needs {cells + shared_cells:,} memory cells"
             raise SpecError.at(source.name.span, message, limits.how_to_raise("memory"))
-        roots = [output, *terms.terms_of([*update, *self.starts["memory"], *self.starts["shared"]])]
-        sees = {each.what: each.span for each in reversed(list(terms.walk(*roots))) if isinstance(each, terms.Seen)}
+
+        roots = [output, *terms.terms_of([*update, *self.memory.start, *self.memory.shared_start])]
+        sees = _first_reads(roots)
         if source.kind == "classifier" and "probability" in sees:
             raise SpecError.at(sees["probability"], "a classifier plays nothing, so it has no `probability`")
-        tick = [Assign(time := build.load(world.history.clock), build.op("+", time, ONE))] * world.history.counts_time
-        cycle = finiteness.time_cycle(world.history.clock, roots)
-        finite_update, most_nodes = None, finiteness.most_nodes(update, places)
-        if cycle and sum(cycle) < 2**62 and "clock" not in sees and most_nodes:
-            wrap = Branch(((build.compare("==", time, integer(sum(cycle))), [Assign(time, integer(cycle[0]))]),), ())
-            finite_update = None if world.history.has_ring else [*update, *tick, *[wrap] * len(tick)]
+
+        most_nodes = finiteness.most_nodes(update, places)
+        time = build.load(resolver.history.clock)
+        if resolver.history.counts_time:
+            update = [*update, Assign(time, build.op("+", time, ONE))]
+        may_be_finite = most_nodes > 0 and "clock" not in sees and not resolver.history.has_ring
         return Program(
             source=source,
-            seating=world.seating,
+            seating=resolver.seating,
             parameters=parameters,
             memory=memory,
             cells=cells,
-            shared_cells=shared,
-            start=self.starts["memory"],
-            shared_start=self.starts["shared"],
-            count=world.count(world.seat),
+            shared_cells=shared_cells,
+            start=self.memory.start,
+            shared_start=self.memory.shared_start,
+            count=resolver.count(resolver.seat),
             output=output,
-            update=[*update, *tick],
-            finite_update=finite_update,
+            update=update,
+            finite_update=self._with_cyclic_time(update, time, roots) if may_be_finite else None,
             most_nodes=most_nodes,
             sees=sees,
-            recorded_stages=world.recorded_stages,
+            recorded_stages=resolver.recorded_stages,
         )
 
-    def declare_names(self, parameters: dict[str, Value]) -> None:
-        """The program's own `let`s see all of its names, so the scope is made first and its memory added later."""
-        lets = [each for each in self.members(tree.Definition) if each.kind == "let"]
-        functions = [each for each in lets if each.formals is not None]
-        named = [
-            *self.source.parameters,
-            *self.members(tree.Variable),
-            *(each for each in lets if each.formals is None),
-        ]
-        for group in (named, functions):
-            taken: dict[str, Span] = {}
-            for each in group:
-                declare(each.name, taken)
-        for each in named if self.scope.module is self.world.root else ():
-            if each.name.text in self.world.labels or each.name.text in self.world.names():
-                message = f"`{each.name.text}` is ambiguous: the game has a label or a variable of that name"
-                raise SpecError.at(each.name.span, message, "choose another name")
-        self.names = {**parameters, **{each.name.text: each for each in lets if each.formals is None}}
-        self.scope = replace(self.scope, names=self.names, functions={each.name.text: each for each in functions})
-        for each in lets:
-            self.scope.let(each)
-
-    def declare_memory(self, variable: tree.Variable) -> None:
-        name, lifetime = variable.name, variable.each.text if variable.each else ""
-        if variable.each and lifetime not in ("episode", "run"):
-            raise SpecError.at(variable.each.span, "expected `each episode` or `each run`")
-        area = "shared" if lifetime == "run" else "memory"
-        axes = self.scope.axes(variable.indices)
-        loop, positions, scope = self.scope.each_entry(variable.indices, axes, name.span)
-        if variable.domain:
-            self.world.labels.update(
-                each.text for each in variable.domain if isinstance(each, tree.Name) and each.text != "bool"
-            )
-            memory = storage.stored(area, name, axes, *storage.declared_type(variable, self.scope))
-            start = (
-                single(scope.value(variable.start, memory.fitted), name.span)
-                if variable.start
-                else memory.fitted(memory.first_value(), variable.span)  # a member's range may be empty
-            )
-        elif variable.start:
-            start = single(scope.value(variable.start), variable.start.span)
-            memory = storage.stored(area, name, axes, self.types.of(name, start), None)
-            start = conversion.converted(start, memory.place.type, variable.start.span)
-        else:
-            raise SpecError.at(name.span, f"`{name.text}` needs a start value", f"as in `memory {name.text} = 0`")
-        forbid(start, dict.fromkeys(OUTCOMES, "a start value cannot depend on {}"), variable.span)
-        later = [each.name for each in self.memory if each.place.area == "memory" and each.place in start.reads]
-        if area == "shared" and later:
-            message = f"`{name.text}` starts before `{later[0]}`, so it cannot depend on it"
-            raise SpecError.at(variable.span, message, f"give `{later[0]}` `each run` too")
-        self.starts[area].append(terms.Repeat(loop, [Assign(memory.cell(positions), start)]))
-        if lifetime == "episode" and self.world.game.horizon:
-            own_state = self.source.kind == "learner"  # each of a learner's slots is met at most once an episode
-            fresh = start if own_state else single(in_state(self.world.successor(), start), name.span)
-            self.restarts.append(terms.Repeat(loop, [Assign(memory.cell(positions), fresh)]))
-        self.memory.append(memory)
-        self.targets[name.text] = (name, memory, not variable.domain)
-        self.names[name.text] = sequences.over_axes(axes, lambda at: build.seen("memory", memory.cell(at), name.span))
-
-    def output(self, automaton: Automaton | None) -> Term:
-        source = self.source
-        keyword = "class" if source.kind == "classifier" else "play"
-        given = [each for each in self.members(tree.Definition) if each.kind != "let"]
-        for each in given:
-            if each.kind not in (keyword, "="):
-                raise SpecError.at(each.name.span, f"a {source.kind} has `{keyword}`, not `{each.kind}`")
-        if len(given) + bool(automaton) != 1:
-            place = given[-1].name.span if given else source.name.span
-            raise SpecError.at(place, f"`{source.name.text}` needs exactly one `{keyword}`, or else nodes")
-        if keyword == "class":
-            for node in [each.value for each in given] + [each.plays for each in self.members(tree.AutomatonNode)]:
-                self.world.labels.update(storage.invented_labels(node, self.scope, inside=bool(automaton)))
-
-        def leaf(value: Value, span: Span) -> Value:
-            return value if keyword == "class" else self.world.position(self.world.seat, value, span)
-
-        span = given[0].value.span if given else source.span
-        output = automaton.play(self.scope, leaf, span) if automaton else self.scope.value(given[0].value, leaf)
-        forbid(output, dict.fromkeys(OUTCOMES, _NOT_YET), span)
-        return _category(output, span) if keyword == "class" else conversion.converted(single(output, span), INT, span)
-
-    def update(self, automaton: Automaton | None) -> list[Statement]:
-        statements = [automaton.update(self.scope)] if automaton else []
-        for index, update in enumerate(self.members(tree.Update)):
-            if index:
-                raise SpecError.at(update.span, f"`{self.source.name.text}` already has an `update`")
-            statements += Statements(self.types, self.targets, update).block(update.body, self.scope, self.targets)
-        if self.restarts and self.source.kind != "learner":
-            ends = build.compare("==", self.world.step(), integer((self.world.game.horizon or 0) - 1))
-            return [*statements, Branch(((ends, self.restarts),), ())]
-        return statements + self.restarts
+    def _with_cyclic_time(self, update: Block, time: terms.Load, roots: list[Term]) -> Block | None:
+        """Adds a statement that keeps `t` to a cycle which the terms cannot notice. None if there is no such cycle."""
+        if not self.resolver.history.counts_time:
+            return update
+        cycle = finiteness.time_cycle(time.place, roots)
+        if cycle is None or sum(cycle) >= _LONGEST_TIME_CYCLE:
+            return None
+        start, period = cycle
+        at_end = build.compare("==", time, integer(start + period))
+        return [*update, Branch(((at_end, [Assign(time, integer(start))]),), ())]
 
 
-def _category(value: Value, span: Span) -> Term:
-    """A 64-bit number for a category: a single value's own, or a hash of a list's."""
-    if isinstance(value, Table):
-        if isinstance(value.count, terms.Const) and value.count.value <= 16:
-            value = sequences.of_items([_category(item, span) for item in value.items() or ()], span)
-        loop = build.loop(value.count, span)
-        item, longest = _category(value.at(loop.counter), span), value.count.bounds[1]
-        base = item.bounds[1] - item.bounds[0] + 1
-        if not (0 < longest < 62 and min(base, 2**62) ** longest * longest < 2**62):
-            return build.reduced("hash", (loop,), ZERO, item, span)
-        # A short list of small values is a number in base `base`, whose digits start from 1.
-        place = build.lookup(INT, [int(base) ** at for at in range(int(longest))], loop.counter)
-        digit = build.op("+", build.op("-", item, integer(int(item.bounds[0]))), ONE)
-        number = build.reduced("sum", (loop,), ZERO, build.op("*", digit, place), span)
-        most = sum(int(base) ** (at + 1) for at in range(int(longest)))
-        return replace(number, bounds=(0, most)) if isinstance(number, terms.Reduce) else number
-    term = sequences.sure(value, span)
-    if term.type is REAL:
-        raise SpecError.at(span, "a category cannot be a real number", "round it with `floor`, or compare it")
-    return build.cast(term, INT)
+def _first_reads(roots: list[Term]) -> dict[str, Span]:
+    """Returns each thing that the terms read, with the place where they first do."""
+    reads = [term for term in terms.walk(*roots) if isinstance(term, terms.Seen)]
+    return {read.what: read.span for read in reversed(reads)}

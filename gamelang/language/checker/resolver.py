@@ -1,4 +1,8 @@
-"""What names mean beyond a file's own definitions: one thing in the model, and another in a program."""
+"""The base of the two name resolvers, and helpers that inspect and restrict what a value reads.
+
+A resolver gives a meaning to the names that no `let` or `param` defines: players, variables, labels and built-in names.
+These mean one thing in the model (`model_resolver`) and another in a program (`program_resolver`).
+"""
 
 import sys
 import threading
@@ -22,6 +26,7 @@ if TYPE_CHECKING:
     from gamelang.language.checker.builtins import Arguments
 
 _DEEPEST_PYTHON_STACK = 12_000
+_MOST_INSPECTED_ITEMS = 8
 _recursion_lock = threading.Lock()
 _earlier_recursion_limits: list[int] = []  # one for each block under way, in any thread
 
@@ -43,43 +48,57 @@ def deep_recursion() -> Iterator[None]:
 
 
 class NameResolver(ABC):
+    """The names of a game, and the state that all scopes share during one check.
+
+    Attributes:
+        root: The spec's own file. None for a game that was not compiled from a spec.
+        players: The names of P1 and P2.
+        domains: Every declared set of labels.
+        labels: Every label that may be written without quotes.
+        lets: The `lets.Let` of each definition that has been used.
+        nodes_checked: How many expressions have been checked, by which a runaway expansion is stopped.
+        functions: The built-in functions that exist only in the model, or only in programs.
+    """
+
     def __init__(self, root: Module | None) -> None:
         self.root = root
         self.players: list[str] = []
-        self.domains: list[Labels] = []  # every declared set of labels
+        self.domains: list[Labels] = []
         self.labels: set[str] = {PASS}
         self.lets: dict[tree.Definition, Any] = {}
-        self.effort = 0
+        self.nodes_checked = 0
         self.functions: dict[str, Callable[[Arguments], Value]] = {}
 
-    def know(self, labels: Labels) -> Labels:
+    def register_labels(self, labels: Labels) -> Labels:
+        """Records a declared set of labels, and returns it."""
         self.domains.append(labels)
         self.labels.update(value for value in labels.values if isinstance(value, str))
         return labels
 
     @abstractmethod
     def variable(self, name: tree.Name) -> Value | None:
-        """A player, a state or chance variable, or a built-in name."""
+        """Returns the value of a player, a variable or a built-in name; None for any other name."""
 
     @abstractmethod
     def names(self) -> Collection[str]:
-        """The variables, for suggestions."""
+        """Returns the names of the players and of the state and chance variables."""
 
     @abstractmethod
     def actions(self, seat: int, span: Span) -> Table:
-        """The actions available in the current state."""
+        """Returns the actions that a seat has in the current state."""
 
     def seat_of(self, node: tree.Node) -> int:
+        """Returns 0 if the node names P1, and 1 if it names P2. Anything else is an error."""
         if isinstance(node, tree.Name) and node.text in self.players:
             return self.players.index(node.text)
         raise SpecError.at(node.span, "expected a player", f"the players are {' and '.join(self.players)}")
 
     def equality(self, left: Term, right: Term, result: Term, span: Span) -> Term:
-        """A chance to add a warning to `left == right`."""
+        """Returns the term to use for `left == right`: `result`, to which a subclass may add a warning."""
         return result
 
     def position_of_label(self, term: Term, span: Span) -> Term:
-        """Where a label stands in its declaration."""
+        """Returns the position of a label in the declaration that introduced it."""
         assert isinstance(term.type, Labels)
         if term.type.role:
             return build.cast(term, INT)
@@ -92,35 +111,54 @@ class NameResolver(ABC):
         return build.lookup(INT, positions, build.cast(term, INT))
 
 
+def missing_setting_error(name: str, span: Span) -> SpecError:
+    """Returns the error for `discount`, `horizon`, `step` or `episode` in a game without the setting that it needs."""
+    setting = "discount" if name == "discount" else "horizon"
+    return SpecError.at(span, f"`{name}` needs a game with a `{setting}`")
+
+
 def in_state(state: Term, value: Value) -> Value:
-    """A value as it is in another state. A table's index is still read in this one."""
+    """Returns a value as it is in another state. An index into a table is still read in the current state."""
+
+    def move(term: Term) -> Term:
+        if isinstance(term, terms.Const):
+            return term
+        return terms.InState(term.type, state, term, bounds=term.bounds)
+
     if isinstance(value, Term):
-        return value if isinstance(value, terms.Const) else terms.InState(value.type, state, value, bounds=value.bounds)
+        return move(value)
 
     def at(position: Term) -> Value:
         if isinstance(position, terms.Const):
             return in_state(state, value.at(position))
-        local = build.named(position)
-        return sequences.wrapped(in_state(state, value.at(local)), lambda body: build.let(local, position, body))
+        local = build.new_local(position)
+        return sequences.map_terms(in_state(state, value.at(local)), lambda body: build.let(local, position, body))
 
-    count, low, first = (each and in_state(state, each) for each in (value.count, value.low, value.range_from))
-    return replace(value, count=count, at=at, low=low, range_from=first)  # type: ignore[arg-type]
+    first = move(value.range_from) if value.range_from else None
+    return replace(value, count=move(value.count), at=at, low=move(value.low), range_from=first)
 
 
-def sample(value: Value) -> list[Term]:
-    """Terms that between them read all that a value does."""
+def representative_terms(value: Value) -> list[Term]:
+    """Returns a few terms that together read everything that a value reads."""
     if isinstance(value, Term):
         return [value]
     if value.constants:
         return [value.count]
-    if isinstance(value.count, terms.Const) and 0 < value.count.value <= 8:
-        return [term for item in value.items() or () for term in sample(item)]
-    return [value.count, *sample(value.at(terms.Local(INT)))]
+    if isinstance(value.count, terms.Const) and 0 < value.count.value <= _MOST_INSPECTED_ITEMS:
+        return [term for item in value.items() or () for term in representative_terms(item)]
+    return [value.count, *representative_terms(value.at(terms.Local(INT)))]
 
 
 def forbid(value: Value, reasons: Mapping[str, str], context: Span) -> None:
-    """Refuses a value that reads one of the things named in `reasons`, at the place where it does."""
-    roots = [term for term in sample(value) if not term.reads.isdisjoint(reasons)]
+    """Raises an error if a value reads something that is not allowed, at the place where it does.
+
+    Args:
+        value: The value to inspect.
+        reasons: A message for each forbidden `Seen.what`. In it, "{}" stands for the source text of the read, and
+            anything after "; " is a hint.
+        context: Where the value is used. The error gives that line too if the read is elsewhere, as in a `let`.
+    """
+    roots = [term for term in representative_terms(value) if not term.reads.isdisjoint(reasons)]
     for term in terms.walk(*roots):
         if isinstance(term, terms.Seen) and term.what in reasons:
             inside = term.span.source is context.source and context.start <= term.span.start < context.end

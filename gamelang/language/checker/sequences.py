@@ -1,16 +1,19 @@
-"""Lists, tuples, ranges and tables. They exist only in the checker, as ways to make the term for an element."""
+"""Lists, tuples, ranges and tables, all of which are a `Table`.
+
+Terms are scalar, so a table exists only while checking: it is a function that makes the term for an element.
+"""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import NamedTuple
 
 from gamelang.language.checker import conversion
 from gamelang.language.ir import build, terms
-from gamelang.language.ir.folding import needed
+from gamelang.language.ir.folding import evaluate
 from gamelang.language.ir.terms import ONE, ZERO, Const, Term, integer
-from gamelang.language.ir.types import INT, NEVER, REAL, Labels, Number, Type, joined
+from gamelang.language.ir.types import INT, NEVER, REAL, Labels, Number, Type, join
+from gamelang.model.game import Label
 from gamelang.support import limits
 from gamelang.support.errors import Span, SpecError
 
@@ -19,6 +22,8 @@ _MOST_FORMULAS = 100_000
 
 
 class Constants(NamedTuple):
+    """A rectangular block of constants of one type, with its values in row-major order."""
+
     type: Type
     shape: tuple[int, ...]
     values: Sequence[Number]
@@ -26,77 +31,96 @@ class Constants(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """A sequence of values, each of which may be a table itself.
+
+    Attributes:
+        count: The number of elements.
+        at: Returns the element at a position, which counts from 0 and is known to be inside the table.
+        low: The index of the first element, if the table is indexed by integers.
+        keys: The labels that index the table, if it is indexed by labels.
+        range_from: The first element, if the elements are consecutive integers.
+        domain: For a list of actions, all that its elements can be in any state.
+        constants: The elements as data, if they are all constants.
+        formulas: How many terms must be built to read an element whose position is not a constant.
+    """
+
     count: Term
-    at: Callable[[Term], "Value"]  # the element at a position from 0, which is known to be inside
-    low: Term = ZERO  # the index of the first element, in a table indexed by integers
-    keys: Labels | None = None  # what it is indexed by, if by labels
-    range_from: Term | None = None  # the first element, if they are consecutive integers
-    domain: Labels | None = None  # all that its elements can be in any state, for a list of actions
+    at: Callable[[Term], "Value"]
+    low: Term = ZERO
+    keys: Labels | None = None
+    range_from: Term | None = None
+    domain: Labels | None = None
     constants: Constants | None = None
-    formulas: int = 1  # how many must be spelt out to read an element whose position is not known
+    formulas: int = 1
 
     def items(self) -> "list[Value] | None":
-        """The elements, if their number is a constant."""
-        return [self.at(integer(at)) for at in range(int(self.count.value))] if isinstance(self.count, Const) else None
+        """Returns the elements, or None if their number is not a constant."""
+        if not isinstance(self.count, Const):
+            return None
+        return [self.at(integer(position)) for position in range(int(self.count.value))]
 
 
 Value = Term | Table
 
 
-def sure(value: Value, span: Span) -> Term:
-    """A single value that is not a distribution."""
-    value = single(value, span)
+def as_scalar(value: Value, span: Span) -> Term:
+    """Returns a value that must be a single value. A list or a distribution is an error."""
+    value = as_term(value, span)
     if value.random:
         hint = "draw from it first: `chance x = …` in the model, or `let x = …` in `update`"
         raise SpecError.at(span, "this is a distribution, not a value", hint)
     return value
 
 
-def single(value: Value, span: Span) -> Term:
-    """A single value, or a distribution over single values."""
-    if isinstance(value, Table):
-        hint = (
-            "to draw one of them, write `uniform(…)`"
-            if value.range_from or value.domain
-            else "pick an entry with `[…]`"
-        )
-        raise SpecError.at(span, "expected a single value, but this is a list", hint)
-    return value
+def as_term(value: Value, span: Span) -> Term:
+    """Returns a value that must be a single value or a distribution. A list is an error."""
+    if isinstance(value, Term):
+        return value
+    hint = "pick an entry with `[…]`"
+    if value.range_from or value.domain:
+        hint = "to draw one of them, write `uniform(…)`"
+    raise SpecError.at(span, "expected a single value, but this is a list", hint)
 
 
-def table(value: Value, span: Span) -> Table:
+def as_table(value: Value, span: Span) -> Table:
+    """Returns a value that must be a list, a range or a table."""
     if isinstance(value, Term):
         raise SpecError.at(span, f"expected a list or a range, but this is {value.type}")
     return value
 
 
-def wrapped(value: Value, wrap: Callable[[Term], Term]) -> Value:
-    """`wrap` applied to a term, or to all that a table is made of."""
+def map_terms(value: Value, change: Callable[[Term], Term]) -> Value:
+    """Applies `change` to a term, or to a table's elements and to the parts of its shape that are not constant."""
     if isinstance(value, Term):
-        return wrap(value)
+        return change(value)
 
-    def varying(term: Term) -> Term:
-        return term if isinstance(term, Const) else wrap(term)
+    def change_if_varying(term: Term) -> Term:
+        return term if isinstance(term, Const) else change(term)
 
-    count, first = varying(value.count), value.range_from and varying(value.range_from)
     return replace(
-        value, count=count, at=lambda at: wrapped(value.at(at), wrap), low=varying(value.low), range_from=first
+        value,
+        count=change_if_varying(value.count),
+        at=lambda position: map_terms(value.at(position), change),
+        low=change_if_varying(value.low),
+        range_from=change_if_varying(value.range_from) if value.range_from else None,
     )
 
 
-def bound(value: Value, use: Callable[[Value], Value]) -> Value:
-    """`use(value)`, evaluating a term only once."""
+def bind(value: Value, use: Callable[[Value], Value]) -> Value:
+    """Builds `use(value)` so that a term is evaluated only once. Unlike `build.bind`, it allows tables."""
     if isinstance(value, Table) or value.random or build.is_simple(value):
         return use(value)
-    local = build.named(value)
+    local = build.new_local(value)
     result = use(local)
     if isinstance(result, Term):
         return build.let(local, value, result)
-    return wrapped(result, lambda body: build.let(local, value, body) if local in body.reads else body)
+    return map_terms(result, lambda body: build.let(local, value, body) if local in body.reads else body)
 
 
 def of_range(low: Term, high: Term, span: Span) -> Table:
-    count = build.op("max", build.op("+", build.op("-", high, low, span), ONE, span), ZERO)
+    """Returns the range of the integers from `low` to `high`, both included."""
+    difference = build.op("-", high, low, span)
+    count = build.op("max", build.op("+", difference, ONE, span), ZERO)
 
     def at(position: Term) -> Term:
         element = build.op("+", low, position)
@@ -108,6 +132,14 @@ def of_range(low: Term, high: Term, span: Span) -> Table:
 
 
 def of_constants(constants: Constants, span: Span, first: Term = ZERO, depth: int = 0) -> Table:
+    """Returns a block of constants as nested tables.
+
+    Args:
+        constants: The block.
+        span: Where it is written.
+        first: For an inner table, its row-major position among the tables of its depth.
+        depth: For an inner table, the number of indices that lead to it.
+    """
     count = constants.shape[depth]
 
     def at(position: Term) -> Value:
@@ -120,8 +152,9 @@ def of_constants(constants: Constants, span: Span, first: Term = ZERO, depth: in
 
 
 def of_items(items: Sequence[Value], span: Span) -> Table:
-    constants = _constants(items)
-    formulas = 1 if constants else _formulas(items, span)
+    """Returns a table with the given elements."""
+    constants = _as_constants(items)
+    formulas = 1 if constants else _count_formulas(items, span)
 
     def at(position: Term) -> Value:
         if isinstance(position, Const):
@@ -136,7 +169,8 @@ def of_items(items: Sequence[Value], span: Span) -> Table:
     return Table(integer(len(items)), at, constants=constants, formulas=formulas)
 
 
-def _formulas(values: Sequence[Value], span: Span) -> int:
+def _count_formulas(values: Sequence[Value], span: Span) -> int:
+    """Counts the terms that a list spells out, and refuses too many."""
     count = sum(value.formulas if isinstance(value, Table) else 1 for value in values)
     if count > _MOST_FORMULAS:
         raise SpecError.at(
@@ -145,8 +179,8 @@ def _formulas(values: Sequence[Value], span: Span) -> int:
     return count
 
 
-def _constants(items: Sequence[Value]) -> Constants | None:
-    """Constant items of one shape and type, as one block of data."""
+def _as_constants(items: Sequence[Value]) -> Constants | None:
+    """Stacks items into one block of data, if they are constants of one shape whose types agree."""
     blocks: list[Constants] = []
     for item in items:
         block = Constants(item.type, (), [item.value]) if isinstance(item, Const) else getattr(item, "constants", None)
@@ -157,53 +191,71 @@ def _constants(items: Sequence[Value]) -> Constants | None:
         return None
     shape = (len(blocks), *blocks[0].shape)
     limits.require("memory", math.prod(shape), "a list has {} entries")
+
     if not any(isinstance(block.type, Labels) for block in blocks):
-        kind = reduce(lambda first, second: joined(first, second) or first, (block.type for block in blocks))
+        kind = blocks[0].type
+        for block in blocks:
+            kind = join(kind, block.type) or kind
         return Constants(kind, shape, [value for block in blocks for value in block.values])
     if any(block.type is REAL for block in blocks):
         return None
-    written = [
-        block.type.values[int(value)] if isinstance(block.type, Labels) else int(value)
-        for block in blocks
-        for value in block.values
-    ]
+    written = [label for block in blocks for label in _as_labels(block)]
     labels = Labels(tuple(dict.fromkeys(written)), written_out=len(shape) == 1)
-    return Constants(labels, shape, [labels.position[value] for value in written])
+    return Constants(labels, shape, [labels.position[label] for label in written])
+
+
+def _as_labels(block: Constants) -> list[Label]:
+    """Returns the entries of a block of labels, integers or bools, as labels."""
+    if isinstance(block.type, Labels):
+        return [block.type.values[int(position)] for position in block.values]
+    return [int(value) for value in block.values]
 
 
 def branch(cases: Sequence[tuple[Term, Value]], otherwise: Value, span: Span) -> Value:
-    """The value of the first case whose condition holds."""
-    cases, otherwise = build.live(cases, otherwise)
+    """Returns the value of the first case whose condition holds. The values are all terms, or all tables."""
+    cases, otherwise = build.live_branches(cases, otherwise)
     if not cases:
         return otherwise
-    conditions, values = [condition for condition, _ in cases], [*(value for _, value in cases), otherwise]
+    conditions = [condition for condition, _ in cases]
+    values = [value for _, value in cases] + [otherwise]
+    if any(isinstance(value, Table) for value in values):
+        return _branch_tables(conditions, values, span)
+    kind, results = unify([as_term(value, span) for value in values], span, "the branches")
+    return build.choice(kind, list(zip(conditions, results[:-1], strict=True)), results[-1])
 
-    def each(part: Callable[[Table], Value]) -> Value:
+
+def _branch_tables(conditions: list[Term], values: list[Value], span: Span) -> Table:
+    """Returns a table whose shape and elements each branch on the conditions. The last value has no condition."""
+    tables = [value for value in values if isinstance(value, Table)]
+    if any(isinstance(value, Term) and value.type is not NEVER for value in values):
+        raise SpecError.at(span, "some branches give a list, and others a single value")
+    if len({table.keys.values if table.keys else None for table in tables}) > 1:
+        raise SpecError.at(span, "the branches give tables with different indices")
+    absent = build.fail(span, "this list has no such entry")
+
+    def branch_on(part: Callable[[Table], Value]) -> Value:
         parts = [part(value) if isinstance(value, Table) else value for value in values]
-        return branch(list(zip(conditions, parts, strict=False)), parts[-1], span)
+        return branch(list(zip(conditions, parts[:-1], strict=True)), parts[-1], span)
 
-    def measure(part: Callable[[Table], Term]) -> Term:
-        ends = {part(value).bounds for value in tables}
-        return part(tables[0]) if len(ends) == 1 and isinstance(part(tables[0]), Const) else sure(each(part), span)
+    def dimension(part: Callable[[Table], Term]) -> Term:
+        first = part(tables[0])
+        if isinstance(first, Const) and all(part(table).bounds == first.bounds for table in tables):
+            return first
+        return as_scalar(branch_on(part), span)
 
-    if tables := [value for value in values if isinstance(value, Table)]:
-        if any(isinstance(value, Term) and value.type is not NEVER for value in values):
-            raise SpecError.at(span, "some branches give a list, and others a single value")
-        if len({value.keys and value.keys.values for value in tables}) > 1:
-            raise SpecError.at(span, "the branches give tables with different indices")
+    def at(position: Term) -> Value:
+        return branch_on(lambda table: table.at(position) if position.bounds[0] < table.count.bounds[1] else absent)
 
-        def at(position: Term) -> Value:
-            return each(lambda value: value.at(position) if position.bounds[0] < value.count.bounds[1] else absent)
-
-        absent = build.fail(span, "this list has no such entry")
-        count, low = measure(lambda value: value.count), measure(lambda value: value.low)
-        return Table(count, at, low, tables[0].keys, formulas=_formulas(tables, span))
-    kind, results = unified([single(value, span) for value in values], span, "the branches")
-    return build.choice(kind, list(zip(conditions, results, strict=False)), results[-1])
+    count = dimension(lambda table: table.count)
+    low = dimension(lambda table: table.low)
+    return Table(count, at, low, tables[0].keys, formulas=_count_formulas(tables, span))
 
 
-def unified(values: Sequence[Term], span: Span, what: str) -> tuple[Type, list[Term]]:
-    """Values converted to one type."""
+def unify(values: Sequence[Term], span: Span, what: str) -> tuple[Type, list[Term]]:
+    """Returns the narrowest type that holds all the values, and the values converted to it.
+
+    Among labels, a constant integer counts as a label. An error calls the values `what`, such as "the branches".
+    """
     if any(isinstance(value.type, Labels) and not value.type.numeric for value in values):
         values = [
             conversion.label(int(value.value)) if isinstance(value, Const) and value.type is INT else value
@@ -211,31 +263,44 @@ def unified(values: Sequence[Term], span: Span, what: str) -> tuple[Type, list[T
         ]
     kind: Type = NEVER
     for value in values:
-        wider = joined(kind, value.type)
+        wider = join(kind, value.type)
         if wider is None:
             raise SpecError.at(span, f"{what} do not agree: one is {kind}, and another {value.type}")
         kind = wider
-    return kind, [value if value.type is NEVER else conversion.converted(value, kind, span) for value in values]
+    return kind, [value if value.type is NEVER else conversion.convert(value, kind, span) for value in values]
 
 
-def indexed(entries: Table, index: Term, span: Span, position_of_label: Callable[[Term, Span], Term]) -> Value:
-    """An integer indexes by its value, and a label by its position."""
+def index_table(entries: Table, index: Term, span: Span, position_of_label: Callable[[Term, Span], Term]) -> Value:
+    """Returns `entries[index]`, checked to be inside the table.
+
+    A table with keys is indexed by those. In any other, an integer indexes by its value, and a label by its position,
+    which `position_of_label` gives.
+    """
     if entries.keys is not None:
-        return entries.at(build.cast(conversion.converted(index, entries.keys, span), INT))
+        return entries.at(build.cast(conversion.convert(index, entries.keys, span), INT))
     last = build.op("-", entries.count, ONE)
     if isinstance(index.type, Labels) and not index.type.numeric:
         index = position_of_label(index, span)
         message = ("this label is at position ", index, ", past the end of a table with ", entries.count, " entries")
-        return entries.at(conversion.within(index, ZERO, last, span, lambda _: message))
-    low, high = entries.low, build.op("+", entries.low, last)
-    index = conversion.converted(index, INT, span)
-    index = conversion.within(index, low, high, span, lambda at: ("the index ", at, " is outside ", low, "..", high))
+        return entries.at(conversion.check_range(index, ZERO, last, span, lambda _: message))
+    low = entries.low
+    high = build.op("+", low, last)
+    index = conversion.convert(index, INT, span)
+    index = conversion.check_range(
+        index, low, high, span, lambda at: ("the index ", at, " is outside ", low, "..", high)
+    )
     return entries.at(build.op("-", index, low))
 
 
 @dataclass(frozen=True)
 class Axis:
-    """What one index of a declaration runs over. It may depend on a family's parameters, up to a capacity."""
+    """The values that one index of a declaration runs over.
+
+    Attributes:
+        count: How many there are, which may depend on a family's parameters.
+        low: The first, if they are consecutive integers.
+        keys: The values, if they are labels.
+    """
 
     count: Term
     low: Term
@@ -243,42 +308,52 @@ class Axis:
 
     @property
     def capacity(self) -> int:
+        """The most that `count` can be."""
         return int(self.count.bounds[1])
 
     def key(self, position: Term) -> Term:
+        """Returns the value of the index at a position."""
         return build.cast(position, self.keys) if self.keys else build.op("+", self.low, position)
 
     def names(self) -> Sequence[object]:
+        """Returns the values of the index at all positions up to the capacity."""
         first = int(self.low.bounds[0])
         return self.keys.values if self.keys else range(first, first + self.capacity)
 
 
-def axis(over: Table, span: Span) -> Axis:
+def axis_of(over: Table, span: Span) -> Axis:
+    """Returns the axis of an index that is declared to run over a range, actions or a list of labels."""
     if over.domain:
         return Axis(integer(len(over.domain.values)), ZERO, over.domain)
     if over.range_from is not None:
         fixed = all(isinstance(read, terms.Place) and read.area == "parameters" for read in over.count.reads)
         if fixed and not over.count.reads:
-            return Axis(needed(over.count, span), over.range_from, None)
+            return Axis(evaluate(over.count, span), over.range_from, None)
         if fixed and over.count.bounds[1] < math.inf:
             return Axis(over.count, over.range_from, None)
     if over.constants and len(over.constants.shape) == 1 and over.constants.type is not REAL:
-        kind, _, codes = over.constants
-        values = [kind.values[int(code)] if isinstance(kind, Labels) else int(code) for code in codes]
+        values = _as_labels(over.constants)
         if len(set(values)) == len(values):
             return Axis(over.count, ZERO, Labels(tuple(values)))
     raise SpecError.at(span, "an index must run over a constant range, `actions(…)` or a list of different labels")
 
 
 def over_axes(axes: Sequence[Axis], element: Callable[[list[Term]], Value], chosen: tuple[Term, ...] = ()) -> Value:
-    """A table with these axes. `element` gets a position along each."""
+    """Returns nested tables with these axes, or the one element if there are no axes.
+
+    Args:
+        axes: The axes, outermost first.
+        element: Returns the element at a position along each axis.
+        chosen: For an inner table, the positions along the outer axes.
+    """
     if len(chosen) == len(axes):
         return element(list(chosen))
-    this = axes[len(chosen)]
-    return Table(this.count, lambda position: over_axes(axes, element, (*chosen, position)), this.low, this.keys)
+    axis = axes[len(chosen)]
+    return Table(axis.count, lambda position: over_axes(axes, element, (*chosen, position)), axis.low, axis.keys)
 
 
 def flat_position(axes: Sequence[Axis], positions: Sequence[Term]) -> Term:
+    """Returns the row-major position of an element, from its position along each axis."""
     flat: Term = ZERO
     for each, position in zip(axes, positions, strict=True):
         flat = build.offset(flat, each.capacity, position)

@@ -1,4 +1,4 @@
-"""A checked spec: all that the compiler needs to explore the game, and the programs still as source."""
+"""The checked model, from which `explore` finds the game's states, rewards and transitions."""
 
 from dataclasses import dataclass, field
 
@@ -12,7 +12,7 @@ from gamelang.support.errors import Diagnostic
 
 @dataclass(frozen=True, eq=False)
 class Draw:
-    """For each round of the loop, the target takes a value from the distribution (or the sure value)."""
+    """An assignment in the model: in each round of the loop, the target takes the value, or a draw from it."""
 
     loop: Loop
     target: Load
@@ -21,19 +21,35 @@ class Draw:
 
 @dataclass(frozen=True, eq=False)
 class Seat:
+    """One player and its actions.
+
+    Attributes:
+        player: The player's name.
+        actions: All its actions, with `pass` if a state may offer nothing else.
+        lines: Groups of actions, each as the condition under which it is available and its positions in `actions`.
+        guarded: Whether the available actions depend on the state.
+    """
+
     player: str
-    actions: Labels  # with `pass` if a state may offer nothing else
-    lines: tuple[tuple[Term, tuple[int, ...]], ...]  # each `actions` line: its guard, and positions among `actions`
-    guarded: bool  # whether any line has a `when`
+    actions: Labels
+    lines: tuple[tuple[Term, tuple[int, ...]], ...]
+    guarded: bool
 
     @property
     def passes(self) -> int | None:
+        """The position of `pass` among the actions, if it is one of them."""
         return self.actions.position.get(PASS)
 
 
 @dataclass(frozen=True, eq=False)
 class Yield:
-    """A reward, the duration, or one part of the signal."""
+    """A value that a stage produces: a reward, the duration, or one part of the signal.
+
+    Attributes:
+        name: "reward", "opponent_reward", "duration" or "signal".
+        place: The cell that receives it.
+        by_chance: Whether it is recorded for each outcome, because the state and the actions may not determine it.
+    """
 
     name: str
     place: Place
@@ -42,8 +58,26 @@ class Yield:
 
 @dataclass(eq=False)
 class Spec:
-    """The area "states" holds the current state and then the next, `width` cells each; the first cell is the step of
-    an episodic game. The area "drawn" holds chance variables and yields."""
+    """A checked model. Its programs are still source, since they are checked against the compiled game.
+
+    Its terms use two areas. "states" holds the current state and then the next; in an episodic game the first cell of
+    each is the step. "drawn" holds the chance variables and the yields.
+
+    Attributes:
+        module: The file.
+        title: The text after `game`, or "".
+        horizon: The length of an episode, if the game is episodic.
+        discount: The discount factor, if there is one.
+        seats: P1 and P2.
+        states: The state variables, in declaration order.
+        width: The number of cells of one state.
+        chances: The chance variables.
+        drawn_cells: The size of the area "drawn".
+        start: The assignments that write the first state, in the place of the next state.
+        stage: The assignments of one stage, each after those that it reads.
+        yields: The rewards, the duration and the parts of the signal.
+        warnings: The warnings so far. Later passes add theirs.
+    """
 
     module: Module
     title: str
@@ -55,6 +89,6 @@ class Spec:
     chances: list[Stored]
     drawn_cells: int
     start: list[Draw]
-    stage: list[Draw]  # each after those that it reads
+    stage: list[Draw]
     yields: list[Yield]
     warnings: list[Diagnostic] = field(default_factory=list)

@@ -1,164 +1,216 @@
-"""Checks the statements of `update`."""
+"""Checks the statements of `update`, and infers the types of the variables that they assign."""
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from gamelang.language.checker import conversion, operators, sequences
 from gamelang.language.checker.expressions import Scope
-from gamelang.language.checker.resolver import sample
-from gamelang.language.checker.sequences import Table, Value, single
+from gamelang.language.checker.resolver import representative_terms
+from gamelang.language.checker.sequences import Table, Value, as_term
 from gamelang.language.checker.storage import Stored
 from gamelang.language.ir import build, terms
 from gamelang.language.ir.terms import Assign, Local, Statement, Term
-from gamelang.language.ir.types import INT, NEVER, Labels, Type, joined, same
+from gamelang.language.ir.types import INT, NEVER, Labels, Type, join, same_type
 from gamelang.language.syntax import tree
 from gamelang.support.errors import Span, SpecError, did_you_mean
 
+_LARGEST_REPEATED_TERM = 8
+_LONGEST_COPIED_LIST = 64
 
-class Widened(Exception):
-    """A variable without a declared type was given a wider value than it started with, so checking starts again."""
+
+class TypeWidened(Exception):
+    """An inferred type had to widen to hold a value, so the program must be checked again from its start."""
 
 
 class InferredTypes:
-    """The types of memory and local variables that have none declared: the narrowest that hold all they are given."""
+    """The types of memory and locals that have none declared. Each is the narrowest that holds all it is given."""
 
     def __init__(self) -> None:
-        self._types: dict[tree.Name, Type] = {}
+        self._types: dict[tree.Name, Type] = {}  # by the name in the declaration
 
-    def of(self, name: tree.Name, start: Term) -> Type:
+    def declare(self, name: tree.Name, start: Term) -> Type:
+        """Returns a variable's type: that of its start value, or the wider one that an earlier attempt found."""
         kind = self._types.get(name) or (INT if start.type is NEVER else start.type)
         self._types[name] = replace(kind, written_out=False) if isinstance(kind, Labels) else kind
-        self.admit(name, start, name.span)
+        self._admit(name, start, name.span)
         return self._types[name]
 
-    def admit(self, name: tree.Name, value: Term, span: Span) -> None:
-        wider = joined(self._types[name], value.type)
-        if wider is None:
-            raise SpecError.at(span, f"`{name.text}` holds {self._types[name]}, but this is {value.type}")
-        if not same(wider, self._types[name]):
-            self._types[name] = wider
-            raise Widened
+    def coerce(self, name: tree.Name, value: Value, span: Span) -> Term:
+        """Converts a value to a variable's type.
 
-    def fitted(self, name: tree.Name, value: Value, span: Span) -> Term:
-        term = single(value, span)
+        Raises:
+            TypeWidened: If the type had to widen to hold the value.
+            SpecError: If no type holds both this value and the earlier ones.
+        """
+        term = as_term(value, span)
         kind = self._types[name]
         if isinstance(kind, Labels) and not kind.numeric and isinstance(term, terms.Const) and term.type is INT:
             term = conversion.label(int(term.value))
-        self.admit(name, term, span)
-        return conversion.converted(term, kind, span)
+        self._admit(name, term, span)
+        return conversion.convert(term, kind, span)
+
+    def _admit(self, name: tree.Name, value: Term, span: Span) -> None:
+        wider = join(self._types[name], value.type)
+        if wider is None:
+            raise SpecError.at(span, f"`{name.text}` holds {self._types[name]}, but this is {value.type}")
+        if not same_type(wider, self._types[name]):
+            self._types[name] = wider
+            raise TypeWidened
 
 
-Target = tuple[tree.Name, Stored | Local, bool]
-"""What can be assigned: its declaration's name, where it is kept, and whether its type is inferred."""
+class Target(NamedTuple):
+    """A variable that can be assigned: memory, or a `let` of `update`."""
+
+    name: tree.Name  # in its declaration
+    storage: Stored | Local
+    has_inferred_type: bool
 
 
-class Statements:
-    def __init__(self, types: InferredTypes, memory: Mapping[str, Target], update: tree.Update) -> None:
-        self.types, self.memory = types, memory
+Targets = Mapping[str, Target]
+
+
+class StatementChecker:
+    """Checks one `update`."""
+
+    def __init__(self, types: InferredTypes, memory: Targets, update: tree.Update) -> None:
+        self.types = types
+        self.memory = memory
         self.assigned = _assigned_in(update)
 
-    def block(self, nodes: tree.Block, scope: Scope, targets: Mapping[str, Target]) -> list[Statement]:
-        result: list[Statement] = []
+    def block(self, nodes: tree.Block, scope: Scope, targets: Targets) -> list[Statement]:
+        """Checks a block of statements, which may read the names of `scope` and assign `targets`."""
+        statements: list[Statement] = []
         for node in nodes:
             match node:
                 case tree.Local():
-                    scope, targets = self._local(node, scope, targets, result)
+                    scope, targets = self._local(node, scope, targets, statements)
                 case tree.Assign():
-                    result += self._assign(node, scope, targets)
+                    statements += self._assign(node, scope, targets)
                 case tree.For():
-                    result += self._for(node, scope, targets)
+                    statements += self._for(node, scope, targets)
                 case tree.While():
-                    body = self.block(node.body, scope, targets)
-                    result.append(terms.While(scope.condition(node.condition), body, node.condition.span))
+                    statements.append(self._while(node, scope, targets))
                 case tree.If():
-                    branches = [
-                        (scope.condition(test), self.block(body, scope, targets)) for test, body in node.branches
-                    ]
-                    branches, otherwise = build.live(branches, self.block(node.otherwise, scope, targets))
-                    result.append(terms.Branch(tuple(branches), otherwise))
-        return result
+                    statements.append(self._if(node, scope, targets))
+        return statements
 
     def _local(
-        self, node: tree.Local, scope: Scope, targets: Mapping[str, Target], result: list[Statement]
-    ) -> tuple[Scope, Mapping[str, Target]]:
-        name, value = node.name, scope.value(node.value)
+        self, node: tree.Local, scope: Scope, targets: Targets, statements: list[Statement]
+    ) -> tuple[Scope, Targets]:
+        """Appends the statements of a `let`, and returns the scope and the targets for the rest of its block."""
+        name = node.name
+        value = scope.value(node.value)
         if name.text in self.memory:
             raise SpecError.at(name.span, f"`{name.text}` is already memory", "to assign it, leave out `let`")
-        targets = {key: target for key, target in targets.items() if key != name.text}
+        targets = _without(targets, name)
         if name.text not in self.assigned or isinstance(value, Table):
-            return scope.having(name, _snapshot(value, node.value.span, result)), targets
-        local = Local(self.types.of(name, value))
-        result.append(Assign(local, conversion.converted(value, local.type, node.value.span)))
-        return scope.having(name, build.seen("variable", local, name.span)), {**targets, name.text: (name, local, True)}
+            return scope.with_name(name, _snapshot(value, node.value.span, statements)), targets
 
-    def _for(self, node: tree.For, scope: Scope, targets: Mapping[str, Target]) -> list[Statement]:
-        name, span = node.binder.name, node.binder.over.span
+        local = Local(self.types.declare(name, value))
+        statements.append(Assign(local, conversion.convert(value, local.type, node.value.span)))
+        targets[name.text] = Target(name, local, has_inferred_type=True)
+        return scope.with_name(name, build.seen("variable", local, name.span)), targets
+
+    def _for(self, node: tree.For, scope: Scope, targets: Targets) -> list[Statement]:
+        name = node.binder.name
+        span = node.binder.over.span
+        entries = scope.table(node.binder.over)
+
+        # The loop runs over the entries as they are when it starts, whatever its body assigns.
         before: list[Statement] = []
-        entries = sequences.table(scope.value(node.binder.over), span)
-        homes = [targets[each][1] for each in _assigned_in(node) if each in targets]
-        changed = {home.place if isinstance(home, Stored) else home for home in homes}
-        if entries.range_from is not None or any(term.reads & changed for term in sample(entries)):
-            entries = sequences.table(_snapshot(entries, span, before), span)
-        loop, body = build.loop(entries.count, span), list[Statement]()
-        scope = scope.having(name, _snapshot(entries.at(loop.counter), span, body))
-        body += self.block(node.body, scope, {key: target for key, target in targets.items() if key != name.text})
+        assigned = [targets[each].storage for each in _assigned_in(node) if each in targets]
+        changed = {each.place if isinstance(each, Stored) else each for each in assigned}
+        if entries.range_from is not None or any(term.reads & changed for term in representative_terms(entries)):
+            entries = sequences.as_table(_snapshot(entries, span, before), span)
+
+        loop = build.loop(entries.count, span)
+        body: list[Statement] = []
+        scope = scope.with_name(name, _snapshot(entries.at(loop.counter), span, body))
+        body += self.block(node.body, scope, _without(targets, name))
         return [*before, terms.Repeat(loop, body)]
 
-    def _assign(self, node: tree.Assign, scope: Scope, targets: Mapping[str, Target]) -> list[Statement]:
-        root = _root(node.target)
-        if root.text not in targets:
-            hint = did_you_mean(root.text, targets) or f"declare it with `memory {root.text} = …` or `let`"
-            raise SpecError.at(root.span, f"`{root.text}` is not memory, so it cannot be assigned", hint)
-        name, home, inferred = targets[root.text]
-        target = scope.value(node.target)
-        if isinstance(target, Table):
-            raise SpecError.at(node.target.span, f"`{root.text}` is assigned one entry at a time", "use a `for` loop")
-        assert isinstance(target, terms.Seen) and isinstance(target.value, Local | terms.Load)
+    def _while(self, node: tree.While, scope: Scope, targets: Targets) -> Statement:
+        body = self.block(node.body, scope, targets)
+        return terms.While(scope.condition(node.condition), body, node.condition.span)
+
+    def _if(self, node: tree.If, scope: Scope, targets: Targets) -> Statement:
+        branches = [(scope.condition(test), self.block(body, scope, targets)) for test, body in node.branches]
+        branches, otherwise = build.live_branches(branches, self.block(node.otherwise, scope, targets))
+        return terms.Branch(tuple(branches), otherwise)
+
+    def _assign(self, node: tree.Assign, scope: Scope, targets: Targets) -> list[Statement]:
+        name = _variable_of(node.target)
+        if name.text not in targets:
+            hint = did_you_mean(name.text, targets) or f"declare it with `memory {name.text} = …` or `let`"
+            raise SpecError.at(name.span, f"`{name.text}` is not memory, so it cannot be assigned", hint)
+        target = targets[name.text]
+        current = scope.value(node.target)
+        if isinstance(current, Table):
+            raise SpecError.at(node.target.span, f"`{name.text}` is assigned one entry at a time", "use a `for` loop")
+        assert isinstance(current, terms.Seen) and isinstance(current.value, Local | terms.Load)
+        cell = current.value
+
+        def coerce(value: Value, span: Span) -> Term:
+            if isinstance(target.storage, Stored) and not target.has_inferred_type:
+                return target.storage.coerce(value, span)
+            return self.types.coerce(target.name, value, span)
+
         span = node.value.span
-
-        def fitted(value: Value, span: Span) -> Term:
-            return (
-                home.fitted(value, span)
-                if isinstance(home, Stored) and not inferred
-                else self.types.fitted(name, value, span)
-            )
-
         if not node.operator:
-            return [Assign(target.value, single(scope.value(node.value, fitted), span))]
+            return [Assign(cell, as_term(scope.value(node.value, coerce), span))]
         before: list[Statement] = []
-        operand = single(scope.value(node.value), span)
-        operand = single(_snapshot(operand, span, before), span) if operand.random else operand
-        total = operators.arithmetic(node.operator, target, operand, node.target.span, span)
-        return [*before, Assign(target.value, fitted(total, node.span))]
+        operand = as_term(scope.value(node.value), span)
+        if operand.random:
+            operand = _snapshot_term(operand, before)
+        result = operators.arithmetic(node.operator, current, operand, node.target.span, span)
+        return [*before, Assign(cell, coerce(result, node.span))]
+
+
+def _without(targets: Targets, hidden: tree.Name) -> dict[str, Target]:
+    return {name: target for name, target in targets.items() if name != hidden.text}
 
 
 def _assigned_in(node: tree.Node) -> set[str]:
-    return {_root(each.target).text for each in node.descendants() if isinstance(each, tree.Assign)}
+    return {_variable_of(each.target).text for each in node.descendants() if isinstance(each, tree.Assign)}
 
 
-def _root(target: tree.Node) -> tree.Name:
-    return _root(target.table) if isinstance(target, tree.Index) else target  # type: ignore[return-value]
+def _variable_of(target: tree.Node) -> tree.Name:
+    """Returns the `x` of a target `x` or `x[i][j]`."""
+    while isinstance(target, tree.Index):
+        target = target.table
+    assert isinstance(target, tree.Name)
+    return target
+
+
+def _is_mutable(value: Value) -> bool:
+    return any(not term.reads.isdisjoint({"memory", "variable"}) for term in representative_terms(value))
 
 
 def _snapshot(value: Value, span: Span, statements: list[Statement]) -> Value:
-    """A value that later assignments do not change. A distribution is drawn from."""
-    changes = any(not term.reads.isdisjoint({"memory", "variable"}) for term in sample(value))
+    """Returns a copy of a value that later assignments do not change, and appends the statements that make it."""
     if isinstance(value, Term):
-        if not (changes or value.random or value.size > 8):
-            return value
-        statements.append(Assign(local := build.named(value), value))
-        return local
-    if not changes:
+        return _snapshot_term(value, statements)
+    if not _is_mutable(value):
         return value
     if value.range_from is not None:
-        first, count = (single(_snapshot(each, span, statements), span) for each in (value.range_from, value.count))
-        last = value.at(Local(INT)).bounds[1]  # type: ignore[union-attr]
-        return Table(
-            count, lambda at: terms.Op(INT, "+", (first, at), bounds=(first.bounds[0], last)), range_from=first
-        )
-    items = value.items() if value.count.bounds[1] <= 64 else None
+        first = _snapshot_term(value.range_from, statements)
+        count = _snapshot_term(value.count, statements)
+        bounds = (first.bounds[0], as_term(value.at(Local(INT)), span).bounds[1])
+        return Table(count, lambda position: terms.Op(INT, "+", (first, position), bounds=bounds), range_from=first)
+
+    items = value.items() if value.count.bounds[1] <= _LONGEST_COPIED_LIST else None
     if items is None:
-        message = "this list depends on memory, and can be copied only if it has a fixed length of up to 64"
-        raise SpecError.at(span, message, "read its entries by their indices instead")
+        message = "this list depends on memory, and can be copied only if it has a fixed length of up to "
+        raise SpecError.at(span, f"{message}{_LONGEST_COPIED_LIST}", "read its entries by their indices instead")
     copy = sequences.of_items([_snapshot(item, span, statements) for item in items], span)
-    return replace(copy, low=single(_snapshot(value.low, span, statements), span), keys=value.keys)
+    return replace(copy, low=_snapshot_term(value.low, statements), keys=value.keys)
+
+
+def _snapshot_term(term: Term, statements: list[Statement]) -> Term:
+    """Copies a term into a local, unless it is small and cannot change. A distribution is drawn from."""
+    if not (_is_mutable(term) or term.random or term.size > _LARGEST_REPEATED_TERM):
+        return term
+    local = build.new_local(term)
+    statements.append(Assign(local, term))
+    return local

@@ -1,5 +1,6 @@
-"""Variables that occupy cells: state and chance variables, and programs' memory."""
+"""Declares the variables that occupy cells, which are state variables, chance variables and programs' memory."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -19,24 +20,36 @@ from gamelang.support.errors import Span, SpecError
 
 @dataclass(eq=False)
 class Stored:
+    """A variable, or an array of them, and the cells that hold it.
+
+    Attributes:
+        name: Its name.
+        axes: What each of its indices runs over.
+        place: Its cells, in row-major order.
+        ends: The ends of its range, if it is an integer with a declared one.
+    """
+
     name: str
     axes: Sequence[Axis]
     place: Place
-    ends: tuple[Term, Term] | None = None  # of an integer with a declared range
+    ends: tuple[Term, Term] | None = None
 
     def cell(self, positions: Sequence[Term], row: Term = terms.ZERO) -> terms.Load:
+        """Returns the cell of one entry. `row` is an offset, which picks the current state or the next."""
         return build.load(self.place, build.op("+", row, sequences.flat_position(self.axes, positions)))
 
     def cell_names(self) -> list[str]:
+        """Returns the name of each cell, such as `backlog[2]`."""
         indices = product(*(axis.names() for axis in self.axes))
         return [self.name + "".join(f"[{format_label(index)}]" for index in each) for each in indices]
 
     def first_value(self) -> Term:
+        """Returns the default start value: the low end of the range, false or the first label."""
         return self.ends[0] if self.ends else build.zero(self.place.type)
 
-    def fitted(self, value: Value, span: Span) -> Term:
-        """A value, or a distribution, that this variable can hold."""
-        term = conversion.converted(sequences.single(value, span), self.place.type, span)
+    def coerce(self, value: Value, span: Span) -> Term:
+        """Converts a value or a distribution to the variable's type, with a run-time check of its range."""
+        term = conversion.convert(sequences.as_term(value, span), self.place.type, span)
         if self.ends is None:
             return term
         low, high = self.ends
@@ -44,50 +57,58 @@ class Stored:
         def message(value: Term) -> tuple[str | Term, ...]:
             return f"`{self.name}` would be ", value, ", outside its range ", low, "..", high
 
-        return build.mapped(term, lambda value: conversion.within(value, low, high, span, message))
+        return build.map_values(term, lambda value: conversion.check_range(value, low, high, span, message))
 
 
-def stored(area: str, name: tree.Name, axes: Sequence[Axis], kind: Type, ends: tuple[Term, Term] | None) -> Stored:
-    size = 1
-    for axis in axes:
-        size *= axis.capacity
+def allocate(area: str, name: tree.Name, axes: Sequence[Axis], kind: Type, ends: tuple[Term, Term] | None) -> Stored:
+    """Creates a variable with cells in an area. `lay_out` later decides where in the area they are."""
+    size = math.prod(axis.capacity for axis in axes)
     if size > limits.limit("memory"):
-        raise SpecError.at(
-            name.span, f"`{name.text}` has {limits.format_count(size)} entries", limits.how_to_raise("memory")
-        )
+        message = f"`{name.text}` has {limits.format_count(size)} entries"
+        raise SpecError.at(name.span, message, limits.how_to_raise("memory"))
     bounds = (ends[0].bounds[0], ends[1].bounds[1]) if ends else terms.bounds_of(kind)
     return Stored(name.text, axes, Place(area, name.text, kind, size, bounds), ends)
 
 
 def lay_out(places: Sequence[Place], first: int = 0) -> int:
-    """Gives each place its base, and returns where the last one ends."""
+    """Puts places one after another from the cell `first`, and returns where the last one ends."""
+    end = first
     for place in places:
-        place.base, first = first, first + place.size
-    return first
+        place.base = end
+        end += place.size
+    return end
 
 
 def declared_type(variable: tree.Variable, scope: Scope) -> tuple[Type, tuple[Term, Term] | None]:
-    """The type after the colon of a declaration, and the ends if it is a range."""
+    """Returns the type after the colon of a declaration, and its two ends if it is a range."""
     assert variable.domain is not None
-    match tuple(_spelt_out(node, scope) for node in variable.domain):
+    match tuple(_expand_named_range(node, scope) for node in variable.domain):
         case (tree.Name(text="bool"),):
             return BOOL, None
-        case (tree.Range(low=low, high=tree.Node() as high) as node,):
+        case (tree.Range(high=tree.Node() as high_node) as node,):
             ranges.refuse_decimal_ends(node)
-            ends = [conversion.converted(scope.term(end), INT, end.span) for end in (low, high)]
-            for at, end in enumerate((low, high)):
-                if not ends[at].reads or any(getattr(read, "area", "") != "parameters" for read in ends[at].reads):
-                    ends[at] = terms.integer(scope.whole_constant(end, "the end of a range"))
-            if ends[0].bounds[0] > ends[1].bounds[1]:
-                raise SpecError.at(node.span, f"the range {ends[0].bounds[0]}..{ends[1].bounds[1]} is empty")
-            return INT, (ends[0], ends[1])
+            low = scope.integer(node.low)
+            high = scope.integer(high_node)
+            if not _depends_on_parameters_alone(low):
+                low = terms.integer(scope.integer_constant(node.low, "the end of a range"))
+            if not _depends_on_parameters_alone(high):
+                high = terms.integer(scope.integer_constant(high_node, "the end of a range"))
+            if low.bounds[0] > high.bounds[1]:
+                raise SpecError.at(node.span, f"the range {low.bounds[0]}..{high.bounds[1]} is empty")
+            return INT, (low, high)
     return Labels(declared_labels(variable.domain, scope), f"a value of `{variable.name.text}`"), None
 
 
+def _depends_on_parameters_alone(term: Term) -> bool:
+    """Returns whether a term varies between the members of a family, and in no other way."""
+    return bool(term.reads) and all(isinstance(read, Place) and read.area == "parameters" for read in term.reads)
+
+
 def declared_labels(nodes: Sequence[tree.Node], scope: Scope) -> tuple[Label, ...]:
+    """Returns the labels that a declaration lists, with its ranges spelt out. None may be repeated."""
     labels: dict[Label, None] = {}
     for node in nodes:
-        for label in _labels(_spelt_out(node, scope), scope):
+        for label in _labels(_expand_named_range(node, scope), scope):
             if label in labels:
                 raise SpecError.at(node.span, f"`{label}` is listed twice")
             labels[label] = None
@@ -96,41 +117,52 @@ def declared_labels(nodes: Sequence[tree.Node], scope: Scope) -> tuple[Label, ..
     return tuple(labels)
 
 
-def _spelt_out(node: tree.Node, scope: Scope) -> tree.Node:
-    """The range that a name stands for, after `let band = 1..channels`."""
+def _expand_named_range(node: tree.Node, scope: Scope) -> tree.Node:
+    """Returns the range that a name stands for, after `let band = 1..channels`; else the node."""
     definition = scope.module.values.get(node.text) if isinstance(node, tree.Name) else None
     return definition.value if definition and isinstance(definition.value, tree.Range) else node
 
 
 def _labels(node: tree.Node, scope: Scope) -> Sequence[Label]:
+    """Returns the labels of one item of a declaration: a name, quoted text, an integer or a range."""
     match node:
         case tree.Literal(value=str() as text):
             return [text]
         case tree.Name(text=text):
-            if text in RESERVED or text in scope.module.values or text in scope.world.names():
+            if text in RESERVED or text in scope.module.values or text in scope.resolver.names():
                 meaning = "built in" if text in RESERVED else "also the name of a variable, param or let"
                 raise SpecError.at(node.span, f"the label `{text}` is ambiguous: it is {meaning}", f'write "{text}"')
             return [text]
-        case tree.Arithmetic(operands=operands) if (
-            " " not in node.span.text
-            and all(isinstance(each, tree.Name | tree.Literal) for each in operands)
-            and any(isinstance(each, tree.Name) and each.text not in scope.module.values for each in operands)
-        ):
+        case tree.Arithmetic() if _looks_like_one_word(node, scope):
             raise SpecError.at(node.span, "a label that is not a name needs quotes", f'write "{node.span.text}"')
         case tree.Range(low=low, high=tree.Node() as high):
             ranges.refuse_decimal_ends(node)
-            first, last = (scope.whole_constant(end, "the end of a range") for end in (low, high))
+            first = scope.integer_constant(low, "the end of a range")
+            last = scope.integer_constant(high, "the end of a range")
             if last - first >= limits.limit("actions"):
                 size = limits.format_count(last - first + 1)
                 raise SpecError.at(node.span, f"this range has {size} labels", limits.how_to_raise("actions"))
             return range(first, last + 1)
-    return [scope.whole_constant(node, "a label")]
+    return [scope.integer_constant(node, "a label")]
 
 
-def invented_labels(node: tree.Node, scope: Scope, inside: bool = False) -> list[str]:
-    """The undeclared names among the values of a signal or a category, which are labels of its own."""
+def _looks_like_one_word(node: tree.Arithmetic, scope: Scope) -> bool:
+    """Returns whether arithmetic such as `go-left` was probably meant as a label."""
+    if " " in node.span.text or not all(isinstance(each, tree.Name | tree.Literal) for each in node.operands):
+        return False
+    return any(isinstance(each, tree.Name) and each.text not in scope.module.values for each in node.operands)
+
+
+def implicit_labels(node: tree.Node, scope: Scope, is_branch: bool = False) -> list[str]:
+    """Returns the undeclared names among the values of a signal or a category, which are its own new labels.
+
+    Args:
+        node: The expression.
+        scope: Its scope.
+        is_branch: Whether it is one of several alternatives. An unknown name that stands alone is a mistake instead.
+    """
     match node:
-        case tree.Name() if inside and scope.find(node) is None:
+        case tree.Name() if is_branch and scope.find(node) is None:
             return [node.text]
         case tree.Conditional():
             parts = [*(value for _, value in node.branches), node.otherwise]
@@ -141,7 +173,7 @@ def invented_labels(node: tree.Node, scope: Scope, inside: bool = False) -> list
         case tree.Index(table=tree.List() as entries):
             parts = list(entries.items)
         case tree.List():
-            parts = [item for item in node.items if inside or isinstance(item, tree.List)]
+            parts = [item for item in node.items if is_branch or isinstance(item, tree.List)]
         case _:
             parts = []
-    return [label for part in parts for label in invented_labels(part, scope, inside=True)]
+    return [label for part in parts for label in implicit_labels(part, scope, is_branch=True)]

@@ -1,1 +1,1 @@
-"""The intermediate representation: typed scalar terms, their constructors and constant folding."""
+"""The intermediate representation: typed scalar terms, their constructors and constant folding. Start with `terms`."""

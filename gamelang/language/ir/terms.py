@@ -1,12 +1,13 @@
-"""The checked form of expressions and statements: scalar, typed, and with every run-time error spelt out as a `Fail`.
+"""Terms and statements: the checked form of source, which is all that constant folding and code generation know.
 
-Tables, tuples, names, history and the game itself have all been turned into these few forms, which are all that the
-constant folder and the code generator know.
+A term is scalar and typed, and every run-time error in it is spelt out as a `Fail`. The checker reduces tables,
+tuples, names, history and the game itself to these few forms. Make terms with `build`, which folds constants.
 """
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,20 +18,34 @@ from gamelang.support.errors import Span
 Bounds = tuple[float, float]
 UNBOUNDED = (-math.inf, math.inf)
 MOST_SHOWN = 4  # values in the message of one `Fail`
-_HEAVY_SIZE = 200
+_HEAVY_SIZE = 200  # nodes, past which a term is shared instead of copied
 
 
 def bounds_of(kind: Type) -> Bounds:
-    return (0, len(kind.values) - 1) if isinstance(kind, Labels) else (0, 1) if kind is BOOL else UNBOUNDED
+    """Returns the least and the greatest run-time value of a type."""
+    if isinstance(kind, Labels):
+        return 0, len(kind.values) - 1
+    return (0, 1) if kind is BOOL else UNBOUNDED
 
 
 @dataclass(eq=False, repr=False)
 class Term:
+    """The base of all terms. Terms are compared by identity.
+
+    Attributes:
+        type: The type of the value.
+        bounds: The least and the greatest that the value can be, unless it is a real.
+        reads: What the value depends on: places, free locals, and the names of inputs and of `Seen` marks. A term that
+            reads nothing is a constant.
+        size: The number of nodes, counting a shared part once for each use.
+        random: Whether the term is a distribution over `type`.
+    """
+
     type: Type
-    bounds: Bounds = field(default=UNBOUNDED, kw_only=True)  # of an integer's value
-    reads: frozenset[Any] = field(init=False)  # names of inputs, places and free locals; none means a constant
+    bounds: Bounds = field(default=UNBOUNDED, kw_only=True)
+    reads: frozenset[Any] = field(init=False)
     size: int = field(init=False)
-    random: bool = field(init=False)  # a distribution over `type`
+    random: bool = field(init=False)
 
     def __post_init__(self) -> None:
         parts = self.parts()
@@ -41,21 +56,27 @@ class Term:
             self.bounds = bounds_of(self.type)
 
     def parts(self) -> Sequence["Term"]:
+        """Returns the terms directly under this one."""
         return ()
 
     def sources(self) -> Iterable[Any]:
+        """Returns what this term itself reads, apart from its parts."""
         return ()
 
     def binds(self) -> Iterable["Local"]:
+        """Returns the locals that this term gives values to."""
         return ()
 
     @property
     def heavy(self) -> bool:
+        """Whether the term is too large to copy to each of its uses."""
         return self.size > _HEAVY_SIZE
 
 
 @dataclass(eq=False, repr=False)
 class Const(Term):
+    """A constant. A real is held as an exact fraction, and a label as its position."""
+
     value: Number
     span: Span | None = None
 
@@ -67,13 +88,15 @@ class Const(Term):
 
 @dataclass(eq=False, repr=False)
 class Local(Term):
+    """A variable that gets its value from a `Let`, a loop, a call or an assignment."""
+
     def sources(self) -> Iterable[Any]:
         return (self,)
 
 
 @dataclass(eq=False, repr=False)
 class Input(Term):
-    """Something that the surrounding routine supplies, such as the state's index."""
+    """A value that the surrounding routine supplies, such as the state's index."""
 
     name: str
 
@@ -83,7 +106,16 @@ class Input(Term):
 
 @dataclass(eq=False)
 class Place:
-    """Consecutive 8-byte cells in one of a routine's areas, such as "memory" or "chance"."""
+    """Consecutive 8-byte cells in one of the arrays, or areas, that a routine is given.
+
+    Attributes:
+        area: The name of the array, such as "memory" or "states".
+        name: The name of the variable that the cells hold.
+        type: The type of each cell.
+        size: The number of cells.
+        bounds: The least and the greatest value of a cell.
+        base: The position of the first cell in the area.
+    """
 
     area: str
     name: str
@@ -95,6 +127,8 @@ class Place:
 
 @dataclass(eq=False, repr=False)
 class Load(Term):
+    """The cell at an offset within a place."""
+
     place: Place
     offset: Term
 
@@ -119,7 +153,10 @@ class Lookup(Term):
 
 @dataclass(eq=False, repr=False)
 class Seen(Term):
-    """Marks where the source reads something that is not available everywhere, such as the other's action."""
+    """Marks where the source reads something that is not available everywhere, such as the other's action.
+
+    It evaluates to `value`. The checker searches for `what` to refuse the read, or to learn what a program observes.
+    """
 
     what: str
     value: Term
@@ -134,7 +171,7 @@ class Seen(Term):
 
 @dataclass(eq=False, repr=False)
 class Op(Term):
-    """A primitive on operands of one type. With a span, it can fail there: by overflow, or on NaN."""
+    """A primitive operation on operands of one type. If it has a span, it can fail there by overflow or on NaN."""
 
     name: str
     operands: tuple[Term, ...]
@@ -146,16 +183,18 @@ class Op(Term):
 
 @dataclass(eq=False, repr=False)
 class If(Term):
+    """The value of the first branch whose condition holds, or else `otherwise`."""
+
     branches: tuple[tuple[Term, Term], ...]
     otherwise: Term
 
     def parts(self) -> Sequence[Term]:
-        return [*(part for branch in self.branches for part in branch), self.otherwise]
+        return [*chain.from_iterable(self.branches), self.otherwise]
 
 
 @dataclass(eq=False, repr=False)
 class Let(Term):
-    """Where `value` is a distribution, this is the distribution of `body`."""
+    """`body`, with `local` set to `value`. If `value` is a distribution, `local` is a draw from it."""
 
     local: Local
     value: Term
@@ -170,7 +209,7 @@ class Let(Term):
 
 @dataclass(eq=False, repr=False)
 class InState(Term):
-    """`body` as it is in another state."""
+    """The value of `body` with the input "state" set to `state`."""
 
     state: Term
     body: Term
@@ -181,7 +220,7 @@ class InState(Term):
 
 @dataclass(eq=False, repr=False)
 class Fail(Term):
-    """An error, whose message is text with values in between."""
+    """A run-time error. Its message is pieces of text, and terms whose values are shown between them."""
 
     span: Span
     message: tuple[str | Term, ...]
@@ -193,7 +232,7 @@ class Fail(Term):
 
 @dataclass(eq=False, repr=False)
 class Warn(Term):
-    """True, with a warning."""
+    """Evaluates to true, and records a warning."""
 
     span: Span
     message: str
@@ -204,6 +243,8 @@ class Warn(Term):
 
 @dataclass(eq=False)
 class Function:
+    """A function of the generated code, made from a `let` that is recursive or too large to copy."""
+
     span: Span
     parameters: tuple[Local, ...]
     type: Type = NEVER
@@ -211,15 +252,19 @@ class Function:
     recursive: bool = False
 
     def reads(self) -> frozenset[Any]:
-        """What a call reads. A function that is still being checked stands in for what it will turn out to read."""
+        """Returns what a call reads. A function that is still being checked stands for whatever it will read."""
         if self.body is None:
             return frozenset({self})
-        own = self.body.reads.difference(self.parameters, {self})
-        return frozenset().union(*(each.reads() if isinstance(each, Function) else {each} for each in own))
+        reads: set[Any] = set()
+        for read in self.body.reads.difference(self.parameters, {self}):
+            reads |= read.reads() if isinstance(read, Function) else {read}
+        return frozenset(reads)
 
 
 @dataclass(eq=False, repr=False)
 class Apply(Term):
+    """A call of a `Function`."""
+
     function: Function
     arguments: tuple[Term, ...]
     span: Span
@@ -233,7 +278,7 @@ class Apply(Term):
 
 @dataclass(eq=False)
 class Loop:
-    """`counter` runs from 0 to `count` - 1, skipping where `condition` fails."""
+    """A loop in which `counter` runs from 0 to `count` - 1, skipping the rounds where `condition` is false."""
 
     counter: Local
     count: Term
@@ -243,6 +288,8 @@ class Loop:
 
 @dataclass(eq=False, repr=False)
 class Looping(Term):
+    """The base of terms that evaluate a key and a value in each round of nested loops, outermost first."""
+
     loops: tuple[Loop, ...]
     key: Term
     value: Term
@@ -262,47 +309,59 @@ class Looping(Term):
 
 @dataclass(eq=False, repr=False)
 class Reduce(Looping):
-    """sum, any, all or hash of the values; or the key of the first greatest (argmax) or least (argmin)."""
+    """The "sum", "any", "all" or "hash" of the values, or the key of the first "argmax" or "argmin"."""
 
     operation: str
 
 
 class Distribution:
-    pass
+    """Marks the kinds of term that are distributions."""
 
 
 @dataclass(eq=False, repr=False)
 class Lottery(Term, Distribution):
+    """A distribution over a fixed number of values."""
+
     chances: tuple[tuple[Term, Term], ...]  # a value and its probability; they are known to make a distribution
 
     def parts(self) -> Sequence[Term]:
-        return [part for chance in self.chances for part in chance]
+        return list(chain.from_iterable(self.chances))
 
 
 @dataclass(eq=False, repr=False)
 class Weighted(Looping, Distribution):
-    """Keys with probabilities in proportion to the values ("weighted"), to their exponentials ("softmax"), or equal."""
+    """A distribution over the keys.
+
+    By `rule`, the probabilities are in proportion to the values ("weighted"), in proportion to their exponentials
+    ("softmax"), or equal ("uniform").
+    """
 
     rule: str
 
 
-# Statements. Assigning a distribution draws from it.
+# Statements
 
 
 @dataclass(eq=False)
 class Assign:
+    """Stores a value. If the value is a distribution, stores a draw from it."""
+
     target: Local | Load
     value: Term
 
 
 @dataclass(eq=False)
 class Repeat:
+    """Runs the body once for each round of a loop."""
+
     loop: Loop
     body: "Block"
 
 
 @dataclass(eq=False)
 class While:
+    """Runs the body for as long as the condition holds."""
+
     condition: Term
     body: "Block"
     span: Span
@@ -310,6 +369,8 @@ class While:
 
 @dataclass(eq=False)
 class Branch:
+    """Runs the block of the first branch whose condition holds, or else `otherwise`."""
+
     branches: tuple[tuple[Term, "Block"], ...]
     otherwise: "Block"
 
@@ -319,30 +380,37 @@ Block = Sequence[Statement]
 
 
 def integer(value: int) -> Const:
+    """Returns an integer constant."""
     return Const(INT, value)
 
 
-TRUE, FALSE, ZERO, ONE = Const(BOOL, True), Const(BOOL, False), integer(0), integer(1)
+TRUE = Const(BOOL, True)
+FALSE = Const(BOOL, False)
+ZERO = integer(0)
+ONE = integer(1)
 
 
-def subterms(each: Term) -> Sequence[Term]:
-    """A term's parts, and the body of what it calls."""
-    return [*each.parts(), each.function.body] if isinstance(each, Apply) and each.function.body else each.parts()
+def subterms(term: Term) -> Sequence[Term]:
+    """Returns a term's parts and, for a call, the body of the function."""
+    if isinstance(term, Apply) and term.function.body:
+        return [*term.parts(), term.function.body]
+    return term.parts()
 
 
 def walk(*roots: Term) -> Iterator[Term]:
-    """Each term under the roots, once, in source order."""
-    seen, pending = set(), list(reversed(roots))
+    """Yields the roots and each term under them, once, in source order."""
+    visited = set()
+    pending = list(reversed(roots))
     while pending:
-        each = pending.pop()
-        if each not in seen:
-            seen.add(each)
-            yield each
-            pending += reversed(subterms(each))
+        term = pending.pop()
+        if term not in visited:
+            visited.add(term)
+            yield term
+            pending += reversed(subterms(term))
 
 
 def assignments(block: Block, guards: tuple[Term, ...] = ()) -> Iterator[tuple[Assign, tuple[Term, ...]]]:
-    """Each assignment, with the terms that decide whether it runs."""
+    """Yields each assignment of a block, with its guards: the terms that decide whether it runs."""
     for statement in block:
         match statement:
             case Assign():
@@ -353,11 +421,13 @@ def assignments(block: Block, guards: tuple[Term, ...] = ()) -> Iterator[tuple[A
                 yield from assignments(body, (*guards, condition))
             case Branch(branches, otherwise):
                 conditions = tuple(condition for condition, _ in branches)
-                for body in [*(body for _, body in branches), otherwise]:
+                for _, body in branches:
                     yield from assignments(body, guards + conditions)
+                yield from assignments(otherwise, guards + conditions)
 
 
 def terms_of(block: Block) -> Iterator[Term]:
+    """Yields the outermost terms that a block evaluates, in source order."""
     for statement in block:
         match statement:
             case Assign(target, value):

@@ -1,4 +1,4 @@
-"""The types of scalar values."""
+"""The types of scalar values: bools, integers, reals and labels."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -12,6 +12,8 @@ Number = bool | int | Fraction | float
 
 
 class Kind(Enum):
+    """The types other than labels. Each value is how messages describe the type."""
+
     BOOL = "true or false"
     INT = "an integer"
     REAL = "a number"
@@ -26,23 +28,31 @@ BOOL, INT, REAL, NEVER = Kind
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """One of several labels. At run time it is its position among them."""
+    """The type of a value that is one of several labels. At run time the value is its position among them.
+
+    Attributes:
+        values: The labels, each text or an integer.
+        role: How messages describe one of them, such as "an action of `row`". Empty unless they were declared together.
+        written_out: Whether each stands in the source as a value, so that each must make sense where the value is used.
+    """
 
     values: tuple[Label, ...]
-    role: str = ""  # what one of them is, where they were declared together: "an action of `row`"
-    written_out: bool = False  # every one stands in the source as a value, so each must make sense where it is used
+    role: str = ""
+    written_out: bool = False
 
     @cached_property
     def position(self) -> dict[Label, int]:
+        """The position of each label."""
         return {value: index for index, value in enumerate(self.values)}
 
     @cached_property
     def integers(self) -> list[int]:
+        """The labels that are integers."""
         return [value for value in self.values if isinstance(value, int)]
 
     @cached_property
     def numeric(self) -> bool:
-        """Whether these index by value: integers, apart from the `pass` of a player without actions."""
+        """Whether the labels are all integers, apart from the `pass` of a player without actions."""
         return bool(self.integers) and len(self.integers) + (PASS in self.position) == len(self.values)
 
     def __str__(self) -> str:
@@ -52,16 +62,19 @@ class Labels:
 Type = Kind | Labels
 
 
-def same(first: Type, second: Type) -> bool:
-    return first is second or (
-        isinstance(first, Labels) and isinstance(second, Labels) and first.values == second.values
-    )
+def same_type(first: Type, second: Type) -> bool:
+    """Returns whether two types have the same values in the same order."""
+    if isinstance(first, Labels) and isinstance(second, Labels):
+        return first is second or first.values == second.values
+    return first is second
 
 
-def joined(first: Type, second: Type) -> Type | None:
-    """The narrowest type that holds both, if there is one."""
-    if first is NEVER or second is NEVER or same(first, second):
-        return second if first is NEVER else first
+def join(first: Type, second: Type) -> Type | None:
+    """Returns the narrowest type that holds the values of both types, or None if there is none."""
+    if first is NEVER:
+        return second
+    if second is NEVER or same_type(first, second):
+        return first
     if isinstance(first, Labels) and isinstance(second, Labels):
         if second.role and not first.role and first.position.keys() <= second.position.keys():
             return second  # any other join keeps the order, so that widening again and again comes to an end
@@ -73,7 +86,7 @@ def joined(first: Type, second: Type) -> Type | None:
 
 
 def format_value(value: Number, kind: Type) -> str:
-    """A run-time value in the user's words."""
+    """Formats a run-time value for a message. A label is shown by its name, not its position."""
     if isinstance(kind, Labels):
         return format_label(kind.values[int(value)])
     if kind is BOOL:

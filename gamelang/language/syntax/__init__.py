@@ -1,1 +1,1 @@
-"""Text to a tree with spans."""
+"""Parses .game text into a syntax tree. Start with `parser`; the grammar is grammar/game.lark."""

@@ -1,7 +1,11 @@
-"""Makes tree nodes as the parser reduces rules. Each method is named after a rule of the grammar."""
+"""Builds the syntax tree while Lark parses.
+
+Lark calls the method of `TreeBuilder` that is named after each rule of grammar/game.lark that it reduces. An optional
+part of a rule that is absent arrives as None.
+"""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import wraps
@@ -14,53 +18,66 @@ from gamelang.support import limits
 from gamelang.support.errors import Source, Span, SpecError
 
 DEEPEST_NESTING = 200
+_LONGEST_NUMBER = 4000  # characters; Python refuses to read much longer integers
+_MOST_DIGITS_OF_A_COUNT = 18  # so that it fits in 64 bits
+_BITS_PER_DIGIT = 3.33
 _PUNCTUATION = frozenset("()[]{},:") | {"->", "|", ".."}
 
 
 class Group(NamedTuple):
-    """Several nodes that are not a node together."""
+    """The parts of a helper rule, such as a bracketed list, which the enclosing rule receives as a tuple."""
 
     span: Span
     items: tuple[Any, ...]
 
 
 def rule(build: Callable[..., Any]) -> Callable[["TreeBuilder", list[Any]], Any]:
-    """Calls `build` with the rule's span and its parts, less the punctuation."""
+    """Decorates a method so that it receives the rule's span and then its parts, without the punctuation."""
 
     @wraps(build)
     def reduce(self: "TreeBuilder", children: list[Any]) -> Any:
         present = [child for child in children if child is not None]
         span = self.span_of(present[0]).to(self.span_of(present[-1]))
-        parts = [
-            child.items if isinstance(child, Group) else child
-            for child in children
-            if not (isinstance(child, Token) and child.value in _PUNCTUATION)
-        ]
+        parts = []
+        for child in children:
+            if isinstance(child, Group):
+                parts.append(child.items)
+            elif not (isinstance(child, Token) and child.value in _PUNCTUATION):
+                parts.append(child)
+
         result = build(self, span, *parts)
         if isinstance(result, tree.Node):
-            result.depth = 1 + max((child.depth for child in result.children()), default=0)
-            if result.depth > DEEPEST_NESTING:
-                raise SpecError.at(
-                    span, f"this is nested more than {DEEPEST_NESTING} deep", "name its parts with `let`"
-                )
+            _record_depth(result, span)
         return result
 
     return reduce
 
 
+def _record_depth(node: tree.Node, span: Span) -> None:
+    node.depth = 1 + max((child.depth for child in node.children()), default=0)
+    if node.depth > DEEPEST_NESTING:
+        raise SpecError.at(span, f"this is nested more than {DEEPEST_NESTING} deep", "name its parts with `let`")
+
+
 class TreeBuilder:
+    """Lark's transformer, with a method for each rule. The parser sets `source` before each parse."""
+
     source: Source
 
     def span_of(self, part: Any) -> Span:
-        return Span(self.source, part.start_pos or 0, part.end_pos or 0) if isinstance(part, Token) else part.span
+        """Returns the span of a token, a node or a group."""
+        if isinstance(part, Token):
+            return Span(self.source, part.start_pos or 0, part.end_pos or 0)
+        return part.span
 
     def word(self, token: Token) -> tree.Name:
+        """Returns a token as a name. Quoted text loses its quotes, and its escapes are decoded."""
         span = self.span_of(token)
         if token.type != "TEXT":
             return tree.Name(span, token.value)
         try:
             text = json.loads(token, strict=False)
-            text.encode()
+            text.encode()  # refuses half of a surrogate pair
         except ValueError:
             raise SpecError.at(span, "this text has a bad escape", "write a backslash as \\\\") from None
         return tree.Name(span, text)
@@ -73,7 +90,7 @@ class TreeBuilder:
 
     @rule
     def first_members(self, span: Span, family: tree.Node, count: Token) -> tree.Node:
-        if not count.isdigit() or len(count) > 18 or int(count) == 0:
+        if not count.isdigit() or len(count) > _MOST_DIGITS_OF_A_COUNT or int(count) == 0:
             raise SpecError.at(self.span_of(count), "the number of members must be a positive integer")
         return tree.FirstMembers(span, family, int(count))
 
@@ -85,7 +102,8 @@ class TreeBuilder:
 
     @rule
     def pair(self, span: Span, first: Any, *rest: Any) -> Group:
-        return Group(span, (self.word(first) if isinstance(first, Token) else first, rest[-1]))
+        key = self.word(first) if isinstance(first, Token) else first
+        return Group(span, (key, rest[-1]))
 
     # Declarations
 
@@ -104,18 +122,24 @@ class TreeBuilder:
     reward = param
 
     @rule
-    def chance(self, span: Span, keyword: Token, name: Token, indices: Any, _: Token, value: tree.Node) -> tree.Node:
-        if indices is not None and not (indices and isinstance(indices[0], tree.Binder)):
-            return tree.Definition(span, self.word(name), keyword.value, value, formals=indices)
-        return tree.Definition(span, self.word(name), keyword.value, value, indices or ())
+    def chance(self, span: Span, keyword: Token, name: Token, brackets: Any, _: Token, value: tree.Node) -> tree.Node:
+        # The brackets hold indices, as in `x[i in 1..3]`, or a function's parameters, as in `f(a, b)`.
+        if brackets is None:
+            return tree.Definition(span, self.word(name), keyword.value, value)
+        if brackets and isinstance(brackets[0], tree.Binder):
+            return tree.Definition(span, self.word(name), keyword.value, value, indices=brackets)
+        return tree.Definition(span, self.word(name), keyword.value, value, formals=brackets)
 
-    transition = let = chance
+    transition = chance
+    let = chance
 
     @rule
     def setting(self, span: Span, keyword: Token, _: Token, value: tree.Node) -> tree.Node:
         return tree.Definition(span, self.word(keyword), keyword.value, value)
 
-    output = rule(lambda self, span, keyword, value: tree.Definition(span, self.word(keyword), keyword.value, value))
+    @rule
+    def output(self, span: Span, keyword: Token, value: tree.Node) -> tree.Node:
+        return tree.Definition(span, self.word(keyword), keyword.value, value)
 
     @rule
     def actions(self, span: Span, _: Token, name: Token, labels: Any, *guard: Any) -> tree.Node:
@@ -128,7 +152,8 @@ class TreeBuilder:
     @rule
     def memory(self, span: Span, _: Token, name: Token, indices: Any, *rest: Any) -> tree.Node:
         *_domain, domain, _equals, start, _each, each = rest
-        return tree.Variable(span, self.word(name), indices or (), domain, start, each and self.word(each))
+        lifetime = self.word(each) if each else None
+        return tree.Variable(span, self.word(name), indices or (), domain, start, lifetime)
 
     @rule
     def binder(self, span: Span, name: Token, _: Token, over: tree.Node) -> tree.Node:
@@ -137,7 +162,8 @@ class TreeBuilder:
     @rule
     def program(self, span: Span, kind: Token, name: Token, parameters: Any, *rest: Any) -> tree.Node:
         _, player, members = rest
-        return tree.Program(span, self.word(name), kind.value, parameters or (), player and self.word(player), members)
+        player_name = self.word(player) if player else None
+        return tree.Program(span, self.word(name), kind.value, parameters or (), player_name, members)
 
     @rule
     def parameter(self, span: Span, name: Token, _in: Any, over: Any, _equals: Any, default: Any) -> tree.Node:
@@ -175,8 +201,8 @@ class TreeBuilder:
 
     @rule
     def if_(self, span: Span, *parts: Any) -> tree.Node:
-        *branches, otherwise = _without_tokens(parts[:-2] + parts[-1:])
-        return tree.If(span, _pairs(branches), otherwise or ())
+        *branches, _else, otherwise = parts
+        return tree.If(span, _pairs(_without_tokens(branches)), otherwise or ())
 
     # Expressions
 
@@ -185,9 +211,9 @@ class TreeBuilder:
         *branches, otherwise = _without_tokens(parts)
         return tree.Conditional(span, _pairs(branches), otherwise)
 
-    logic = rule(lambda self, span, *parts: tree.Logic(span, parts[::2], tuple(map(str, parts[1::2]))))
-    compare = rule(lambda self, span, *parts: tree.Comparison(span, parts[::2], tuple(map(str, parts[1::2]))))
-    arithmetic = rule(lambda self, span, *parts: tree.Arithmetic(span, parts[::2], tuple(map(str, parts[1::2]))))
+    logic = rule(lambda self, span, *parts: _chain(tree.Logic, span, parts))
+    compare = rule(lambda self, span, *parts: _chain(tree.Comparison, span, parts))
+    arithmetic = rule(lambda self, span, *parts: _chain(tree.Arithmetic, span, parts))
     unary = rule(lambda self, span, operator, operand: tree.Unary(span, operator.value, operand))
     range = rule(lambda self, span, low, high: tree.Range(span, low, high))
     open_range = rule(lambda self, span, low: tree.Range(span, low, None))
@@ -204,11 +230,12 @@ class TreeBuilder:
         return tokens[0].update(value="not in")
 
     def parenthesised(self, children: list[Any]) -> tree.Node:
-        if len(children) > 3:
+        if len(children) > 3:  # a comma makes it a tuple
             return self.list_(children)
-        inner = children[1]
-        # A name keeps its own span, so that messages quote it as it is.
-        span = inner.span if isinstance(inner, tree.Name) else self.span_of(children[0]).to(self.span_of(children[2]))
+        opening, inner, closing = children
+        span = self.span_of(opening).to(self.span_of(closing))
+        if isinstance(inner, tree.Name):
+            span = inner.span  # so that messages quote the name as it is
         result = replace(inner, span=span)
         result.depth = inner.depth
         return result
@@ -222,9 +249,11 @@ class TreeBuilder:
     @rule
     def number(self, span: Span, token: Token) -> tree.Node:
         digits, _, exponent = token.lower().partition("e")
-        if len(token) > 4000 or 3.33 * (len(digits) + abs(int(exponent or 0))) > limits.limit("bits"):
+        if len(token) > _LONGEST_NUMBER or _bits_needed(digits, exponent) > limits.limit("bits"):
             raise SpecError.at(span, "this number has too many digits", limits.how_to_raise("bits"))
-        return tree.Literal(span, Fraction(token) if exponent or "." in digits else int(token))
+        if exponent or "." in digits:
+            return tree.Literal(span, Fraction(token))
+        return tree.Literal(span, int(token))
 
     @rule
     def number_row(self, span: Span, token: Token) -> tree.Node:
@@ -235,10 +264,10 @@ class TreeBuilder:
 
     @rule
     def call(self, span: Span, function: Token, *arguments: Any) -> tree.Node:
-        plain = tuple(argument for argument in arguments if isinstance(argument, tree.Node))
-        if arguments[: len(plain)] != plain:
-            raise SpecError.at(plain[-1].span, "an argument without a name cannot follow one with a name")
-        return tree.Call(span, self.word(function), plain, arguments[len(plain) :])
+        positional = tuple(argument for argument in arguments if isinstance(argument, tree.Node))
+        if arguments[: len(positional)] != positional:
+            raise SpecError.at(positional[-1].span, "an argument without a name cannot follow one with a name")
+        return tree.Call(span, self.word(function), positional, named=arguments[len(positional) :])
 
     @rule
     def generator(self, span: Span, head: Any, *clauses: Any) -> tree.Node:
@@ -246,8 +275,17 @@ class TreeBuilder:
         return tree.Generator(span, key, value, clauses)
 
 
-def _without_tokens(parts: tuple[Any, ...]) -> list[Any]:
+def _chain(kind: type[tree.Chain], span: Span, parts: tuple[Any, ...]) -> tree.Chain:
+    """Builds a chain from parts that alternate between operands and operators."""
+    return kind(span, operands=parts[::2], operators=tuple(map(str, parts[1::2])))
+
+
+def _without_tokens(parts: Sequence[Any]) -> list[Any]:
     return [part for part in parts if not isinstance(part, Token)]
+
+
+def _bits_needed(digits: str, exponent: str) -> float:
+    return _BITS_PER_DIGIT * (len(digits) + abs(int(exponent or 0)))
 
 
 def _pairs(items: list[Any]) -> tuple[Any, ...]:

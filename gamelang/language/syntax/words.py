@@ -1,4 +1,4 @@
-"""The words that mean something to the language. `RESERVED` ones cannot be names, and are quoted as labels."""
+"""The keywords and built-in names of the language. A `RESERVED` word cannot be a name, and is quoted as a label."""
 
 DECLARATION_KEYWORDS = frozenset(
     {"game", "param", "actions", "state", "chance", "let", "transition", "reward", "duration", "signal", "horizon"}

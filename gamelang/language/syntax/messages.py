@@ -1,0 +1,164 @@
+"""Turns Lark's syntax errors into messages that name the likely mistake and point at it."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from lark import Token, UnexpectedCharacters, UnexpectedToken
+
+from gamelang.language.syntax.words import DECLARATION_KEYWORDS, KEYWORDS
+from gamelang.support.errors import Source, Span, SpecError, did_you_mean
+
+# An operator at the end of a line, followed by a keyword that can also start a value.
+_CUT_SHORT = re.compile(r"([-+*/%=<>,:]+|\b(?:then|else|and|or|when))[ \t]*(#.*)?\n\s*(reward|state|actions)[ \t]+\Z")
+_LOOK_BACK = 1000  # characters in which to search for that
+_LONGEST_QUOTED_TOKEN = 29
+_CODE_OR_COMMENT = re.compile(r'#.*|"(?:[^"\\\n]|\\.)*"|[^\s#"]+')
+_OPERATORS = {"+", "-", "*", "/", "//", "%", "**", "==", "!=", "<", "<=", ">", ">=", "..", "[", "(", "|"}
+_OPERATORS |= {"and", "or", "not", "in"}
+_CHARACTER_HINTS = {
+    '"': "this text has no closing quote on its line",
+    "'": "labels are quoted with double quotes",
+    "“": 'use straight double quotes: "',
+    "^": "a power is written `**`",
+    "&": "write `and`",
+    "!": "write `not`",
+    ";": "nothing is needed between declarations or statements",
+    "−": "use the hyphen `-` for minus",
+    "×": "use `*` to multiply",
+    ".": "a range is written `1..5`, and a number needs a digit after its point",
+}
+
+
+def character_error(source: Source, error: UnexpectedCharacters) -> SpecError:
+    """Returns the error for a character that starts no token."""
+    start = error.pos_in_stream or 0
+    span = Span(source, start, start + 1)
+    shown = f"`{span.text}`" if span.text.isprintable() else f"U+{ord(span.text):04X}"
+    return SpecError.at(span, f"unexpected character {shown}", _CHARACTER_HINTS.get(span.text, ""))
+
+
+def token_error(source: Source, text: str, error: UnexpectedToken, patterns: Mapping[str, str]) -> SpecError:
+    """Returns the error for a token that the grammar does not allow where it stands.
+
+    Args:
+        source: The file.
+        text: The text that was parsed, in which the part before an earlier error is blank.
+        error: Lark's error.
+        patterns: The spelling of each terminal of the grammar, by Lark's name for it.
+    """
+    failure = _ParseFailure(source, text, error, patterns)
+    return failure.unfinished_expression() or failure.misused_token() or failure.unexpected_token()
+
+
+class _ParseFailure:
+    """The parser's state at an unexpected token, with a method for each group of likely mistakes."""
+
+    def __init__(self, source: Source, text: str, error: UnexpectedToken, patterns: Mapping[str, str]) -> None:
+        self.source = source
+        self.text = text
+        self.token: Token = error.token
+        self.span = self._span_of(self.token)
+
+        stack = error.interactive_parser.parser_state.value_stack
+        self.previous = stack[-1] if stack else None
+        self.open_bracket = _open_bracket(stack)
+        # Finding what may follow runs the reductions on a copy, without the tree builder.
+        self.accepted = {name if name in ("NAME", "NUMBER", "$END") else patterns.get(name) for name in error.accepts}
+        self.expects_value = "NUMBER" in self.accepted
+
+        line_start = text.rfind("\n", 0, self.span.start) + 1
+        self.at_end = self.token.type == "$END"
+        self.starts_line = not self.at_end and not text[line_start : self.span.start].strip()
+        self.ends_declaration = self.at_end or (self.starts_line and self.token.value in DECLARATION_KEYWORDS)
+
+    def unfinished_expression(self) -> SpecError | None:
+        """Explains a missing value or a missing bracket."""
+        # `reward` is a value too, so a line that ends too early swallows the keyword of the next declaration.
+        cut = _CUT_SHORT.search(self.text, max(0, self.span.start - _LOOK_BACK), self.span.start)
+        if cut:
+            return self._missing_value(Span(self.source, *cut.span(1)))
+
+        previous = self.previous
+        if self.expects_value and isinstance(previous, Token):
+            if self.token == "if" and previous not in (":", ","):
+                return SpecError.at(self.span, "an `if` inside a larger expression needs parentheses")
+            may_close_here = previous is self.open_bracket or (previous == "," and self.open_bracket)
+            if self.ends_declaration and not may_close_here:
+                return self._missing_value(self._span_of(previous))
+
+        if self.ends_declaration and self.open_bracket and not self.accepted & {"then", "else"}:
+            return SpecError.at(self._span_of(self.open_bracket), f"this `{self.open_bracket}` is never closed")
+        return None
+
+    def misused_token(self) -> SpecError | None:
+        """Explains a keyword used as a name, and habits from other languages."""
+        token = self.token
+        if token.value in KEYWORDS and "NAME" in self.accepted and not self.ends_declaration:
+            note = f'as a label, write "{token}"' if self.expects_value else "choose another name"
+            return SpecError.at(self.span, f"`{token}` is a keyword, so it cannot be a name", note)
+        if token == "//" and (self.starts_line or self.expects_value):
+            return SpecError.at(self.span, "unexpected `//`", "a comment starts with `#`")
+        if token == "=" and "==" in self.accepted:
+            return SpecError.at(self.span, "unexpected `=`", "to compare, write `==`")
+        return None
+
+    def unexpected_token(self) -> SpecError:
+        """Says what was expected and what was found."""
+        if self.at_end:
+            found = "the end"
+        elif len(self.token) <= _LONGEST_QUOTED_TOKEN:
+            found = f"`{self.token}`"
+        else:
+            found = "this"
+        if "param" in self.accepted:
+            return SpecError.at(self.span, f"expected a declaration, found {found}", self._declaration_hint())
+
+        span = self.span
+        if self.ends_declaration and self.previous is not None:
+            span = self._last_character_of_code()
+        return SpecError.at(span, f"expected {self._expectation()}, found {found}")
+
+    def _missing_value(self, operator: Span) -> SpecError:
+        is_trailing_comma = operator.text == "," and not self.open_bracket
+        note = "a trailing comma is allowed inside brackets only" if is_trailing_comma else ""
+        return SpecError.at(operator, f"expected a value after `{operator.text}`", note)
+
+    def _declaration_hint(self) -> str:
+        if self.token == "if":
+            return "the condition comes first: `if … then … else …`"
+        if self.token.type != "NAME":
+            return ""
+        suggestion = did_you_mean(self.token, DECLARATION_KEYWORDS)
+        if not suggestion and "," in self.accepted and not self.starts_line:
+            return "labels are separated by commas; quote one that has a space"
+        return suggestion
+
+    def _last_character_of_code(self) -> Span:
+        """Returns the place where the unfinished declaration stops, ignoring comments."""
+        pieces = _CODE_OR_COMMENT.finditer(self.text, 0, self.span.end if self.at_end else self.span.start)
+        end = max((piece.end() for piece in pieces if not piece[0].startswith("#")), default=0)
+        return Span(self.source, max(0, end - 1), end)
+
+    def _expectation(self) -> str:
+        if self.expects_value:
+            return "a value"
+        # After a value any operator may follow, which is never what was missed.
+        terminals = self.accepted - _OPERATORS if "+" in self.accepted else self.accepted
+        *others, last = sorted({_describe(terminal) for terminal in terminals if terminal})
+        return f"{', '.join(others)} or {last}" if others else last
+
+    def _span_of(self, token: Token) -> Span:
+        return Span(self.source, token.start_pos or 0, token.end_pos or 0)
+
+
+def _open_bracket(stack: list[Any]) -> Token | None:
+    """Returns the last bracket on the parser's stack, if it is an opening one."""
+    brackets = [item for item in stack if isinstance(item, Token) and item.value in "([{)]}"]
+    return brackets[-1] if brackets and brackets[-1].value in "([{" else None
+
+
+def _describe(terminal: str) -> str:
+    if terminal.startswith('"'):
+        return "quoted text"
+    return {"NAME": "a name", "$END": "the end"}.get(terminal, f"`{terminal}`")
