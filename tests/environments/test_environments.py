@@ -155,6 +155,18 @@ def test_a_copy_goes_on_as_the_original_does(duplicate, settings, played):
     assert list(play(twin, later)) == list(play(env, later))
 
 
+def test_a_copy_made_between_episodes_stays_in_the_same_run(games):
+    env = gamelang.gym_env(games["episodic"], "later")
+    env.reset(seed=0)
+    assert [env.step(0)[1] for _ in range(3)] == [0, 0, 0]
+
+    twin = copy.deepcopy(env)
+    with pytest.raises(UsageError, match="call `reset`"):
+        twin.step(0)
+    twin.reset()
+    assert [twin.step(0)[1] for _ in range(3)] == [1, 1, 1]
+
+
 class Counting:
     """An opponent that counts, across all its instances, how often it is asked to play."""
 

@@ -72,3 +72,9 @@ def test_totals_count_the_expected_reward_of_each_cell():
 def test_noise_moves_to_each_other_action_alike():
     game = gamelang.parse("actions p: 0..2  actions q: a  reward p = [1, 0, 100][p]  strategy middle = 1")
     assert rewards(game, "middle", "uniform", noise=0.2).mean() / 3000 == pytest.approx(10.1, abs=0.25)
+
+
+@pytest.mark.parametrize("runs", [1, 16])
+def test_totals_lose_nothing_to_rounding(runs):
+    game = gamelang.Game.from_arrays([[0.1]])
+    assert (rewards(game, "uniform", "uniform", stops=(100_000,), runs=runs) == 100_000 * 0.1).all()

@@ -197,3 +197,14 @@ def test_a_run_does_not_depend_on_the_others_or_on_the_stops(spec, learner):
 def test_they_refuse_where_nothing_is_guaranteed(learner, game, more, cause):
     with pytest.raises(GamelangError, match=cause):
         results(game, learner, "uniform", steps=10, baseline="none", **more)
+
+
+def test_within_an_epoch_the_certificate_counts_only_the_stages_played():
+    played = block(random_game(0, 50), "approach", "uniform")
+    played.play_until(3)
+    player = played.players[0]
+    assert player.epoch_end > 3
+
+    gap = player.plans.point - player.realised / 3
+    gap[:, 0] = np.maximum(gap[:, 0], 0)
+    assert player.metrics()["certificate"] == pytest.approx(np.linalg.norm(gap, axis=1))

@@ -5,9 +5,11 @@ import pytest
 
 import gamelang
 from gamelang import Game
+from gamelang.play.engine.block import Block
 from gamelang.play.players import build
 from gamelang.play.players.dominance import greedy_path, least_gain
 from gamelang.play.players.schedule import pure_strategies, scheduled
+from tests.playing import recorded, seated
 
 
 @pytest.mark.parametrize("learner", ["fictitious-play", "regret-matching", "exp3", "calibrated"])
@@ -21,3 +23,14 @@ def test_the_dominating_strategy_gains_on_the_path_and_loses_one_stage_at_most(l
     on_path, off_path = (each.reward for each in played.differences)
     assert on_path.ci95[1] >= 6 / 5
     assert -3 / 400 - 1e-12 <= off_path.mean <= 0
+
+
+def test_off_the_path_it_plays_as_the_learner_would_even_with_noise():
+    game = Game.from_arrays([[3, 0, 1], [0, 2, 1]])
+
+    def late_actions(player):
+        played = Block(game, seated(game, player, "uniform", stages=100), range(4), seed=0, noise=0.2)
+        (actions,) = recorded(played, 100, lambda: played.stage.actions[0])
+        return actions[20:]
+
+    assert (late_actions('dominate("exp3")') == late_actions("exp3")).all()

@@ -136,6 +136,18 @@ def test_every_built_in_has_a_case():
     assert covered >= BUILT_IN.keys()
 
 
+def test_the_adaptive_learner_can_be_restored_at_every_step_of_an_episode():
+    game = games.random_game(0)
+    factories = seated(game, "adaptive-op-exp3", "switching", stages=STAGES)
+    original = new_block(game, factories)
+    restored = new_block(game, factories)
+    for time in range(1, 60):
+        restored.set_state(original.get_state())
+        original.play_until(time)
+        restored.play_until(time)
+        assert (restored.players[0].probabilities == original.players[0].probabilities).all()
+
+
 def test_a_schedule_is_restored():
     game = parse(REPEATED)
     learner, _ = seated(game, "hedge", "uniform")
