@@ -45,7 +45,7 @@ print(hashlib.sha256(b"".join(each.tobytes() for each in hedges.memory)).hexdige
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="builds for the first x86-64 processors")
 def test_a_processor_without_fma_or_wide_vectors_gives_the_same_numbers():
-    def played(**settings):
+    def play_with(**settings):
         command = [sys.executable, "-c", PLAY]
         return subprocess.run(command, env={**os.environ, **settings}, stdout=subprocess.PIPE, check=True).stdout
 
@@ -54,4 +54,4 @@ def test_a_processor_without_fma_or_wide_vectors_gives_the_same_numbers():
         "NUMBA_CPU_FEATURES": "+sse2",
         "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-FMA,-FMA4,-AVX2",
     }
-    assert played(**without_fma).splitlines() == played().splitlines()
+    assert play_with(**without_fma).splitlines() == play_with().splitlines()

@@ -16,7 +16,7 @@ from gamelang.formats import nfg, npz
 from gamelang.formats.game_source import game_source
 from gamelang.model.dynamics import group_of_items
 from gamelang.support.errors import GamelangError, Source
-from tests.formats.games import assert_same, random_game, random_matrix_game, through
+from tests.formats.games import assert_same, random_game, random_matrix_game, round_trip
 
 TOKENS = ["{", "}", '"', '""', ",", "\\", "0", "-1", "3", "1/0", "1e999", "nan", "9" * 30, "9" * 5000, "²", "\0", "\n"]
 TOKENS += ["999999", '{ "" 1 2 }', "{ }", "1/" + "9" * 400, "9" * 400 + "/1", "\x1c", "٣"]
@@ -24,10 +24,11 @@ FIELDS = [None, True, -1, 0, 1, 2, 10**30, 2**63 - 1, 0.5, float("nan"), "", "\u
 
 
 def fuzz_nfg(cases, folder):
-    """How many files were read and how many refused; anything else raises."""
-    texts, tally = [], Counter()
+    """Counts the mutated files that were read and those that were refused. Any other result raises."""
+    texts = []
+    tally = Counter()
     for seed in range(12):
-        through(random_matrix_game(seed, True), folder / "seed.nfg", payoff_form=seed % 2 == 0)
+        round_trip(random_matrix_game(seed, True), folder / "seed.nfg", payoff_form=seed % 2 == 0)
         texts.append((folder / "seed.nfg").read_text("utf-8"))
     for case in range(cases):
         rng = random.Random(case)
@@ -35,12 +36,15 @@ def fuzz_nfg(cases, folder):
         for _ in range(rng.randint(1, 3)):
             at = rng.randrange(len(pieces) + 1)
             pieces[at : at + rng.choice([0, 1, 1, 1, 3, 999])] = rng.choices(TOKENS + pieces, k=rng.randint(0, 2))
-        tally[_outcome(lambda pieces=pieces: nfg.parse(Source("fuzz.nfg", "".join(pieces)))[0])] += 1
+        tally[_try_reading(lambda pieces=pieces: nfg.parse(Source("fuzz.nfg", "".join(pieces)))[0])] += 1
     return tally
 
 
 def fuzz_npz(cases, folder):
-    path, seeds, tally = folder / "fuzz.npz", [], Counter()
+    """As `fuzz_nfg`. A third of the files have damaged bytes, and the rest a wrong value in a sound archive."""
+    path = folder / "fuzz.npz"
+    seeds = []
+    tally = Counter()
     for seed in range(20):
         npz.write(random_game(seed), path)
         with np.load(path) as arrays:
@@ -55,7 +59,7 @@ def fuzz_npz(cases, folder):
             path.write_bytes(packed[:at] + rng.randbytes(rng.randint(0, 2)) + packed[at + rng.choice([1, 2, 9999]) :])
             with contextlib.suppress(GamelangError):
                 assert_same(npz.read(path)[0], game)  # checksums catch any change that matters
-        tally[_outcome(lambda: npz.read(path)[0])] += 1
+        tally[_try_reading(lambda: npz.read(path)[0])] += 1
     return tally
 
 
@@ -63,7 +67,8 @@ def _with_a_wrong_value(rng, arrays):
     name = rng.choice([*arrays, "header", "header"])
     array = arrays[name].copy()
     if name == "header":
-        header = parent = json.loads(array.item())
+        header = json.loads(array.item())
+        parent = header
         key = rng.choice(list(header))
         while isinstance(parent[key], list | dict) and parent[key] and rng.random() < 0.7:
             parent = parent[key]
@@ -78,7 +83,7 @@ def _with_a_wrong_value(rng, arrays):
     return {key: value for key, value in {**arrays, name: array}.items() if value is not None}
 
 
-def _outcome(read):
+def _try_reading(read):
     try:
         game = read()
     except GamelangError as error:
@@ -87,7 +92,8 @@ def _outcome(read):
     dynamics = game.dynamics
     assert np.allclose(np.bincount(group_of_items(dynamics.outcome_start), dynamics.probability, game.cells), 1)
     assert 0 <= dynamics.successor.min() <= dynamics.successor.max() < game.states
-    assert game.cells == dynamics.cell_start[-1] and np.isfinite(game.reward.mean).all()
+    assert game.cells == dynamics.cell_start[-1]
+    assert np.isfinite(game.reward.mean).all()
     if game.cells < 1000:
         assert game_source(game)[0].encode()  # visits every label and index
     return "read"

@@ -93,27 +93,29 @@ def _actions(rng, player, states):
     offered = [everything] + [
         tuple(i for i in everything if not guarded or rng.random() < 0.6) for _ in range(states - 1)
     ]
-    names += (PASS,) * (() in offered)
+    if () in offered:
+        names += (PASS,)
     menus = list(dict.fromkeys(offered))
     padded = [[*(menu or [len(everything)]), -1, -1][: len(everything)] for menu in menus]
     return Actions(player, names, np.array(padded), np.array([menus.index(each) for each in offered]))
 
 
-def through(game, path, **options):
-    """The game as it reads back from a file, and the notes from writing it."""
+def round_trip(game, path, **options):
+    """Writes a game and reads it back. Returns the game that was read, and the notes from writing."""
     notes = write_game(game, path, **options)
     return read_game(path), notes
 
 
 def assert_same(game, other):
     """Names and rewards must be equal. Probabilities, which the compiler adds and scales, may differ by rounding."""
-    facts, probabilities = _meaning(game)
-    other_facts, other_probabilities = _meaning(other)
+    facts, probabilities = _describe(game)
+    other_facts, other_probabilities = _describe(other)
     assert facts == other_facts
     assert probabilities == pytest.approx(other_probabilities, rel=1e-14, abs=0)
 
 
-def _meaning(game):
+def _describe(game):
+    """Returns a game's declarations, and the probability of each start and each outcome, all by name."""
     dynamics = game.dynamics
     names = [game.state_name(state) for state in range(game.states)]
     quantities = [each for each in (game.reward, game.opponent_reward, game.duration) if each]

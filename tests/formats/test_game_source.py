@@ -1,3 +1,5 @@
+"""Writing compiled games as .game source that compiles back to the same game."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -71,5 +73,6 @@ def test_a_correlated_start_joins_the_variables():
 def test_a_large_game_is_written_as_tables():
     game = parse("actions p: a, b  state x: 0..9999  transition x = (3 * x + 2 + 2 * (p == a)) % 2000  reward p = x")
     text, _ = game_source(game)
-    assert game.states == 1000 and text.count("->") == 2
+    assert game.states == 1000
+    assert text.count("->") == 2
     assert_same(game, parse(text))

@@ -1,3 +1,5 @@
+"""Reading and writing Gambit's .nfg files."""
+
 import pytest
 
 from gamelang.formats import nfg
@@ -6,7 +8,7 @@ from gamelang.model.game import Game
 from gamelang.support.errors import GamelangError, Source, SpecError
 from gamelang.support.limits import LimitError
 from tests.formats.fuzz import fuzz_nfg
-from tests.formats.games import assert_same, random_matrix_game, through
+from tests.formats.games import assert_same, random_matrix_game, round_trip
 
 HEAD = 'NFG 1 R "Title" { "A" "B" } '
 NAMES = '{ { "1" "2" "3" } { "1" "2" } } '
@@ -75,24 +77,24 @@ def test_a_huge_game_is_refused(sizes):
 def test_round_trips_are_exact(tmp_path):
     for seed in range(60):
         game = random_matrix_game(seed, general_sum=seed % 2)
-        back, notes = through(game, tmp_path / "g.nfg")
+        back, notes = round_trip(game, tmp_path / "g.nfg")
         assert_same(game, back)
         assert all(note.startswith("Gambit 16.7") for note in notes)
-        back, notes = through(game, tmp_path / "g.nfg", payoff_form=True)
+        back, notes = round_trip(game, tmp_path / "g.nfg", payoff_form=True)
         assert all((payoffs(game, seat) == payoffs(back, seat)).all() for seat in (0, 1))
         assert bool(notes) == any(a.labels != b.labels for a, b in zip(game.actions, back.actions, strict=True))
 
 
 def test_names_that_only_a_later_gambit_takes_are_noted(tmp_path):
     game = Game.from_arrays([[1], [2]], actions=[["café", "tea"], ["x"]])
-    back, notes = through(game, tmp_path / "g.nfg")
+    back, notes = round_trip(game, tmp_path / "g.nfg")
     assert back.actions[0].labels == ("café", "tea")
     assert notes == ["Gambit 16.7 takes only ASCII names; use Gambit 17, or rename 'café'"]
 
 
 def test_names_that_cannot_be_kept_are_noted(tmp_path):
     game = Game.from_arrays([[1], [2], [3]], actions=[[5, "5", " a\nb"], ["x"]], discount=0.5)
-    back, notes = through(game, tmp_path / "g.nfg")
+    back, notes = round_trip(game, tmp_path / "g.nfg")
     assert back.actions[0].labels == (5, "5_2", "a b")
     assert notes == ["left out the discount", r"renamed '5' to '5_2', ' a\nb' to 'a b'"]
 
@@ -100,7 +102,7 @@ def test_names_that_cannot_be_kept_are_noted(tmp_path):
 @pytest.mark.parametrize(("extra", "cause"), [({"horizon": 1}, "a horizon"), ({"duration": [[2]]}, "durations")])
 def test_a_game_that_does_not_fit_is_refused(tmp_path, extra, cause):
     with pytest.raises(GamelangError, match=cause):
-        through(Game.from_arrays([[1]], **extra), tmp_path / "g.nfg")
+        round_trip(Game.from_arrays([[1]], **extra), tmp_path / "g.nfg")
     assert not list(tmp_path.iterdir())
 
 

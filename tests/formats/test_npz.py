@@ -1,3 +1,5 @@
+"""Games in .npz files: round trips, stored files, and damage."""
+
 import io
 import json
 import zipfile
@@ -12,26 +14,22 @@ from gamelang.model.rearrange import with_states
 from gamelang.support.errors import GamelangError
 from gamelang.support.limits import LimitError, with_limits
 from tests.formats.fuzz import fuzz_npz
-from tests.formats.games import assert_same, random_game, through
+from tests.formats.games import assert_same, random_game, round_trip
 
 STORED = Path(__file__).with_name("version-1.npz")
 
 
 def arrays_of(game):
-    quantities = [each for each in (game.reward, game.opponent_reward, game.duration) if each]
-    return [
-        game.start,
-        game.valuation,
-        game.step,
-        *game.dynamics,
-        *(x for q in quantities for x in (q.mean, q.realised)),
-    ]
+    arrays = [game.start, game.valuation, game.step, *game.dynamics]
+    for quantity in filter(None, [game.reward, game.opponent_reward, game.duration]):
+        arrays += [quantity.mean, quantity.realised]
+    return arrays
 
 
 def test_round_trips_are_exact(tmp_path):
     for seed in range(60):
         game = random_game(seed)
-        back, notes = through(game, tmp_path / "g.npz")
+        back, notes = round_trip(game, tmp_path / "g.npz")
         assert_same(game, back)
         np.testing.assert_equal(arrays_of(game), arrays_of(back))
         assert (notes, back.variables) == ([], game.variables)
@@ -49,7 +47,8 @@ def test_version_1_still_opens():
     assert game.dynamics.successor.tolist() == [1, 2, 1, 2, 0, 0, 0, 0, 0]
 
 
-def changed(path, header=(), **changes):
+def save_altered(path, header=(), **changes):
+    """Saves the stored game with some fields of its header replaced, and a function applied to some arrays."""
     with np.load(STORED) as stored:
         arrays = {**stored, "header": json.dumps(json.loads(stored["header"].item()) | dict(header)).encode()}
     for name, change in changes.items():
@@ -82,7 +81,7 @@ def changed(path, header=(), **changes):
 )
 def test_a_damaged_file_is_refused(tmp_path, changes, message):
     with pytest.raises(GamelangError, match=message):
-        read_game(changed(tmp_path / "g.npz", **changes))
+        read_game(save_altered(tmp_path / "g.npz", **changes))
 
 
 @pytest.mark.parametrize(("length", "message"), [(10**13, "the limit is"), (10**6, "bytes, not 8,000,128")])
@@ -115,4 +114,4 @@ def test_mutated_files_are_read_or_refused(tmp_path):
 def test_an_episode_whose_steps_are_out_of_order_is_refused(tmp_path):
     game = Game.from_arrays([[1, 0], [0, 1]], horizon=3)
     with pytest.raises(GamelangError, match="not in order of `step`"):
-        through(with_states(game, np.array([2, 1, 0])), tmp_path / "game.npz")
+        round_trip(with_states(game, np.array([2, 1, 0])), tmp_path / "game.npz")

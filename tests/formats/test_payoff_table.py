@@ -1,15 +1,17 @@
+"""Repeated games as CSV tables of payoffs."""
+
 import pytest
 
 from gamelang.formats.registry import read_game
 from gamelang.model.game import Game
 from gamelang.support.errors import GamelangError
-from tests.formats.games import assert_same, random_matrix_game, through
+from tests.formats.games import assert_same, random_matrix_game, round_trip
 
 
 def test_round_trips_are_exact(tmp_path):
     for seed in range(150):
         game = random_matrix_game(seed)
-        back, notes = through(game, tmp_path / "g.csv")
+        back, notes = round_trip(game, tmp_path / "g.csv")
         assert_same(game, back)
         assert notes == []
 
@@ -21,15 +23,15 @@ def test_actions_without_headers_are_numbered(tmp_path):
 
 
 def test_what_a_table_cannot_hold_is_noted(tmp_path):
-    _, notes = through(Game.from_arrays([[1]], opponent_reward=[[1]], title="T"), tmp_path / "g.csv")
-    assert notes[0] == "left out the title" and "rewards of p2" in notes[1]
+    _, notes = round_trip(Game.from_arrays([[1]], opponent_reward=[[1]], title="T"), tmp_path / "g.csv")
+    assert notes[0] == "left out the title"
+    assert "rewards of p2" in notes[1]
 
 
 @pytest.mark.parametrize("text", ["stock,10,20,30\nlow,1,5,2\nhigh,4,0,3\n", "bid,low,high\n1,0,2\n2,5,1\n3,4,4\n"])
 def test_numbers_that_may_be_headers_are_not_taken_for_payoffs(tmp_path, text):
-    (path := tmp_path / "payoffs.csv").write_text(text)
     with pytest.raises(GamelangError, match="counts up evenly"):
-        read_game(path)
+        game_in(tmp_path, text)
 
 
 def game_in(tmp_path, text):
@@ -73,7 +75,8 @@ def test_both_payoffs_in_a_cell(tmp_path, form, headers):
 )
 def test_a_pair_or_a_decimal_comma(tmp_path, notices, text, payoffs, notice):
     assert game_in(tmp_path, text).reward.mean.tolist() == payoffs
-    assert [notice in each for each in notices] == [True] * bool(notice)
+    assert len(notices) == (1 if notice else 0)
+    assert notice in "".join(notices)
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+"""Numbers, labels and names as .game source."""
+
 from fractions import Fraction
 
 from hypothesis import given, settings

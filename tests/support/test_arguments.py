@@ -1,3 +1,5 @@
+"""NumPy's and pandas's containers work wherever lists do."""
+
 import json
 from pathlib import Path
 

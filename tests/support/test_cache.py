@@ -1,3 +1,5 @@
+"""Pruning the cache, and recovering from damage to it."""
+
 import os
 import time
 
@@ -37,4 +39,5 @@ def test_damaged_parser_tables_are_rebuilt(home):
     tables.write_bytes(tables.read_bytes().replace(b"transition", b"transitioo", 1))
     assert cache.read(tables) is None
     assert states() == 2
-    assert cache.read(tables) and list(tables.parent.iterdir()) == [tables]
+    assert cache.read(tables)
+    assert list(tables.parent.iterdir()) == [tables]

@@ -1,4 +1,18 @@
-from gamelang.support import numba_setup
+"""Compiled kernels are cached safely, and compiling does not count against a time limit."""
+
+from gamelang.support import jit, numba_setup, progress
+
+
+def test_compiling_is_taken_off_the_clock(monkeypatch):
+    discounted = []
+    monkeypatch.setattr(progress, "discount_compile_time", discounted.append)
+    double = jit.kernel(lambda number: 2 * number)
+    assert double(3) == 6
+    assert sum(discounted) > 0
+
+    discounted.clear()
+    assert double(4) == 8
+    assert sum(discounted) == 0
 
 
 def test_a_damaged_or_unwritable_cache_is_a_miss(tmp_path):

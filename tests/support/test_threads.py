@@ -17,9 +17,10 @@ RPS = "rock-paper-scissors"
 
 
 @contextmanager
-def held_by_another_thread(block):
+def while_another_thread_is_in(block):
     """Another thread is inside `block()` meanwhile."""
-    entered, released = threading.Event(), threading.Event()
+    entered = threading.Event()
+    released = threading.Event()
 
     def hold():
         with block():
@@ -42,7 +43,7 @@ def in_another_thread(job):
 
 
 def test_a_deadline_and_its_listener_stay_with_their_thread(notices):
-    with held_by_another_thread(lambda: progress.within(progress.Deadline(0))), progress.task("mine") as report:
+    with while_another_thread_is_in(lambda: progress.within(progress.Deadline(0))), progress.task("mine") as report:
         report(0.5)
         in_another_thread(lambda: progress.notice("theirs"))
         progress.notice("mine")
@@ -58,14 +59,15 @@ def test_compiling_in_one_thread_does_not_stop_anothers_clock():
 def test_the_limits_of_the_main_thread_hold_for_all_and_the_others_for_themselves():
     with gamelang.with_limits(states=5), pytest.raises(gamelang.GamelangError, match="the limit is 5"):
         in_another_thread(lambda: gamelang.load("admission"))
-    with held_by_another_thread(lambda: gamelang.with_limits(states=5)):
+    with while_another_thread_is_in(lambda: gamelang.with_limits(states=5)):
         assert gamelang.load("admission").states == 11
     assert limits.current() == limits.DEFAULTS
 
 
 def test_workers_share_their_callers_limits_listener_and_clock():
     def call():
-        seen, listener = [], progress.Listener()
+        seen = []
+        listener = progress.Listener()
         listener.notice = seen.append
 
         def work():
@@ -90,7 +92,7 @@ def test_one_calls_input_may_be_anothers_output(tmp_path):
             gamelang.load(path)
             yield
 
-    with held_by_another_thread(reading):
+    with while_another_thread_is_in(reading):
         gamelang.convert("admission", path)
     assert gamelang.load(path).states == 11
 
@@ -117,7 +119,8 @@ def test_calls_at_once_give_what_they_give_in_turn_and_leave_no_setting_changed(
         return list(warnings.filters), sys.getrecursionlimit(), threading.stack_size(), matplotlib.rcParams["font.size"]
 
     in_turn = [job() for job in jobs]
-    before, interval = settings(), sys.getswitchinterval()
+    before = settings()
+    interval = sys.getswitchinterval()
     sys.setswitchinterval(1e-4)
     try:
         with ThreadPoolExecutor(6) as pool:

@@ -1,3 +1,5 @@
+"""Rows and columns of totals are left out of payoff tables, and real actions are kept."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,7 +34,8 @@ def test_margins_are_left_out(saved, notices, name, statistic, axes):
         matrix = read_matrix(saved(text))
         assert (matrix.rows, matrix.columns) == (tuple(ROWS), tuple(COLUMNS)), text
         assert matrix.values == pytest.approx(table.round(decimals).to_numpy())
-    assert len(notices) == 4 * len(axes) and all("is left out as a margin" in each for each in notices)
+    assert len(notices) == 4 * len(axes)
+    assert all("is left out as a margin" in notice for notice in notices)
 
 
 @pytest.mark.parametrize("statistic", ["sum", "mean"])
@@ -42,7 +45,8 @@ def test_a_pivot_table_of_pandas(saved, statistic, actions):
     games = pd.DataFrame(
         {"me": random.choice(actions, 90), "you": random.choice(actions, 90), "won": random.random(90)}
     )
-    plain, with_all = (games.pivot_table("won", "me", "you", statistic, margins=each) for each in (False, True))
+    plain = games.pivot_table("won", "me", "you", statistic)
+    with_all = games.pivot_table("won", "me", "you", statistic, margins=True)
     assert read_matrix(saved(with_all.to_csv())).values == pytest.approx(plain.to_numpy())
 
 
@@ -84,18 +88,19 @@ def test_small_tables_with_margins(saved, text):
 )
 def test_an_action_that_only_looks_like_a_margin_is_kept(saved, notices, text, is_noticed):
     assert len(read_matrix(saved(text)).rows) == text.count("\n") - 1
-    assert any("is read as an action" in each for each in notices) == is_noticed
+    assert any("is read as an action" in notice for notice in notices) == is_noticed
 
 
 def test_totals_with_no_headers_are_pointed_out(saved, notices):
     assert read_matrix(saved("5,1,6\n2,4,6\n7,5,12\n")).values.shape == (3, 3)
-    assert any("the last row is read as an action, though it may be the sum" in each for each in notices)
+    assert any("the last row is read as an action, though it may be the sum" in notice for notice in notices)
 
 
 def test_no_action_of_a_random_game_is_lost(saved):
     random = np.random.default_rng(2)
     for _ in range(300):
-        height, width = random.integers(2, 5), random.integers(2, 4)
+        height = random.integers(2, 5)
+        width = random.integers(2, 4)
         table = pd.DataFrame(random.integers(-3, 6, (height, width)), ROWS[:height], COLUMNS[:width])
         assert read_matrix(saved(table.to_csv())).values.shape == table.shape, table
 

@@ -1,3 +1,5 @@
+"""Tab-separated files, packed files, and formats that gamelang does not read."""
+
 import gzip
 
 import pandas as pd

@@ -1,16 +1,10 @@
-import csv
+"""Reading logs, however they were saved."""
 
-import numpy as np
-import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from gamelang.support.errors import GamelangError
 from gamelang.support.limits import LimitError, with_limits
-from gamelang.tables.matrix import read_matrix
 from gamelang.tables.records import read_table
-from gamelang.tables.writing import write_table
 
 
 @pytest.mark.parametrize(
@@ -31,7 +25,8 @@ def test_a_log_reads_the_same_however_it_was_saved(saved, text):
     table = read_table(saved(text), ["route", "wait time", "absent"])
     assert table.indices("route", ("café", "south", "north")).tolist() == [2, 0]
     assert table.numbers("wait time").tolist() == [1234.5, -0.25]
-    assert "route" in table and "absent" not in table
+    assert "route" in table
+    assert "absent" not in table
 
 
 @pytest.mark.parametrize(
@@ -97,79 +92,6 @@ def test_a_huge_file_is_refused(saved):
 
 
 @pytest.mark.parametrize(
-    ("text", "rows", "columns"),
-    [
-        ("1.5,2\n3,4\n", None, None),
-        ("1,5;2\n3;4\n", None, None),
-        ("a,b\n1.5,2\n3,4\n", None, ("a", "b")),
-        ("x,1.5,2\ny,3,4\n", ("x", "y"), None),
-        ("Payoffs, 2024\n;a;b\n\nx;1,5;2\ny;3;4\n", ("x", "y"), ("a", "b")),
-        (",,,\n,Payoffs,,\n,me,a,b,\n,x,3/2,2,\n,y,3,4,\n", ("x", "y"), ("a", "b")),
-        ('"a","b"\n"x",1.5,2\n"y",3,4\n', ("x", "y"), ("a", "b")),
-        (",1,2\n5,1.5,2\n10,3,4\n", ("5", "10"), ("1", "2")),
-        ("price,1,2\n5,1.5,2\n10,3,4\n", ("5", "10"), ("1", "2")),
-        ("me\\you,1,2\nx,1.5,2\ny,3,4\n", ("x", "y"), ("1", "2")),
-    ],
-)
-def test_matrix_headers_are_optional(saved, text, rows, columns):
-    matrix = read_matrix(saved(text))
-    assert (matrix.values.tolist(), matrix.rows, matrix.columns) == ([[1.5, 2], [3, 4]], rows, columns)
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("1,2\n3\n", ":2: the row has 1 cells, but line 1 has 2"),
-        ("1,x\n3,4\n", ":1: column 2: `x` is not a number"),
-        ("low,1,x\nhigh,3,4\n", ":1: column 3: `x` is not a number"),
-        (",a,a\nx,1,2\n", ":1: column 3: the header `a` is there twice"),
-        (',c,d\nc,"3,3","0,5"\nd,"5,0","1,1"\n', "a payoff for each player"),
-        ("a,b\n", "no numbers"),
-        ("\n", "empty"),
-    ],
-)
-def test_a_bad_matrix_is_refused(saved, text, message):
-    with pytest.raises(GamelangError, match=message):
-        read_matrix(saved(text))
-
-
-def test_a_matrix_is_ordered_by_name(saved):
-    matrix = read_matrix(saved(",2,1\nHeads,1,2\ntails,3,4\n"))
-    assert matrix.ordered(["tails", "heads"], [1, 2]).tolist() == [[4, 3], [2, 1]]
-    with pytest.raises(GamelangError, match="no row for `tail`; did you mean `tails`"):
-        matrix.ordered(["tail"], [1])
-    with pytest.raises(GamelangError, match="match the same row"):
-        matrix.ordered(["heads", "HEADS"], [1])
-    with pytest.raises(GamelangError, match="has 2 columns, for 3 actions"):
-        read_matrix(saved("1,2\n")).ordered(["x"], ["a", "b", "c"])
-
-
-TEXTS = st.text("=+-@'\" ,;\t\nab1.é", min_size=1, max_size=5).filter(str.strip)
-
-
-@settings(max_examples=200, derandomize=True, deadline=None, database=None)
-@given(TEXTS, st.lists(st.tuples(TEXTS, st.floats(allow_nan=False, allow_infinity=False)), min_size=1, max_size=4))
-def test_what_is_written_reads_back_and_holds_no_formula(tmp_path_factory, header, rows):
-    path = tmp_path_factory.getbasetemp() / "written.csv"
-    write_table(path, [header, "value"], iter(rows))
-    labels = tuple(dict(rows))
-    table = read_table(path, [header, "value"])
-    assert [labels[index] for index in table.indices(header, labels)] == [text for text, _ in rows]
-    assert table.numbers("value").tolist() == [value for _, value in rows]
-    with path.open(newline="", encoding="utf-8-sig") as file:
-        assert not any(row[0].lstrip().startswith(tuple("=+-@")) for row in csv.reader(file))
-
-
-def test_a_failed_write_keeps_the_old_file(tmp_path):
-    path = tmp_path / "out.csv"
-    write_table(path, ["a", "b", "c", "d"], [(np.float64(0.1), np.int64(-2), np.True_, float("nan"))])
-    with pytest.raises(ZeroDivisionError):
-        write_table(path, ["a"], ([1 / each] for each in (1, 0)))
-    assert path.read_text() == "a,b,c,d\n0.1,-2,true,\n"
-    assert list(tmp_path.iterdir()) == [path]
-
-
-@pytest.mark.parametrize(
     ("odd", "problem"), [("x,1,2", "3 cells"), ('"x"y,1', "not CSV"), ("x", "empty"), ("x,soon", "not a number")]
 )
 def test_a_fault_far_down_is_given_its_line(tmp_path, odd, problem):
@@ -196,14 +118,5 @@ def test_an_empty_cell_in_the_only_column_is_not_dropped(saved, text, line):
 @pytest.mark.parametrize(("text", "is_noticed"), [("m\na\n\nb\n", True), ("m\n\na\nb\n\n \n", False)])
 def test_an_empty_line_inside_the_only_column_is_noticed(saved, notices, text, is_noticed):
     assert read_table(saved(text), ["m"]).indices("m", ["a", "b"]).tolist() == [0, 1]
-    assert ["data.csv:3: an empty line is skipped" in each for each in notices] == [True] * is_noticed
-
-
-def test_only_a_file_beyond_ascii_gets_a_byte_order_mark(tmp_path):
-    path = tmp_path / "out.csv"
-    write_table(path, ["name"], [["tea"]])
-    assert path.read_bytes() == b"name\r\ntea\r\n"
-    names = ["tea" * 1000] * 1000 + ["café"]
-    write_table(path, ["name"], [[name] for name in names])
-    assert path.read_bytes() == "\r\n".join(["name", *names, ""]).encode("utf-8-sig")
-    assert pd.read_csv(path)["name"].tolist() == names
+    assert len(notices) == int(is_noticed)
+    assert all("data.csv:3: an empty line is skipped" in notice for notice in notices)
