@@ -13,8 +13,9 @@ from typing import Self
 import numpy as np
 
 from gamelang.envelopes.core.envelope import Envelope, EnvelopeValue
-from gamelang.envelopes.core.units import Units, Window
-from gamelang.envelopes.core.window import WindowChooser
+from gamelang.envelopes.core.units import Window
+from gamelang.envelopes.core.window import WORTH_NARROWING, WindowChooser
+from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
 from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.structure import structure
@@ -22,7 +23,6 @@ from gamelang.support.progress import Deadline
 
 _MOST_COPIES = 8
 _SHARE_FOR_WINDOW = 0.3  # of the time
-_MUCH_NARROWER = 0.01
 
 
 class ScaledEnvelope(Envelope):
@@ -37,11 +37,9 @@ class ScaledEnvelope(Envelope):
         window: The rates that this copy maps to [0, 1], or None for all of them.
 
     Attributes:
-        is_hull: Whether a level mixes best responses to other strategies than P2's empirical one.
         frees_opponent: Whether a level lets P2 play any action in a state that y visits.
     """
 
-    is_hull = False
     frees_opponent = False
 
     def __init__(self, game: Game, ties: str, counts: str, window: Window | None) -> None:
@@ -68,7 +66,7 @@ class ScaledEnvelope(Envelope):
 
         g, visited = self.frequencies.opponent_strategy(frequencies)
         rescaled = self.rescale_for(g, visited, deadline)
-        level = self._answer(rescaled, g, ask, deadline)
+        level = self._answer(rescaled, g, ask, tolerance, deadline)
 
         moved_to = level.moved_to
         if rescaled.game is not self.game and moved_to is not None and moved_to[frequencies == 0].any():
@@ -85,7 +83,7 @@ class ScaledEnvelope(Envelope):
             return envelope.guarantee_in_window(opponent, tolerance, until)
 
         rescaled = self.rescale_for(opponent, ~self._no_states, deadline)
-        return self._answer(rescaled, opponent, ask, deadline)
+        return self._answer(rescaled, opponent, ask, tolerance, deadline)
 
     def rescale_for(self, g: np.ndarray, fixed: np.ndarray, deadline: Deadline) -> Self:
         """Returns an envelope with the same levels where P2 plays `g` in the states of a mask, in units that suit."""
@@ -99,27 +97,29 @@ class ScaledEnvelope(Envelope):
         return self._copy_in_window(chooser.game, g, window)
 
     def _answer(
-        self, rescaled: Self, g: np.ndarray, ask: Callable[[Self, Deadline], EnvelopeValue], deadline: Deadline
+        self,
+        rescaled: Self,
+        g: np.ndarray,
+        ask: Callable[[Self, Deadline], EnvelopeValue],
+        tolerance: float,
+        deadline: Deadline,
     ) -> EnvelopeValue:
-        """Asks `rescaled`, and then again in the window of the game's value if the level may be that small.
+        """Asks `rescaled`, and then again in a narrower window if the bracket is wide beside what play earns there.
 
-        The best response to `g` may earn a huge rate in short stages, while a hull mixes in long ones.
+        The first window is a guess. It may owe its width to a short stage or a penalty, and a hull may lie far below
+        the best response to `g`.
         """
-        if not (self.is_hull and self._window_chooser.has_short_stages):
-            return ask(rescaled, deadline)
-
-        value_window = rescaled._window_chooser.choose(g, [self._no_states], deadline.share(_SHARE_FOR_WINDOW))
-        narrow = _MUCH_NARROWER * Units(rescaled.game, window=rescaled.window).range
-        if value_window is None or value_window.width > narrow:
-            return ask(rescaled, deadline)
-
-        level = ask(rescaled, deadline.share(0.5))
-        if level.bracket is None or level.bracket.lower > value_window.zero + narrow:
+        level = ask(rescaled, deadline)
+        if level.bracket is None or level.bracket.upper == np.inf:
             return level
-        finer = ask(self._copy_in_window(rescaled.game, g, value_window), deadline)
-        if finer.bracket is not None and finer.bracket.gap < level.bracket.gap:
-            return finer
-        return replace(level, bracket=replace(level.bracket, converged=False))
+        window = rescaled._window_chooser.narrower_window(level.bracket, rescaled.window, tolerance, deadline)
+        if window is None:
+            return level
+
+        if deadline.passed:
+            return replace(level, bracket=replace(level.bracket, converged=False))
+        finer = ask(self._copy_in_window(rescaled.game, g, window), deadline)
+        return _combine(level, finer, converged_gap=WORTH_NARROWING * tolerance * window.width)
 
     def _copy_in_window(self, game: Game, g: np.ndarray, window: Window | None) -> Self:
         """Returns a cached copy for `game`, which is this envelope's or that without the actions `g` never plays."""
@@ -137,3 +137,21 @@ class ScaledEnvelope(Envelope):
     @cached_property
     def _window_chooser(self) -> WindowChooser:
         return WindowChooser(self.game)
+
+
+def _combine(coarse: EnvelopeValue, finer: EnvelopeValue, converged_gap: float) -> EnvelopeValue:
+    """Returns the finer of two answers to one question if it has converged, and otherwise the best ends of both."""
+    assert coarse.bracket is not None
+    if finer.bracket is not None and finer.bracket.converged:
+        return finer
+
+    level = coarse
+    lower = coarse.bracket.lower
+    upper = coarse.bracket.upper
+    # Answers that moved to the domain may be about different points.
+    if finer.bracket is not None and coarse.moved_to is None and finer.moved_to is None:
+        if finer.bracket.upper < upper:
+            level = finer
+            upper = finer.bracket.upper
+        lower = min(max(lower, finer.bracket.lower), upper)
+    return replace(level, bracket=Bracket(lower, upper, upper - lower <= converged_gap))

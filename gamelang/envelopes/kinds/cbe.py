@@ -48,8 +48,6 @@ class ConvexBayes(ScaledEnvelope):
     The points and cuts found for one question are kept, so later questions are quicker.
     """
 
-    is_hull = True
-
     def __init__(self, game: Game, ties: str = "all", counts: str = "actions", window: Window | None = None) -> None:
         super().__init__(game, ties, counts, window)
         self._responses = BestResponses(game, ties, counts, window)

@@ -34,8 +34,6 @@ _MOST_CELLS = 10**5  # in the game with payments
 class ConvexFeasible(ScaledEnvelope):
     """The envelope `cbe-feasible`. A witness is a `Mixture` of `Pair`s, in which f need not be a best response."""
 
-    is_hull = True
-
     def __init__(self, game: Game, ties: str = "all", counts: str = "actions", window: Window | None = None) -> None:
         super().__init__(game, ties, counts, window)
         self._responses = BestResponses(game, "all", counts, window)

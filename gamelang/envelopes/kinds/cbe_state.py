@@ -48,7 +48,6 @@ class ConvexStateBased(ScaledEnvelope):
     What is learnt about each state is kept, so later questions are quicker.
     """
 
-    is_hull = True
     frees_opponent = True
 
     def __init__(self, game: Game, ties: str = "all", counts: str = "actions", window: Window | None = None) -> None:

@@ -34,8 +34,6 @@ class Temporal(ScaledEnvelope):
         GamelangError: If the game has more than one state.
     """
 
-    is_hull = True
-
     def __init__(self, game: Game, ties: str = "all", counts: str = "actions", window: Window | None = None) -> None:
         super().__init__(game, ties, counts, window)
         if game.states > 1:

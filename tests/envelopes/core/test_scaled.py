@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from gamelang import Game
+from gamelang.envelopes.core.envelope import EnvelopeValue
 from gamelang.envelopes.kinds.registry import NAMES, make_envelope
+from gamelang.model.bracket import Bracket
 from gamelang.model.game import Quantity
 from gamelang.support.progress import Deadline
 from tests.envelopes.awkward import awkward_game
@@ -159,3 +161,24 @@ def test_a_tiny_chance_of_a_huge_payment_makes_no_witness():
         found.append(envelope.guarantee(np.array([1, 0, 0.38, 0.62, 0]), 1e-4, Deadline(30)).bracket)
     assert found[0].converged and found[1].gap < 1e-3
     assert found[1].lower <= found[0].upper and found[0].lower <= found[1].upper
+
+
+@pytest.mark.parametrize("name", ["cbe", "cbe-state", "cbe-feasible", "temporal"])
+def test_a_converged_bracket_is_narrow_beside_the_level_and_not_just_beside_a_short_stage(name):
+    """Rates reach 500 and the best response earns 39, but three of the hulls lie near 2."""
+    game = Game.from_arrays([[0, 0, 2], [-1e12] * 3], duration=[[0.004, 0.13, 0.004], [1, 0.2, 0.07]])
+    y = np.array([0.4, 0.15, 0.45])
+    # The other hulls let P2's first two actions, against which P1 earns 0, last as long as the forbidden action does.
+    time_at_zero = 0.4 * 0.004 + 0.15 * 0.13 if name == "cbe" else 0.4 * 1 + 0.15 * 0.2
+    truth = 0.45 * 2 / (time_at_zero + 0.45 * 0.004)
+    for bracket in levels(name, game, y, y):
+        assert bracket.converged and bracket.gap <= 8e-4 * truth
+        assert bracket.lower - 1e-9 <= truth <= bracket.upper + 1e-9
+
+
+def test_a_bracket_that_there_was_no_time_to_narrow_again_has_not_converged(monkeypatch):
+    game = Game.from_arrays([[0, 0, 2], [-1e12] * 3], duration=[[0.004, 0.13, 0.004], [1, 0.2, 0.07]])
+    envelope = make_envelope("temporal", game)
+    coarse = EnvelopeValue(True, Bracket(2.0, 2.09, converged=True))
+    monkeypatch.setattr(type(envelope), "at_in_window", lambda *_: coarse)
+    assert envelope.at(np.array([0.4, 0.15, 0.45]), 1e-4, Deadline(0)).bracket == Bracket(2.0, 2.09, converged=False)
