@@ -9,6 +9,7 @@ import itertools
 import math
 import time
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linprog
@@ -17,99 +18,147 @@ from benchmarks.timing import Comparison, timed
 from gamelang.envelopes.kinds.cbe import ConvexBayes
 from gamelang.envelopes.kinds.registry import make_envelope
 from gamelang.formats.load import load
+from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
 from gamelang.support.progress import Deadline
 
-# States and actions: the tolerance, and the seconds allowed.
+# For each number of states and of actions: the tolerance, and the seconds allowed.
 TARGETS = {
-    "3x2": (1e-4, 1),
-    "3x3": (1e-4, 5),
-    "6x2": (1e-3, 20),
-    "8x2": (1e-3, 20),
-    "10x2": (1e-3, 20),
+    (3, 2): (1e-4, 1),
+    (3, 3): (1e-4, 5),
+    (6, 2): (1e-3, 20),
+    (8, 2): (1e-3, 20),
+    (10, 2): (1e-3, 20),
 }
-GAMES, SEED = 3, 2027
+GAMES = 3
+SEED = 2027
+SAMPLES = 2000
+MIXED_POINTS = 4  # y is the mean of so many points
+HARD_ERROR = 0.002
 LARGEST_GRID = 120_000
+MOST_STATES_FOR_A_GRID = 6
 
 
-def best_reply_points(reward: np.ndarray, transition: np.ndarray, gs: np.ndarray) -> np.ndarray:
-    """(reward, y) of a best reply to each g, by policy iteration on all of them at once."""
+class HardPoint(NamedTuple):
+    """A game and a point at which sampling fails, with the certified bracket and the CPU time that it took."""
+
+    reward: np.ndarray
+    transition: np.ndarray
+    y: np.ndarray
+    bracket: Bracket
+    seconds: float
+
+
+def best_response_points(reward: np.ndarray, transition: np.ndarray, gs: np.ndarray) -> np.ndarray:
+    """Returns the (reward, y) of a best response to each g of [g, state, action], by batched policy iteration."""
     count, states = gs.shape[:2]
-    earned, moves = np.einsum("sab,nsb->nsa", reward, gs), np.einsum("sabt,nsb->nsat", transition, gs)
-    each, state = np.arange(count)[:, None], np.arange(states)
-    f, before = earned.argmax(axis=2), None
-    while before is None or (f != before).any():
-        inverse = np.linalg.inv(np.eye(states) - moves[each, state, f] + 1 / states)
-        bias = inverse @ earned[each, state, f][..., None]
-        before, f = f, (earned + (moves @ bias[:, None])[..., 0] + 1e-12 * np.eye(earned.shape[2])[f]).argmax(axis=2)
+    earned = np.einsum("sab,nsb->nsa", reward, gs)
+    moves = np.einsum("sabt,nsb->nsat", transition, gs)
+    opponent = np.arange(count)[:, None]
+    state = np.arange(states)
+
+    f = earned.argmax(axis=2)
+    previous = None
+    while previous is None or (f != previous).any():
+        inverse = np.linalg.inv(np.eye(states) - moves[opponent, state, f] + 1 / states)
+        bias = inverse @ earned[opponent, state, f][..., None]
+        keep_ties = 1e-12 * np.eye(earned.shape[2])[f]
+        previous = f
+        f = (earned + (moves @ bias[:, None])[..., 0] + keep_ties).argmax(axis=2)
+
     visits = inverse.mean(axis=1)
-    return np.column_stack([(visits * earned[each, state, f]).sum(axis=1), (visits[..., None] * gs).reshape(count, -1)])
+    gain = (visits * earned[opponent, state, f]).sum(axis=1)
+    return np.column_stack([gain, (visits[..., None] * gs).reshape(count, -1)])
 
 
 def least_reward(points: np.ndarray, y: np.ndarray) -> float:
-    found = linprog(points[:, 0], A_eq=points[:, 1:].T, b_eq=y, options={"presolve": False})
-    return found.fun if found.status == 0 else math.inf
+    """Returns the least reward of a mixture of the points with the frequencies y, or infinity if there is none."""
+    solution = linprog(points[:, 0], A_eq=points[:, 1:].T, b_eq=y, options={"presolve": False})
+    return solution.fun if solution.status == 0 else math.inf
 
 
-def on_a_grid(reward: np.ndarray, transition: np.ndarray, y: np.ndarray, goal: float) -> tuple[float, float]:
-    """The seconds and the result of the first grid that reaches the goal, or else of the largest."""
-    states, _, actions = reward.shape
-    steps, seconds, found = 1, 0.0, math.inf
-    while found > goal and math.comb(steps + actions - 1, steps) ** states <= LARGEST_GRID:
+def time_a_grid(point: HardPoint, goal: float) -> tuple[float, float]:
+    """Returns the seconds and the result of the first grid that reaches the goal, or else of the largest."""
+    states, _, actions = point.reward.shape
+    steps = 1
+    seconds = 0.0
+    result = math.inf
+    while result > goal and math.comb(steps + actions - 1, steps) ** states <= LARGEST_GRID:
         began = time.process_time()
         splits = itertools.combinations_with_replacement(range(actions), steps)
-        mixed = np.array([np.bincount(split, minlength=actions) for split in splits]) / steps
-        gs = mixed[np.indices([len(mixed)] * states).reshape(states, -1).T]
-        found = least_reward(best_reply_points(reward, transition, gs), y)
-        seconds, steps = time.process_time() - began, steps + max(1, steps // 2)
-    return seconds, found
+        mixed_actions = np.array([np.bincount(split, minlength=actions) for split in splits]) / steps
+        gs = mixed_actions[np.indices([len(mixed_actions)] * states).reshape(states, -1).T]
+        result = least_reward(best_response_points(point.reward, point.transition, gs), point.y)
+        seconds = time.process_time() - began
+        steps += max(1, steps // 2)
+    return seconds, result
 
 
-def _hard_points(size: str) -> Iterator[Comparison]:
-    (states, actions), (tolerance, allowed) = map(int, size.split("x")), TARGETS[size]
-    rows, shape = [], (states, actions, actions)
+def hard_points(states: int, actions: int) -> Iterator[HardPoint]:
+    """Solves random games, and yields those in which sampling is too high by at least `HARD_ERROR`."""
+    tolerance, allowed = TARGETS[states, actions]
+    shape = (states, actions, actions)
     for index in itertools.count():
         random = np.random.default_rng([SEED, states, actions, index])
-        reward, transition = random.random(shape), random.dirichlet(np.ones(states), shape)
-        points = best_reply_points(reward, transition, random.dirichlet(np.ones(actions), (2004, states)))
-        y, game = points[:4, 1:].mean(axis=0), Game.from_arrays(reward, transition)
+        reward = random.random(shape)
+        transition = random.dirichlet(np.ones(states), shape)
+        gs = random.dirichlet(np.ones(actions), (MIXED_POINTS + SAMPLES, states))
+        points = best_response_points(reward, transition, gs)
+        y = points[:MIXED_POINTS, 1:].mean(axis=0)
+        game = Game.from_arrays(reward, transition)
+
         began = time.process_time()
         bracket = ConvexBayes(game).at(y, tolerance, Deadline(allowed)).bracket
-        seconds, scale, sampled = time.process_time() - began, np.ptp(reward), least_reward(points[4:], y)
+        seconds = time.process_time() - began
+
+        sampled = least_reward(points[MIXED_POINTS:], y)
         assert bracket.lower <= sampled + 1e-9
-        if sampled - bracket.upper >= 0.002:
-            rows.append((seconds, bracket.gap / scale))
-        if len(rows) == GAMES:
-            break
-    (slowest, gap), name = np.max(rows, axis=0), f"`cbe`, {states} states, {actions}×{actions}"
+        if sampled - bracket.upper >= HARD_ERROR:
+            yield HardPoint(reward, transition, y, bracket, seconds)
+
+
+def _dense_games(states: int, actions: int) -> Iterator[Comparison]:
+    tolerance, allowed = TARGETS[states, actions]
+    points = list(itertools.islice(hard_points(states, actions), GAMES))
+    slowest = max(point.seconds for point in points)
+    gap = max(point.bracket.gap / np.ptp(point.reward) for point in points)
+    name = f"`cbe`, {states} states, {actions}×{actions}"
     yield f"{name}, worst of {GAMES} games: gap {gap:.0e}", f"target, for {tolerance:.0e}", slowest, allowed
-    if states <= 6:
-        theirs, found = on_a_grid(reward, transition, y, bracket.upper + tolerance * scale)
-        yield (
-            f"{name}, the last of them",
-            f"LP on a grid, {(found - bracket.upper) / scale:.0e} too high",
-            seconds,
-            theirs,
-        )
+
+    if states <= MOST_STATES_FOR_A_GRID:
+        last = points[-1]
+        scale = np.ptp(last.reward)
+        grid_seconds, result = time_a_grid(last, goal=last.bracket.upper + tolerance * scale)
+        error = (result - last.bracket.upper) / scale
+        yield f"{name}, the last of them", f"LP on a grid, {error:.0e} too high", last.seconds, grid_seconds
 
 
 def _queue(capacity: int) -> Comparison:
-    game, began = load("admission", capacity=capacity), time.process_time()
+    game = load("admission", capacity=capacity)
+    began = time.process_time()
     bracket = ConvexBayes(game).guarantee(np.tile([0.8, 0.2], game.states), 1e-4, Deadline(30)).bracket
+    seconds = time.process_time() - began
     name = f"`cbe` guarantee in a queue of {capacity}: gap {bracket.gap / np.ptp(game.reward.mean):.0e}"
-    return name, "target, for 1e-04", time.process_time() - began, 30.0
+    return name, "target, for 1e-04", seconds, 30.0
+
+
+def _many_states() -> Comparison:
+    random = np.random.default_rng(SEED)
+    shape = (100, 4, 4)
+    game = Game.from_arrays(random.random(shape), random.dirichlet(np.ones(100), shape))
+    y = random.dirichlet(np.ones(400))
+    make_envelope("cbe-state", game).at(np.full(400, 1 / 400), 1e-2, Deadline(30))  # loads the kernels
+    seconds, level = timed(lambda: make_envelope("cbe-state", game).at(y, 1e-4, Deadline(60)))
+    assert level.bracket.converged
+    return "`cbe-state`, 100 states, 4×4", "target", seconds, 10.0
 
 
 def comparisons() -> Iterator[Comparison]:
+    """Yields the rows of the table, after one small search that loads the kernels."""
     warm_up = Game.from_arrays([[0, 5], [1, 0]], duration=[[1, 1], [3, 3]])
     ConvexBayes(warm_up).at(np.array([0.5, 0.5]), 1e-4, Deadline(30))
-    for size in TARGETS:
-        yield from _hard_points(size)
-    yield from map(_queue, (10, 30))
-    random, shape = np.random.default_rng(SEED), (100, 4, 4)
-    game = Game.from_arrays(random.random(shape), random.dirichlet(np.ones(100), shape))
-    y = random.dirichlet(np.ones(400))
-    make_envelope("cbe-state", game).at(np.full(400, 1 / 400), 1e-2, Deadline(30))
-    seconds, level = timed(lambda: make_envelope("cbe-state", game).at(y, 1e-4, Deadline(60)))
-    assert level.bracket.converged
-    yield "`cbe-state`, 100 states, 4×4", "target", seconds, 10.0
+    for states, actions in TARGETS:
+        yield from _dense_games(states, actions)
+    for capacity in (10, 30):
+        yield _queue(capacity)
+    yield _many_states()
