@@ -40,7 +40,7 @@ def first_policies(game: Game, factories: Sequence[PlayerFactory], seat: int, no
             if not unfolder.anchored:
                 first_states = first_states[:1]  # its plans cover all first states
             for state in first_states:
-                for probability, plan in unfolder.first_plans(state):
+                for probability, plan in unfolder.first_plans(int(state)):
                     pieces.append((index, probability, plan))
                     positions += len(plan.state)
                     limits.require("histories", positions, "these policies tell at least {} histories apart")

@@ -6,6 +6,7 @@ within an episode are allowed for, and those across episodes are not.
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -110,7 +111,7 @@ class GeneralPolicies(_PolicyBaseline):
 class _ClassScores(Observer):
     """Adds up what each member of a class expects, one distinct policy of the opponent at a time."""
 
-    state_fields = ("_store", "_scores")
+    state_fields: ClassVar[tuple[str, ...]] = ("_store", "_scores")
 
     def __init__(self, block: Block, scored: Game, members: PolicyClass | None) -> None:
         stage = block.stage
