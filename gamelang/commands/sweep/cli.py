@@ -8,6 +8,8 @@ import click
 from gamelang.commands.analyze import cli as analyze
 from gamelang.commands.shared import options, play_options
 from gamelang.commands.simulate import cli as simulate
+from gamelang.support import files
+from gamelang.support.errors import GamelangError
 
 _own_options = options.combine(
     click.option(
@@ -69,9 +71,8 @@ def _simulate(spec: str | None, **given: Any) -> None:
 
 
 def _run(name: str, spec: str, out: str | None, as_json: bool, plot: Path | None, **given: Any) -> None:
+    """Runs the sweep and prints it. A failed cell makes the command fail, once the other cells have been written."""
     from gamelang.commands.sweep.api import sweep
-    from gamelang.support import files
-    from gamelang.support.errors import GamelangError
 
     out = out or f"{Path(spec).stem}-{name}.csv"
     files.check_outputs([out, plot])

@@ -65,3 +65,11 @@ def test_a_search_that_stops_early_at_a_share_of_its_turn_wants_more(clock):
     assert question.wants_time
     share_time([question], Deadline(1000), "")
     assert question.converged
+
+
+def test_a_question_keeps_its_narrowest_answer():
+    brackets = iter([Bracket(0, 4, False), Bracket(1, 2, False), Bracket(0, 3, False)])
+    question = Question("", lambda deadline: Answer(next(brackets)))
+    for _ in range(3):
+        question.ask(1)
+    assert question.answer.bracket == Bracket(1, 2, False)

@@ -7,9 +7,11 @@ import pytest
 
 import gamelang
 from gamelang import GamelangError
+from gamelang.commands.attack.trials import SEARCH_STREAM
 from gamelang.commands.shared.display import text
+from gamelang.play.players import build
 from gamelang.support.errors import UsageError
-from tests.commands.attack.searching import IDENTITY, attack
+from tests.commands.attack.searching import IDENTITY, attack, trials_of
 from tests.commands.attack.searching import brief_search as brief_search  # the fixture applies to every test here
 from tests.games import CALLING
 
@@ -104,3 +106,21 @@ def test_the_command_keeps_the_length_that_a_learner_was_tuned_to(cli, tmp_path)
     (repeated,) = json.loads(cli(*shlex.split(found.command)[1:], "--json").stdout)["results"]
     assert found.step < 12
     assert repeated["checkpoints"][0]["regret"][found.baseline]["mean"] == pytest.approx(found.regret.mean)
+
+
+def test_a_sampled_lower_bound_is_the_lower_end_of_the_interval():
+    found = attack(IDENTITY, "hedge")
+    assert found.opponent.kind != "sequences"
+    assert found.lower_bound == found.regret.ci95[0] < found.regret.mean
+
+
+def test_the_search_and_the_confirmation_use_different_streams():
+    trials = trials_of(IDENTITY, "hedge", steps=50, seed=7)
+    searched = trials.quick_trial(build.player_factory(IDENTITY, "uniform", 1)).regret
+
+    def simulated_regret(seed):
+        (pairing,) = gamelang.simulate(IDENTITY, "hedge", "uniform", steps=50, runs=2, seed=seed).results
+        return pytest.approx(pairing.regret["bayes"].mean)
+
+    assert searched == simulated_regret(7 + SEARCH_STREAM)
+    assert searched != simulated_regret(7)

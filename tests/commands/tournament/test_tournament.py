@@ -117,3 +117,9 @@ def test_the_command(cli, tmp_path):
         assert (len(own), np.mean(own)) == (4, pytest.approx(each["reward"]["mean"]))
     assert (tmp_path / "heat.svg").stat().st_size
     assert "is an input" in cli("tournament", "--out=pennies.game").stderr
+
+
+def test_in_a_discounted_zero_sum_game_the_second_seat_earns_the_negative():
+    game = gamelang.parse(PENNIES + "discount = 0.5")
+    (match,) = gamelang.tournament(game, "steady", steps=60, runs=2).matches
+    assert (match.reward.mean, match.opponent_reward.mean) == pytest.approx((6, -6))
