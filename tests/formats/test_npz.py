@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -75,6 +76,8 @@ def save_altered(path, header=(), **changes):
         ({"menus_1": lambda old: old[:, ::-1]}, "ascending"),
         ({"menu_of_2": lambda old: old + 1}, "a menu that does not exist"),
         ({"valuation": lambda old: old + 1}, "out of its values"),
+        ({"valuation": lambda old: old[[0, 1, 1]]}, "two states have the same `valuation`"),
+        ({"duration": lambda old: np.zeros(5)}, "a duration is not positive"),
         ({"signal": lambda old: old + 1}, "a signal that does not exist"),
         ({"rewards": lambda old: np.zeros(1)}, "no part of the game: rewards"),
     ],
@@ -115,3 +118,9 @@ def test_an_episode_whose_steps_are_out_of_order_is_refused(tmp_path):
     game = Game.from_arrays([[1, 0], [0, 1]], horizon=3)
     with pytest.raises(GamelangError, match="not in order of `step`"):
         round_trip(with_states(game, np.array([2, 1, 0])), tmp_path / "game.npz")
+
+
+def test_an_episode_that_restarts_with_other_probabilities_is_refused(tmp_path):
+    game = Game.from_arrays([[[1]], [[2]]], np.eye(2).reshape(2, 1, 1, 2), start=[0.25, 0.75], horizon=1)
+    with pytest.raises(GamelangError, match="does not lead back to `start`"):
+        round_trip(replace(game, start=np.array([0.5, 0.5])), tmp_path / "game.npz")

@@ -99,6 +99,7 @@ def test_a_blank_diagonal_follows_from_opposite_cells(tmp_path, notices, text, p
     [
         (",a,b,c\na,,1,2\nb,1,,5\nc,2,5,\n", ":2: column 2: the diagonal is blank"),
         (",a,b\na,,3\nb,4,\n", "the diagonal is blank"),
+        (",a,b,c\na,,1,2\nb,-1,,3\nc,-2,-2,\n", "the diagonal is blank"),  # a miss by 1 is not rounding
         (",a,b\na,1,\nb,4,2\n", ":2: column 3: the cell is empty"),
         (",l,r\nu,,1\nd,-1,\n", ":2: column 2: the cell is empty"),
     ],

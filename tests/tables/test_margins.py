@@ -83,6 +83,7 @@ def test_small_tables_with_margins(saved, text):
         (",l,r\nlow,1,9\naverage,3,6\nhigh,5,3\n", False),
         (",low,high,average\nlow,1,9,4\nhigh,7,2,6\naverage,2,8,5\n", True),
         (",1,2,3\n1,1,2,3\n2,2,4,6\n3,3,6,9\n", False),
+        (",raid,siege,feint\nraid,15,41,7\nsiege,32,24,90\nfeint,47,65,97\n", False),
         (",l,r\nsame,1,2\nagain,1,2\nthird,1,2\n", False),
     ],
 )

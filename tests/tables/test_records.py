@@ -80,6 +80,12 @@ def test_cells_match_labels_of_every_kind(saved):
         table.numbers("flags")
 
 
+@pytest.mark.parametrize("labels", [(2, 2000), range(3000)])
+def test_a_number_that_may_have_grouped_thousands_matches_no_label(saved, labels):
+    with pytest.raises(GamelangError, match=r"`2\.000` is unknown"):
+        read_table(saved("n;x\n2.000;a\n"), ["n"]).indices("n", labels)
+
+
 def test_distinct_values_join_other_spellings_and_say_so(saved, notices):
     values, index = read_table(saved("sky\nwet\n7\n Wet\n"), ["sky"]).distinct("sky")
     assert (values, index.tolist()) == (("wet", 7), [0, 1, 0])
