@@ -35,7 +35,7 @@ GAMES = {
     "three actions": lambda: load("rock-paper-scissors"),
     "steering": lambda: load("steering"),
     "single controller": lambda: load("single-controller"),
-    "episodic": lambda: games.random_game(0),
+    "episodic": lambda: games.random_game(1),
     "with experts": lambda: brute_force.random_game(1),
 }
 
@@ -137,7 +137,7 @@ def test_every_built_in_has_a_case():
 
 
 def test_the_adaptive_learner_can_be_restored_at_every_step_of_an_episode():
-    game = games.random_game(0)
+    game = games.random_game(1)
     factories = seated(game, "adaptive-op-exp3", "switching", stages=STAGES)
     original = new_block(game, factories)
     restored = new_block(game, factories)
