@@ -5,6 +5,9 @@
 - An `emitted` function is written as LLVM instructions, and only compiled code can call it.
 
 Numba is imported, and a function is compiled or read from the cache, only on first use.
+
+`in_place_kernel`, `helper` and `inlined` are kinds of `kernel` that keep a kernel quick when it is split into many
+small functions.
 """
 
 import ctypes
@@ -15,7 +18,7 @@ import typing
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FunctionType
-from typing import Annotated, Any, Generic, NoReturn, ParamSpec, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, NoReturn, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -84,6 +87,8 @@ class kernel(Generic[P, R]):
         function: The plain Python function.
     """
 
+    targetoptions: ClassVar[dict[str, Any]] = _NUMBA_OPTIONS  # Numba reads this name, to see whether to inline
+
     def __init__(self, function: Callable[P, R]) -> None:
         self.function = function
         functools.update_wrapper(self, function)
@@ -100,13 +105,47 @@ class kernel(Generic[P, R]):
         if self._compiled is None:
             with cache_for(self.function) as cached:
                 if self._compiled is None:  # another thread may have been first to the lock
-                    self._compiled = load_numba().njit(cache=cached, **_NUMBA_OPTIONS)(self.function)
+                    self._compiled = load_numba().njit(cache=cached, **self.targetoptions)(self.function)
         return self._compiled
 
     @property
     def _numba_type_(self) -> Any:
         """Numba reads this attribute when it compiles a function that calls this kernel."""
         return load_numba().types.Dispatcher(self._dispatcher)
+
+
+class in_place_kernel(kernel[P, R]):
+    """Decorates a kernel that neither creates nor returns an array.
+
+    It counts no references to arrays. Where arrays are passed to many small helpers, that saves a third of the time.
+    """
+
+    targetoptions: ClassVar[dict[str, Any]] = {**kernel.targetoptions, "_nrt": False}
+
+
+class helper(in_place_kernel[P, R]):
+    """Decorates an in-place kernel that only kernels call. Having no wrapper for Python, it compiles sooner."""
+
+    targetoptions: ClassVar[dict[str, Any]] = {**in_place_kernel.targetoptions, "no_cpython_wrapper": True}
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        """Runs the helper as plain Python, which lets a test call it."""
+        return self.function(*args, **kwargs)
+
+
+class inlined(helper[P, R]):
+    """Decorates a helper whose body is copied into its caller.
+
+    Numba optimises a function again at each level of calls above it. So a helper that itself calls helpers, and has one
+    caller, compiles sooner this way.
+    """
+
+    targetoptions: ClassVar[dict[str, Any]] = {**helper.targetoptions, "inline": "always"}
+
+    @property
+    def py_func(self) -> Callable[P, R]:
+        """Numba reads the body to copy from this attribute."""
+        return self.function
 
 
 class emitted:
