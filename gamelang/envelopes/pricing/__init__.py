@@ -1,1 +1,9 @@
-"""The pricing step of column generation: finds points of a hull, and proves bounds on it."""
+"""The pricing step of column generation for `cbe`: finds cheap best-response pairs, and proves bounds on their cost.
+
+Start with docs/internals/certification.md, which defines the terms and names the function for each step of the proofs.
+`pricing` is the entry point, and `equation` holds the arrays that the other modules read. Then:
+
+- Local search, for the upper end of a bracket: `polish`.
+- Branch and bound, for the lower end: `box`, `branch`, `contraction`, `relax`, `potential` and `choice`.
+- The lower end in queues: `cover` and `enclosure`.
+"""

@@ -1,8 +1,10 @@
-"""Local search for pairs (f, g) of low cost, in which the pure strategy f is a best reply to g.
+"""Local search for pairs (f, g) of low cost, in which P1's pure strategy f is a best response to P2's strategy g.
 
-The cheapest pairs lie where best replies tie, so f is held and g moves by linear programs, under the constraint that
-no other action gains an advantage. Many starts advance together, along the first axis of every array. A pair is
-returned only when the optimality equation has been checked for it.
+The cheapest pairs lie where best responses tie. So f stays fixed, and g moves by sequential linear programming under
+the constraint that no other action gains an advantage. Many starts advance together, along the first axis of every
+array. A pair is returned only if `_evaluate` has checked the optimality equation for it.
+
+`Equation` defines the rows and columns by which the arrays are indexed.
 """
 
 from typing import NamedTuple
@@ -14,135 +16,276 @@ from gamelang.envelopes.pricing.simplex import dual_simplex
 from gamelang.solvers.matrix import EPSILON
 from gamelang.support.progress import Deadline
 
-_STEPS = 24
-_RESTORATIONS = 5
-_PRECISION = 1e-12
-_ROUNDING = 1e-14  # in an advantage, as a share of its terms
-_SHORT = 1e-3  # the constraints of shorter stages are scaled up, or the simplex method would overlook them
-_LONGEST_MEMORY = 1e7  # in stages: a pair that mixes more slowly is treated as having several recurrent classes
+_MOST_STEPS = 24
+_MOST_RESTORATIONS = 5  # steps in a row that only try to make f a best response
+_LEAST_SAVING = 1e-12
+_ROUNDING = 1e-14  # in an advantage, as a share of the sizes of its terms
+_SHORT_STAGE = 1e-3  # the constraints of shorter stages are scaled up, or the simplex method would overlook them
+_LONGEST_MIXING = 1e7  # in stages: a pair that mixes more slowly is treated as having several recurrent classes
+_SINGULAR_LOG_DETERMINANT = -300
+_NEGLIGIBLE_SLOPE = 1e-15
+_NEGLIGIBLE_PROBABILITY = 1e-14
 
 
 class Pairs(NamedTuple):
-    f: np.ndarray  # [pair, state]: an action
-    g: np.ndarray  # [pair, slot]
-    visits: np.ndarray  # [pair, state]: per unit of time
-    shortfall: np.ndarray  # [pair]: the most by which rounding can leave f's rate short of the best, beyond a tie
+    """Best-response pairs.
+
+    Attributes:
+        f: int [pair, state], P1's action.
+        g: float [pair, column], P2's probabilities.
+        visits: float [pair, state], the long-run visits per unit of time.
+        shortfall: float [pair], the most by which rounding can leave f's rate short of the best, beyond a tie.
+    """
+
+    f: np.ndarray
+    g: np.ndarray
+    visits: np.ndarray
+    shortfall: np.ndarray
 
 
 class _Evaluation(NamedTuple):
+    """What is known of some pairs, which need not be best-response pairs.
+
+    Attributes:
+        visits: As in `Pairs`, and so is `shortfall`.
+        cost: [pair], per unit of time.
+        violation: [pair], the worst error in the optimality equation, as a multiple of its allowance. It is infinite
+            unless the pair has one recurrent class.
+        allowance: [pair, row], the greatest advantage that counts as 0.
+        advantage: [pair, row], which is set to 0 for the rows of f.
+        gradient: [pair, rows + 1, column], the rate at which each advantage, and then the cost, changes as g moves
+            towards the column's action.
+    """
+
     visits: np.ndarray
-    cost: np.ndarray  # per unit of time
-    violation: np.ndarray  # of the optimality equation, in allowances; infinite unless there is one recurrent class
+    cost: np.ndarray
+    violation: np.ndarray
     shortfall: np.ndarray
-    allowance: np.ndarray  # [pair, option]: an advantage this small is none
-    advantage: np.ndarray  # [pair, option]
-    linear: np.ndarray  # [pair, each option's advantage and then the cost, slot]: its rate of change towards the slot
+    allowance: np.ndarray
+    advantage: np.ndarray
+    gradient: np.ndarray
 
 
 def polish(equation: Equation, cost: np.ndarray, f: np.ndarray, g: np.ndarray, deadline: Deadline) -> Pairs:
-    """The pairs reached from those starts that lead to one."""
-    found = Pairs(f.copy(), g.copy(), np.zeros(f.shape), np.zeros(len(f)))
-    best, reach, restorations = np.full(len(f), np.inf), np.ones(len(f)), np.zeros(len(f), np.int64)
-    alive = np.arange(len(f))
-    for _ in range(_STEPS):
-        now = _evaluate(equation, cost, found.f[alive], g)
-        valid = now.violation <= 1
-        better = valid & (now.cost < best[alive] + _PRECISION)
-        kept = alive[better]
-        found.g[kept], found.visits[kept], best[kept] = g[better], now.visits[better], now.cost[better]
-        found.shortfall[kept] = now.shortfall[better]
-        restoring = ~valid & np.isfinite(now.violation) & (restorations[alive] < _RESTORATIONS)
-        restorations[alive] = (restorations[alive] + 1) * restoring
-        g, saving = _step(equation, now, g, np.where(better, reach[alive], 0), better | restoring)
+    """Searches from each start for a best-response pair of low cost.
 
-        failed, lost = np.isnan(saving), np.isinf(best[alive])
+    Args:
+        equation: The game.
+        cost: float [cell].
+        f: int [start, state], P1's actions. They need not be best responses.
+        g: float [start, column], P2's strategies.
+        deadline: The search stops early when it passes.
+
+    Returns:
+        The cheapest pair that was met from each start. Starts that led to no best-response pair are left out.
+    """
+    starts = len(f)
+    found = Pairs(f.copy(), g.copy(), visits=np.zeros(f.shape), shortfall=np.zeros(starts))
+    least_cost = np.full(starts, np.inf)
+    step_size = np.ones(starts)
+    restorations = np.zeros(starts, np.int64)
+
+    active = np.arange(starts)  # `g` holds the trial strategies of these starts
+    for _ in range(_MOST_STEPS):
+        trial = _evaluate(equation, cost, found.f[active], g)
+        valid = trial.violation <= 1
+        better = valid & (trial.cost < least_cost[active] + _LEAST_SAVING)
+        improved = active[better]
+        found.g[improved] = g[better]
+        found.visits[improved] = trial.visits[better]
+        found.shortfall[improved] = trial.shortfall[better]
+        least_cost[improved] = trial.cost[better]
+
+        restoring = ~valid & np.isfinite(trial.violation) & (restorations[active] < _MOST_RESTORATIONS)
+        restorations[active] = np.where(restoring, restorations[active] + 1, 0)
+        g, saving = _step(equation, trial, g, np.where(better, step_size[active], 0), wanted=better | restoring)
+
+        # A start that fails goes back to its best pair with a shorter step, or is repaired if it has no such pair.
+        failed = np.isnan(saving)
         if failed.any():
-            reach[alive[failed & ~lost]] /= 4
-            # With several recurrent classes, a little of every action joins them. Otherwise fit f to g.
-            split, misfit = failed & lost & np.isinf(now.violation), failed & lost & np.isfinite(now.violation)
-            found.g[alive[split]] = (
-                0.999 * found.g[alive[split]] + 0.001 / equation.columns[equation.state_of_state_action]
-            )
-            found.f[alive[misfit]] = _least(-now.advantage[misfit], equation.row_start) - equation.row_start[:-1]
-            g[failed] = found.g[alive[failed]]
-        going = ~(better & (saving <= _PRECISION))
-        alive, g = alive[going], g[going]
-        if not len(alive) or deadline.passed:
+            has_pair = ~np.isinf(least_cost[active])
+            step_size[active[failed & has_pair]] /= 4
+            _repair_starts(equation, trial, found, active, failed & ~has_pair)
+            g[failed] = found.g[active[failed]]
+
+        converged = better & (saving <= _LEAST_SAVING)
+        active = active[~converged]
+        g = g[~converged]
+        if len(active) == 0 or deadline.passed:
             break
-    return Pairs(*(each[np.isfinite(best)] for each in found))
+
+    succeeded = np.isfinite(least_cost)
+    return Pairs(*(field[succeeded] for field in found))
+
+
+def _repair_starts(equation: Equation, trial: _Evaluation, found: Pairs, active: np.ndarray, stuck: np.ndarray) -> None:
+    """Changes, in `found`, the starts `active[stuck]`, from which no best-response pair was reached."""
+    # A little of every action of P2's joins several recurrent classes.
+    several_classes = active[stuck & np.isinf(trial.violation)]
+    found.g[several_classes] = 0.999 * found.g[several_classes] + 0.001 / equation.columns[equation.column_state]
+
+    # With one class, f takes a step of policy iteration.
+    one_class = stuck & np.isfinite(trial.violation)
+    best_rows = _argmin_by_state(-trial.advantage[one_class], equation.row_start)
+    found.f[active[one_class]] = best_rows - equation.row_start[:-1]
 
 
 def _evaluate(equation: Equation, cost: np.ndarray, f: np.ndarray, g: np.ndarray) -> _Evaluation:
-    (count, states), played = f.shape, equation.played(f)
-    stage = np.column_stack([equation.reward, cost])
-    system = -equation.by_state(g[..., None] * equation.slope[played])
-    singular = np.linalg.slogdet(system)[1] < -300
+    """Solves each pair's equations, checks whether f is a best response, and differentiates with respect to g."""
+    pairs = np.arange(len(f))[:, None]
+    rows_played = equation.row_start[:-1] + f
+    cells_played = equation.cells_played(f)
+    payoffs = np.column_stack([equation.reward, cost])  # the last axis below holds the reward and then the cost
+    inverse, solution, singular = _solve_gain_and_bias(equation, payoffs, cells_played, g)
+
+    cell_advantage = payoffs + equation.slope @ solution  # [pair, cell, 2]
+    probability = g[:, equation.cell_column]  # [pair, cell]
+    advantage = equation.sum_by_row(probability * cell_advantage[..., 0])
+    allowance, violation, shortfall = _check_optimality(equation, solution[..., 0], probability, advantage, rows_played)
+    violation[singular] = np.inf
+
+    # Moving g changes what f earns in one state, and so the gain, the bias and every advantage.
+    row_slope = equation.sum_by_row(probability[..., None] * equation.slope)
+    effect = row_slope @ inverse  # [pair, row, state]
+    change = cell_advantage[pairs, cells_played]  # [pair, column, 2]
+    gradient = np.empty((len(f), advantage.shape[1] + 1, g.shape[1]))
+    gradient[:, :-1] = effect[:, :, equation.column_state] * change[:, None, :, 0]
+    gradient[:, -1] = inverse[:, 0, equation.column_state] * change[..., 1]
+    # It also changes the advantages in that state directly.
+    gradient[:, equation.cell_row, equation.cell_column] += cell_advantage[..., 0] - advantage[:, equation.cell_row]
+
+    gradient[pairs, rows_played] = 0
+    advantage[pairs, rows_played] = 0
+    return _Evaluation(
+        visits=inverse[:, 0],
+        cost=solution[:, 0, 1],
+        violation=violation,
+        shortfall=shortfall,
+        allowance=allowance,
+        advantage=advantage,
+        gradient=gradient,
+    )
+
+
+def _solve_gain_and_bias(
+    equation: Equation, payoffs: np.ndarray, cells_played: np.ndarray, g: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Solves for the x = (ρ, h(1), h(2), …) at which the actions of f have no advantage, for each kind of payoff.
+
+    Returns:
+        The inverse [pair, state, state] of each system, whose row 0 is the visits per unit of time. The solutions
+        [pair, state, payoff]. A mask [pair] of those with several recurrent classes, whose results mean nothing.
+    """
+    states = len(equation.states)
+    system = -equation.sum_by_state(g[..., None] * equation.slope[cells_played])
+    singular = np.linalg.slogdet(system)[1] < _SINGULAR_LOG_DETERMINANT
     system[singular] = np.eye(states)
-    right = np.broadcast_to(np.eye(states), system.shape), equation.by_state(g[..., None] * stage[played])
-    solved = np.linalg.solve(system, np.concatenate(right, axis=2))
-    inverse, x = solved[..., :states], solved[..., states:]
-    singular |= np.abs(inverse[:, 1:] * system[:, None, :, 0]).max(axis=(1, 2), initial=0) > _LONGEST_MEMORY
 
-    cells, shares = stage + equation.slope @ x, g[:, equation.cell_state_action]
-    advantage = np.add.reduceat(shares * cells[..., 0], equation.option_start[:-1], axis=1)
-    pair, chosen = np.arange(count)[:, None], equation.row_start[:-1] + f
+    identity = np.broadcast_to(np.eye(states), system.shape)
+    mean_payoffs = equation.sum_by_state(g[..., None] * payoffs[cells_played])
+    solved = np.linalg.solve(system, np.concatenate([identity, mean_payoffs], axis=2))
+    inverse = solved[..., :states]
+
+    mixing_time = np.abs(inverse[:, 1:] * system[:, None, :, 0]).max(axis=(1, 2), initial=0)
+    return inverse, solved[..., states:], singular | (mixing_time > _LONGEST_MIXING)
+
+
+def _check_optimality(
+    equation: Equation, x: np.ndarray, probability: np.ndarray, advantage: np.ndarray, rows_played: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Measures how far each pair is from obeying the optimality equation at its gain and bias `x`.
+
+    Claim: at a violation of at most 1, no action has more of an advantage than a tie and rounding allow, and the
+    actions of f have none to within the same allowance. What goes beyond a tie, per unit of time, is the shortfall.
+
+    Returns:
+        The `allowance`, `violation` and `shortfall` of `_Evaluation`.
+    """
     # A tie is a difference of rates, so a short stage is allowed less of an advantage than a long one.
-    time = np.add.reduceat(shares * equation.duration, equation.option_start[:-1], axis=1)
-    terms = np.abs(equation.reward) + np.abs(x[..., 0]) @ np.abs(equation.slope).T
-    terms = np.add.reduceat(shares * terms, equation.option_start[:-1], axis=1)
-    allowance = equation.tie * time + _ROUNDING * terms
-    excess = advantage.copy()
-    excess[pair, chosen] = np.abs(excess[pair, chosen])
-    violation = np.where(singular, np.inf, (excess / allowance).max(axis=1))
-    shortfall = np.maximum(((excess + EPSILON * terms) / time).max(axis=1) - equation.tie, 0.0)
+    duration = equation.sum_by_row(probability * equation.duration)
+    cell_sizes = np.abs(equation.reward) + np.abs(x) @ np.abs(equation.slope).T
+    sizes = equation.sum_by_row(probability * cell_sizes)
+    allowance = equation.tie * duration + _ROUNDING * sizes
 
-    # Moving g changes the reward of f in one state, so x, so every advantage; and that state's advantages directly.
-    effect = np.add.reduceat(shares[..., None] * equation.slope, equation.option_start[:-1], axis=1) @ inverse
-    own, linear = cells[pair, played], np.empty((count, advantage.shape[1] + 1, g.shape[1]))
-    linear[:, :-1] = effect[:, :, equation.state_of_state_action] * own[:, None, :, 0]
-    linear[:, equation.cell_option, equation.cell_state_action] += cells[..., 0] - advantage[:, equation.cell_option]
-    linear[:, -1] = inverse[:, 0, equation.state_of_state_action] * own[..., 1]
-    linear[pair, chosen] = advantage[pair, chosen] = 0
-    return _Evaluation(inverse[:, 0], x[:, 0, 1], violation, shortfall, allowance, advantage, linear)
+    pairs = np.arange(len(x))[:, None]
+    error = advantage.copy()
+    error[pairs, rows_played] = np.abs(error[pairs, rows_played])
+    violation = (error / allowance).max(axis=1)
+    rate_error = ((error + EPSILON * sizes) / duration).max(axis=1)
+    return allowance, violation, np.maximum(rate_error - equation.tie, 0.0)
 
 
 def _step(
-    equation: Equation, now: _Evaluation, g: np.ndarray, reach: np.ndarray, wanted: np.ndarray
+    equation: Equation, trial: _Evaluation, g: np.ndarray, step_size: np.ndarray, wanted: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Moves g so that, to first order, no action has an advantage. Also gives the predicted saving, or NaN for failure.
+    """Moves each g by a linear program, so that to first order no action has an advantage.
 
-    The variable of a slot moves g that share of the way towards the slot's action, and those of one state add up to at
-    most `reach`. It takes the move that saves most; with a `reach` of 0, it takes the shortest move instead.
+    The variable of a column moves g that share of the way towards the column's action.
+
+    Args:
+        step_size: [pair], the most that the variables of one state may add up to. The move that saves most is taken.
+            With a step size of 0, the shortest move is taken instead.
+        wanted: bool [pair], the pairs to move.
+
+    Returns:
+        The new g, and the predicted saving [pair], which is NaN where no move was wanted or found.
     """
-    (count, slots), states, state = g.shape, len(equation.states), equation.state_of_state_action
-    linear, pair, rows = now.linear, np.arange(count)[:, None], states + now.advantage.shape[1]
-    linear[reach == 0, -1] = 1.0
-    reach = np.where(reach == 0, 1.0, reach)[:, None]
-    # Start by going all the way towards each state's best slot, whose variable then tells how much is held back.
-    key = _least(linear[:, -1], equation.column_start)
-    keyed = linear[pair, -1, key] < -1e-15
-    pivots = np.take_along_axis(linear, key[:, None], axis=2) * keyed[:, None]
-    is_key = (key[:, state] == np.arange(slots)) & keyed[:, state]
-    tableaus = np.zeros((count, rows + 1, slots + 1))
-    tableaus[:, :states, :slots], tableaus[:, :states, slots] = np.eye(states)[:, state], reach
-    tableaus[:, states:, :slots] = linear * ~is_key[:, None] - pivots[:, :, state]
-    tableaus[:, states:, slots] = -reach * pivots.sum(axis=2)
-    tableaus[:, states:rows, slots] -= np.where(
-        now.advantage > now.allowance / 8, now.advantage, now.advantage.clip(max=0)
-    )
-    tableaus[:, states:rows] /= np.minimum(now.allowance / (_SHORT * equation.tie), 1.0)[..., None]
+    count, columns = g.shape
+    state = equation.column_state
+    trial.gradient[step_size == 0, -1] = 1.0
+    step_size = np.where(step_size == 0, 1.0, step_size)[:, None]
+    tableaus, is_reversed = _step_tableaus(equation, trial, step_size)
 
-    answers, labels, solved = np.zeros((count, rows + slots)), np.empty(rows + slots, np.int64), wanted.copy()
+    constraints = tableaus.shape[1] - 1
+    answers = np.zeros((count, constraints + columns))
+    labels = np.empty(constraints + columns, np.int64)
+    solved = wanted.copy()
     for index in np.flatnonzero(wanted):
-        solved[index] = dual_simplex(tableaus[index], rows, slots, labels, answers[index])
-    moves = answers[:, :slots]
-    moves = np.where(is_key, reach - equation.by_state(moves)[:, state], moves) * solved[:, None]
-    g = g * (1 - equation.by_state(moves)[:, state]) + moves
-    g[g < 1e-14] = 0
-    return g / equation.by_state(g)[:, state], np.where(solved, -(moves * linear[:, -1]).sum(axis=1), np.nan)
+        solved[index] = dual_simplex(tableaus[index], constraints, columns, labels, answers[index])
+
+    moves = answers[:, :columns]
+    moves = np.where(is_reversed, step_size - equation.sum_by_state(moves)[:, state], moves) * solved[:, None]
+    g = g * (1 - equation.sum_by_state(moves)[:, state]) + moves
+    g[g < _NEGLIGIBLE_PROBABILITY] = 0
+    saving = -(moves * trial.gradient[:, -1]).sum(axis=1)
+    return equation.normalise(g), np.where(solved, saving, np.nan)
 
 
-def _least(values: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """[pair, state]: the index of the least of the state's values."""
-    padded = np.minimum(start[:-1, None] + np.arange(np.diff(start).max()), start[1:, None] - 1)
+def _step_tableaus(equation: Equation, trial: _Evaluation, step_size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Builds the linear programs of `_step`, with a constraint for each state and then one for each row.
+
+    The dual simplex method needs costs of at least 0. So where a state's best column lowers the cost, the program
+    starts from a full step towards that column, whose variable is *reversed*: it tells how much of the step is unused.
+
+    Returns:
+        The tableaus [pair, constraints + 1, columns + 1], and a mask [pair, column] of the reversed variables.
+    """
+    gradient = trial.gradient
+    count, _, columns = gradient.shape
+    states = len(equation.states)
+    state = equation.column_state
+    constraints = states + trial.advantage.shape[1]
+
+    best_column = _argmin_by_state(gradient[:, -1], equation.column_start)
+    saves = gradient[np.arange(count)[:, None], -1, best_column] < -_NEGLIGIBLE_SLOPE  # [pair, state]
+    best_gradient = np.take_along_axis(gradient, best_column[:, None], axis=2) * saves[:, None]
+    is_reversed = (best_column[:, state] == np.arange(columns)) & saves[:, state]
+
+    tableaus = np.zeros((count, constraints + 1, columns + 1))
+    tableaus[:, :states, :columns] = np.eye(states)[:, state]
+    tableaus[:, :states, columns] = step_size
+    tableaus[:, states:, :columns] = gradient * ~is_reversed[:, None] - best_gradient[:, :, state]
+    tableaus[:, states:, columns] = -step_size * best_gradient.sum(axis=2)
+
+    # A positive advantage that is well within its allowance is left alone.
+    advantage = np.where(trial.advantage > trial.allowance / 8, trial.advantage, trial.advantage.clip(max=0))
+    tableaus[:, states:constraints, columns] -= advantage
+    tableaus[:, states:constraints] /= np.minimum(trial.allowance / (_SHORT_STAGE * equation.tie), 1.0)[..., None]
+    return tableaus, is_reversed
+
+
+def _argmin_by_state(values: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Returns int [pair, state]: the index of the least of `values[pair, start[state]:start[state + 1]]`."""
+    offsets = np.arange(np.diff(start).max())
+    padded = np.minimum(start[:-1, None] + offsets, start[1:, None] - 1)
     return start[:-1] + values[:, padded].argmin(axis=2)

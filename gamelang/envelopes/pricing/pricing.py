@@ -1,4 +1,8 @@
-"""Prices the hull of best-reply pairs: local search finds its points, and branching or enclosing proves its cuts."""
+"""Answers the pricing questions of `core.hull` for the hull of best-response pairs.
+
+Local search (`polish`) finds points of the hull. Branch and bound (`branch`), or in queues an enclosing polytope
+(`enclosure`), proves cuts. The classes here follow the protocol `core.hull.Pricing`.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,9 +12,9 @@ from gamelang.envelopes.core.best_responses import BestResponses, Pair
 from gamelang.envelopes.core.hull import Cut, Point
 from gamelang.envelopes.core.master import DURATION, REWARD, Target
 from gamelang.envelopes.pricing.box import charts, first_box
-from gamelang.envelopes.pricing.branch import DONE, TINY, Tree
+from gamelang.envelopes.pricing.branch import DONE, TOO_SMALL, Tree
 from gamelang.envelopes.pricing.cover import Cover
-from gamelang.envelopes.pricing.enclosure import enclosures, starts
+from gamelang.envelopes.pricing.enclosure import draw_starts, enclosures
 from gamelang.envelopes.pricing.equation import Equation
 from gamelang.envelopes.pricing.polish import polish
 from gamelang.model.game import Game
@@ -18,153 +22,244 @@ from gamelang.solvers.problem import uniform
 from gamelang.support import progress
 from gamelang.support.progress import Deadline
 
-_WORK_PER_CALL = 3 * 10**7
+_WORK_PER_CALL = 3 * 10**7  # about how many operations may pass between two looks at the clock
+_MOST_WORK_PER_BOX = 30 * _WORK_PER_CALL
+_FIRST_BOXES_PER_CALL = 400
+_MOST_BOXES_PER_CALL = 4000
 _PATIENCE = 0.6  # the share of its time for which a proof holds out for the bound that was asked for
 _PROVABLE_STATES = 12  # past this, branch and bound seldom gives a lower end
+_NEGLIGIBLE_VISITS = 1e-15  # as a share of the visits to the most visited state
+
+# How many random variations of its starts a local search gets.
+_VARIATIONS_PER_COLUMN = 8
+_VARIATIONS_AT_A_PAUSE = 8
+_VARIATIONS_AT_A_SMALL_BOX = 64
+_MOST_STARTS_FROM_AN_ENCLOSURE = 32
 
 
 def searchable(game: Game) -> bool:
-    return _work(game) <= _WORK_PER_CALL
+    """Returns whether the game is small enough for local search."""
+    return _work_per_step(game) <= _WORK_PER_CALL
 
 
-def _work(game: Game) -> int:
-    """About how many operations one step of the local search takes."""
-    options, slots = int(game.dynamics.row_start[-1]), int(game.dynamics.column_start[-1])
-    return options * slots * max(options, slots)
+def pricing_for(responses: BestResponses) -> "ReplyPricing | NoSearch":
+    """Returns the pricing that suits the size of the game."""
+    return ReplyPricing(responses) if searchable(responses.game) else NoSearch(responses)
 
 
-def pricing_for(replies: BestResponses) -> "ReplyPricing | NoSearch":
-    return ReplyPricing(replies) if searchable(replies.game) else NoSearch(replies)
+def _work_per_step(game: Game) -> int:
+    """Estimates the operations in one step of local search from one start."""
+    rows = int(game.dynamics.row_start[-1])
+    columns = int(game.dynamics.column_start[-1])
+    return rows * columns * max(rows, columns)
 
 
 class NoSearch:
-    """For a game too large to search: no pair costs less than the cheapest cell."""
+    """The pricing for a game that is too large to search."""
 
     likely_to_prove = False
 
-    def __init__(self, replies: BestResponses) -> None:
-        self._replies = replies
+    def __init__(self, responses: BestResponses) -> None:
+        self._responses = responses
 
     def propose(self, weights: np.ndarray, near: Sequence[Point], deadline: Deadline) -> list[Point]:
+        """Returns no points."""
         return []
 
     def prove(self, weights: np.ndarray, slack: float, deadline: Deadline) -> Cut:
-        return Cut(weights, float(self._replies.per_cell(weights).min()), [])
+        """Returns the cut that says that no pair costs less than the cheapest cell."""
+        return Cut(weights, float(self._responses.per_cell(weights).min()), [])
 
     def enclose(self, target: Target, rated: bool, deadline: Deadline) -> Iterator[Cut]:
+        """Yields no cuts."""
         return iter(())
 
 
 class ReplyPricing:
-    def __init__(self, replies: BestResponses) -> None:
-        self._replies, self._random = replies, np.random.default_rng(0)
-        self._equation = equation = Equation(replies)
+    """The pricing that searches the best-response pairs. The *cost* of a point is `weights @ point.vector`.
+
+    Attributes:
+        likely_to_prove: Whether a game of this size and shape usually gets a useful cut.
+    """
+
+    def __init__(self, responses: BestResponses) -> None:
+        equation = Equation(responses)
+        states = len(equation.states)
+        self._responses = responses
+        self._equation = equation
+        self._random = np.random.default_rng(0)
+        self._starts_per_call = 1 + _WORK_PER_CALL // 10 // _work_per_step(responses.game)
+
         self._box = first_box(equation)
         self._charts = list(charts(equation, self._box))
-        self._batch = 1 + _WORK_PER_CALL // 10 // _work(replies.game)
-        box = 8 * int((equation.rows**2 * equation.columns) @ (equation.rows + len(equation.states)))
-        self._most_boxes = min(1 + _WORK_PER_CALL // box, 4000)
-        self._provable = box < 30 * _WORK_PER_CALL and all(np.isfinite(chart.lower).all() for chart in self._charts)
-        self._cover, few = Cover.of(equation), len(equation.states) <= _PROVABLE_STATES
-        if self._cover and few and not self._cover.is_long:  # branch and bound then does better
+        work_per_box = 8 * int((equation.rows**2 * equation.columns) @ (equation.rows + states))
+        self._boxes_per_call = min(1 + _WORK_PER_CALL // work_per_box, _MOST_BOXES_PER_CALL)
+        bounded_below = all(np.isfinite(chart.lower).all() for chart in self._charts)
+        self._can_branch = work_per_box < _MOST_WORK_PER_BOX and bounded_below
+
+        few_states = states <= _PROVABLE_STATES
+        self._cover = Cover.of(equation)
+        if self._cover and few_states and not self._cover.is_long:  # branch and bound then does better
             self._cover = None
-        self.likely_to_prove = few or self._cover is not None
+        self.likely_to_prove = few_states or self._cover is not None
 
     def propose(self, weights: np.ndarray, near: Sequence[Point], deadline: Deadline) -> list[Point]:
+        """Returns points of negative cost, perhaps none, found by local search from `near` and variations of it."""
         equation = self._equation
-        f = np.array([np.flatnonzero(point.origin.f[equation.options]) for point in near]) - equation.row_start[:-1]
-        g = np.array([point.origin.g[equation.slots] for point in near])
-        f, g = self._varied(f, g, 8 * len(equation.slots))
-        cost = self._replies.per_cell(weights)[equation.cells]
+        rows_played = np.array([np.flatnonzero(point.origin.f[equation.game_rows]) for point in near])
+        f = rows_played - equation.row_start[:-1]
+        g = np.array([point.origin.g[equation.game_columns] for point in near])
+        f, g = self._add_variations(f, g, _VARIATIONS_PER_COLUMN * len(equation.game_columns))
+
+        cost = self._cell_costs(weights)
         found: list[Point] = []
-        for first in range(0, len(f), self._batch):
-            batch = slice(first, first + self._batch)
-            found += self._polished(cost, f[batch], g[batch], deadline)
+        for first in range(0, len(f), self._starts_per_call):
+            batch = slice(first, first + self._starts_per_call)
+            found += self._search_locally(cost, f[batch], g[batch], deadline)
             if deadline.passed or (found and batch.stop >= len(near)):
                 break
         return found
 
     def prove(self, weights: np.ndarray, slack: float, deadline: Deadline) -> Cut:
-        cost = self._replies.per_cell(weights)[self._equation.cells]
-        trivial = float(cost.min())
-        if trivial >= 0 or not self._provable:
-            return Cut(weights, trivial, [])
+        """Proves a lower bound on the cost of every point, by branch and bound.
+
+        Args:
+            weights: float [2 + frequency], the weights of the reward, the duration and each frequency.
+            slack: If some point costs less than 0, the bound aims to be within this much of the least cost.
+            deadline: When it passes, the bound is weaker but still true.
+
+        Returns:
+            The cut, with the points of negative cost that were met on the way.
+        """
+        cost = self._cell_costs(weights)
+        cheapest_cell = float(cost.min())
+        if cheapest_cell >= 0 or not self._can_branch:
+            return Cut(weights, cheapest_cell, [])
+
         with progress.task("proving a bound on the envelope") as report:
-            bound, points = self._search(weights, cost, slack, deadline, report)
-        return Cut(weights, max(bound, trivial), points)
+            bound, points = self._branch_and_bound(weights, cost, slack, deadline, report)
+        return Cut(weights, max(bound, cheapest_cell), points)
 
     def enclose(self, target: Target, rated: bool, deadline: Deadline) -> Iterator[Cut]:
-        replies, equation, cover = self._replies, self._equation, self._cover
+        """Yields ever better cuts from polytopes that enclose the hull, or none if the game has no `Cover`.
+
+        `target` and `rated` describe the master program, as in `core.master.Master`.
+        """
+        cover = self._cover
         if cover is None:
             return
-        box = self._box._replace(lower=np.append(replies.value(deadline.share(0.3)), self._box.lower[1:]))
-        for found in enclosures(replies, equation, cover, box, target, rated, deadline):
-            f, g = starts(equation, cover, found, min(4 + self._batch, 32), self._random)
-            cost = replies.per_cell(found.weights)[equation.cells]
-            # With no cost, a start moves only as far as makes f a best reply.
-            points = [p for each in (0 * cost, cost) for p in self._polished(each, f, g, deadline.share(0.1), np.inf)]
-            yield Cut(found.weights, found.bound, points)
 
-    def _search(
+        # Every best response earns at least the value of the game.
+        least_gain = self._responses.value(deadline.share(0.3))
+        box = self._box._replace(lower=np.append(least_gain, self._box.lower[1:]))
+        starts = min(4 + self._starts_per_call, _MOST_STARTS_FROM_AN_ENCLOSURE)
+        for enclosure in enclosures(self._responses, self._equation, cover, box, target, rated, deadline):
+            f, g = draw_starts(self._equation, cover, enclosure, starts, self._random)
+            cost = self._cell_costs(enclosure.weights)
+
+            # With no cost, a start moves only as far as makes f a best response.
+            points = list(self._search_locally(0 * cost, f, g, deadline.share(0.1), below=np.inf))
+            points += self._search_locally(cost, f, g, deadline.share(0.1), below=np.inf)
+            yield Cut(enclosure.weights, enclosure.bound, points)
+
+    def _cell_costs(self, weights: np.ndarray) -> np.ndarray:
+        return self._responses.per_cell(weights)[self._equation.cells]
+
+    def _branch_and_bound(
         self, weights: np.ndarray, cost: np.ndarray, slack: float, deadline: Deadline, report: progress.Report
     ) -> tuple[float, list[Point]]:
-        """Discards every box that costs at least a threshold, which starts at 0 and falls when it must."""
+        """Discards every box that costs at least a threshold, which starts at 0 and falls when it must.
+
+        The threshold only steers the search. The bound is the least that was proved for any box, and it is −∞ unless
+        every box of every chart was discarded.
+
+        Returns:
+            The bound, and the points of negative cost that local search found at the pauses.
+        """
         points: list[Point] = []
-        allowed, bound, threshold, boxes = deadline.remaining, np.inf, 0.0, min(400, self._most_boxes)
+        seconds = deadline.remaining
+        bound = np.inf
+        threshold = 0.0
+        budget = min(_FIRST_BOXES_PER_CALL, self._boxes_per_call)
         for chart in self._charts:
             tree = Tree.of(self._equation, chart)
-            while (status := tree.advance(cost, threshold, boxes)) != DONE:
-                boxes = min(2 * boxes, self._most_boxes)
-                spent = 0.0 if allowed == np.inf else 1 - deadline.remaining / max(allowed, 1e-9)
-                report(spent)
-                starts = self._varied(*self._strategies(tree.deepest), min(64 if status == TINY else 8, self._batch))
-                points += self._polished(cost, *starts, deadline)
-                least = min((float(weights @ point.vector) for point in points), default=0.0)
-                if deadline.passed or (least < 0 and spent < _PATIENCE / 10):  # then come back with better weights
+            while True:
+                status = tree.advance(cost, threshold, budget)
+                if status == DONE:
+                    break
+                budget = min(2 * budget, self._boxes_per_call)
+                time_spent = 0.0 if seconds == np.inf else 1 - deadline.remaining / max(seconds, 1e-9)
+                report(time_spent)
+
+                variations = _VARIATIONS_AT_A_SMALL_BOX if status == TOO_SMALL else _VARIATIONS_AT_A_PAUSE
+                f, g = self._start_from(tree.relaxed_policy)
+                f, g = self._add_variations(f, g, min(variations, self._starts_per_call))
+                points += self._search_locally(cost, f, g, deadline)
+                least_cost = min((float(weights @ point.vector) for point in points), default=0.0)
+
+                # A point that is found early is better used to improve the weights.
+                if deadline.passed or (least_cost < 0 and time_spent < _PATIENCE / 10):
                     return -np.inf, points
-                if least < threshold:
-                    threshold = least - slack
-                if status == TINY and threshold > tree.figures[0] - slack / 2:  # no pair matches the relaxation
-                    threshold, slack = tree.figures[0] - slack, 1.5 * slack
-                if spent > _PATIENCE:  # settle for less and less, so as to end in time
-                    late = (spent - _PATIENCE) / (1 - _PATIENCE)
-                    threshold = min(threshold, -(slack ** (1 - late)) * (-cost.min()) ** late)
-            bound = min(bound, float(tree.figures[1]))
+
+                if least_cost < threshold:
+                    threshold = least_cost - slack
+                if status == TOO_SMALL and threshold > tree.relaxed_cost - slack / 2:  # no pair matches the relaxation
+                    threshold = tree.relaxed_cost - slack
+                    slack *= 1.5
+                if time_spent > _PATIENCE:  # settle for less and less, so as to end in time
+                    lateness = (time_spent - _PATIENCE) / (1 - _PATIENCE)
+                    threshold = min(threshold, -(slack ** (1 - lateness)) * (-cost.min()) ** lateness)
+            bound = min(bound, tree.bound)
         return bound, points
 
-    def _varied(self, f: np.ndarray, g: np.ndarray, copies: int) -> tuple[np.ndarray, np.ndarray]:
-        """These starts, and copies of them that differ in a state or two."""
-        equation, random, parent = self._equation, self._random, np.arange(len(f) + copies) % len(f)
-        changed = random.random((len(parent), f.shape[1])) < 1.5 / (f.shape[1] + 1)
-        changed[: len(f)] = False
-        drawn = random.random((len(parent), g.shape[1])) ** 3 + 1e-9
-        drawn /= equation.by_state(drawn)[:, equation.state_of_state_action]
-        f = np.where(changed, random.integers(equation.rows, size=changed.shape), f[parent])
-        return f, np.where(changed[:, equation.state_of_state_action], drawn, g[parent])
-
-    def _strategies(self, policy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The one start that a policy over cells makes."""
+    def _add_variations(self, f: np.ndarray, g: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the starts (f, g), followed by `count` copies of them that are drawn afresh in a state or two."""
         equation = self._equation
-        played = np.flatnonzero(np.bincount(equation.cell_option, policy))
-        return (played - equation.row_start[:-1])[None], np.bincount(equation.cell_state_action, policy)[None]
+        starts, states = f.shape
+        parent = np.arange(starts + count) % starts
+        changed = self._random.random((len(parent), states)) < 1.5 / (states + 1)
+        changed[:starts] = False
 
-    def _polished(
-        self, cost: np.ndarray, f: np.ndarray, g: np.ndarray, deadline: Deadline, most: float = 0.0
+        # Cubing favours mixed actions that are nearly pure.
+        random_g = equation.normalise(self._random.random((len(parent), g.shape[1])) ** 3 + 1e-9)
+        random_f = self._random.integers(equation.rows, size=changed.shape)
+        return np.where(changed, random_f, f[parent]), np.where(changed[:, equation.column_state], random_g, g[parent])
+
+    def _start_from(self, policy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns f [1, state] and g [1, column] for a policy over cells that plays one row in each state."""
+        equation = self._equation
+        rows_played = np.flatnonzero(np.bincount(equation.cell_row, policy))
+        f = rows_played - equation.row_start[:-1]
+        g = np.bincount(equation.cell_column, policy)
+        return f[None], g[None]
+
+    def _search_locally(
+        self, cost: np.ndarray, f: np.ndarray, g: np.ndarray, deadline: Deadline, below: float = 0.0
     ) -> Iterator[Point]:
-        """The different points, of cost below `most`, that local search reaches from these starts."""
-        replies, equation = self._replies, self._equation
+        """Yields the different points that local search reaches from these starts, if they cost less than `below`."""
+        equation = self._equation
         f, g, visits, shortfall = polish(equation, cost, f, g, deadline)
-        visits[visits < 1e-15 * visits.max(axis=1, keepdims=True)] = 0
-        cells, shares = (
-            equation.played(f),
-            g * (visits / visits.sum(axis=1, keepdims=True))[:, equation.state_of_state_action],
-        )
-        different = np.unique((shares * np.sqrt(2 + cells)).sum(axis=1).round(10), return_index=True)[1]
-        for index in different[(shares * cost[cells]).sum(axis=1)[different] < most]:
-            first, second = (uniform(replies.game.dynamics, seat) for seat in (0, 1))
-            first[equation.options], second[equation.slots] = 0, g[index]
-            first[equation.options[equation.row_start[:-1] + f[index]]] = 1
-            occupation = np.bincount(equation.cells[cells[index]], shares[index], replies.game.cells)
-            point = replies.point(Pair(first, second, replies.problem.start), occupation)
+        visits[visits < _NEGLIGIBLE_VISITS * visits.max(axis=1, keepdims=True)] = 0
+        state_shares = visits / visits.sum(axis=1, keepdims=True)
+        cells = equation.cells_played(f)
+        shares = g * state_shares[:, equation.column_state]
+
+        hashes = (shares * np.sqrt(2 + cells)).sum(axis=1).round(10)
+        _, different = np.unique(hashes, return_index=True)
+        mean_costs = (shares * cost[cells]).sum(axis=1)
+        for index in different[mean_costs[different] < below]:
+            occupation = np.bincount(equation.cells[cells[index]], shares[index], self._responses.game.cells)
+            point = self._responses.point(self._pair_in_game(f[index], g[index]), occupation)
             point.vector[REWARD] += shortfall[index] * point.vector[DURATION]
             yield point
+
+    def _pair_in_game(self, f: np.ndarray, g: np.ndarray) -> Pair:
+        """Extends strategies over the recurrent states to the whole game, with uniform play elsewhere."""
+        equation = self._equation
+        dynamics = self._responses.game.dynamics
+        whole_f = uniform(dynamics, 0)
+        whole_f[equation.game_rows] = 0
+        whole_f[equation.game_rows[equation.row_start[:-1] + f]] = 1
+        whole_g = uniform(dynamics, 1)
+        whole_g[equation.game_columns] = g
+        return Pair(whole_f, whole_g, self._responses.problem.start)

@@ -1,134 +1,165 @@
-"""What the optimality equation allows in each state, when (ρ, h) is known only to lie in a box of coordinates u.
+"""Writes down what the optimality equation allows in each state, when (ρ, h) is known only to lie in a box.
 
-P1's action a must be a best reply to P2's mixed action q, and have no advantage. These constraints are bilinear in q
-and u. They are written over the *corners* of the simplex {q ≥ floor}, one for each cell: the floor rises as the box
-shrinks, and the coefficients of a small simplex are sharper.
+This is step 2 of branch and bound in docs/internals/certification.md. If P1's action a is a best response to P2's
+mixed action q, then q and the coordinates u obey constraints that are bilinear. For each action a, q is known to be at
+least a *floor*, so it is a mixture of the *corners* of the simplex {q ≥ floor}. Corner b gives P2's action b all the
+probability that the floor leaves free, and has the same index as the cell (a, b).
 
-`shape[state]` is the number of actions of each player. `advantages[cell]` holds the slopes in u and then the constant.
-A box is the rows LOWER and UPPER of an array. `margin` covers the rounding in a coefficient. No margin covers a
-coordinate that has no upper end, so a sum of its slopes is rounded down in proportion to the terms of that sum.
+The floor rises as the box shrinks, and the constraints over a small simplex are sharper. `workspace` describes the
+arrays.
 """
 
 import numpy as np
 
-from gamelang.envelopes.pricing.simplex import dual_simplex
-from gamelang.support.jit import kernel
+from gamelang.envelopes.pricing.workspace import LOWER, UNBOUNDED, UPPER, ZERO
+from gamelang.support.jit import helper, in_place_kernel
 
-LOWER, UPPER = 0, 1
-UNBOUNDED = 1e200  # the upper end of a box that has none
-_SLOPE_ROUNDING = 1e-12  # bounds the error in a sum of up to a thousand terms, as a share of their sizes
-
-
-@kernel
-def contract(
-    shape: np.ndarray,
-    advantages: np.ndarray,
-    box: np.ndarray,
-    margin: float,
-    tableau: np.ndarray,
-    labels: np.ndarray,
-    answer: np.ndarray,
-) -> bool:
-    """Shrinks each state's own coordinate, which lowers its advantages. False if nothing is left of the box.
-
-    Some cell must have an advantage of at least 0; and against any mixed action, some action of P2's must leave none.
-    """
-    size, first = len(shape), 0
-    for own in range(size):
-        rows, columns, lower, reach, least = shape[own, 0], shape[own, 1], box[LOWER, own], -1.0, 0.0
-        for a in range(rows):
-            for b in range(columns):
-                cell = first + a * columns + b
-                most = middle = advantages[cell, size] + margin
-                for k in range(size):
-                    most += max(advantages[cell, k] * box[LOWER, k], advantages[cell, k] * box[UPPER, k])
-                    middle += advantages[cell, k] * min((box[LOWER, k] + box[UPPER, k]) / 2, box[LOWER, k] + 1e3)
-                if most >= 0:
-                    reach = max(reach, most / -advantages[cell, own] if advantages[cell, own] < 0 else np.inf)
-                tableau[b, a], least = middle, min(least, middle)
-        for a in range(rows + 1):  # the mixed action that is optimal in the middle of the box
-            for b in range(columns):
-                tableau[b, a] = least - 1 - tableau[b, a] if a < rows else -1.0
-            tableau[columns, a] = 1.0
-        dual_simplex(tableau, columns, rows, labels, answer)
-        rise = np.inf
-        for b in range(columns):
-            least, fall = -margin, 0.0
-            for k in range(size + 1):
-                slope = 0.0
-                sizes = 0.0
-                for a in range(rows):
-                    term = answer[a] * advantages[first + a * columns + b, k]
-                    slope += term
-                    sizes += abs(term)
-                if k == own:
-                    least, fall = least + slope * lower, -slope
-                elif k < size and box[UPPER, k] >= UNBOUNDED and slope < _SLOPE_ROUNDING * sizes:
-                    least = -np.inf
-                else:
-                    least += slope if k == size else min(slope * box[LOWER, k], slope * box[UPPER, k])
-            rise = min(rise, 0.0 if least <= 0 else least / fall if fall > 0 else np.inf)
-        box[LOWER, own], first = lower + rise, first + rows * columns
-        if reach < 1e100:
-            box[UPPER, own] = min(box[UPPER, own], lower + reach)
-        if box[LOWER, own] > box[UPPER, own]:
-            return False
-    return True
+SLOPE_ROUNDING = 1e-12  # bounds the error in a sum of up to a thousand terms, as a share of their sizes
+_FLOOR_ROUNDING = 1e-9  # the share by which a rise of the floor is rounded down
+_IMPOSSIBLE_FLOOR = 2.0
 
 
-@kernel
+@in_place_kernel
 def constrain(
     shape: np.ndarray,
     advantages: np.ndarray,
     box: np.ndarray,
     margin: float,
     floor: np.ndarray,
-    raised: np.ndarray,
-    terms: np.ndarray,
+    next_floor: np.ndarray,
+    constraints: np.ndarray,
 ) -> None:
-    """Copies `raised` to `floor`, writes each action's constraints at the corners of that floor, and raises it further.
+    """Writes the constraints of every action of P1's at its corners, and raises the floor for the parts of the box.
 
-    The rows say that no other action does better, that this one has an advantage of at most 0, and of at least 0.
-    Each is `terms[corner, row] @ (v, 1) <= 0`, where v(k) runs from -1 to 1 across the box, or from 0 upwards where
-    the box has no upper end. A floor that adds up to more than 1 rules its action out.
+    An action a, in a state where P1 has n actions, has n + 1 constraints on the mean advantages A against q:
+
+    - Constraint a says that A(a) ≤ 0, and constraint n says that −A(a) ≤ 0.
+    - Each other constraint i says that A(i) − A(a) ≤ 0.
+
+    Claim: if a is a best response to q at a solution v in the box, then q is a mixture of a's corners, and that same
+    mixture of `constraints[corner, i, :-1] @ (v, 1)` is at most 0 for every i.
+
+    Args:
+        margin: The most that rounding moves an advantage in the box.
+        floor: float64 [cell]. Receives the floor whose corners are used. An action whose floor adds up to more than 1
+            is never a best response in the box, and gets no constraints.
+        next_floor: float64 [cell], a floor that holds in the box. It is copied to `floor`, and then raised.
+        constraints: float64 [corner, constraint, states + 2]. Receives each constraint's slopes in v, its constant, and
+            its least value over the box.
     """
-    size, first = len(shape), 0
-    for state in range(size):
-        rows, columns = shape[state, 0], shape[state, 1]
+    for cell in range(len(floor)):
+        floor[cell] = next_floor[cell]
+
+    first = ZERO
+    for state in range(len(shape)):
+        rows = shape[state, 0]
+        columns = shape[state, 1]
         for action in range(rows):
-            cell, free = first + action * columns, 1.0
-            for b in range(cell, cell + columns):
-                free, floor[b] = free - raised[b], raised[b]
-            for row in range(rows + 1 if free >= 0 else 0):
-                other = first + min(row, rows - 1) * columns
-                plus, minus = 0.0 if row == rows else 1.0, 0.0 if row == action else 1.0
-                for k in range(size, -1, -1):
-                    base = 0.0
-                    sizes = 0.0
-                    for b in range(columns):
-                        term = floor[cell + b] * (plus * advantages[other + b, k] - minus * advantages[cell + b, k])
-                        base += term
-                        sizes += abs(term)
-                    for b in range(columns):
-                        term = free * (plus * advantages[other + b, k] - minus * advantages[cell + b, k])
-                        slope = base + term
-                        if k == size:
-                            terms[cell + b, row, k] = terms[cell + b, row, size + 1] = slope - margin
-                            continue
-                        endless = box[UPPER, k] >= UNBOUNDED
-                        radius = 0.0 if endless else (box[UPPER, k] - box[LOWER, k]) / 2
-                        centre = slope * (box[LOWER, k] + radius)
-                        rounding = _SLOPE_ROUNDING * (sizes + abs(term))
-                        terms[cell + b, row, k] = slope - rounding if endless else slope * radius
-                        terms[cell + b, row, size] += centre
-                        terms[cell + b, row, size + 1] += -np.inf if endless else centre - abs(slope) * radius
-            for b in range(cell, cell + columns if free >= 0 else 0):
-                share = 0.0
-                for row in range(rows + 1):  # the last of the terms is the row's least value over the box
-                    others, mine = np.inf, terms[b, row, size + 1]
-                    for c in range(cell, cell + columns):
-                        others = min(others, np.inf if c == b else terms[c, row, size + 1])
-                    if others > 0:
-                        share = max(share, np.inf if mine > 0 else 1 / (1 - mine / others))
-                raised[b] += 2.0 if share > 1 else free * share * (1 - 1e-9)
+            own = first + action * columns
+            free = free_probability(floor, own, columns)
+            if free < 0:
+                continue
+
+            for i in range(rows + 1):
+                rival = first + min(i, rows - 1) * columns
+                rival_weight = 0.0 if i == rows else 1.0
+                own_weight = 0.0 if i == action else 1.0
+                _write_constraint(
+                    advantages, box, margin, floor, free, columns, rival, rival_weight, own, own_weight, constraints, i
+                )
+            _raise_floor(constraints, own, rows + 1, columns, free, next_floor)
         first += rows * columns
+
+
+@helper
+def free_probability(floor: np.ndarray, first: int, columns: int) -> float:
+    """Returns 1 less the floor of the action whose cells start at `first`."""
+    free = 1.0
+    for cell in range(first, first + columns):
+        free -= floor[cell]
+    return free
+
+
+@helper
+def _write_constraint(
+    advantages: np.ndarray,
+    box: np.ndarray,
+    margin: float,
+    floor: np.ndarray,
+    free: float,
+    columns: int,
+    rival: int,
+    rival_weight: float,
+    own: int,
+    own_weight: float,
+    constraints: np.ndarray,
+    i: int,
+) -> None:
+    """Writes rival_weight × A(rival) − own_weight × A(own) ≤ 0 as constraint i, at each corner of the action `own`.
+
+    `rival` and `own` are the first cells of two actions.
+
+    Claim: what is written is nowhere in the box above the exact left side. The constant is lowered by the margin. No
+    margin covers a coordinate with no upper end, so its slope is lowered instead, which is safe because v(k) ≥ 0.
+    """
+    states = box.shape[1]
+    constant = states
+    least = states + 1
+    for k in range(states, -1, -1):  # the constant comes first, since the coordinates add to it
+        at_floor = 0.0
+        sizes = 0.0
+        for b in range(columns):
+            term = floor[own + b] * (rival_weight * advantages[rival + b, k] - own_weight * advantages[own + b, k])
+            at_floor += term
+            sizes += abs(term)
+
+        for b in range(columns):
+            corner = own + b
+            term = free * (rival_weight * advantages[rival + b, k] - own_weight * advantages[own + b, k])
+            coefficient = at_floor + term
+            if k == constant:
+                constraints[corner, i, constant] = coefficient - margin
+                constraints[corner, i, least] = coefficient - margin
+            elif box[UPPER, k] >= UNBOUNDED:
+                constraints[corner, i, k] = coefficient - SLOPE_ROUNDING * (sizes + abs(term))
+                constraints[corner, i, constant] += coefficient * box[LOWER, k]
+                constraints[corner, i, least] = -np.inf
+            else:
+                radius = (box[UPPER, k] - box[LOWER, k]) / 2
+                at_centre = coefficient * (box[LOWER, k] + radius)
+                constraints[corner, i, k] = coefficient * radius
+                constraints[corner, i, constant] += at_centre
+                constraints[corner, i, least] += at_centre - abs(coefficient) * radius
+
+
+@helper
+def _raise_floor(
+    constraints: np.ndarray, first: int, count: int, columns: int, free: float, next_floor: np.ndarray
+) -> None:
+    """Raises the floor of the action whose corners start at `first`, using its `count` constraints.
+
+    Claim: every q to which the action is a best response in the box is at least the raised floor.
+
+    Proof: let a constraint be at least `others` > 0 at all corners but one, and at least `own` at that one. A mixture
+    that gives that corner the share x needs x × own + (1 − x) × others ≤ 0, so x ≥ 1 / (1 − own / others). If `own` is
+    positive too, no mixture will do.
+    """
+    least = constraints.shape[2] - 1
+    for corner in range(first, first + columns):
+        share = 0.0
+        for i in range(count):
+            own = constraints[corner, i, least]
+            others = np.inf
+            for other in range(first, first + columns):
+                if other != corner:
+                    others = min(others, constraints[other, i, least])
+
+            if others > 0 and own > 0:
+                share = np.inf
+            elif others > 0:
+                share = max(share, 1 / (1 - own / others))
+
+        if share > 1:
+            next_floor[corner] += _IMPOSSIBLE_FLOOR
+        else:
+            next_floor[corner] += free * share * (1 - _FLOOR_ROUNDING)

@@ -1,51 +1,84 @@
-"""The dual simplex method, for programs so small that calling a library would cost more than solving them."""
+"""The dual simplex method, for linear programs so small that calling a library would cost more than solving them."""
 
 import numpy as np
 
-from gamelang.support.jit import kernel
+from gamelang.envelopes.pricing.workspace import NOT_FOUND
+from gamelang.support.jit import helper, in_place_kernel
 
-_FEASIBLE = 1e-15
-_PIVOT = 1e-13
+_FEASIBILITY_TOLERANCE = 1e-15
+_SMALLEST_PIVOT = 1e-13
 
 
-@kernel
+@in_place_kernel
 def dual_simplex(tableau: np.ndarray, rows: int, columns: int, labels: np.ndarray, answer: np.ndarray) -> bool:
-    """Minimises c·x subject to A x ≤ b and x ≥ 0, from the tableau [A b; c ·], in which c ≥ 0.
+    """Minimises c·x subject to A x ≤ b and x ≥ 0, where c ≥ 0, by the dual simplex method.
 
-    `answer` gets x, and then a multiplier for each row. If it returns False, the multipliers add the rows up to a
-    contradiction. It can be misled by rounding, so a proof has to check the multipliers against the original rows.
+    The only claim is that x and the multipliers are at least 0. Rounding or the limit on pivots may leave them
+    inexact, so a proof must evaluate the multipliers against the original rows.
+
+    Args:
+        tableau: float64, with [A b; c 0] in its top left corner. It is overwritten, and the entry in place of the 0
+            becomes minus the least cost.
+        rows: The number of constraints.
+        columns: The number of variables.
+        labels: int64 [columns + rows], scratch space.
+        answer: float64 [columns + rows]. Receives x, and then a multiplier for each row.
+
+    Returns:
+        False if the program seems infeasible. The multipliers then add the rows up to a contradiction.
     """
     for index in range(columns + rows):
-        labels[index], answer[index] = index, 0.0
-    certificate = rows
+        labels[index] = index
+        answer[index] = 0.0
+
+    multiplier_row = rows
     for _ in range(20 + 4 * (rows + columns)):
-        row, column, least = -1, -1, -_FEASIBLE
+        # The most violated constraint leaves the basis.
+        row = NOT_FOUND
+        worst = -_FEASIBILITY_TOLERANCE
         for i in range(rows):
-            if tableau[i, columns] < least:
-                row, least = i, tableau[i, columns]
-        if row < 0:
+            if tableau[i, columns] < worst:
+                row = i
+                worst = tableau[i, columns]
+        if row == NOT_FOUND:
             break
-        least = np.inf
+
+        # The ratio test picks the variable that enters.
+        column = NOT_FOUND
+        least_ratio = np.inf
         for j in range(columns):
-            ratio = (tableau[rows, j] + _FEASIBLE) / -tableau[row, j]
-            if tableau[row, j] < -_PIVOT and ratio < least:
-                column, least = j, ratio
-        if column < 0:
-            certificate, answer[labels[columns + row]] = row, 1.0
+            ratio = (tableau[rows, j] + _FEASIBILITY_TOLERANCE) / -tableau[row, j]
+            if tableau[row, j] < -_SMALLEST_PIVOT and ratio < least_ratio:
+                column = j
+                least_ratio = ratio
+        if column == NOT_FOUND:
+            multiplier_row = row
+            answer[labels[columns + row]] = 1.0
             break
-        scale, tableau[row, column] = 1 / tableau[row, column], 1.0
-        for j in range(columns + 1):
-            tableau[row, j] *= scale
-        for i in range(rows + 1):
-            if i != row:
-                factor, tableau[i, column] = tableau[i, column], 0.0
-                for j in range(columns + 1):
-                    tableau[i, j] -= factor * tableau[row, j]
+
+        pivot(tableau, rows + 1, columns + 1, row, column)
         labels[column], labels[columns + row] = labels[columns + row], labels[column]
+
     for j in range(columns):
         if labels[j] >= columns:
-            answer[labels[j]] = max(tableau[certificate, j], 0.0)
+            answer[labels[j]] = max(tableau[multiplier_row, j], 0.0)
     for i in range(rows):
         if labels[columns + i] < columns:
             answer[labels[columns + i]] = max(tableau[i, columns], 0.0)
-    return certificate == rows
+    return multiplier_row == rows
+
+
+@helper
+def pivot(matrix: np.ndarray, rows: int, columns: int, row: int, column: int) -> None:
+    """Makes one Gauss–Jordan exchange, in place, in the first `rows` rows and `columns` columns of a matrix."""
+    scale = 1 / matrix[row, column]
+    matrix[row, column] = 1.0
+    for j in range(columns):
+        matrix[row, j] *= scale
+
+    for i in range(rows):
+        if i != row:
+            factor = matrix[i, column]
+            matrix[i, column] = 0.0
+            for j in range(columns):
+                matrix[i, j] -= factor * matrix[row, j]
