@@ -1,4 +1,4 @@
-"""From source text to sparse arrays, beside Storm."""
+"""Times the compilation of a model, from source text to sparse arrays, beside the model checker Storm."""
 
 import itertools
 import tempfile
@@ -23,6 +23,7 @@ reward server = -(x + 2 * y)
 
 
 def comparisons() -> Iterator[Comparison]:
+    """Yields the time that each tool takes to build the same model, or nothing if Storm is not installed."""
     if not find_spec("stormpy"):
         return
     import stormpy
@@ -30,9 +31,11 @@ def comparisons() -> Iterator[Comparison]:
     # A new weight each time, so that no machine code is found in the cache.
     weights = itertools.count(2)
     ours, game = timed(lambda: gamelang.parse(TWO_QUEUES.replace("2 * y", f"{next(weights)} * y")))
+
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "queues.prism")
         path.write_text(two_queues_in_prism(1000))
         theirs, model = timed(lambda: stormpy.build_model(stormpy.parse_prism_program(str(path))))
+
     assert (model.nr_states, model.nr_transitions) == (game.states, len(game.dynamics.successor))
     yield "source to arrays, two queues, 1,000,000 states", "Storm", ours, theirs

@@ -1,4 +1,4 @@
-"""Turns LLVM source into callable machine code, and reads the errors that it reports."""
+"""Turns LLVM source into machine code that can be called, and reads the errors that such code reports."""
 
 import threading
 from collections.abc import Sequence
@@ -15,69 +15,95 @@ from gamelang.language.ir.types import REAL
 from gamelang.support.errors import SpecError
 from gamelang.support.jit import Call
 
-# An exception cannot cross a function pointer, so native code reports through an array of words, its `status`.
-FAILURE = 0  # 1 + the number of the `Fail` that was reached
-FAILED_ROW = 1
+# An exception cannot cross a function pointer, so generated code reports through its argument `status`, an array of
+# int64 with these entries.
+FAILURE = 0  # 1 + the number of the `Fail` that was reached, or 0
+FAILED_ROW = 1  # the run or state at which it was reached
 STOP = 2  # set from outside, to end a long call early
-VALUES = 3  # those in the failure's message
+VALUES = 3  # the first of the values in the failure's message
 STATUS_WORDS = VALUES + MOST_SHOWN
 
-_lock = threading.Lock()
+_llvm_lock = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
 class CompiledCode:
-    """Compiled functions. All take the same words: an address or a number for each of `arguments`."""
+    """The compiled functions of one unit. All take one array of words, with an address or a number for each argument.
+
+    Attributes:
+        engine: llvmlite's execution engine, which owns the machine code.
+        arguments: For each word, the name under which the caller gives it, or else an array of constant data.
+        failures: The errors that the code can report, in the order of their numbers.
+        recurses: Whether the code has a recursive function. It then needs the stack of `threads.in_background`.
+    """
 
     engine: Any
-    arguments: Sequence[str | np.ndarray]  # the name of one that the caller gives, or constant data
+    arguments: Sequence[str | np.ndarray]
     failures: Sequence[Fail]
-    recurses: bool  # then it needs the stack of `threads.in_background`
+    recurses: bool
 
     def bind(self, function: str, **given: np.ndarray | int) -> Call:
-        """Arguments that the function does not use may be left out."""
-        values = [given.get(each, 0) if isinstance(each, str) else each for each in self.arguments]
-        words = [each.ctypes.data if isinstance(each, np.ndarray) else each for each in values]
-        with _lock:
+        """Returns a call of one function with these arguments. Those that it does not use may be left out."""
+        values = [given.get(argument, 0) if isinstance(argument, str) else argument for argument in self.arguments]
+        words = [value.ctypes.data if isinstance(value, np.ndarray) else value for value in values]
+        with _llvm_lock:
             # The arrays go last as well, which keeps them alive.
             return Call(self.engine.get_function_address(function), *words, *values, owner=self)
 
     def error(self, status: np.ndarray, *notes: str) -> SpecError:
+        """Returns the error that a failed call has reported in `status`, with further notes for the user."""
         fail = self.failures[status[FAILURE] - 1]
-        words = zip(fail.parts(), status[VALUES:], strict=False)
-        return failure(
-            fail, [(word.view(np.float64) if part.type is REAL else word).item() for part, word in words], *notes
-        )
+        values = []
+        for part, word in zip(fail.parts(), status[VALUES:], strict=False):
+            value = word.view(np.float64) if part.type is REAL else word
+            values.append(value.item())
+        return failure(fail, values, *notes)
 
 
 @lru_cache(maxsize=512)
 def machine_code(source: str, effort: int) -> Any:
-    """`effort` is LLVM's optimisation level. Code that runs briefly is quickest with none."""
-    with _lock:
-        target, features = _target()
+    """Compiles a module for this processor, and returns its execution engine.
+
+    Args:
+        source: The module, as LLVM assembly.
+        effort: LLVM's level of optimisation. Code that runs only briefly is quickest with 0.
+    """
+    with _llvm_lock:
+        target, features = _host_target()
         machine = target.create_target_machine(binding.get_host_cpu_name(), features, opt=effort, jit=True)
         module = binding.parse_assembly(source)
-        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.triple = machine.triple
+        module.data_layout = str(machine.target_data)
         module.verify()
-        if effort:
-            options = binding.create_pipeline_tuning_options(speed_level=effort)
-            options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = effort > 1
-            passes = binding.create_pass_builder(machine, options)
-            manager = passes.getModulePassManager()
-            manager.run(module, passes)
-            # llvmlite's own `close` frees nothing here, which would leak 50 KB a compilation.
-            binding.newpassmanagers.NewPassManager._dispose(manager)
-            manager.detach()
+        if effort > 0:
+            _optimise(module, machine, effort)
+
         engine = binding.create_mcjit_compiler(module, machine)
         engine.finalize_object()
         return engine
 
 
+def _optimise(module: Any, machine: Any, effort: int) -> None:
+    options = binding.create_pipeline_tuning_options(speed_level=effort)
+    options.loop_vectorization = effort > 1
+    options.slp_vectorization = effort > 1
+    options.loop_unrolling = effort > 1
+    passes = binding.create_pass_builder(machine, options)
+    manager = passes.getModulePassManager()
+    manager.run(module, passes)
+
+    # llvmlite's own `close` frees nothing here, which would leak 50 KB a compilation.
+    binding.newpassmanagers.NewPassManager._dispose(manager)
+    manager.detach()
+
+
 @cache
-def _target() -> tuple[Any, str]:
+def _host_target() -> tuple[Any, str]:
+    """Initialises LLVM, and returns its target for this processor with the features to use."""
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
-    triple, features = binding.get_process_triple(), binding.get_host_cpu_features().flatten()
+    triple = binding.get_process_triple()
+    features = binding.get_host_cpu_features().flatten()
     if triple.startswith("x86_64"):
-        features += ",+prefer-no-gather,+prefer-no-scatter"  # LLVM overrates them: they made learners 4 times slower
+        features += ",+prefer-no-gather,+prefer-no-scatter"  # LLVM overrates them: they make learners 4 times slower
     return binding.Target.from_triple(triple), features

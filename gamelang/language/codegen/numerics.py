@@ -1,4 +1,4 @@
-"""Arithmetic that the processor does not have, as instructions.
+"""Generates the arithmetic for which the processor has no instruction: random numbers, exp, sums and checked integers.
 
 A seed must give the same numbers on every processor. So nothing here lets LLVM fuse a product with a sum, or choose
 the order of a sum: both would depend on the processor that it builds for.
@@ -10,59 +10,84 @@ from llvmlite import ir
 
 from gamelang.language.codegen.emitter import F64, I1, I32, I64, Array, Code, Value
 
-GOLDEN = 0x9E3779B97F4A7C15
-_LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
+GOLDEN = 0x9E3779B97F4A7C15  # 2^64 over the golden ratio, which is the increment of SplitMix64
+_BITS_OF_ONE = 0x3FF0000000000000
+_MANTISSA_BITS = 52
+_EXPONENT_BIAS = 1023
+
+# ln 2 in two parts. The first ends in zeros, so that its products with small integers are exact.
+_LN2_HIGH = 6.93147180369123816490e-01
+_LN2_LOW = 1.90821492927058770002e-10
 _ROUNDER = 1.5 * 2**52  # adding it leaves the nearest integer in a double's low bits
+_TAYLOR_TERMS = 14
+_LEAST_EXP_ARGUMENT = -708.0  # below this, exp is close to the least normal double
+
+_CHECKED_OPERATIONS = {"+": "sadd", "-": "ssub", "*": "smul"}
 
 
 def mix(word: Value) -> Value:
-    """The output function of SplitMix64 (Steele, Lea and Flood, 2014): a bijection that scrambles every bit."""
+    """Scrambles a word one to one, by the output function of SplitMix64 (Steele, Lea and Flood, 2014)."""
     word = (word ^ (word >> 30)) * 0xBF58476D1CE4E5B9
     word = (word ^ (word >> 27)) * 0x94D049BB133111EB
     return word ^ (word >> 31)
 
 
 def random_word(key: Value, counter: Value) -> Value:
-    """A stream's word at any position, without the ones before it."""
+    """Returns the word at position `counter` of the random stream `key`, without computing the words before it."""
     return mix(key + counter * GOLDEN)
 
 
 def unit_interval(word: Value) -> Value:
-    """A double in [0, 1), from the top 52 bits."""
-    return ((word >> 12) | 0x3FF0000000000000).from_bits(F64) - 1.0
+    """Turns the top 52 bits of a random word into a double in [0, 1)."""
+    from_one_to_two = ((word >> (64 - _MANTISSA_BITS)) | _BITS_OF_ONE).from_bits(F64)
+    return from_one_to_two - 1.0
 
 
-def share_of(count: Value, word: Value) -> Value:
-    """An integer below `count`: its product with word / 2^64. A double has too few bits for the longest ranges."""
-    builder, wide = count.code.builder, ir.IntType(128)
+def integer_below(count: Value, word: Value) -> Value:
+    """Turns a random word into an integer below `count`, as count × word / 2^64.
+
+    The product has 128 bits, since a double has too few for the longest ranges.
+    """
+    builder = count.code.builder
+    wide = ir.IntType(128)
     product = builder.mul(builder.zext(count.ir, wide), builder.zext(word.ir, wide))
     return count.code.value(builder.trunc(builder.lshr(product, wide(64)), I64))
 
 
 def exp_of_nonpositive(x: Value) -> Value:
-    """Within a few units in the last place. Having no calls or branches, it vectorises."""
+    """Computes exp(x) for x ≤ 0, to within a few units in the last place. Below −708 it gives 0.
+
+    It writes x as n ln 2 + r, and sums Taylor's series for exp(r). Having no calls or branches, it vectorises.
+    """
     code = x.code
     shifted = x * math.log2(math.e) + _ROUNDER
-    power = shifted - _ROUNDER
-    rest = x - power * _LN2_HIGH - power * _LN2_LOW
+    n = shifted - _ROUNDER
+    r = x - n * _LN2_HIGH - n * _LN2_LOW
 
-    # Taylor's series, in pairs (Estrin's scheme), which shortens the chain of dependent instructions.
-    parts, by = [code.value(1 / math.factorial(order)) for order in range(14)], rest
+    # Estrin's scheme joins the terms in pairs, which shortens the chain of dependent instructions.
+    parts = [code.value(1 / math.factorial(order)) for order in range(_TAYLOR_TERMS)]
+    power = r
     while len(parts) > 1:
-        parts = [parts[at + 1] * by + parts[at] if at + 1 < len(parts) else parts[at] for at in range(0, len(parts), 2)]
-        by = by * by
-    return code.select(x < -708.0, 0.0, parts[0] * ((shifted.bits() + 1023) << 52).from_bits(F64))
+        joined = [high * power + low for low, high in zip(parts[::2], parts[1::2], strict=False)]
+        if len(parts) % 2 == 1:
+            joined.append(parts[-1])
+        parts = joined
+        power = power * power
+
+    underflows = x < _LEAST_EXP_ARGUMENT
+    two_to_the_n = ((shifted.bits() + _EXPONENT_BIAS) << _MANTISSA_BITS).from_bits(F64)
+    return code.select(underflows, 0.0, parts[0] * two_to_the_n)
 
 
 def greater(left: Value, right: Value) -> Value:
-    """Passes over a NaN, which lets a loop of these be vectorised."""
+    """Returns the greater of two doubles. It passes over a NaN, which lets a loop of these be vectorised."""
     result = left.code.call("llvm.maxnum.f64", F64, left, right)
     result.ir.fastmath.add("nsz")
     return result
 
 
 def sum_of(numbers: Array, count: Value) -> Value:
-    """The sum of the first `count` doubles, in a fixed order: 32 at a time, then 8 at a time, then one by one."""
+    """Adds up the first `count` doubles in a fixed order: 32 at a time, then 8 at a time, then one by one."""
     code = numbers.code
     total = code.variable(0.0)
     done = code.value(0)
@@ -71,6 +96,7 @@ def sum_of(numbers: Array, count: Value) -> Value:
         with code.if_(vectors > 0):
             total.value += _sum_of_vectors(numbers + done, vectors, lanes)
         done += vectors * lanes
+
     with code.for_(count & 7) as index:
         total.value += numbers[done + index]
     return total.value
@@ -85,40 +111,56 @@ def _sum_of_vectors(numbers: Array, vectors: Value, lanes: int) -> Value:
     with code.for_(vectors) as index:
         loaded = builder.load((numbers + index * lanes).pointer, typ=kind, align=8)
         partial_sums.value = code.value(builder.fadd(partial_sums.value.ir, loaded))
+
     sums = partial_sums.value.ir
-    while lanes := lanes // 2:
-        halves = [ir.Constant(ir.VectorType(I32, lanes), list(range(first, first + lanes))) for first in (0, lanes)]
-        sums = builder.fadd(*(builder.shuffle_vector(sums, sums, half) for half in halves))
+    while lanes > 1:
+        lanes //= 2
+        indices = ir.VectorType(I32, lanes)
+        lower = builder.shuffle_vector(sums, sums, ir.Constant(indices, list(range(lanes))))
+        upper = builder.shuffle_vector(sums, sums, ir.Constant(indices, list(range(lanes, 2 * lanes))))
+        sums = builder.fadd(lower, upper)
     return code.value(builder.extract_element(sums, I32(0)))
 
 
-def with_overflow(name: str, left: Value, right: Value) -> tuple[Value, Value]:
-    code, operation = left.code, {"+": "sadd", "-": "ssub", "*": "smul"}[name]
-    pair = code.call(f"llvm.{operation}.with.overflow.i64", ir.LiteralStructType([I64, I1]), left, right)
-    result, overflow = (code.value(code.builder.extract_value(pair.ir, index)) for index in (0, 1))
+def with_overflow(sign: str, left: Value, right: Value) -> tuple[Value, Value]:
+    """Applies "+", "-" or "*" to two integers. Returns the wrapped result, and whether it overflowed."""
+    code = left.code
+    intrinsic = f"llvm.{_CHECKED_OPERATIONS[sign]}.with.overflow.i64"
+    pair = code.call(intrinsic, ir.LiteralStructType([I64, I1]), left, right)
+    result = code.value(code.builder.extract_value(pair.ir, 0))
+    overflow = code.value(code.builder.extract_value(pair.ir, 1))
     return result, overflow
 
 
 def floor_divide(left: Value, right: Value) -> tuple[Value, Value]:
-    """Python's `divmod`, for a divisor that is not 0. The least integer over -1 wraps."""
+    """Computes Python's `divmod`, for a divisor that is not 0. The least integer divided by −1 wraps."""
     code = left.code
     if left.type == I64:
-        by_minus_one = right.equals(-1)  # the processor traps where that overflows
-        left, right = code.select(by_minus_one, code.value(0) - left, left), code.select(by_minus_one, 1, right)
-    rest = left.remainder(right)
-    borrow = rest.differs(0) & ((rest < 0) ^ (right < 0))
-    quotient = left.quotient(right) if left.type == I64 else code.call("llvm.round.f64", F64, (left - rest) / right)
-    return quotient - borrow.to(left.type), code.select(borrow, rest + right, rest)
+        by_minus_one = right.equals(-1)  # the processor traps where that overflows, so negate instead
+        left = code.select(by_minus_one, code.value(0) - left, left)
+        right = code.select(by_minus_one, 1, right)
+
+    # The processor rounds towards 0. Where that is upwards, the quotient is one too great.
+    remainder = left.remainder(right)
+    rounded_up = remainder.differs(0) & ((remainder < 0) ^ (right < 0))
+    if left.type == I64:
+        quotient = left.quotient(right)
+    else:
+        quotient = code.call("llvm.round.f64", F64, (left - remainder) / right)
+    return quotient - rounded_up.to(left.type), code.select(rounded_up, remainder + right, remainder)
 
 
 def integer_power(code: Code, base: Value, exponent: Value) -> tuple[Value, Value]:
-    """By squaring, for an exponent that is not negative; and whether it overflowed."""
-    result, square, left, overflow = map(code.variable, (1, base, exponent, False))
-    with code.while_(lambda: left.value > 0):
-        with code.if_((left.value & 1).equals(1)):
-            result.value, over = with_overflow("*", result.value, square.value)
-            overflow.value |= over
-        left.value >>= 1
-        square.value, over = with_overflow("*", square.value, square.value)
-        overflow.value |= over & (left.value > 0)
+    """Raises an integer to a power of at least 0, by squaring. Returns the result, and whether it overflowed."""
+    result = code.variable(1)
+    square = code.variable(base)
+    bits_left = code.variable(exponent)
+    overflow = code.variable(False)
+    with code.while_(lambda: bits_left.value > 0):
+        with code.if_((bits_left.value & 1).equals(1)):
+            result.value, product_overflows = with_overflow("*", result.value, square.value)
+            overflow.value |= product_overflows
+        bits_left.value >>= 1
+        square.value, square_overflows = with_overflow("*", square.value, square.value)
+        overflow.value |= square_overflows & (bits_left.value > 0)  # the last square is never used
     return result.value, overflow.value

@@ -1,18 +1,20 @@
 """Compiles a checked program to the three functions by which the engine plays it, each over a block of runs.
 
-All take these arguments. A *row* is a run, or for a family each member within each run.
+`start` gives the memory its first values, `policy` writes what the program plays, and `observe` updates memory after
+a stage. A *row* is a run, or for a family each member within each run. A *memory bank* is one of a learner's copies of
+its memory. All three functions take these arguments:
 
-    runs, members       how many of each to go over; a run has a row for each member that was checked
-    memory, stride      int64 [row, stride]: the shared cells, then each slot's; members that agree use their first row
-    slot                uint64 [run]: which of its memories a learner uses
-    parameters          int64 [member, cell]
-    played              float64 [row, row_width(width)], written by `policy`; for a classifier, int64 [row]
-    keys                uint64 [run]: the streams for drawing memory
-    status, clock       the stage's
-    state, own, other, cell, outcome, successor      uint64 [run]
-    advice, advice stride, active                    float64 [run, expert, advice_width], for a learner over experts
-
-`start` fills the slots from `first slot` up to `last slot`; slot i belongs to the state i % states.
+    runs, members           how many of each to go over; a run has a row for each member that was checked
+    memory, stride          int64 [row, stride]: the shared cells, then each bank's; members that agree use one row
+    slot                    uint64 [run]: the memory bank in use
+    first slot, last slot   `start` fills the banks from the first up to the last; bank i is for the state i % states
+    parameters              int64 [member, cell]
+    played                  float64 [row, row_width(width)], written by `policy`; for a classifier, int64 [row]
+    keys                    uint64 [run]: the random streams for the draws that go into memory
+    status, clock           the arrays of the engine's stage
+    state, own, other, cell, outcome, successor     uint64 [run]: what happened in the stage
+    advice, advice stride   float64 [run, expert, advice_width], and its length for one run, for a learner over experts
+    active                  the value of the input `active`, for such a learner
 """
 
 import math
@@ -29,136 +31,208 @@ from gamelang.language.codegen.statements import Statements
 from gamelang.language.codegen.unit import Routine, Unit
 from gamelang.language.ir.terms import Weighted
 
-CHUNK = 4
+CHUNK = 4  # the engine reads this many probabilities at a time
+_MOST_CELLS_TO_VECTORISE_ROWS = 2
+
+# Draws are keyed by the stage. Those of `start` take these in its place, and bank i takes the second less i.
+_SHARED_START_TIME = -1
+_FIRST_BANK_START_TIME = -2
 
 
 def row_width(width: int) -> int:
-    """Rows of probabilities are padded with zeros, to be read a chunk at a time."""
+    """Returns the length of a row of `width` probabilities, once it is padded with zeros to whole chunks."""
     return -(-width // CHUNK) * CHUNK
 
 
 def compile_program(
     program: Program, effort: int = 2, writer: type[Statements] = Statements, brief: bool = False
 ) -> CompiledCode:
+    """Compiles a program to the functions "start", "policy" and "observe".
+
+    Args:
+        program: A checked strategy, learner, family or classifier.
+        effort: LLVM's level of optimisation.
+        writer: The class that writes its terms. A subclass of `Scripted` makes the draws follow a script.
+        brief: The code will run only briefly, so optimising it may not pay.
+    """
     unit = Unit()
     with deep_recursion():
-        for name, write in (("start", _start), ("policy", _policy), ("observe", _observe)):
+        for name, write_body in (("start", _write_start), ("policy", _write_policies), ("observe", _write_observe)):
             with unit.entry(name) as code:
-                write(program, writer(code, program.source.name.span))
-    return unit.compiled(effort, brief)
+                write_body(program, writer(code, program.source.name.span))
+    return unit.compile(effort, brief)
 
 
-def write_policy(program: Program, terms: Statements, row: Array) -> None:
-    """A strategy is not consulted where its player has only one action."""
-    code = terms.code
-    code["epoch"] += 1
+def write_policy(program: Program, writer: Statements, row: Array) -> None:
+    """Writes code that fills one row with the program's mixed action. Where there is one action, that is played."""
+    code = writer.code
+    writer.forget_memoised()
 
-    def only_action() -> None:
+    def has_one_action() -> Value:
+        return writer.value(program.count).equals(1)
+
+    def play_only_action() -> None:
         code.fill(row, 0.0, program.width)
         row[0] = 1.0
 
-    def consult() -> None:
-        terms.fill(program.output, row, program.width, program.count)
+    def consult_program() -> None:
+        writer.fill(program.output, row, program.width, program.count)
 
-    code.cases([(lambda: terms.value(program.count).equals(1), only_action)], consult)
+    code.cases([(has_one_action, play_only_action)], consult_program)
 
 
-def _start(program: Program, terms: Statements) -> None:
-    code = terms.code
-    first, last = (
-        (code.number("first slot"), code.number("last slot")) if program.has_memory_banks else (code.value(0), 1)
-    )
-    with _rows(program, terms, ("state",)) as (member, shared):
-        with code.if_(first.equals(0)):
-            _begin_draws(code, code.value(-1), member)
-            terms.run(program.shared_start)
-        with code.for_(last, first) as slot:
-            code.set_area("memory", cells := shared + (slot * program.cells + program.shared_cells))
+def _write_start(program: Program, writer: Statements) -> None:
+    code = writer.code
+    first_bank = code.value(0)
+    last_bank: Value | int = 1
+    if program.has_memory_banks:
+        first_bank = code.number("first slot")
+        last_bank = code.number("last slot")
+
+    with _for_each_row(program, writer, inputs=("state",)) as (member, shared):
+        with code.if_(first_bank.equals(0)):
+            _begin_draws(code, code.value(_SHARED_START_TIME), member)
+            writer.run(program.shared_start)
+
+        with code.for_(last_bank, start=first_bank) as bank:
+            cells = _bank_cells(program, shared, bank)
+            code.set_area("memory", cells)
             code.fill(cells, 0, program.cells)
             if program.has_memory_banks:
-                code["input", "state"] = slot.remainder(program.seating.game.states)
-            _begin_draws(code, code.value(-2) - slot, member)
-            terms.begin_stage()
-            terms.run(program.start)
+                code["input", "state"] = bank.remainder(program.seating.game.states)
+            _begin_draws(code, code.value(_FIRST_BANK_START_TIME) - bank, member)
+            writer.begin_stage()
+            writer.run(program.start)
 
 
-def _policy(program: Program, terms: Statements) -> None:
-    code = terms.code
-    if len(program.parameters) == 1 and (softmax := only_softmax(program.output, program.count)):
-        _softmax_policy(program, terms, softmax)
+def _write_policies(program: Program, writer: Statements) -> None:
+    code = writer.code
+    members = len(program.parameters)
+    softmax = only_softmax(program.output, program.count)
+    if members == 1 and softmax is not None:
+        _write_scores(program, writer)
+        _write_softmax(program, writer, softmax)
         return
-    with _rows(program, terms, ("state",), in_memory_bank=True) as (member, _):
+
+    with _for_each_row(program, writer, inputs=("state",), in_memory_bank=True) as (member, _):
         if program.source.kind == "classifier":
-            code.array("played")[code["row"] * len(program.parameters) + member] = terms.fresh(program.output)
+            category = writer.fresh_value(program.output)
+            code.array("played")[code["row"] * members + member] = category
         else:
-            write_policy(program, terms, code.area("played").holding(F64))
+            write_policy(program, writer, code.area("played").view(F64))
 
 
-def _softmax_policy(program: Program, terms: Statements, softmax: Weighted) -> None:
-    """In passes over the whole block. Row by row, the processor would wait on one long chain of instructions."""
-    code, width = terms.code, row_width(program.width)
+def _write_scores(program: Program, writer: Statements) -> None:
+    """Fills each row of "played" with the scores of a softmax, padded with −∞."""
+    code = writer.code
     code.unit.has_weights = True
-    played, runs = code.array("played", F64), code.number("runs")
-    with _rows(program, terms, ("state",), in_memory_bank=True):
-        code["epoch"] += 1
-        row, count = code.area("played").holding(F64), terms.value(program.count)
+    with _for_each_row(program, writer, inputs=("state",), in_memory_bank=True):
+        writer.forget_memoised()
+        row = code.area("played").view(F64)
+        count = writer.value(program.count)
         row[0] = 0.0
         with code.if_(count > 1):
-            terms.fill_scores(program.output, row)
-        code.fill(row, -math.inf, width, count)
+            writer.fill_scores(program.output, row)
+        code.fill(row, -math.inf, stop=row_width(program.width), start=count)
+
+
+def _write_softmax(program: Program, writer: Statements, softmax: Weighted) -> None:
+    """Turns the scores into probabilities, in three passes over the whole block.
+
+    Row by row, the processor would wait on one long chain of instructions.
+    """
+    code = writer.code
+    width = row_width(program.width)
+    played = code.array("played", F64)
+    runs = code.number("runs")
+
     with code.for_(runs) as run:
-        row, top = played + run.opaque() * width, code.variable(-math.inf)
+        row = played + run.opaque() * width
+        top_score = code.variable(-math.inf)
         with code.for_(width) as action:
-            top.value = numerics.greater(top.value, row[action])
+            top_score.value = numerics.greater(top_score.value, row[action])
         with code.for_(width) as action:
-            row[action] -= top.value
+            row[action] -= top_score.value
+
     with code.for_(runs * width) as entry:
         played[entry] = numerics.exp_of_nonpositive(played[entry])
+
     with code.for_(runs) as run:
         code["row"] = run
         row = played + run.opaque() * width
         total = numerics.sum_of(row, code.value(width))
-        terms.require_finite(softmax, total)
+        writer.require_finite(softmax, total)
         inverse = code.value(1.0) / total
         with code.for_(width) as action:
             row[action] *= inverse
 
 
-def _observe(program: Program, terms: Statements) -> None:
-    code = terms.code
+def _write_observe(program: Program, writer: Statements) -> None:
+    code = writer.code
     inputs = ("state", "own", "other", "cell", "outcome", "successor")
-    with _rows(program, terms, inputs, in_memory_bank=True, just_first=program.members_agree) as (member, _):
+    rows = _for_each_row(program, writer, inputs, in_memory_bank=True, first_member_only=program.members_agree)
+    with rows as (member, _):
         if program.draws:
             _begin_draws(code, code["input", "clock"], member)
-        terms.run(program.update)
+        writer.run(program.update)
 
 
-def _begin_draws(code: Routine, moment: Value, member: Value) -> None:
-    code["key"] = numerics.random_word(numerics.random_word(code.array("keys")[code["row"]], moment), member)
+def _begin_draws(code: Routine, time: Value, member: Value) -> None:
+    """Starts the random stream that belongs to this run, time and member."""
+    run_key = code.array("keys")[code["row"]]
+    code["key"] = numerics.random_word(numerics.random_word(run_key, time), member)
     code["draws"] = 0
 
 
+def _bank_cells(program: Program, shared: Array, bank: Value) -> Array:
+    """Returns the cells of a memory bank, in the row whose memory starts at `shared`."""
+    return shared + (bank * program.cells + program.shared_cells)
+
+
 @contextmanager
-def _rows(
-    program: Program, terms: Statements, inputs: tuple[str, ...], in_memory_bank: bool = False, just_first: bool = False
+def _for_each_row(
+    program: Program,
+    writer: Statements,
+    inputs: tuple[str, ...],
+    in_memory_bank: bool = False,
+    first_member_only: bool = False,
 ) -> Iterator[tuple[Value, Array]]:
-    """Goes over the rows, giving the member and the row's memory."""
-    code, members = terms.code, len(program.parameters)
-    code["input", "clock"], code["input", "active"] = code.array("clock")[0], code.number("active")
+    """Runs the body for each row, with the inputs and areas that terms read set for that row.
+
+    Args:
+        inputs: The arguments, each with an entry for each run, that become inputs.
+        in_memory_bank: The area "memory" is then the bank in use, and not bank 0.
+        first_member_only: Skips all but the first row of each run.
+
+    Yields:
+        The member, and the start of the row's memory.
+    """
+    code = writer.code
+    members = len(program.parameters)
+    clock = code.array("clock")[0]
+    active = code.number("active")
+    code["input", "clock"] = clock
+    code["input", "active"] = active
     stride = code.number("stride") if program.has_memory_banks else program.shared_cells + program.cells
-    wanted = 1 if members == 1 or just_first else code.number("members")
-    with code.for_(code.number("runs")) as run, code.for_(wanted) as member:
-        code["row"], row = run, run * members + member
+    members_to_run = 1 if members == 1 or first_member_only else code.number("members")
+
+    with code.for_(code.number("runs")) as run, code.for_(members_to_run) as member:
+        row = run * members + member
+        code["row"] = run  # an error names the run
         for name in inputs:
-            # Rows lie apart in memory, so vectors are better spent on the loops within one.
-            code["input", name] = code.array(name)[run].opaque() if program.cells > 2 else code.array(name)[run]
-        code.set_area(
-            "shared", shared := code.array("memory") + (run * members if program.members_agree else row) * stride
-        )
-        slot = code.array("slot")[run] if in_memory_bank and program.has_memory_banks else code.value(0)
-        code.set_area("memory", shared + (slot * program.cells + program.shared_cells))
+            value = code.array(name)[run]
+            if program.cells > _MOST_CELLS_TO_VECTORISE_ROWS:
+                value = value.opaque()  # rows lie apart in memory, so vectors are better spent on the loops within one
+            code["input", name] = value
+
+        memory = code.array("memory")
+        memory_row = run * members if program.members_agree else row
+        shared = memory + memory_row * stride
+        code.set_area("shared", shared)
+        bank = code.array("slot")[run] if in_memory_bank and program.has_memory_banks else code.value(0)
+        code.set_area("memory", _bank_cells(program, shared, bank))
         code.set_area("parameters", code.array("parameters") + member * program.parameters.shape[1])
         code.set_area("played", code.array("played") + row * row_width(program.width))
         code.set_area("advice", code.array("advice") + run * code.number("advice stride"))
-        terms.begin_stage()
+        writer.begin_stage()
         yield member, shared

@@ -1,4 +1,4 @@
-"""Takes each draw's outcome from a script, so that every way for a program's draws to fall can be tried."""
+"""Generates programs whose draws follow a script, so that every way for the draws to fall can be tried in turn."""
 
 from abc import ABC, abstractmethod
 
@@ -9,28 +9,37 @@ from gamelang.language.ir.terms import Term
 
 
 class Scripted(Statements, ABC):
+    """A writer whose draws are not random. A *script* says, for each draw in turn, which of its outcomes to take.
+
+    A subclass decides where the script is kept.
+    """
+
     @abstractmethod
     def _next_in_script(self) -> tuple[Value, Value]:
-        """The number of this draw, and which of its outcomes to take."""
+        """Writes code that counts a draw. Returns the number of the draw, and which of its outcomes to take."""
 
     @abstractmethod
     def _weigh(self, index: Value, ways: Value, chance: Value) -> None:
-        """Notes how many outcomes a draw turned out to have, and the probability of the one taken."""
+        """Writes code that records that draw `index` had `ways` outcomes, and the `chance` of the one taken."""
 
     def pick(self, count: Value) -> Value:
+        """Returns the integer below `count` that the script names."""
         index, choice = self._next_in_script()
         self._weigh(index, count, self.code.value(1.0) / count.to(F64))
         return choice
 
     def draw(self, term: Term) -> Value:
+        """Returns the outcome of the term that the script names."""
         code = self.code
         index, choice = self._next_in_script()
         result = code.variable(code.value(0, machine_type(term.type)))
-        chance, ways = code.variable(0.0), code.variable(0)
+        chance = code.variable(0.0)
+        ways = code.variable(0)
 
-        def consider(value: Value, share: Value) -> None:
+        def consider(value: Value, probability: Value) -> None:
             with code.if_(ways.value.equals(choice)):
-                result.value, chance.value = value, share
+                result.value = value
+                chance.value = probability
             ways.value += 1
 
         self.outcomes(term, consider, code.value(1.0), sampling=True)

@@ -1,4 +1,4 @@
-"""Generates the code of statements."""
+"""Generates the code of statements: assignments, loops and branches."""
 
 from functools import partial
 
@@ -9,23 +9,26 @@ from gamelang.language.ir.terms import Block
 
 
 class Statements(Distributions):
+    """Extends `Distributions` to statements, which makes it the writer of whole programs."""
+
     def run(self, block: Block) -> None:
+        """Writes code that runs a block. Assigning a random term draws from it."""
         code = self.code
         for statement in block:
-            code["epoch"] += 1
+            self.forget_memoised()
             match statement:
                 case terms.Assign(target, term):
                     value = self.draw(term) if term.random else self.value_as(term, machine_type(target.type))
                     if isinstance(target, terms.Local):
-                        self.set(target, value)
+                        self.set_local(target, value)
                     else:
-                        self.cells(target)[0] = value
+                        self.address(target)[0] = value
                 case terms.Repeat(loop, body):
-                    with self.rounds([loop]):
+                    with self.loops([loop]):
                         self.run(body)
                 case terms.While(condition, body, span):
-                    with code.while_(partial(self.fresh, condition)):
-                        self.charge(1, span)
+                    with code.while_(partial(self.fresh_value, condition)):
+                        self.count_steps(1, span)
                         self.run(body)
                 case terms.Branch(branches, otherwise):
                     cases = [(partial(self.value, test), partial(self.run, body)) for test, body in branches]

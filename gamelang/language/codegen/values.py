@@ -1,4 +1,4 @@
-"""Generates the code of terms that have a single value."""
+"""Generates the code of terms that have a single value, which are all the terms that draw nothing at random."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -17,51 +17,36 @@ from gamelang.support.errors import Span, SpecError
 
 DEEPEST_RECURSION = 10_000
 _MOST_STACK_BYTES = 4 * 2**20
-_INTRINSICS = {"floor", "ceil", "sqrt", "exp", "log", "sin", "cos"}
+_INTRINSICS = {"floor", "ceil", "sqrt", "exp", "log", "sin", "cos"}  # other functions come from the C library
+_COMPARISONS = {"==": Value.equals, "!=": Value.differs, "<": Value.__lt__, "<=": Value.__le__}
 
 
 def message(span: Span, *parts: str | Term, hint: str = "") -> Fail:
+    """Returns an error for generated code to report. Its message is made of text and the values of terms."""
     return Fail(NEVER, span, parts, hint)
 
 
 class Values:
+    """Writes the code of terms into a routine. `unit` lists the words of the frame that it uses.
+
+    Attributes:
+        code: The routine.
+        span: The place to report for an error in a term that has no place of its own.
+        locals: The variable of each local name that is in scope.
+    """
+
     def __init__(self, code: Routine, span: Span) -> None:
         self.code = code
-        self.span = span  # for the errors of terms that have none of their own
+        self.span = span
         self.locals: dict[Term, Variable] = {}
 
-    def begin_stage(self) -> None:
-        self.code["steps"] = limits.limit("steps")
-
-    def fresh(self, term: Term) -> Value:
-        """A term's value, after something that it may read has changed."""
-        self.code["epoch"] += 1
-        return self.value(term)
-
-    def charge(self, steps: Value | int, span: Span) -> None:
-        code = self.code
-        code["steps"] = left = code["steps"] - steps
-        code.fail_if(left < 0, message(span, "this stage takes too many steps", hint=limits.how_to_raise("steps")))
-
-    def set(self, local: Term, value: Value) -> None:
-        if local not in self.locals:
-            self.locals[local] = Variable(self.code, value.type)
-        self.locals[local].value = value
-
-    def cells(self, load: terms.Load) -> Array:
-        offset = int(load.offset.value) if isinstance(load.offset, terms.Const) else self.value(load.offset)
-        return (self.code.area(load.place.area) + load.place.base + offset).holding(cell_type(load.type))
-
-    def value_as(self, term: Term, kind: ir.Type) -> Value:
-        """A term that never gives a value fits any type."""
-        value = self.value(term)
-        return self.code.value(0, kind) if term.type is NEVER else value
-
     def value(self, term: Term) -> Value:
-        code, kind = self.code, machine_type(term.type)
+        """Writes the code of a term, and returns its value."""
+        code = self.code
+        kind = machine_type(term.type)
         match term:
             case terms.Const():
-                with self._fitting(term):
+                with self._refuse_if_too_large(term):
                     if kind == I64 and not build.INT_MIN <= term.value <= build.INT_MAX:
                         raise OverflowError
                     return code.value(term.value, kind)
@@ -70,9 +55,9 @@ class Values:
             case terms.Input():
                 return code["input", term.name]
             case terms.Load():
-                return self.cells(term)[0].to(kind)
+                return self.address(term)[0].to(kind)
             case terms.Lookup():
-                with self._fitting(term):
+                with self._refuse_if_too_large(term):
                     data = code.constant(term.values, cell_type(term.type))
                 return data[self.value(term.offset)].to(kind)
             case terms.Seen():
@@ -80,18 +65,9 @@ class Values:
             case terms.Op():
                 return self._operation(term)
             case terms.If():
-                result = Variable(code, kind)
-
-                def give(branch: Term) -> None:
-                    result.value = self.value_as(branch, kind)
-
-                code.cases(
-                    [(partial(self.value, test), partial(give, value)) for test, value in term.branches],
-                    partial(give, term.otherwise),
-                )
-                return result.value
+                return self._conditional(term)
             case terms.Let():
-                with self.bound(term):
+                with self.binding(term):
                     return self.value(term.body)
             case terms.InState():
                 with self.in_state(term):
@@ -100,186 +76,307 @@ class Values:
                 code.fail(term, *map(self.value, term.parts()))
                 return code.value(0)
             case terms.Warn():
-                code.array("warnings")[code.unit.warnings.setdefault(term, len(code.unit.warnings))] = code["row"] + 1
+                number = code.unit.warnings.setdefault(term, len(code.unit.warnings))
+                code.array("warnings")[number] = code["row"] + 1
                 return code.value(True)
+            case terms.Apply() if term.arguments or term.function.recursive:
+                return self._call(term)
             case terms.Apply():
-                return self._apply(term) if term.arguments or term.function.recursive else self._remembered(term)
+                return self._memoised_call(term)
             case terms.Reduce():
                 return self._reduce(term)
         raise TypeError(f"{type(term).__name__} has no single value")
 
+    def value_as(self, term: Term, kind: ir.Type) -> Value:
+        """Returns `value(term)`. For a term that always fails, it returns a placeholder of type `kind`."""
+        value = self.value(term)
+        return self.code.value(0, kind) if term.type is NEVER else value
+
+    def fresh_value(self, term: Term) -> Value:
+        """Returns `value(term)` after something that the term may read has changed."""
+        self.forget_memoised()
+        return self.value(term)
+
+    def forget_memoised(self) -> None:
+        """Makes each memoised `let` be worked out again. Call it whenever something that a term may read changes."""
+        self.code["epoch"] += 1
+
+    def address(self, load: terms.Load) -> Array:
+        """Returns the address of the cell that a `Load` reads."""
+        offset = int(load.offset.value) if isinstance(load.offset, terms.Const) else self.value(load.offset)
+        cells = self.code.area(load.place.area) + load.place.base + offset
+        return cells.view(cell_type(load.type))
+
+    def _conditional(self, term: terms.If) -> Value:
+        kind = machine_type(term.type)
+        result = Variable(self.code, kind)
+
+        def assign(branch: Term) -> None:
+            result.value = self.value_as(branch, kind)
+
+        cases = [(partial(self.value, test), partial(assign, branch)) for test, branch in term.branches]
+        self.code.cases(cases, partial(assign, term.otherwise))
+        return result.value
+
     @contextmanager
-    def _fitting(self, term: terms.Const | terms.Lookup) -> Iterator[None]:
+    def _refuse_if_too_large(self, term: terms.Const | terms.Lookup) -> Iterator[None]:
+        """Turns an `OverflowError` into an error at the constant that caused it."""
         try:
             yield
         except OverflowError:
             what = "a double" if term.type is REAL else "a 64-bit integer"
             raise SpecError.at(term.span or self.span, f"this constant does not fit in {what}") from None
 
+    # The limit on steps
+
+    def begin_stage(self) -> None:
+        """Gives the code that follows a whole stage's allowance of steps."""
+        self.code["steps"] = limits.limit("steps")
+
+    def count_steps(self, steps: Value | int, span: Span) -> None:
+        """Takes steps from the stage's allowance, and fails at `span` if that runs out."""
+        steps_left = self.code["steps"] - steps
+        self.code["steps"] = steps_left
+        too_many = message(span, "this stage takes too many steps", hint=limits.how_to_raise("steps"))
+        self.code.fail_if(steps_left < 0, too_many)
+
+    # Scopes
+
+    def set_local(self, local: Term, value: Value) -> None:
+        """Assigns a local name, and makes its variable if it has none yet."""
+        if local not in self.locals:
+            self.locals[local] = Variable(self.code, value.type)
+        self.locals[local].value = value
+
     @contextmanager
-    def bound(self, term: terms.Let) -> Iterator[None]:
-        """The entries of one table share a local, and the index of one may read another in a different state."""
+    def binding(self, term: terms.Let) -> Iterator[None]:
+        """Binds the local of a `Let` while its body is written.
+
+        A local can be bound again inside its own scope: the entries of one table share a local, and the index of one
+        entry may read another in a different state. So the outer variable is set aside.
+        """
         outer = self.locals.pop(term.local, None)
-        self.set(term.local, self.value(term.value))
+        self.set_local(term.local, self.value(term.value))
         yield
         if outer is not None:
             self.locals[term.local] = outer
 
     @contextmanager
     def in_state(self, term: terms.InState) -> Iterator[None]:
+        """Makes the state of an `InState` the current one while its body is written."""
         code = self.code
-        state, before = self.value(term.state), code["input", "state"]
+        state = self.value(term.state)
+        outer_state = code["input", "state"]
         code["input", "state"] = state
-        code["epoch"] += 1
+        self.forget_memoised()
         yield
-        code["input", "state"] = before
-        code["epoch"] += 1
+        code["input", "state"] = outer_state
+        self.forget_memoised()
 
-    # Primitives
+    # Operators
 
     def _operation(self, term: terms.Op) -> Value:
-        chain = [term]  # a long sum leans left, too deep to recurse on
-        while isinstance(first := chain[-1].operands[0], terms.Op):
-            chain.append(first)
-        result = self.value(first)
-        for each in reversed(chain):
-            result = self._primitive(each, result, *map(self.value, each.operands[1:]))
+        """Follows the left operands in a loop, since a long sum is too deep to recurse on."""
+        chain = []
+        leftmost: Term = term
+        while isinstance(leftmost, terms.Op):
+            chain.append(leftmost)
+            leftmost = leftmost.operands[0]
+
+        result = self.value(leftmost)
+        for operation in reversed(chain):
+            if len(operation.operands) == 1:
+                result = self._unary(operation, result)
+            else:
+                result = self._binary(operation, result, self.value(operation.operands[1]))
         return result
 
-    def _primitive(self, term: terms.Op, left: Value, right: Value | None = None) -> Value:
-        code, name, span = self.code, term.name, term.span
-        if name == "cast":
-            return left.to(machine_type(term.type))
-        if name == "not":
-            return ~left
-        if right is None:
-            return code.call(f"llvm.{name}.f64" if name in _INTRINSICS else name, F64, left)
-        if name in ("==", "!=", "<", "<="):
-            if left.type == F64 and span:
-                unordered = code.value(code.builder.fcmp_unordered("uno", left.ir, right.ir))
-                code.fail_if(unordered, message(span, "this is NaN", hint="infinity minus infinity has no value"))
-            left, right = (left.to(I64), right.to(I64)) if left.type == I1 else (left, right)
-            return {"==": left.equals, "!=": left.differs, "<": left.__lt__, "<=": left.__le__}[name](right)
-        if name in ("min", "max"):
-            return self._extreme(term, left, right)
-        if left.type == F64 and name == "**":
-            return code.call("llvm.pow.f64", F64, left, right)
-        if name in ("//", "%"):
-            if left.type == I64 and term.operands[0].bounds[0] >= 0 and term.operands[1].bounds[0] >= 0:
-                return code.value((code.builder.udiv if name == "//" else code.builder.urem)(left.ir, right.ir))
-            result = numerics.floor_divide(left, right)[name == "%"]
-            if left.type == F64 or name == "%":
-                return result
-            overflow = left.equals(build.INT_MIN) & right.equals(-1)
-        elif name == "**":
-            result, overflow = numerics.integer_power(code, left, right)
-        elif left.type == F64 or not span:
-            return folding.PRIMITIVES[name](left, right)
+    def _unary(self, term: terms.Op, operand: Value) -> Value:
+        if term.name == "cast":
+            return operand.to(machine_type(term.type))
+        if term.name == "not":
+            return ~operand
+        function = f"llvm.{term.name}.f64" if term.name in _INTRINSICS else term.name
+        return self.code.call(function, F64, operand)
+
+    def _binary(self, term: terms.Op, left: Value, right: Value) -> Value:
+        """Comparisons, sums and products are checked at run time only if they have a span."""
+        if term.name in _COMPARISONS:
+            return self._compare(term, left, right)
+        if term.name in ("min", "max"):
+            return self._min_or_max(term, left, right)
+        if term.name in ("//", "%"):
+            return self._divide(term, left, right)
+
+        if term.name == "**" and left.type == F64:
+            return self.code.call("llvm.pow.f64", F64, left, right)
+        if term.name == "**":
+            result, overflow = numerics.integer_power(self.code, left, right)
+        elif left.type == I64 and term.span:
+            result, overflow = numerics.with_overflow(term.name, left, right)
         else:
-            result, overflow = numerics.with_overflow(name, left, right)
-        self._refuse_overflow(overflow, span or self.span)
+            return folding.PRIMITIVES[term.name](left, right)
+        self._fail_on_overflow(overflow, term.span or self.span)
         return result
 
-    def _refuse_overflow(self, overflow: Value, span: Span) -> None:
-        self.code.fail_if(
-            overflow, message(span, "this integer overflows 64 bits", hint="a decimal such as 2.0 makes it a double")
-        )
+    def _compare(self, term: terms.Op, left: Value, right: Value) -> Value:
+        code = self.code
+        if left.type == F64 and term.span:
+            has_nan = code.value(code.builder.fcmp_unordered("uno", left.ir, right.ir))
+            code.fail_if(has_nan, message(term.span, "this is NaN", hint="infinity minus infinity has no value"))
+        if left.type == I1:  # as a signed integer of one bit, true would be less than false
+            left = left.to(I64)
+            right = right.to(I64)
+        return _COMPARISONS[term.name](left, right)
 
-    def _extreme(self, term: terms.Op, left: Value, right: Value) -> Value:
-        """NaN is passed on, to be reported where it is used."""
-        if left.type == F64 and not any(isinstance(each, terms.Const) for each in term.operands):
-            return self.code.call(f"llvm.{term.name}imum.f64", F64, left, right)
+    def _min_or_max(self, term: terms.Op, left: Value, right: Value) -> Value:
+        """A NaN is passed on, to be reported where it is used."""
+        has_constant = any(isinstance(operand, terms.Const) for operand in term.operands)
+        if left.type == F64 and not has_constant:
+            intrinsic = "llvm.minimum.f64" if term.name == "min" else "llvm.maximum.f64"
+            return self.code.call(intrinsic, F64, left, right)
+
+        # A comparison with NaN is false and selects the right operand, so the constant goes on the left.
         if isinstance(term.operands[1], terms.Const):
             left, right = right, left
-        return self.code.select(left < right if term.name == "min" else left > right, left, right)
+        takes_left = left < right if term.name == "min" else left > right
+        return self.code.select(takes_left, left, right)
+
+    def _divide(self, term: terms.Op, left: Value, right: Value) -> Value:
+        """Writes `//` or `%`, with Python's rounding."""
+        builder = self.code.builder
+        if left.type == I64 and all(operand.bounds[0] >= 0 for operand in term.operands):
+            emit = builder.udiv if term.name == "//" else builder.urem
+            return self.code.value(emit(left.ir, right.ir))
+
+        quotient, remainder = numerics.floor_divide(left, right)
+        if term.name == "%":
+            return remainder
+        if left.type == I64:
+            self._fail_on_overflow(left.equals(build.INT_MIN) & right.equals(-1), term.span or self.span)
+        return quotient
+
+    def _fail_on_overflow(self, overflow: Value, span: Span) -> None:
+        error = message(span, "this integer overflows 64 bits", hint="a decimal such as 2.0 makes it a double")
+        self.code.fail_if(overflow, error)
 
     # Loops
 
     @contextmanager
-    def rounds(self, loops: Sequence[terms.Loop]) -> Iterator[None]:
+    def loops(self, loops: Sequence[terms.Loop]) -> Iterator[None]:
+        """Runs the body inside nested loops, with their counters set, wherever their conditions hold."""
         with ExitStack() as nest:
             for loop in loops:
                 count = self.value(loop.count)
-                self.charge(count, loop.span)
-                self.set(loop.counter, nest.enter_context(self.code.for_(1 if loop.count.bounds == (1, 1) else count)))
+                self.count_steps(count, loop.span)
+                runs_once = loop.count.bounds == (1, 1)
+                counter = nest.enter_context(self.code.for_(1 if runs_once else count))
+                self.set_local(loop.counter, counter)
                 if loop.condition is not None:
                     nest.enter_context(self.code.if_(self.value(loop.condition)))
             yield
 
     def _reduce(self, term: terms.Reduce) -> Value:
-        code, operation = self.code, term.operation
-        result = code.variable(code.value(operation == "all", machine_type(term.type)))
-        if operation in ("argmax", "argmin"):
-            best, found = code.variable(code.value(0, machine_type(term.value.type))), code.variable(False)
-            with self.rounds(term.loops):
-                value = self.value(term.value)
-                if value.type == F64:
-                    code.fail_if(~value.equals(value), message(term.span, "one of these values is NaN"))
-                with code.if_(~found.value | (value > best.value if operation == "argmax" else value < best.value)):
-                    best.value, result.value = value, value if term.key is term.value else self.value(term.key)
-                found.value = True
-            code.fail_if(~found.value, folding.nothing_to_choose(term))
-            return result.value
-        done = code.block()
-        with self.rounds(term.loops):
+        code = self.code
+        result = code.variable(code.value(term.operation == "all", machine_type(term.type)))
+        if term.operation in ("argmax", "argmin"):
+            self._find_best(term, result)
+        else:
+            self._accumulate(term, result)
+        return result.value
+
+    def _find_best(self, term: terms.Reduce, result: Variable) -> None:
+        """Sets `result` to the first key with the greatest value, or for "argmin" the least."""
+        code = self.code
+        best = code.variable(code.value(0, machine_type(term.value.type)))
+        found = code.variable(False)
+        with self.loops(term.loops):
             value = self.value(term.value)
-            if operation == "hash":
+            if value.type == F64:
+                code.fail_if(~value.equals(value), message(term.span, "one of these values is NaN"))
+
+            is_first = ~found.value
+            is_better = value > best.value if term.operation == "argmax" else value < best.value
+            with code.if_(is_first | is_better):
+                key = value if term.key is term.value else self.value(term.key)
+                best.value = value
+                result.value = key
+            found.value = True
+        code.fail_if(~found.value, folding.nothing_to_choose(term))
+
+    def _accumulate(self, term: terms.Reduce, result: Variable) -> None:
+        """Folds the values into `result` by "hash", "any", "all" or "sum"."""
+        code = self.code
+        done = code.block()
+        with self.loops(term.loops):
+            value = self.value(term.value)
+            if term.operation == "hash":
                 result.value = numerics.mix(result.value + numerics.GOLDEN) + value
-            elif operation != "sum":
+            elif term.operation in ("any", "all"):
                 result.value = value
-                with code.if_(value if operation == "any" else ~value):
+                with code.if_(value if term.operation == "any" else ~value):
                     code.go(done)
             elif term.type is INT and not build.INT_MIN < term.bounds[0] <= term.bounds[1] < build.INT_MAX:
                 result.value, overflow = numerics.with_overflow("+", result.value, value)
-                self._refuse_overflow(overflow, term.span)
+                self._fail_on_overflow(overflow, term.span)
             else:
                 result.value += value
         code.arrive(done)
-        return result.value
 
     # Functions
 
-    def _remembered(self, term: terms.Apply) -> Value:
-        """A large `let` is worked out once for as long as nothing changes."""
-        code, function = self.code, term.function
+    def _memoised_call(self, term: terms.Apply) -> Value:
+        """Works out a large `let` without parameters once, for as long as nothing that it may read changes."""
+        code = self.code
+        function = term.function
         with code.if_(code["epoch of", function].differs(code["epoch"])):
-            code["value of", function] = self._apply(term).bits()
+            code["value of", function] = self._call(term).bits()
             code["epoch of", function] = code["epoch"]
         return code["value of", function].from_bits(machine_type(term.type))
 
-    def _apply(self, term: terms.Apply) -> Value:
-        code, function = self.code, term.function
+    def _call(self, term: terms.Apply) -> Value:
+        code = self.code
+        function = term.function
         arguments = [self.value(argument).ir for argument in term.arguments]
-        self.charge(1, term.span)
+        self.count_steps(1, term.span)
         if function.recursive:
-            code["depth"] = depth = code["depth"] + 1
+            depth = code["depth"] + 1
+            code["depth"] = depth
             too_deep = (depth > DEEPEST_RECURSION) | (code["stack"] - code.address_of_stack() > _MOST_STACK_BYTES)
-            code.fail_if(
-                too_deep,
-                message(term.span, "this recursion is too deep", hint=f"the limit is {DEEPEST_RECURSION:,} calls"),
-            )
-        failed = code.builder.call(self._function(function), [code.words, code.frame.pointer, *arguments])
+            hint = f"the limit is {DEEPEST_RECURSION:,} calls"
+            code.fail_if(too_deep, message(term.span, "this recursion is too deep", hint=hint))
+
+        failed = code.builder.call(self._llvm_function(function), [code.words, code.frame.pointer, *arguments])
         with code.if_(code.value(failed), rarely=True):
             code.go(code.failed)
         if function.recursive:
             code["depth"] = depth - 1
         return code["result"].from_bits(machine_type(term.type))
 
-    def _function(self, function: terms.Function) -> ir.Function:
-        """It returns whether it failed, and leaves its result in the frame."""
+    def _llvm_function(self, function: terms.Function) -> ir.Function:
+        """Returns the LLVM function of a `let`, which is written at its first use.
+
+        It takes the unit's arguments, the frame and its own parameters. It returns whether it failed, and leaves its
+        result in the frame.
+        """
         unit = self.code.unit
-        if function not in unit.functions:
-            signature = ir.FunctionType(
-                I1, [POINTER, POINTER, *(machine_type(each.type) for each in function.parameters)]
-            )
-            compiled = unit.functions[function] = ir.Function(unit.module, signature, f"let{len(unit.functions)}")
-            compiled.linkage = "internal"
-            inner = Values(Routine(unit, compiled), function.span)
-            for parameter, argument in zip(function.parameters, compiled.args[2:], strict=True):
-                inner.set(parameter, inner.code.value(argument))
-            assert function.body is not None
-            inner.code["result"] = inner.value(function.body).bits()
-            inner.code.builder.ret(I1(0))
-            inner.code.builder.position_at_end(inner.code.failed)
-            inner.code.builder.ret(I1(1))
-        return unit.functions[function]
+        if function in unit.functions:
+            return unit.functions[function]
+
+        parameter_types = [machine_type(parameter.type) for parameter in function.parameters]
+        signature = ir.FunctionType(I1, [POINTER, POINTER, *parameter_types])
+        llvm_function = ir.Function(unit.module, signature, f"let{len(unit.functions)}")
+        llvm_function.linkage = "internal"
+        unit.functions[function] = llvm_function  # before the body is written, since that may call it
+
+        code = Routine(unit, llvm_function)
+        writer = Values(code, function.span)
+        for parameter, argument in zip(function.parameters, llvm_function.args[2:], strict=True):
+            writer.set_local(parameter, code.value(argument))
+        assert function.body is not None
+        code["result"] = writer.value(function.body).bits()
+        code.builder.ret(I1(0))
+
+        code.builder.position_at_end(code.failed)
+        code.builder.ret(I1(1))
+        return llvm_function

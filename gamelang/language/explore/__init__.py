@@ -1,1 +1,5 @@
-"""Runs generated code to find a game's reachable states and a program's reachable memories."""
+"""Runs generated code to find a game's reachable states, and a program's reachable memories.
+
+Start with `game`, which turns a checked spec into a `Game` by running the code that `exploration` generates.
+`tabulation` does the like for a program. Both build on the breadth-first `search`.
+"""

@@ -1,198 +1,303 @@
-"""Compiles a checked spec to a `Game`: runs its exploration, and freezes what that found."""
+"""Compiles a checked spec to a `Game`: runs the code of its `Exploration`, and builds the game from the arrays."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from gamelang.language.checker.resolver import deep_recursion
 from gamelang.language.checker.spec import Seat, Spec, Yield
 from gamelang.language.codegen import native
-from gamelang.language.explore.exploration import CELLS, GUARDS_A_WORD, OUTCOMES, PLAYED, Exploration
-from gamelang.language.explore.search import EXPLORED, FOUND
+from gamelang.language.explore.exploration import CELLS, GUARDS_PER_WORD, OUTCOMES, PLAYED, Exploration, entries_of
+from gamelang.language.explore.search import EXPLORED, FOUND, MOST_ROWS
 from gamelang.language.ir.types import BOOL, REAL, Labels, format_value
 from gamelang.model.dynamics import Dynamics, make_dynamics, read_only
-from gamelang.model.episodes import with_restarts
 from gamelang.model.game import Actions, Game, Quantity, Signal, Variable, format_label
 from gamelang.model.rearrange import with_states
 from gamelang.support import limits, progress
 from gamelang.support.errors import Diagnostic, comma_list
 
-_LEAST_WORK_TO_OPTIMISE = 200_000
+_LEAST_WORK_TO_OPTIMISE = 200_000  # outcomes, roughly
+_MOST_DRAWS_TO_OPTIMISE = 20
+_MOST_RANGES_TO_MULTIPLY = 64
 _MOST_STATES_TO_SORT = 100_000
+_MOST_VARIABLES_SHOWN = 12
 
 
 def compile_game(spec: Spec) -> Game:
-    labels = [len(seat.actions.values) for seat in spec.seats]
+    """Finds the reachable states of a checked spec, and returns its game. Warnings are added to `spec.warnings`.
+
+    Raises:
+        SpecError: If a term fails in a reachable state.
+        LimitError: If the game is larger than the limits allow.
+    """
+    action_pairs = math.prod(len(seat.actions.values) for seat in spec.seats)
     if not any(seat.guarded for seat in spec.seats):
-        limits.require("cells", labels[0] * labels[1], "each state has {} pairs of actions")
+        limits.require("cells", action_pairs, "each state has {} pairs of actions")
     with deep_recursion():
         exploration = Exploration(spec)
-    start = _run(exploration, labels[0] * labels[1])
-    return _sorted(_frozen(exploration, start))
+
+    start = _Runner(exploration, action_pairs).explore()
+    return _sort_states(_build_game(exploration, start))
 
 
-def _run(exploration: Exploration, cells_a_state: int) -> np.ndarray:
-    """Explores, and gives the distribution of the start over the first states."""
-    spec, search = exploration.spec, exploration.search
-    tally, workspace = search.tally, exploration.workspace()
-    possible_states = math.prod(high - low + 1 for low, high in exploration.ranges[:64])
-    draws = sum(int(draw.loop.count.bounds[1]) for draw in spec.stage if draw.value.random)
-    work = possible_states * cells_a_state * 2 ** min(draws, 20)
-    compiled = exploration.unit.compiled(effort=0 if work < _LEAST_WORK_TO_OPTIMISE or draws > 20 else 1)
-    by_size = limits.limit("bytes") // (8 * max(1, spec.width))
-    most = {"rows": min(limits.limit("states"), by_size, 2**31 - 2), "cells": limits.limit("cells")}
-    most["outcomes"] = limits.limit("transitions")
+class _Runner:
+    """Compiles and runs an exploration within the limits, and explains its errors and warnings."""
 
-    def run(function: str, report: progress.Report) -> None:
+    def __init__(self, exploration: Exploration, action_pairs: int) -> None:
+        spec = exploration.spec
+        self._spec = spec
+        self._search = exploration.search
+        self._warnings = exploration.unit.warnings
+        self._workspace = exploration.workspace()
+
+        ranges = exploration.ranges[:_MOST_RANGES_TO_MULTIPLY]
+        self._possible_states = math.prod(high - low + 1 for low, high in ranges)
+        draws = sum(entries_of(draw) for draw in spec.stage if draw.value.random)
+        worth_optimising = (
+            draws <= _MOST_DRAWS_TO_OPTIMISE
+            and self._possible_states * action_pairs * 2**draws >= _LEAST_WORK_TO_OPTIMISE
+        )
+        self._compiled = exploration.unit.compile(effort=1 if worth_optimising else 0)
+
+        self._states_that_fit = limits.limit("bytes") // (8 * max(1, spec.width))
+        self._most = {
+            "rows": min(limits.limit("states"), self._states_that_fit, MOST_ROWS),
+            "cells": limits.limit("cells"),
+            "outcomes": limits.limit("transitions"),
+        }
+
+    def explore(self) -> np.ndarray:
+        """Fills the arrays of the search. Returns the distribution of the start, over the first few states."""
+        counters = self._search.counters
+        arrays = self._search.arrays
+        with progress.task("exploring states") as report:
+            self._run("start", report)
+            count = counters[OUTCOMES]
+            start = np.bincount(arrays["successor"][:count, 0], arrays["probability"][:count, 0])
+
+            counters[OUTCOMES] = 0
+            try:
+                self._run("explore", report)
+            except progress.OutOfTime:
+                reached = f"it had explored {counters[EXPLORED]:,} of the {counters[FOUND]:,} states found so far"
+                raise progress.OutOfTime(reached) from None
+
+        self._add_warnings()
+        return start / start.sum()
+
+    def _run(self, function: str, report: progress.Report) -> None:
+        search = self._search
+        most_states = min(self._possible_states, self._most["rows"])
+
         def watch() -> None:
-            report(tally[EXPLORED] / min(possible_states, most["rows"]))
+            report(search.counters[EXPLORED] / most_states)
 
-        if full := search.run(compiled, function, most, watch, **workspace):
-            name = {"rows": "states" if most["rows"] < by_size else "bytes", "cells": "cells"}.get(full, "transitions")
-            noun = {"rows": "reachable states", "outcomes": "transitions"}.get(full, full)
-            raise limits.LimitError(f"the game has more than {most[full]:,} {noun}; {limits.how_to_raise(name)}")
+        full_group = search.run(self._compiled, function, self._most, watch, **self._workspace)
+        if full_group is not None:
+            raise self._limit_error(full_group)
+
         if search.status[native.FAILURE]:
-            witness = _witness(spec, workspace["states"], tally[PLAYED : PLAYED + 2]) if function == "explore" else ""
-            raise compiled.error(search.status, witness)
+            note = ""
+            if function == "explore":
+                note = _describe(self._spec, self._workspace["states"], search.counters[PLAYED : PLAYED + 2].tolist())
+            raise self._compiled.error(search.status, note)
 
-    with progress.task("exploring states") as report:
-        run("start", report)
-        count = tally[OUTCOMES]
-        start = np.bincount(search.arrays["successor"][:count, 0], search.arrays["probability"][:count, 0])
-        tally[OUTCOMES] = 0
-        try:
-            run("explore", report)
-        except progress.OutOfTime:
-            reached = f"it had explored {tally[EXPLORED]:,} of the {tally[FOUND]:,} states found so far"
-            raise progress.OutOfTime(reached) from None
-    for warning, row in zip(exploration.unit.warnings, workspace["warnings"], strict=False):
-        if row and all(each.span != warning.span for each in spec.warnings):
-            witness = _witness(spec, search.arrays["rows"][row - 1], np.zeros(2, np.int64))
-            spec.warnings.append(Diagnostic(warning.message, warning.span, (witness,) * bool(witness), "warning"))
-    return start / start.sum()
+    def _limit_error(self, group: str) -> limits.LimitError:
+        if group == "rows":
+            noun = "reachable states"
+            limit = "states" if self._most["rows"] < self._states_that_fit else "bytes"
+        else:
+            noun = "cells" if group == "cells" else "transitions"
+            limit = noun
+        return limits.LimitError(f"the game has more than {self._most[group]:,} {noun}; {limits.how_to_raise(limit)}")
+
+    def _add_warnings(self) -> None:
+        """Adds to the spec each warning that was reached. Its entry in the workspace is 1 + a state that reached it."""
+        spec = self._spec
+        for warning, entry in zip(self._warnings, self._workspace["warnings"], strict=False):
+            if entry == 0 or any(known.span == warning.span for known in spec.warnings):
+                continue
+            note = _describe(spec, self._search.arrays["rows"][entry - 1], played=(0, 0))
+            notes = (note,) if note else ()
+            spec.warnings.append(Diagnostic(warning.message, warning.span, notes, "warning"))
 
 
-def _witness(spec: Spec, row: np.ndarray, played: np.ndarray) -> str:
-    facts = [f"step = {row[0]}"] if spec.horizon else []
+def _describe(spec: Spec, row: np.ndarray, played: Sequence[int]) -> str:
+    """Returns a note such as "when queue = 3, server = admit", or "" if there is nothing to say.
+
+    Args:
+        row: The cells of a state.
+        played: For each player, 1 + its action, or 0 to leave the action out.
+    """
+    variables = [f"step = {row[0]}"] if spec.horizon else []
     for state in spec.states:
         values = row[state.place.base : state.place.base + state.place.size].tolist()
-        facts += [
-            f"{name} = {format_value(value, state.place.type)}"
-            for name, value in zip(state.cell_names(), values, strict=True)
-        ]
-    actions = [
-        f"{seat.player} = {seat.actions.values[at - 1]}"
-        for seat, at in zip(spec.seats, played, strict=True)
-        if at and seat.lines
-    ]
-    return f"when {', '.join([comma_list(facts, 12), *actions] if facts else actions)}" if facts or actions else ""
+        for name, value in zip(state.cell_names(), values, strict=True):
+            variables.append(f"{name} = {format_value(value, state.place.type)}")
+
+    facts = [comma_list(variables, _MOST_VARIABLES_SHOWN)] if variables else []
+    for seat, action in zip(spec.seats, played, strict=True):
+        if action > 0 and seat.lines:
+            facts.append(f"{seat.player} = {seat.actions.values[action - 1]}")
+    return f"when {', '.join(facts)}" if facts else ""
 
 
-def _frozen(exploration: Exploration, start: np.ndarray) -> Game:
-    spec, arrays, tally = exploration.spec, exploration.search.arrays, exploration.search.tally
-    states, cells, outcomes = tally[FOUND], tally[CELLS], tally[OUTCOMES]
-    first, second = (_actions(seat, arrays[f"guards {index}"][:states]) for index, seat in enumerate(spec.seats))
-    rows, columns = ((each.menus >= 0).sum(axis=1)[each.menu_of] for each in (first, second))
-    outcome_start = np.concatenate([[0], arrays["outcome end"][:cells, 0]])
+def _build_game(exploration: Exploration, start: np.ndarray) -> Game:
+    """Builds the game from the arrays of a finished exploration, with the states in the order of the search."""
+    spec = exploration.spec
+    arrays = exploration.search.arrays
+    states = exploration.search.counters[FOUND]
+    cells = exploration.search.counters[CELLS]
+    outcomes = exploration.search.counters[OUTCOMES]
+
+    p1_actions = _actions(spec.seats[0], arrays["guards 0"][:states])
+    p2_actions = _actions(spec.seats[1], arrays["guards 1"][:states])
     dynamics = make_dynamics(
-        rows, columns, outcome_start, arrays["successor"][:outcomes, 0], arrays["probability"][:outcomes, 0]
+        _count_by_state(p1_actions),
+        _count_by_state(p2_actions),
+        np.concatenate([[0], arrays["outcome end"][:cells, 0]]),
+        arrays["successor"][:outcomes, 0],
+        arrays["probability"][:outcomes, 0],
     )
-    quantities, signal = {}, []
-    for index, each in enumerate(exploration.steady):
-        quantities[each.name] = Quantity(read_only(arrays["steady"][:cells, index].view(np.float64), np.float64))
-    for index, each in enumerate(exploration.lucky):
-        words = arrays["lucky"][:outcomes, index]
+
+    quantities = {}
+    signal_parts = []
+    for column, each in enumerate(exploration.cell_yields):
+        quantities[each.name] = Quantity(_as_doubles(arrays["cell yields"][:cells, column]))
+    for column, each in enumerate(exploration.outcome_yields):
+        words = arrays["outcome yields"][:outcomes, column]
         if each.name == "signal":
-            signal.append((each, words))
+            signal_parts.append((each, words))
         else:
-            quantities[each.name] = _averaged(read_only(words.view(np.float64), np.float64), dynamics)
-    found = arrays["rows"][:states]
+            quantities[each.name] = _random_quantity(_as_doubles(words), dynamics)
+
+    rows = arrays["rows"][:states]
+    first_variable = 1 if spec.horizon else 0
     game = Game(
         title=spec.title,
-        actions=(first, second),
+        actions=(p1_actions, p2_actions),
         variables=_variables(spec),
-        valuation=read_only(found[:, bool(spec.horizon) :], np.int64),
+        valuation=read_only(rows[:, first_variable:], np.int64),
         start=read_only(np.pad(start, (0, states - len(start))), np.float64),
         dynamics=dynamics,
-        signal=_signal(signal) if signal else None,
+        signal=_signal(signal_parts) if signal_parts else None,
         discount=spec.discount,
         horizon=spec.horizon,
-        step=read_only(found[:, 0], np.int64) if spec.horizon else None,
+        step=read_only(rows[:, 0], np.int64) if spec.horizon else None,
         spec=spec,
         **quantities,
     )
-    return with_restarts(game) if spec.horizon else game
+    return game.with_restarts() if spec.horizon else game
+
+
+def _as_doubles(words: np.ndarray) -> np.ndarray:
+    return read_only(words.view(np.float64), np.float64)
+
+
+def _count_by_state(actions: Actions) -> np.ndarray:
+    return (actions.menus >= 0).sum(axis=1)[actions.menu_of]
 
 
 def _actions(seat: Seat, guards: np.ndarray) -> Actions:
+    """Builds a player's menus of actions from `guards`, int64 [state, word], whose bits say which guards hold."""
     labels = seat.actions.values
     if not seat.guarded:
         return Actions(seat.player, labels, np.arange(len(labels))[None], np.zeros(len(guards), np.int64))
-    patterns, pattern_of = np.unique(
-        guards[:, 0] if guards.shape[1] == 1 else guards, axis=0 if guards.shape[1] > 1 else None, return_inverse=True
-    )
-    menus: dict[tuple[int, ...], int] = {}
+
+    if guards.shape[1] == 1:  # much quicker than comparing rows
+        patterns, pattern_of_state = np.unique(guards[:, 0], return_inverse=True)
+    else:
+        patterns, pattern_of_state = np.unique(guards, axis=0, return_inverse=True)
+
+    menu_numbers: dict[tuple[int, ...], int] = {}
     menu_of_pattern = []
     for pattern in patterns.reshape(len(patterns), -1).tolist():
-        holding = [
-            each
-            for line, (_, each) in enumerate(seat.lines)
-            if pattern[line // GUARDS_A_WORD] >> line % GUARDS_A_WORD & 1
-        ]
-        menu = tuple(sorted(set().union(*holding))) or (seat.passes or 0,)
-        menu_of_pattern.append(menus.setdefault(menu, len(menus)))
-    table = np.full((len(menus), max(map(len, menus))), -1, np.int64)
-    for row, menu in zip(table, menus, strict=True):
-        row[: len(menu)] = menu
-    declared = max(position for _, positions in seat.lines for position in positions)
-    return Actions(
-        seat.player, labels[: 1 + max(declared, table.max())], table, np.array(menu_of_pattern)[pattern_of.ravel()]
-    )
+        menu_of_pattern.append(menu_numbers.setdefault(_menu(seat, pattern), len(menu_numbers)))
+
+    menus = np.full((len(menu_numbers), max(map(len, menu_numbers))), -1, np.int64)
+    for menu, number in menu_numbers.items():
+        menus[number, : len(menu)] = menu
+
+    # The label for passing comes after the declared actions, and is dropped if no state needs it.
+    last_declared = max(action for _, actions in seat.lines for action in actions)
+    labels = labels[: 1 + max(last_declared, menus.max())]
+    return Actions(seat.player, labels, menus, np.array(menu_of_pattern)[pattern_of_state.ravel()])
+
+
+def _menu(seat: Seat, pattern: list[int]) -> tuple[int, ...]:
+    """Returns the actions of the lines whose bits are set in the words `pattern`. With none, the player passes."""
+    available: set[int] = set()
+    for line, (_, actions) in enumerate(seat.lines):
+        word, bit = divmod(line, GUARDS_PER_WORD)
+        if (pattern[word] >> bit) & 1:
+            available.update(actions)
+    if not available:
+        return (seat.passes or 0,)
+    return tuple(sorted(available))
 
 
 def _variables(spec: Spec) -> tuple[Variable, ...]:
     variables = []
     for state in spec.states:
-        kind, (low, high) = state.place.type, state.place.bounds
-        numbers = (False, True) if kind is BOOL else range(int(low), int(high) + 1)
-        values = kind.values if isinstance(kind, Labels) else numbers
+        kind = state.place.type
+        low, high = state.place.bounds
+        values: Sequence
+        if isinstance(kind, Labels):
+            values = kind.values
+        elif kind is BOOL:
+            values = (False, True)
+        else:
+            values = range(int(low), int(high) + 1)
         variables += [Variable(name, values) for name in state.cell_names()]
     return tuple(variables)
 
 
-def _averaged(realised: np.ndarray, dynamics: Dynamics) -> Quantity:
+def _random_quantity(by_outcome: np.ndarray, dynamics: Dynamics) -> Quantity:
+    """Builds a quantity from its value in each outcome. Those values are kept only if they vary within some cell."""
     first = dynamics.outcome_start[:-1]
-    least, greatest = np.minimum.reduceat(realised, first), np.maximum.reduceat(realised, first)
-    mean = np.clip(np.add.reduceat(realised * dynamics.probability, first), least, greatest)
-    return Quantity(read_only(mean, np.float64), None if np.array_equal(least, greatest) else realised)
+    least = np.minimum.reduceat(by_outcome, first)
+    greatest = np.maximum.reduceat(by_outcome, first)
+    mean = np.add.reduceat(by_outcome * dynamics.probability, first)
+    mean = np.clip(mean, least, greatest)  # rounding may have taken it outside
+    return Quantity(read_only(mean, np.float64), None if np.array_equal(least, greatest) else by_outcome)
 
 
 def _signal(parts: list[tuple[Yield, np.ndarray]]) -> Signal:
-    """A signal of several parts has their values, joined with `:`, for its labels."""
-    kind = parts[0][0].place.type
-    if len(parts) == 1 and isinstance(kind, Labels):
-        return Signal(kind.values, read_only(parts[0][1], np.int64))
-    columns = []
-    for each, words in parts:
-        kind = each.place.type
-        values, index = np.unique(words.view(np.float64) + 0.0 if kind is REAL else words, return_inverse=True)
-        labels = [
-            kind.values[value] if isinstance(kind, Labels) else bool(value) if kind is BOOL else value
-            for value in values.tolist()
-        ]
-        columns.append((labels, index))
+    """Builds the signal from each part's word in each outcome. The labels of several parts are joined with `:`."""
     if len(parts) == 1:
+        part, words = parts[0]
+        if isinstance(part.place.type, Labels):
+            return Signal(part.place.type.values, read_only(words, np.int64))
+        labels, index = _distinct_labels(part, words)
         return Signal(tuple(labels), read_only(index, np.int64))
-    rows, index = np.unique(np.column_stack([index for _, index in columns]), axis=0, return_inverse=True)
-    joined = [
-        ":".join(format_label(labels[at]) for (labels, _), at in zip(columns, row, strict=True))
-        for row in rows.tolist()
-    ]
+
+    labels_by_part, indices = zip(*(_distinct_labels(part, words) for part, words in parts), strict=True)
+    combinations, index = np.unique(np.column_stack(indices), axis=0, return_inverse=True)
+    joined = []
+    for combination in combinations.tolist():
+        texts = [format_label(labels[at]) for labels, at in zip(labels_by_part, combination, strict=True)]
+        joined.append(":".join(texts))
     return Signal(tuple(joined), read_only(index.ravel(), np.int64))
 
 
-def _sorted(game: Game) -> Game:
-    """States in the order of their values, as people list them. Too many to list stay in the order of the search."""
+def _distinct_labels(part: Yield, words: np.ndarray) -> tuple[list, np.ndarray]:
+    """Returns the values that one part of a signal takes, and int [outcome]: the index of each outcome's value."""
+    kind = part.place.type
+    numbers = words.view(np.float64) + 0.0 if kind is REAL else words  # adding 0 turns −0.0 into 0.0
+    values, index = np.unique(numbers, return_inverse=True)
+    if isinstance(kind, Labels):
+        return [kind.values[value] for value in values.tolist()], index
+    if kind is BOOL:
+        return values.astype(bool).tolist(), index
+    return values.tolist(), index
+
+
+def _sort_states(game: Game) -> Game:
+    """Puts the states in the order of their values, as people list them. Too many to list keep their order."""
     if not 1 < game.states <= _MOST_STATES_TO_SORT:
         return game
-    return with_states(game, np.lexsort([*game.valuation.T[::-1], *([] if game.step is None else [game.step])]))
+    keys = list(game.valuation.T[::-1])  # the last key comes first in the order
+    if game.step is not None:
+        keys.append(game.step)
+    return with_states(game, np.lexsort(keys))

@@ -1,4 +1,12 @@
-"""Tabulates a finite program: searches over pairs of a state and a memory, running the code that plays it."""
+"""Turns a program with finite memory into a table, by running its own generated code on every input that it can meet.
+
+The rows of the search are *positions*: a state, followed by the program's memory. Beside the rows, the generated code
+fills these arrays:
+
+    policy                   [position, action]: what the program plays
+    edge end                 [position]: where the position's edges end
+    outcome, target, chance  [edge]: after this outcome of the game, the program moves to this position with this chance
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,32 +16,82 @@ import numpy as np
 from gamelang.language.checker.programs import Program
 from gamelang.language.checker.resolver import deep_recursion
 from gamelang.language.codegen import native
-from gamelang.language.codegen.emitter import F64, I32, Value
+from gamelang.language.codegen.emitter import F64, I32, Array, Value
 from gamelang.language.codegen.program import write_policy
 from gamelang.language.codegen.scripted import Scripted
 from gamelang.language.codegen.unit import Routine, Unit
-from gamelang.language.explore.search import EXPLORED, FOUND, OWN, Search
+from gamelang.language.explore.search import EXPLORED, FIRST_FREE_COUNTER, FOUND, MOST_ROWS, Search
 from gamelang.language.ir.terms import Block
 from gamelang.model.controller import Controller
 from gamelang.model.minimise import minimise_controller
 from gamelang.support import limits, progress
-from gamelang.support.errors import SpecError
+from gamelang.support.errors import Span, SpecError
 
-_EDGES, _STEPS, _PLAYED = OWN, OWN + 1, OWN + 2
-# Past any of these, a program counts as general.
-_MOST_DRAWS = 64
-_MOST_STEPS = 10**8
-_WORDS_A_NODE = 30  # times the limit on nodes: the most cells, and the most edges
+# The tabulation's own entries of the search's counters.
+_EDGES = FIRST_FREE_COUNTER
+_STEPS = FIRST_FREE_COUNTER + 1
+_PLAYED = FIRST_FREE_COUNTER + 2  # two entries, for errors: 1 + each player's action, or 0 before they are chosen
+
+# Past any of these limits, a program is not tabulated.
+_MOST_DRAWS = 64  # in one update
+_MOST_STEPS = 10**8  # in all
+_WORDS_PER_NODE = 30  # times the limit on nodes: the most words in all the positions, and the most edges
+
+
+def tabulate(program: Program) -> Controller | None:
+    """Returns the smallest controller that plays as the program does, or None if that is too large or may be infinite.
+
+    Raises:
+        SpecError: If the program can fail in some play of its game.
+    """
+    if program.finite_update is None or (program.has_memory_banks and program.remembers):
+        return None
+    with deep_recursion():
+        tabulation = _Tabulation(program, program.finite_update)
+
+    controller = tabulation.run()
+    return None if controller is None else minimise_controller(controller)
 
 
 class _EveryScript(Scripted):
-    search: Search
+    """Writes code that tries every way for the draws to fall. The frame's word "chance" is the current way's."""
+
+    def __init__(self, code: Routine, span: Span, search: Search) -> None:
+        super().__init__(code, span)
+        self._search = search
+
+    @contextmanager
+    def for_each_script(self) -> Iterator[None]:
+        """Runs the body once for each script. The array "script" starts and ends as zeros."""
+        code = self.code
+        script = code.array("script")
+        counters = code.array("counters")
+        has_more = code.variable(True)
+        with code.while_(lambda: has_more.value):
+            code["draws"] = 0
+            code["chance"] = code.value(1.0).bits()
+            self.begin_stage()
+            yield
+
+            counters[_STEPS] += code.value(limits.limit("steps")) - code["steps"]
+            with code.if_(counters[_STEPS] > _MOST_STEPS, rarely=True):
+                self._search.give_up(code)
+
+            # As in an odometer, advance the last draw that has an outcome left, and rewind those after it.
+            draw = code.variable(code["draws"] - 1)
+            has_more.value = False
+            with code.while_(lambda: ~has_more.value & (draw.value >= 0)):
+                next_outcome = script[draw.value] + 1
+                has_more.value = next_outcome < code.array("ways")[draw.value]
+                script[draw.value] = code.select(has_more.value, next_outcome, 0)
+                draw.value -= 1
 
     def _next_in_script(self) -> tuple[Value, Value]:
         code = self.code
-        code["draws"] = (index := code["draws"]) + 1
+        index = code["draws"]
+        code["draws"] = index + 1
         with code.if_(index >= _MOST_DRAWS, rarely=True):
-            self.search.give_up(code)
+            self._search.give_up(code)
         return index, code.array("script")[index]
 
     def _weigh(self, index: Value, ways: Value, chance: Value) -> None:
@@ -41,161 +99,185 @@ class _EveryScript(Scripted):
         code.array("ways")[index] = ways
         code["chance"] = (code["chance"].from_bits(F64) * chance).bits()
 
-    @contextmanager
-    def each_script(self) -> Iterator[None]:
-        code = self.code
-        script, more, tally = code.array("script"), code.variable(True), code.array("tally")
-        with code.while_(lambda: more.value):
-            code["draws"], code["chance"] = 0, code.value(1.0).bits()
-            self.begin_stage()
-            yield
-            tally[_STEPS] += code.value(limits.limit("steps")) - code["steps"]
-            with code.if_(tally[_STEPS] > _MOST_STEPS, rarely=True):
-                self.search.give_up(code)
-            more.value, last = False, code.variable(code["draws"] - 1)
-            with code.while_(lambda: ~more.value & (last.value >= 0)):
-                following = script[last.value] + 1
-                more.value = following < code.array("ways")[last.value]
-                script[last.value] = code.select(more.value, following, 0)
-                last.value -= 1
-
 
 class _Tabulation:
-    """A row is a state, then the memory."""
+    """Writes and runs two entry points. "start" lists the first positions as edges, and "explore" finds the rest."""
 
     def __init__(self, program: Program, update: Block) -> None:
-        self.program, self.game = program, program.seating.game
-        self.width = 1 + program.shared_cells + program.cells
-        self.search = Search(
-            self.width,
+        self._program = program
+        self._game = program.seating.game
+        self._width = 1 + program.shared_cells + program.cells
+        self._search = Search(
+            self._width,
             {
                 "rows": {"policy": (np.float64, program.width), "edge end": (np.int64, 1)},
                 "edges": {"outcome": (np.int64, 1), "target": (np.int32, 1), "chance": (np.float64, 1)},
             },
         )
-        self.unit = Unit()
-        with self.unit.entry("start") as code:
+
+        self._unit = Unit()
+        with self._unit.entry("start") as code:
             self._begin(code)
-            self._start()
-        with self.unit.entry("explore") as code:
+            self._write_start()
+        with self._unit.entry("explore") as code:
             self._begin(code)
-            self._explore(update)
+            self._write_explore(update)
+
+    # Generating the code
 
     def _begin(self, code: Routine) -> None:
-        self.code, self.terms = code, _EveryScript(code, self.program.source.name.span)
-        self.terms.search = self.search
-        self.search.catch_up(code)
+        """Starts writing an entry point. The program works on a scratch position, the argument "memory"."""
+        self._code = code
+        self._writer = _EveryScript(code, self._program.source.name.span, self._search)
+        self._search.update_index(code)
         code.fill(code.array("script"), 0, _MOST_DRAWS)
-        self.row = code.array("memory")
-        code.set_area("shared", self.row + 1)
-        code.set_area("memory", self.row + 1 + self.program.shared_cells)
+
+        self._scratch = code.array("memory")
+        code.set_area("shared", self._scratch + 1)
+        code.set_area("memory", self._scratch + 1 + self._program.shared_cells)
         code.set_area("parameters", code.array("parameters"))
-        self.edges = code.variable(code.array("tally")[_EDGES])
+        self._edges = code.variable(code.array("counters")[_EDGES])
 
-    def _edge(self, outcome: Value, successor: Value) -> None:
-        code, edge = self.code, self.edges.value
-        self.row[0] = successor
-        self.search.heed_stop(code)
-        self.search.need_room(code, "edges", edge)
-        code.array("target", I32)[edge] = self.search.number_of(code, self.row)
-        code.array("outcome")[edge], code.array("chance", F64)[edge] = outcome, code["chance"].from_bits(F64)
-        self.edges.value = edge + 1
+    def _write_start(self) -> None:
+        """The edges that lead to the first positions have the first state in place of an outcome."""
+        code = self._code
+        first_states = np.flatnonzero(self._game.start)
+        with code.for_(len(first_states)) as index, self._writer.for_each_script():
+            state = code.constant(first_states)[index]
+            code["input", "state"] = state
+            code.fill(self._scratch, 0, self._width)
+            self._writer.run([*self._program.shared_start, *self._program.start])
+            self._add_edge(state, state)
+        code.array("counters")[_EDGES] = self._edges.value
 
-    def _start(self) -> None:
-        code, first_states = self.code, np.flatnonzero(self.game.start)
-        with code.for_(len(first_states)) as index, self.terms.each_script():
-            code["input", "state"] = state = code.constant(first_states)[index]
-            code.fill(self.row, 0, self.width)
-            self.terms.run([*self.program.shared_start, *self.program.start])
-            self._edge(state, state)
-        code.array("tally")[_EDGES] = self.edges.value
+    def _write_explore(self, update: Block) -> None:
+        code = self._code
+        counters = code.array("counters")
+        with code.while_(lambda: counters[EXPLORED] < counters[FOUND]):
+            number = counters[EXPLORED]
+            position = code.array("rows") + number * self._width
+            code.copy(self._scratch, position, self._width)
+            state = position[0]
+            code["input", "state"] = state
 
-    def _explore(self, update: Block) -> None:
-        code, tally, seat = self.code, self.code.array("tally"), self.program.seating.seat
-        dynamics = self.game.dynamics
+            code.set_area("played", code.array("policy") + number * self._program.width)
+            policy = code.area("played").view(F64)
+            counters[_PLAYED] = 0
+            counters[_PLAYED + 1] = 0
+            self._writer.begin_stage()
+            write_policy(self._program, self._writer, policy)
 
-        with code.while_(lambda: tally[EXPLORED] < tally[FOUND]):
-            found = code.array("rows") + (position := tally[EXPLORED]) * self.width
-            code.copy(self.row, found, self.width)
-            code["input", "state"] = state = found[0]
-            code.set_area("played", code.array("policy") + position * self.program.width)
-            played = code.area("played").holding(F64)
-            tally[_PLAYED] = tally[_PLAYED + 1] = 0
-            self.terms.begin_stage()
-            write_policy(self.program, self.terms, played)
-            columns = code.constant(dynamics.columns)[state]
-            with code.for_(code.constant(dynamics.rows)[state]) as row, code.for_(columns) as column:
-                own, other = (column, row) if seat else (row, column)
-                tally[_PLAYED], tally[_PLAYED + 1] = row + 1, column + 1
-                cell = code.constant(dynamics.cell_start)[state] + row * columns + column
-                first, last = (code.constant(dynamics.outcome_start)[cell + end] for end in (0, 1))
-                with code.if_(played[own] > 0.0), code.for_(last, first) as outcome, self.terms.each_script():
-                    successor = code.constant(dynamics.successor)[outcome]
-                    inputs = {"own": own, "other": other, "cell": cell, "outcome": outcome, "successor": successor}
-                    for name, value in inputs.items():
-                        code["input", name] = value
-                    code.copy(self.row, found, self.width)
-                    self.terms.run(update)
-                    self._edge(outcome, successor)
-            code.array("edge end")[position] = tally[_EDGES] = self.edges.value
-            tally[EXPLORED] = position + 1
+            with self._for_each_outcome(state, policy) as (outcome, successor), self._writer.for_each_script():
+                code.copy(self._scratch, position, self._width)
+                self._writer.run(update)
+                self._add_edge(outcome, successor)
 
-    def error(self, compiled: native.CompiledCode, function: str) -> SpecError:
-        search, game = self.search, self.game
-        facts = ""
-        if function == "explore":
-            played = [at - 1 if at else None for at in search.tally[_PLAYED : _PLAYED + 2]]
-            facts = game.describe(search.arrays["rows"][search.tally[EXPLORED], 0], *played)
-        when = facts and f" when {facts}"
-        player = game.players[self.program.seating.seat]
-        return compiled.error(search.status, f"as `{player}`, `{self.program.source.name.text}` can reach this{when}")
+            code.array("edge end")[number] = self._edges.value
+            counters[_EDGES] = self._edges.value
+            counters[EXPLORED] = number + 1
 
+    @contextmanager
+    def _for_each_outcome(self, state: Value, policy: Array) -> Iterator[tuple[Value, Value]]:
+        """Runs the body, with the update's inputs set, for each outcome that the policy makes possible in a state.
 
-def tabulate(program: Program) -> Controller | None:
-    """The smallest controller that plays as the program does, or None if that is too large or may be infinite."""
-    if program.finite_update is None or (program.has_memory_banks and program.remembers):
-        return None
-    with deep_recursion():
-        tabulation = _Tabulation(program, program.finite_update)
-    search, game = tabulation.search, tabulation.game
-    room = _WORDS_A_NODE * limits.limit("nodes")
-    nodes = int(min(limits.limit("nodes"), program.most_nodes))
-    most = {
-        "rows": min(nodes * game.states, room // (tabulation.width + program.width) + 1, 2**31 - 2),
-        "edges": room,
-    }
-    workspace = {name: np.zeros(_MOST_DRAWS, np.int64) for name in ("script", "ways")}
-    workspace.update(memory=np.zeros(tabulation.width, np.int64), parameters=program.parameters)
-    compiled = tabulation.unit.compiled(effort=0)
-    arrays, tally = search.arrays, search.tally
+        Yields:
+            The outcome, and the state to which it leads.
+        """
+        code = self._code
+        counters = code.array("counters")
+        dynamics = self._game.dynamics
+        rows = code.constant(dynamics.rows)[state]
+        columns = code.constant(dynamics.columns)[state]
+        with code.for_(rows) as row, code.for_(columns) as column:
+            own, other = (row, column) if self._program.seating.seat == 0 else (column, row)
+            counters[_PLAYED] = row + 1
+            counters[_PLAYED + 1] = column + 1
+            cell = code.constant(dynamics.cell_start)[state] + row * columns + column
+            outcome_start = code.constant(dynamics.outcome_start) + cell
 
-    with progress.task(f"tabulating {program.source.name.text}") as report:
+            with code.if_(policy[own] > 0.0), code.for_(outcome_start[1], start=outcome_start[0]) as outcome:
+                successor = code.constant(dynamics.successor)[outcome]
+                inputs = {"own": own, "other": other, "cell": cell, "outcome": outcome, "successor": successor}
+                for name, value in inputs.items():
+                    code["input", name] = value
+                yield outcome, successor
 
-        def finishes(function: str) -> bool:
-            tally[_EDGES] = 0
-            full = search.run(compiled, function, most, lambda: report(tally[EXPLORED] / most["rows"]), **workspace)
-            if search.status[native.FAILURE]:
-                raise tabulation.error(compiled, function)
-            return not (full or search.gave_up)
+    def _add_edge(self, outcome: Value, successor: Value) -> None:
+        """Adds an edge to the position made of the state `successor` and the scratch memory."""
+        code = self._code
+        edge = self._edges.value
+        self._scratch[0] = successor
+        self._search.exit_if_stopped(code)
+        self._search.require_room(code, "edges", edge)
+        code.array("target", I32)[edge] = self._search.number_of(code, self._scratch)
+        code.array("outcome")[edge] = outcome
+        code.array("chance", F64)[edge] = code["chance"].from_bits(F64)
+        self._edges.value = edge + 1
 
-        if not finishes("start"):
-            return None
-        first = slice(tally[_EDGES])
-        start = np.bincount(
-            arrays["target"][first, 0], arrays["chance"][first, 0] * game.start[arrays["outcome"][first, 0]]
+    # Running the code
+
+    def run(self) -> Controller | None:
+        """Returns a controller with every position that the program can reach, or None if there are too many."""
+        compiled = self._unit.compile(effort=0)
+        arrays = self._search.arrays
+        counters = self._search.counters
+        with progress.task(f"tabulating {self._program.source.name.text}") as report:
+            if not self._run_entry(compiled, "start", report):
+                return None
+            edges = slice(counters[_EDGES])
+            chances = arrays["chance"][edges, 0] * self._game.start[arrays["outcome"][edges, 0]]
+            start = np.bincount(arrays["target"][edges, 0], chances)
+
+            if not self._run_entry(compiled, "explore", report):
+                return None
+
+        positions = slice(counters[FOUND])
+        edges = slice(counters[_EDGES])
+        return Controller(
+            seat=self._program.seating.seat,
+            state=arrays["rows"][positions, 0],
+            node=np.zeros(0, np.int64),
+            start=np.pad(start, (0, counters[FOUND] - len(start))),
+            policy=arrays["policy"][positions],
+            edge_start=np.concatenate([[0], arrays["edge end"][positions, 0]]),
+            edge_outcome=arrays["outcome"][edges, 0],
+            edge_target=arrays["target"][edges, 0],
+            edge_probability=arrays["chance"][edges, 0],
         )
-        if not finishes("explore"):
-            return None
-    positions, edges = slice(tally[FOUND]), slice(tally[_EDGES])
-    controller = Controller(
-        seat=program.seating.seat,
-        state=arrays["rows"][positions, 0],
-        node=np.zeros(0, np.int64),
-        start=np.pad(start, (0, tally[FOUND] - len(start))),
-        policy=arrays["policy"][positions],
-        edge_start=np.concatenate([[0], arrays["edge end"][positions, 0]]),
-        edge_outcome=arrays["outcome"][edges, 0],
-        edge_target=arrays["target"][edges, 0],
-        edge_probability=arrays["chance"][edges, 0],
-    )
-    return minimise_controller(controller)
+
+    def _run_entry(self, compiled: native.CompiledCode, function: str, report: progress.Report) -> bool:
+        """Runs one entry point, whose edges replace any earlier ones. Returns whether it kept within the limits."""
+        search = self._search
+        program = self._program
+        most_words = _WORDS_PER_NODE * limits.limit("nodes")
+        most_nodes = int(min(limits.limit("nodes"), program.most_nodes))
+        positions_that_fit = most_words // (self._width + program.width) + 1
+        most_positions = min(most_nodes * self._game.states, positions_that_fit, MOST_ROWS)
+
+        search.counters[_EDGES] = 0
+        full_group = search.run(
+            compiled,
+            function,
+            most={"rows": most_positions, "edges": most_words},
+            watch=lambda: report(search.counters[EXPLORED] / most_positions),
+            script=np.zeros(_MOST_DRAWS, np.int64),
+            ways=np.zeros(_MOST_DRAWS, np.int64),
+            memory=np.zeros(self._width, np.int64),
+            parameters=program.parameters,
+        )
+        if search.status[native.FAILURE]:
+            raise self._error(compiled, function)
+        return full_group is None and not search.gave_up
+
+    def _error(self, compiled: native.CompiledCode, function: str) -> SpecError:
+        """Returns the error that the code has reported, with a note of the state and actions that lead to it."""
+        search = self._search
+        player = self._game.players[self._program.seating.seat]
+        note = f"as `{player}`, `{self._program.source.name.text}` can reach this"
+        if function == "explore":
+            state = search.arrays["rows"][search.counters[EXPLORED], 0]
+            actions = [entry - 1 if entry else None for entry in search.counters[_PLAYED : _PLAYED + 2]]
+            facts = self._game.describe(state, *actions)
+            if facts:
+                note += f" when {facts}"
+        return compiled.error(search.status, note)
