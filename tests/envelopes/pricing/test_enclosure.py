@@ -16,21 +16,22 @@ from tests.envelopes.enumeration import Enumeration
 
 
 @pytest.mark.parametrize("seed", [2, 3, 9, 10, 49])
-def test_no_enclosure_cuts_off_a_best_reply(seed):
+def test_no_enclosure_cuts_off_a_best_response(seed):
     game = awkward_game(seed, line=True)
-    brute, replies = Enumeration(game), BestResponses(game, "all", "actions")
-    points = brute.points(np.random.default_rng(seed), 8, replies.problem.start)
+    brute = Enumeration(game)
+    responses = BestResponses(game, "all", "actions")
+    points = brute.points(np.random.default_rng(seed), 8, responses.problem.start)
     time = points[:, 1] / brute.yields[:, 1].max()
     vectors = np.column_stack([brute.rates(points) * time, time, points[:, 2:]])
     target = Target.point(points[:, 2:].mean(axis=0))
-    cuts = list(islice(ReplyPricing(replies).enclose(target, True, NEVER), 4))
+    cuts = list(islice(ReplyPricing(responses).enclose(target, True, NEVER), 4))
     assert cuts and all((vectors @ cut.weights).min() >= cut.bound - 1e-9 for cut in cuts)
 
 
 def test_the_guarantee_closes_in_a_queue():
     game = load("admission", capacity=7)
-    brute, envelope = Enumeration(game), ConvexBayes(game)
-    level = envelope.guarantee(np.tile([0.8, 0.2], 8), 1e-4, Deadline(60))
+    brute = Enumeration(game)
+    level = ConvexBayes(game).guarantee(np.tile([0.8, 0.2], 8), 1e-4, Deadline(60))
     y = brute.witnessed(level)
     assert level.bracket.converged and y[::2] == pytest.approx(4 * y[1::2], abs=1e-8)
     # The witness is on the edge of the domain, where rounding decides whether any other mixture has its frequencies.
