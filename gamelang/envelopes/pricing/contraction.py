@@ -53,6 +53,8 @@ def contract(
             cells = advantages[first : first + rows * columns]
             first += rows * columns
 
+            # The margin grows if an earlier state has moved the ends of a coordinate that had no upper end.
+            margin = max(margin, rounding_margin(box, rounding_error, magnitude))
             reach = _greatest_distance(cells, box, state, margin)
             _solve_middle_game(cells, rows, columns, box, margin, tableau, labels, answer)
             rise = _least_distance(cells, rows, columns, box, state, margin, answer)

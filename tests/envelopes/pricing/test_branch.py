@@ -95,6 +95,14 @@ def test_contraction_allows_for_the_error_in_a_reward(error):
     assert box[LOWER, 0] <= 0.5 <= box[UPPER, 0] < box[LOWER, 0] + 1e-8
 
 
+def test_contraction_allows_for_rounding_in_a_coordinate_that_it_has_just_moved_far_out():
+    """The true equations are u(0) = 10⁶ and u(1) = u(0). A reward and a slope are out by no more than is allowed."""
+    advantages = np.array([[-1e-6, 0, 1 - 1e-12], [1 - 1e-13, -1, 0]])
+    box = np.array([[0, 0], [UNBOUNDED, UNBOUNDED], [0, 0]])
+    assert contract_box(np.ones((2, 2), np.int64), advantages, box, rounding_error=1e-12)
+    assert box[LOWER, 1] <= 1e6 <= box[UPPER, 1]
+
+
 def test_the_margin_grows_with_the_farthest_end_of_each_coordinate():
     box = np.array([[-5, 1, 7], [2, 3, UNBOUNDED]])
     assert rounding_margin(box, 0.5, 100.0) == 0.5 * (100 + 5 + 3 + 7)
