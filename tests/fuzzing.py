@@ -42,25 +42,27 @@ def kind(token):
 
 
 def mutated(seed):
-    chance = random.Random(seed)
-    model, *programs = chance.choice(corpus())
-    programs = chance.sample(programs, min(len(programs), 1))
+    """A spec of the corpus, with at most one of its programs, in which a few tokens are changed."""
+    rng = random.Random(seed)
+    model, *programs = rng.choice(corpus())
+    programs = rng.sample(programs, min(len(programs), 1))
     parts = [TOKEN.findall(each) for each in (model, *programs)]
-    foreign = TOKEN.findall("".join(chance.choice(corpus())))
-    for _ in range(chance.choice([1, 1, 1, 2, 4])):
-        tokens = chance.choice(parts[-1:] + parts)
+    foreign = TOKEN.findall("".join(rng.choice(corpus())))
+    for _ in range(rng.choice([1, 1, 1, 2, 4])):
+        tokens = rng.choice(parts[-1:] + parts)
         values = [at for at, each in enumerate(tokens) if kind(each) != each and ":" not in tokens[at + 1 : at + 2]]
-        at = chance.choice(values if values and chance.random() < 0.85 else range(len(tokens)))
-        word, start = tokens[at], chance.randrange(len(foreign))
+        at = rng.choice(values if values and rng.random() < 0.85 else range(len(tokens)))
+        word = tokens[at]
+        start = rng.randrange(len(foreign))
         alike = [each for each in tokens + parts[0] if kind(each) == kind(word)]
-        tokens[at : at + 1] = chance.choice(
+        tokens[at : at + 1] = rng.choice(
             [
-                *[[chance.choice(OPERATORS if word in OPERATORS else alike)]] * 6,
-                *[[chance.choice(ODD)]] * 2,
-                [f"({word}", chance.choice([*OPERATORS, ",", "and"]), chance.choice(ODD), ")"],
-                [word, "[", chance.choice(ODD + alike), "]"],
+                *[[rng.choice(OPERATORS if word in OPERATORS else alike)]] * 6,
+                *[[rng.choice(ODD)]] * 2,
+                [f"({word}", rng.choice([*OPERATORS, ",", "and"]), rng.choice(ODD), ")"],
+                [word, "[", rng.choice(ODD + alike), "]"],
                 [word, word],
-                foreign[start : start + chance.randint(1, 8)],
+                foreign[start : start + rng.randint(1, 8)],
                 [] if len(tokens) > 1 else [word],
             ]
         )
@@ -81,12 +83,15 @@ def survives(seed):
 
 
 def play(game, program, seed):
-    seat, setup = game.players.index(program.players[-1]), PlayerOptions(stages=20)
+    """Plays a program for 20 stages against a uniform opponent. A classifier is given a learner to steer."""
+    seat = game.players.index(program.players[-1])
+    options = PlayerOptions(stages=20)
     if program.kind == "classifier":
-        name, setup = "regret-matching", PlayerOptions(stages=20, classifier=program.name, advised_seats=(seat,))
+        name = "regret-matching"
+        options = PlayerOptions(stages=20, classifier=program.name, advised_seats=(seat,))
     else:
         name = f"{program.name}[:1]" if program.members else program.name
-    pair = player_factory(game, name, seat, setup), player_factory(game, "uniform", 1 - seat)
+    pair = player_factory(game, name, seat, options), player_factory(game, "uniform", 1 - seat)
     Block(game, pair[::-1] if seat else pair, range(3), seed, noise=0.2).play_until(20)
 
 

@@ -15,7 +15,8 @@ def test_message(name, monkeypatch):
     monkeypatch.chdir(FOLDER)
     with pytest.raises(gamelang.GamelangError) as caught:
         gamelang.check(f"{name}.game")
-    message, recorded = caught.value.render() + "\n", Path(f"{name}.txt")
+    message = caught.value.render() + "\n"
+    recorded = Path(f"{name}.txt")
     if os.environ.get("RECORD"):
         recorded.write_text(message, encoding="utf-8")
     assert message == recorded.read_text(encoding="utf-8")

@@ -15,9 +15,10 @@ from gamelang.support.limits import LimitError
 PENNIES = "actions row: heads, tails  actions col: heads, tails  "
 
 
-def kernel(game):
-    """[cell, next state]."""
-    dynamics, result = game.dynamics, np.zeros((game.cells, game.states))
+def transition_matrix(game):
+    """The transition probabilities, as [cell, next state]."""
+    dynamics = game.dynamics
+    result = np.zeros((game.cells, game.states))
     cell = np.repeat(np.arange(game.cells), np.diff(dynamics.outcome_start))
     np.add.at(result, (cell, dynamics.successor), dynamics.probability)
     return result
@@ -71,7 +72,7 @@ def test_the_admission_queue():
     game = gamelang.load("admission", capacity=2, load="1/2")
     assert [game.actions[0].available(state) for state in range(3)] == [("reject", "admit")] * 2 + [("reject",)]
     admit_fast_at_one = game.dynamics.cell_start[1] + 2
-    assert kernel(game)[admit_fast_at_one] == pytest.approx([0.5 * 0.7, 0.5 * 0.3 + 0.5 * 0.7, 0.5 * 0.3])
+    assert transition_matrix(game)[admit_fast_at_one] == pytest.approx([0.5 * 0.7, 0.5 * 0.3 + 0.5 * 0.7, 0.5 * 0.3])
     assert game.reward.mean[admit_fast_at_one] == pytest.approx(0.9)
     assert game.reward.bounds == pytest.approx((-0.2, 2))
 
@@ -90,7 +91,9 @@ def test_indexed_variables_are_independent():
         transition up[i in 1..3] = works[i]  reward p = sum(up[i] * 10 ** i for i in 1..3)"""
     )
     assert game.state_name(game.start.argmax()) == "false:true:false"
-    assert kernel(game)[0] == pytest.approx(np.einsum("i,j,k", [3 / 4, 1 / 4], [1 / 2, 1 / 2], [1 / 4, 3 / 4]).ravel())
+    assert transition_matrix(game)[0] == pytest.approx(
+        np.einsum("i,j,k", [3 / 4, 1 / 4], [1 / 2, 1 / 2], [1 / 4, 3 / 4]).ravel()
+    )
     assert game.reward.mean[3] == 1100
 
 
@@ -170,7 +173,7 @@ def test_episodes_are_unrolled_to_their_horizon():
     )
     assert [game.state_name(state) for state in range(game.states)] == ["0:0", "1:0", "1:1", "2:0", "2:1", "2:2"]
     assert game.reward.mean[::2].tolist() == [0, 0, 1, 0, 2, 4]
-    assert kernel(game)[6:, 0].tolist() == [1] * 6
+    assert transition_matrix(game)[6:, 0].tolist() == [1] * 6
 
 
 def test_overrides():

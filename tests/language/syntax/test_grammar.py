@@ -1,3 +1,5 @@
+"""The grammar is unambiguous, and agrees with the list of keywords."""
+
 from lark import Lark
 
 from gamelang.language.syntax.parser import OPTIONS, grammar, parse_spec
