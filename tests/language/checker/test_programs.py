@@ -211,3 +211,12 @@ def test_a_learner_counts_its_own_visits_and_the_stages_of_the_run():
     )
     results = gamelang.simulate(game, ["by_visits", "by_stages"], opponent="uniform", steps=100, runs=1).results
     assert [each.reward.mean for each in results] == pytest.approx([0.2, 0.8])
+
+
+@pytest.mark.parametrize(
+    ("condition", "nodes"),
+    [("t <= 4", 6), ("t == 4", 6), ("t - 7 < 2", 10), ("t // 3 <= 2", 10), ("t % 4 == 0 and t % 6 == 0", 12)],
+)
+def test_keeping_time_to_a_cycle_loses_no_node(condition, nodes):
+    game = gamelang.parse(DILEMMA + f"strategy s = if {condition} then defect else cooperate")
+    assert gamelang.check(game).programs[0].nodes == nodes
