@@ -5,7 +5,7 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from gamelang.formats.registry import read_game
-from gamelang.language.checker.declared import check_declared
+from gamelang.language.checker.declared import adding_program_errors, check_declared
 from gamelang.language.checker.model import check_model
 from gamelang.language.checker.modules import load_module
 from gamelang.language.explore.game import compile_game
@@ -83,7 +83,8 @@ def find(spec: str | os.PathLike[str]) -> Path:
 def _compile(source: Source, folder: Path, params: dict[str, object]) -> Game:
     """Runs the compiler's passes on a spec, whose paths are relative to `folder`, and reports its warnings."""
     module = load_module(source, folder)
-    game = compile_game(check_model(module, params))
+    with adding_program_errors(module):
+        game = compile_game(check_model(module, params))
     check_declared(game)
     for warning in game.spec.warnings:
         progress.notice(str(warning))

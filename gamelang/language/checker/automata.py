@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from gamelang.language.checker import conversion, sequences
+from gamelang.language.checker.diagnostics import Diagnostics
 from gamelang.language.checker.expressions import Coercion, Scope
 from gamelang.language.checker.modules import declare
 from gamelang.language.checker.storage import Stored
@@ -39,14 +40,15 @@ class Automaton:
         cases = list(zip(self._is_current, plays, strict=True))
         return sequences.as_term(sequences.branch(cases[:-1], plays[-1], span), span)
 
-    def update(self, scope: Scope) -> Statement:
+    def update(self, scope: Scope, diagnostics: Diagnostics) -> Statement:
         """Checks the rules, and returns the statement that follows the current node's first rule whose guard holds."""
         target_scope = scope.with_names({node.name.text: conversion.label(node.name.text) for node in self.nodes})
         branches = []
         for node, is_current in zip(self.nodes, self._is_current, strict=True):
             rules = []
             for guard, target in node.moves:
-                rules.append((scope.condition(guard), [self._move_to(target, target_scope)]))
+                with diagnostics.collect(guard):
+                    rules.append((scope.condition(guard), [self._move_to(target, target_scope)]))
             branches.append((is_current, [Branch(tuple(rules), ())]))
         return Branch(tuple(branches), ())
 

@@ -1,5 +1,9 @@
-"""Checks the programs that a spec declares, and its unused definitions, once its game is compiled."""
+"""Checks the programs that a spec declares and its unused definitions: in full once its game is compiled, and for
+unknown names if the game cannot be.
+"""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 from gamelang.language.checker.automaton_warnings import missing_rules, unreachable_nodes
@@ -8,13 +12,13 @@ from gamelang.language.checker.diagnostics import Diagnostics
 from gamelang.language.checker.expressions import Scope
 from gamelang.language.checker.members import Members
 from gamelang.language.checker.modules import Module
+from gamelang.language.checker.names import possible_game_names, unknown_names
 from gamelang.language.checker.program_resolver import ProgramResolver, Seating
 from gamelang.language.checker.programs import Program, check_program
 from gamelang.language.checker.resolver import deep_recursion
 from gamelang.language.syntax import tree
-from gamelang.language.syntax.words import RESERVED
 from gamelang.model.game import Game
-from gamelang.support.errors import SpecError, did_you_mean
+from gamelang.support.errors import SpecError
 
 _BUILT_IN_STRATEGIES = ("uniform", "minimax", "dominate")
 
@@ -37,10 +41,28 @@ def check_declared(game: Game) -> None:
                     seating = _fitting_seat(source, module, game, seats)
                     game.spec.warnings += missing_rules(source, module, seating)
                 game.spec.warnings += unreachable_nodes(source)
-        for definition in [*module.values.values(), *module.functions.values()]:
-            with diagnostics.collect(definition):
-                _check_names(definition, module, resolver)
+    for definition in [*module.values.values(), *module.functions.values()]:
+        for error in unknown_names(definition, module, {*resolver.names(), *resolver.labels}):
+            diagnostics.add_if_elsewhere(error)
     diagnostics.raise_if_any()
+
+
+@contextmanager
+def adding_program_errors(module: Module) -> Iterator[None]:
+    """Adds the unknown names of a spec's programs and lets to an error in its model that ends the `with` block."""
+    try:
+        yield
+    except SpecError as model_error:
+        if not any(isinstance(declaration, tree.Actions) for declaration in module.declarations):
+            raise  # this is a library, whose programs may use the labels of any game
+        diagnostics = Diagnostics()
+        diagnostics.add(model_error)
+        game_names = possible_game_names(module)
+        programs = [source for source in module.programs.values() if alias_of(source, module) is None]
+        for declaration in [*programs, *module.values.values(), *module.functions.values()]:
+            for error in unknown_names(declaration, module, game_names):
+                diagnostics.add_if_elsewhere(error)
+        raise diagnostics.error() from None
 
 
 def check_first_member(source: tree.Program, module: Module, seating: Seating, members: Members) -> Program:
@@ -82,16 +104,3 @@ def alias_of(source: tree.Program, module: Module) -> tree.Node | None:
             return None
     is_program = name in _BUILT_IN_STRATEGIES or any(each.programs.get(name) not in (None, source) for each in modules)
     return body.value if is_program and not is_hidden else None
-
-
-def _check_names(definition: tree.Definition, module: Module, resolver: ProgramResolver) -> None:
-    """Finds a misspelt name in a `let` that nothing uses. One that is used is checked in full there."""
-    nodes = list(definition.descendants())
-    known = {definition.name.text, *RESERVED, *FUNCTIONS, *resolver.functions, *resolver.names(), *resolver.labels}
-    known.update(each.text for each in definition.formals or ())
-    known.update(each.name.text for each in nodes if isinstance(each, tree.Binder))
-    unknown = [each for each in nodes if isinstance(each, tree.Name) and each.text not in known]
-    tables = [table for each in module.with_imports() for table in (each.values, each.functions)]
-    for name in sorted(unknown, key=lambda each: each.span.start):
-        if not any(name.text in table for table in tables):
-            raise SpecError.at(name.span, f"unknown name `{name.text}`", did_you_mean(name.text, known.union(*tables)))

@@ -9,6 +9,10 @@ from gamelang.support.errors import Diagnostic, GamelangError, Span, SpecError
 _MOST_ERRORS = 20
 
 
+class AlreadyReported(SpecError):
+    """Abandons the check of code that uses a name whose declaration has an error. It adds no error of its own."""
+
+
 class Diagnostics:
     """The errors found so far. One that is met several times, as in a `let` with several uses, is kept once."""
 
@@ -33,8 +37,17 @@ class Diagnostics:
         except RecursionError:
             self.add(SpecError.at(span, "this depends on too long a chain of definitions"))
 
+    def add_if_elsewhere(self, error: SpecError) -> None:
+        """Records an error, unless one is already recorded at the same place."""
+        if all(span != error.diagnostics[0].span for span, _ in self._errors):
+            self.add(error)
+
+    def error(self) -> SpecError:
+        """Returns one error that reports the first twenty mistakes, in source order."""
+        in_order = sorted(self._errors.values(), key=lambda error: (error.span.source.name, error.span.start))
+        return SpecError(*in_order[:_MOST_ERRORS])
+
     def raise_if_any(self) -> None:
-        """Raises a `SpecError` with the first twenty errors in source order, if there are any."""
+        """Raises the errors, if there are any."""
         if self._errors:
-            in_order = sorted(self._errors.values(), key=lambda error: (error.span.source.name, error.span.start))
-            raise SpecError(*in_order[:_MOST_ERRORS])
+            raise self.error()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from gamelang.language.checker import conversion, distributions, operators, ranges, sequences
 from gamelang.language.checker.builtins import FUNCTIONS, Arguments
+from gamelang.language.checker.diagnostics import AlreadyReported
 from gamelang.language.checker.lets import Let
 from gamelang.language.checker.modules import Module, declare
 from gamelang.language.checker.resolver import NameResolver, in_state, representative_terms
@@ -29,6 +30,8 @@ PROGRAM_FUNCTIONS = (
     "reward_scale",
     "best_rate",
     "stages_played",
+    "continuation",
+    "index",
 )
 
 Coercion = Callable[[Value, Span], Value]
@@ -64,16 +67,17 @@ class Scope:
     Attributes:
         resolver: Gives the game's names their meaning.
         module: The file that the expression is in.
-        names: The local names: parameters, loop variables, and a program's memory and lets.
+        names: The local names: parameters, loop variables, and a program's memory and lets. A name whose declaration
+            has an error maps to None.
         functions: A program's own functions.
     """
 
     resolver: NameResolver
     module: Module
-    names: Mapping[str, Value | tree.Definition] = field(default_factory=dict)
+    names: Mapping[str, Value | tree.Definition | None] = field(default_factory=dict)
     functions: Mapping[str, tree.Definition] = field(default_factory=dict)
 
-    def with_names(self, names: Mapping[str, Value]) -> "Scope":
+    def with_names(self, names: Mapping[str, Value | None]) -> "Scope":
         """Returns a scope that also has these local names."""
         return replace(self, names={**self.names, **names})
 
@@ -292,6 +296,8 @@ class Scope:
         text = node.text
         if text in self.names and text != "_":
             local = self.names[text]
+            if local is None:
+                raise AlreadyReported
             return self.resolver.lets[local].value(node.span) if isinstance(local, tree.Definition) else local
 
         root = self.resolver.root

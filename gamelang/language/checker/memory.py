@@ -36,6 +36,10 @@ class MemoryChecker:
     def declare(self, variable: tree.Variable, scope: Scope) -> Value:
         """Checks a declaration, and returns the value that its name stands for."""
         name = variable.name
+        # The labels come first, so that they are known even if the rest of the declaration has an error.
+        words = [node.text for node in variable.domain or () if isinstance(node, tree.Name)]
+        self.resolver.labels.update(word for word in words if word != "bool")
+
         lifetime = variable.each.text if variable.each else ""
         if variable.each and lifetime not in ("episode", "run"):
             raise SpecError.at(variable.each.span, "expected `each episode` or `each run`")
@@ -77,8 +81,6 @@ class MemoryChecker:
         """Returns a variable's cells, and the start value of the entry whose indices `entry_scope` names."""
         name = variable.name
         if variable.domain:
-            words = [node.text for node in variable.domain if isinstance(node, tree.Name)]
-            self.resolver.labels.update(word for word in words if word != "bool")
             kind, ends = storage.declared_type(variable, scope)
             memory = storage.allocate(area, name, axes, kind, ends)
             if variable.start:

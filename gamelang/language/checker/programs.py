@@ -132,7 +132,7 @@ class _ProgramChecker:
         self.resolver = ProgramResolver(seating)
         self.diagnostics = Diagnostics()
         # The program's lets see all its names, so the scope is made first and these are added to as it is checked.
-        self.names: dict[str, Value | tree.Definition] = {}
+        self.names: dict[str, Value | tree.Definition | None] = {}
         self.scope = Scope(self.resolver, module, self.names)
         self.memory = MemoryChecker(self.resolver, types, is_learner=source.kind == "learner")
 
@@ -148,7 +148,7 @@ class _ProgramChecker:
         for variable in self._parts(tree.Variable):
             with diagnostics.collect(variable):
                 self.names[variable.name.text] = self.memory.declare(variable, self.scope)
-            diagnostics.raise_if_any()
+            self.names.setdefault(variable.name.text, None)
 
         nodes = self._parts(tree.AutomatonNode)
         automaton = Automaton(source.name.text, nodes) if nodes else None
@@ -220,12 +220,13 @@ class _ProgramChecker:
 
     def _check_update(self, automaton: Automaton | None) -> list[Statement]:
         """Returns an automaton's move, then the statements of `update`, then the restart of an episode's memory."""
-        statements = [automaton.update(self.scope)] if automaton else []
+        statements = [automaton.update(self.scope, self.diagnostics)] if automaton else []
         targets = self.memory.targets
         for index, update in enumerate(self._parts(tree.Update)):
             if index > 0:
                 raise SpecError.at(update.span, f"`{self.source.name.text}` already has an `update`")
-            statements += StatementChecker(self.types, targets, update).block(update.body, self.scope, targets)
+            checker = StatementChecker(self.types, targets, update, self.diagnostics)
+            statements += checker.block(update.body, self.scope, targets)
         return statements + self.memory.episode_restart()
 
     def _assemble(self, parameters: np.ndarray, memory: list[Stored], output: Term, update: list[Statement]) -> Program:

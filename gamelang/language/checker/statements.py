@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gamelang.language.checker import conversion, operators, sequences
+from gamelang.language.checker.diagnostics import AlreadyReported, Diagnostics
 from gamelang.language.checker.expressions import Scope
 from gamelang.language.checker.resolver import representative_terms
 from gamelang.language.checker.sequences import Table, Value, as_term
@@ -71,11 +72,16 @@ Targets = Mapping[str, Target]
 
 
 class StatementChecker:
-    """Checks one `update`."""
+    """Checks one `update`.
 
-    def __init__(self, types: InferredTypes, memory: Targets, update: tree.Update) -> None:
+    A statement's error goes to the diagnostics, and checking continues with the next statement. The result is complete
+    only if there were no errors.
+    """
+
+    def __init__(self, types: InferredTypes, memory: Targets, update: tree.Update, diagnostics: Diagnostics) -> None:
         self.types = types
         self.memory = memory
+        self.diagnostics = diagnostics
         self.assigned = _assigned_in(update)
 
     def block(self, nodes: tree.Block, scope: Scope, targets: Targets) -> list[Statement]:
@@ -86,7 +92,8 @@ class StatementChecker:
                 case tree.Local():
                     scope, targets = self._local(node, scope, targets, statements)
                 case tree.Assign():
-                    statements += self._assign(node, scope, targets)
+                    with self.diagnostics.collect(node):
+                        statements += self._assign(node, scope, targets)
                 case tree.For():
                     statements += self._for(node, scope, targets)
                 case tree.While():
@@ -100,10 +107,17 @@ class StatementChecker:
     ) -> tuple[Scope, Targets]:
         """Appends the statements of a `let`, and returns the scope and the targets for the rest of its block."""
         name = node.name
-        value = scope.value(node.value)
-        if name.text in self.memory:
-            raise SpecError.at(name.span, f"`{name.text}` is already memory", "to assign it, leave out `let`")
-        targets = _without(targets, name)
+        with self.diagnostics.collect(node):
+            value = scope.value(node.value)
+            if name.text in self.memory:
+                raise SpecError.at(name.span, f"`{name.text}` is already memory", "to assign it, leave out `let`")
+            return self._declare_local(node, value, scope, _without(targets, name), statements)
+        return scope.with_names({name.text: None}), _without(targets, name)
+
+    def _declare_local(
+        self, node: tree.Local, value: Value, scope: Scope, targets: dict[str, Target], statements: list[Statement]
+    ) -> tuple[Scope, Targets]:
+        name = node.name
         if name.text not in self.assigned or isinstance(value, Table):
             return scope.with_name(name, _snapshot(value, node.value.span, statements)), targets
 
@@ -115,32 +129,43 @@ class StatementChecker:
     def _for(self, node: tree.For, scope: Scope, targets: Targets) -> list[Statement]:
         name = node.binder.name
         span = node.binder.over.span
-        entries = scope.table(node.binder.over)
-
-        # The loop runs over the entries as they are when it starts, whatever its body assigns.
-        before: list[Statement] = []
-        assigned = [targets[each].storage for each in _assigned_in(node) if each in targets]
-        changed = {each.place if isinstance(each, Stored) else each for each in assigned}
-        if entries.range_from is not None or any(term.reads & changed for term in representative_terms(entries)):
-            entries = sequences.as_table(_snapshot(entries, span, before), span)
-
-        loop = build.loop(entries.count, span)
+        statements: list[Statement] = []
         body: list[Statement] = []
-        scope = scope.with_name(name, _snapshot(entries.at(loop.counter), span, body))
-        body += self.block(node.body, scope, _without(targets, name))
-        return [*before, terms.Repeat(loop, body)]
+        body_scope = scope.with_names({name.text: None})  # stays so if the loop's head has an error
+        loop = build.loop(terms.ZERO, span)
+        with self.diagnostics.collect(node.binder):
+            entries = scope.table(node.binder.over)
+            # The loop runs over the entries as they are when it starts, whatever its body assigns.
+            assigned = [targets[each].storage for each in _assigned_in(node) if each in targets]
+            changed = {each.place if isinstance(each, Stored) else each for each in assigned}
+            if entries.range_from is not None or any(term.reads & changed for term in representative_terms(entries)):
+                entries = sequences.as_table(_snapshot(entries, span, statements), span)
+            loop = build.loop(entries.count, span)
+            body_scope = scope.with_name(name, _snapshot(entries.at(loop.counter), span, body))
+
+        body += self.block(node.body, body_scope, _without(targets, name))
+        return [*statements, terms.Repeat(loop, body)]
+
+    def _condition(self, node: tree.Node, scope: Scope) -> Term:
+        """Checks a condition. One with an error counts as false, so that the block under it is still checked."""
+        with self.diagnostics.collect(node):
+            return scope.condition(node)
+        return terms.FALSE
 
     def _while(self, node: tree.While, scope: Scope, targets: Targets) -> Statement:
         body = self.block(node.body, scope, targets)
-        return terms.While(scope.condition(node.condition), body, node.condition.span)
+        return terms.While(self._condition(node.condition, scope), body, node.condition.span)
 
     def _if(self, node: tree.If, scope: Scope, targets: Targets) -> Statement:
-        branches = [(scope.condition(test), self.block(body, scope, targets)) for test, body in node.branches]
+        branches = [(self._condition(test, scope), self.block(body, scope, targets)) for test, body in node.branches]
         branches, otherwise = build.live_branches(branches, self.block(node.otherwise, scope, targets))
         return terms.Branch(tuple(branches), otherwise)
 
     def _assign(self, node: tree.Assign, scope: Scope, targets: Targets) -> list[Statement]:
         name = _variable_of(node.target)
+        if name.text in scope.names and scope.names[name.text] is None:
+            scope.value(node.value)  # the right side may have an error of its own
+            raise AlreadyReported
         if name.text not in targets:
             hint = did_you_mean(name.text, targets) or f"declare it with `memory {name.text} = …` or `let`"
             raise SpecError.at(name.span, f"`{name.text}` is not memory, so it cannot be assigned", hint)
