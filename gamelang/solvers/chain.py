@@ -1,7 +1,11 @@
-"""The Markov chain of a pair of stationary strategies: its occupation, and the equations of its gain and bias.
+"""Linear equations of the Markov chain that two stationary strategies induce, and its long-run occupation.
 
-All rest on one system, in which the chain leaks: leak(s) x(s) + Σ P(s, s′) (x(s) − x(s′)) = b(s). With a leak of λ,
-λx is the Abel mean of b along the chain. As λ vanishes that is the long-run mean, whatever the periods and classes.
+Gains, biases and occupations all come from one system, in which the chain is killed at a rate called the *leak*:
+
+    leak(s) x(s) + Σ P(s, s′) (x(s) − x(s′)) = b(s).
+
+With a constant leak λ, λx is the Abel mean (the discounted mean) of b along the chain. As λ vanishes, that tends to the
+long-run mean, whatever the chain's periods and recurrent classes.
 """
 
 from dataclasses import dataclass
@@ -17,70 +21,126 @@ from gamelang.support import jit
 from gamelang.support.progress import NEVER, Deadline
 
 VANISHING_LEAK = 1e-150
-NEGLIGIBLE = 1e-90  # what the vanishing leak leaves on transient states is far below this
-QUICK_WORK, PATIENT_WORK = 2 * 10**7, 3 * 10**9  # for elimination: states × bandwidth²
-LEAST_ITERATIVE_LEAK = 1e-10
-_GRACE_SECONDS = 0.2  # the work that led to a chain is lost without its frequencies
+NEGLIGIBLE = 1e-90  # the share that the vanishing leak leaves on transient states is far below this
+LEAST_ITERATIVE_LEAK = 1e-10  # with less, only elimination can solve the equations
+
+# Budgets for elimination, in states × bandwidth².
+QUICK_WORK = 2 * 10**7
+PATIENT_WORK = 3 * 10**9
+
+_NARROW_BANDWIDTH = 12  # up to here, elimination is as quick as iteration for any number of states
+_MOST_BAND_ENTRIES = 2 * 10**7
+_MULTIGRID_STEPS = 50
+_GRACE_SECONDS = 0.2  # past a deadline, since the work that led to a chain is lost without its occupation
+
+_FIRST_LEAK = 0.1
+_LEAK_REDUCTION = 30
+_ROUNDING_PER_STAGE = 4e-15
 
 
 def fits(chain: Chain, work: int) -> bool:
-    """Whether elimination takes no more than `work`, or else is linear in the states."""
-    states, width = len(chain.start) - 1, bandwidth(chain)
-    return width <= 12 or (states * width**2 <= work and states * width <= 2 * 10**7)
+    """Returns whether elimination takes at most `work` and fits in memory, or else is linear in the states."""
+    states = len(chain.start) - 1
+    width = bandwidth(chain)
+    if width <= _NARROW_BANDWIDTH:
+        return True
+    return states * width**2 <= work and states * width <= _MOST_BAND_ENTRIES
 
 
 @dataclass
 class WarmStart:
-    """What solving one chain teaches about the next, if that is much the same."""
+    """What solving one chain's equations has shown about how to solve those of a similar chain.
+
+    Attributes:
+        mixes_fast: Whether iteration without coarser levels has sufficed so far.
+        visits: [state], multigrid's estimate of the visits to each state.
+        work: The budget for elimination. It is raised once iteration has failed.
+    """
 
     mixes_fast: bool = True
     visits: np.ndarray | None = None
-    work: int = QUICK_WORK  # the most to spend on elimination: more, once iteration has failed
+    work: int = QUICK_WORK
 
 
 class Equations:
-    """The leaking system of one chain: eliminated if that is cheap enough, and otherwise solved by iteration."""
+    """The equations of one chain. They are solved by elimination if that is cheap enough, and otherwise by iteration.
 
-    def __init__(self, chain: Chain, leak: np.ndarray, experience: WarmStart, transposed: bool = False) -> None:
-        self._chain, self._leak, self._experience, self._transposed = chain, leak, experience, transposed
-        self._band = eliminate(chain, leak, bandwidth(chain)) if fits(chain, experience.work) else None
-        self.converged = True  # whether the last solution has the accuracy that was asked for
+    Args:
+        chain: The moves.
+        leak: [state].
+        warm_start: It is read, and updated for the next chain.
+        transposed: Whether to solve the transposed equations, which count visits.
+
+    Attributes:
+        converged: Whether the last solution has the accuracy that was asked for.
+    """
+
+    def __init__(self, chain: Chain, leak: np.ndarray, warm_start: WarmStart, transposed: bool = False) -> None:
+        self._chain = chain
+        self._leak = leak
+        self._warm_start = warm_start
+        self._transposed = transposed
+        self._band: np.ndarray | None = None
+        if fits(chain, warm_start.work):
+            self._band = eliminate(chain, leak, bandwidth(chain))
+        self.converged = True
 
     def solve(self, b: np.ndarray, accuracy: float, deadline: Deadline = NEVER) -> np.ndarray:
+        """Returns the solution for the right-hand side `b`, or an estimate of it if `converged` is then false.
+
+        Args:
+            b: [state].
+            accuracy: The size of the residual at which iteration stops, as a share of the size of `b`.
+            deadline: When iteration gives up.
+        """
         if self._band is not None:
             x = np.array(b, np.float64)
             substitute(self._band, x, self._transposed)
             return x
-        if self._experience.mixes_fast:
-            shallow = Multigrid(self._chain, self._leak, self._transposed, None)
-            x, self._experience.mixes_fast = shallow.solve(b, accuracy, int(2 - 2 * np.log10(accuracy)), deadline)
-            if self._experience.mixes_fast:
+
+        if self._warm_start.mixes_fast:
+            steps = int(2 - 2 * np.log10(accuracy))  # two for each digit, and two to spare
+            one_level = Multigrid(self._chain, self._leak, self._transposed, visits=None)
+            x, self._warm_start.mixes_fast = one_level.solve(b, accuracy, steps, deadline)
+            if self._warm_start.mixes_fast:
                 return x
-        x, self.converged = self._multigrid.solve(b, accuracy, 50, deadline)
-        if not (self.converged or deadline.passed) and fits(self._chain, PATIENT_WORK):
-            self._experience.work, self.converged = PATIENT_WORK, True
-            self._band = eliminate(self._chain, self._leak, bandwidth(self._chain))
-            return self.solve(b, accuracy)
-        return x
+
+        x, self.converged = self._multigrid.solve(b, accuracy, _MULTIGRID_STEPS, deadline)
+        if self.converged or deadline.passed or not fits(self._chain, PATIENT_WORK):
+            return x
+
+        self._warm_start.work = PATIENT_WORK
+        self._band = eliminate(self._chain, self._leak, bandwidth(self._chain))
+        self.converged = True
+        return self.solve(b, accuracy)
 
     @cached_property
     def _multigrid(self) -> Multigrid:
-        if self._experience.visits is None:
-            self._experience.visits = np.ones(len(self._leak))
-        Multigrid(self._chain, self._leak, False, self._experience.visits)  # only to improve the visits
-        return Multigrid(self._chain, self._leak, self._transposed, self._experience.visits)
+        if self._warm_start.visits is None:
+            self._warm_start.visits = np.ones(len(self._leak))
+        Multigrid(self._chain, self._leak, False, self._warm_start.visits)  # only to improve the visits
+        return Multigrid(self._chain, self._leak, self._transposed, self._warm_start.visits)
 
 
 def state_occupation(
     dynamics: Dynamics, f: np.ndarray, g: np.ndarray, start: np.ndarray, deadline: Deadline = NEVER
 ) -> np.ndarray | None:
-    """The long-run expected share of stages in each state, from the distribution `start`.
+    """Computes the expected long-run share of stages in each state, under a pair of stationary strategies.
 
-    None if time runs out, or the chain mixes too slowly.
+    Args:
+        dynamics: The actions and the transitions.
+        f: P1's strategy.
+        g: P2's strategy.
+        start: [state], the distribution of the first state.
+        deadline: When to give up.
+
+    Returns:
+        [state], the shares. None if time runs out, or the chain mixes too slowly.
     """
     with jit.interpreted(is_small(dynamics)):
         chain, _ = induced_chain(dynamics, np.array(f, np.float64), np.array(g, np.float64), np.empty(0), 1.0)
-        mass = _settled(chain, start / start.max(), Deadline(deadline.remaining + _GRACE_SECONDS, deadline))
+        extended_deadline = Deadline(deadline.remaining + _GRACE_SECONDS, deadline)
+        mass = _long_run_mass(chain, start / start.max(), extended_deadline)
     if mass is None:
         return None
     mass[mass < NEGLIGIBLE] = 0
@@ -88,35 +148,45 @@ def state_occupation(
 
 
 def cell_occupation(dynamics: Dynamics, state_shares: np.ndarray, f: np.ndarray, g: np.ndarray) -> np.ndarray:
+    """Returns [cell], the share of stages in each cell, from the shares of the states and the strategies played."""
     row, column = cell_state_actions(dynamics)
     return state_shares[group_of_items(dynamics.cell_start)] * (f[row] * g[column])
 
 
-def _settled(chain: Chain, mass: np.ndarray, deadline: Deadline) -> np.ndarray | None:
-    """Where `mass` ends up, on average over time."""
+def _long_run_mass(chain: Chain, mass: np.ndarray, deadline: Deadline) -> np.ndarray | None:
+    """Returns where the chain takes an initial `mass` on average over time, or None if that cannot be found."""
+    if not fits(chain, PATIENT_WORK):
+        return _repeat_abel_means(chain, mass, deadline)
+    leak = np.full(len(mass), VANISHING_LEAK)
+    equations = Equations(chain, leak, WarmStart(work=PATIENT_WORK), transposed=True)
+    return VANISHING_LEAK * equations.solve(mass, 0)
+
+
+def _repeat_abel_means(chain: Chain, mass: np.ndarray, deadline: Deadline) -> np.ndarray | None:
+    """Replaces `mass` by its Abel mean until it stops moving. Each round is solved as a correction to the last.
+
+    A smaller leak converges in fewer rounds, but magnifies rounding errors. So it shrinks only when progress is slow.
+    """
     states = len(mass)
-
-    def leaking(leak: float, experience: WarmStart) -> Equations:
-        return Equations(chain, np.full(states, leak), experience, transposed=True)
-
-    if fits(chain, PATIENT_WORK):
-        return VANISHING_LEAK * leaking(VANISHING_LEAK, WarmStart(work=PATIENT_WORK)).solve(mass, 0)
-    # Each round takes an Abel mean again, as a correction to the last. Rounding errors grow as the leak shrinks.
-    source, experience = group_of_items(chain.start), WarmStart()
-    leak, before = 0.1, np.inf
-    equations = leaking(leak, experience)
+    source = group_of_items(chain.start)
+    warm_start = WarmStart()
+    leak = _FIRST_LEAK
+    equations = Equations(chain, np.full(states, leak), warm_start, transposed=True)
+    moved_before = np.inf
     while leak >= LEAST_ITERATIVE_LEAK:
         flow = chain.rate * mass[source]
         imbalance = np.bincount(chain.target, flow, states) - np.bincount(source, flow, states)
-        change = equations.solve(imbalance, 1e-10, deadline)
+        change = equations.solve(imbalance, accuracy=1e-10, deadline=deadline)
         if deadline.passed or not equations.converged:
             return None
+
         mass = mass + change
         moved = float(np.abs(change).sum() / mass.sum())
-        if moved <= 4e-15 / leak:
+        if moved <= _ROUNDING_PER_STAGE / leak:
             return mass
-        if moved > before / 4:
-            leak, moved = leak / 30, np.inf
-            equations = leaking(leak, experience)
-        before = moved
+        if moved > moved_before / 4:
+            leak /= _LEAK_REDUCTION
+            equations = Equations(chain, np.full(states, leak), warm_start, transposed=True)
+            moved = np.inf
+        moved_before = moved
     return None

@@ -1,7 +1,8 @@
-"""Exact solution of a leaking chain's equations by eliminating states, after Grassmann, Taksar and Heyman.
+"""Solves a Markov chain's linear equations by eliminating states, after Grassmann, Taksar and Heyman.
 
-The system is leak(s) x(s) + Σ rate(s, s′) (x(s) − x(s′)) = b(s). Each pivot is found as a sum of rates, never as a
-difference, so the factors keep full relative precision however rare a transition is. Work is states × bandwidth².
+The equations are leak(s) x(s) + Σ rate(s, s′) (x(s) − x(s′)) = b(s), where the *leak* is the rate at which the chain
+is killed. Each pivot is found as a sum of rates, never as a difference, so the factors keep full relative precision
+however rare a transition is. The work is states × bandwidth².
 """
 
 from typing import NamedTuple
@@ -13,41 +14,68 @@ from gamelang.support.jit import kernel
 
 
 class Chain(NamedTuple):
-    """The moves of a Markov chain, without its self-loops. A target may be listed more than once."""
+    """The moves of a Markov chain, without its self-loops. A state may list a target more than once.
 
-    start: np.ndarray  # int64 [state + 1]
-    target: np.ndarray  # uint32 [move]
-    rate: np.ndarray  # float64 [move]
+    Attributes:
+        start: int64 [state + 1]. The moves from state s are `start[s]` up to `start[s + 1]`.
+        target: uint32 [move], the state to which it leads.
+        rate: float64 [move], its probability.
+    """
+
+    start: np.ndarray
+    target: np.ndarray
+    rate: np.ndarray
 
 
 @kernel
 def induced_chain(
     dynamics: Dynamics, f: np.ndarray, g: np.ndarray, duration: np.ndarray, discount: float
 ) -> tuple[Chain, np.ndarray]:
-    """The chain of a stationary pair, with rates times `discount`, and each state's mean duration (1 if none)."""
-    states, successor, probability = len(dynamics.rows), dynamics.successor, dynamics.probability
-    outcome_start, start, time = dynamics.outcome_start, np.empty(states + 1, np.int64), np.empty(states)
-    target, rate = np.empty(len(successor), np.uint32), np.empty(len(successor))
-    start[0] = moves = 0
+    """Builds the Markov chain that a pair of stationary strategies induces.
+
+    Args:
+        dynamics: The actions and the transitions.
+        f: P1's strategy.
+        g: P2's strategy.
+        duration: [cell]. Empty stands for ones.
+        discount: A factor for every rate.
+
+    Returns:
+        The chain, and [state], the mean duration of a stage.
+    """
+    states = len(dynamics.rows)
+    outcome_start = dynamics.outcome_start
+    successor = dynamics.successor
+    probability = dynamics.probability
+
+    start = np.empty(states + 1, np.int64)
+    target = np.empty(len(successor), np.uint32)
+    rate = np.empty(len(successor))
+    time = np.empty(states)
+    start[0] = 0
+    moves = 0
     for state in range(states):
-        cell, mean = dynamics.cell_start[state], 0.0
+        cell = dynamics.cell_start[state]
+        mean_time = 0.0
         for row in range(dynamics.row_start[state], dynamics.row_start[state + 1]):
             for column in range(dynamics.column_start[state], dynamics.column_start[state + 1]):
                 weight = f[row] * g[column]
                 if weight > 0:
-                    mean += weight * duration[cell] if len(duration) else weight
+                    mean_time += weight * duration[cell] if len(duration) else weight
                     for outcome in range(np.uint64(outcome_start[cell]), np.uint64(outcome_start[cell + 1])):
                         if successor[outcome] != state:
-                            target[moves], rate[moves] = successor[outcome], discount * weight * probability[outcome]
+                            target[moves] = successor[outcome]
+                            rate[moves] = discount * weight * probability[outcome]
                             moves += 1
                 cell += 1
-        start[state + 1], time[state] = moves, mean
+        start[state + 1] = moves
+        time[state] = mean_time
     return Chain(start, target[:moves], rate[:moves]), time
 
 
 @kernel
 def bandwidth(chain: Chain) -> int:
-    """The furthest that a move goes, in the numbering of the states."""
+    """Returns the furthest that a move goes, in the numbering of the states."""
     start, target, _ = chain
     width = 0
     for state in range(len(start) - 1):
@@ -58,43 +86,78 @@ def bandwidth(chain: Chain) -> int:
 
 @kernel
 def eliminate(chain: Chain, leak: np.ndarray, width: int) -> np.ndarray:
-    """The factors, as a band: `[s, width + t - s]` is the rate from s to t once the states past both are gone.
+    """Factorises the equations by removing the states one by one, from the last to the first.
 
-    The middle column holds the pivots. From every state, some state with a positive `leak` must be reachable.
+    Args:
+        chain: The moves.
+        leak: [state]. From every state, some state with a positive leak must be reachable.
+        width: The chain's `bandwidth`.
+
+    Returns:
+        The factors, as a band [state, 2 * width + 1]. Entry `[s, width + t - s]` is the rate from s to t once the
+        states past both are gone. The middle column holds the pivots.
     """
     start, target, rate = chain
     states = len(leak)
-    band, lost = np.zeros((states, 2 * width + 1)), np.empty(states)
+    band = np.zeros((states, 2 * width + 1))
+    total_leak = np.empty(states)  # directly, or by way of the states that are gone
     for state in range(states):
-        lost[state] = leak[state]
+        total_leak[state] = leak[state]
         for move in range(start[state], start[state + 1]):
             band[state, width + np.int64(target[move]) - state] += rate[move]
+
     for state in range(states - 1, -1, -1):
-        reach = min(width, state)
-        pivot = lost[state]
-        for column in range(width - reach, width):
-            pivot += band[state, column]
-        band[state, width] = pivot
-        for back in range(1, reach + 1):
-            share = band[state - back, width + back] / pivot
-            if share > 0:
-                lost[state - back] += share * lost[state]
-                shift = np.uint64(back)
-                for j in range(np.uint64(width - reach), np.uint64(width)):
-                    band[state - back, j + shift] += share * band[state, j]
+        _remove_state(band, total_leak, width, state)
     return band
 
 
 @kernel
+def _remove_state(band: np.ndarray, leak: np.ndarray, width: int, state: int) -> None:
+    """Removes the last remaining state: each move into it goes on to where that state leads, or leaks.
+
+    Claim: the other states' solution does not change. Only non-negative numbers are added, multiplied and divided, so
+    no digits cancel. The pivot is the state's total rate of leaving, and not 1 less its rate of staying.
+    """
+    reach = min(width, state)
+    pivot = leak[state]
+    for column in range(width - reach, width):
+        pivot += band[state, column]
+    band[state, width] = pivot
+
+    for back in range(1, reach + 1):
+        source = state - back
+        share = band[source, width + back] / pivot
+        if share > 0:
+            leak[source] += share * leak[state]
+            shift = np.uint64(back)
+            for column in range(np.uint64(width - reach), np.uint64(width)):
+                band[source, column + shift] += share * band[state, column]
+
+
+@kernel
 def substitute(band: np.ndarray, x: np.ndarray, transposed: bool) -> None:
-    """Turns the right-hand side `x` into the solution. The transposed system counts visits from a distribution."""
-    states, width = len(x), band.shape[1] // 2
+    """Solves the factorised equations in place.
+
+    Args:
+        band: The factors, from `eliminate`.
+        x: [state], the right-hand side, which is replaced by the solution.
+        transposed: Whether to solve the transposed equations. Their solution is the expected number of visits to each
+            state, when `x` is the distribution of the first state.
+    """
+    states = len(x)
+    width = band.shape[1] // 2
+
+    # In the order of elimination, each state hands its right-hand side on to the states that remain.
     for state in range(states - 1, -1, -1):
         share = x[state] / band[state, width]
         for back in range(1, min(width, state) + 1):
-            x[state - back] += share * (band[state, width - back] if transposed else band[state - back, width + back])
+            rate = band[state, width - back] if transposed else band[state - back, width + back]
+            x[state - back] += share * rate
+
+    # In the reverse order, each state depends only on states that are already solved.
     for state in range(states):
         total = x[state]
         for back in range(1, min(width, state) + 1):
-            total += x[state - back] * (band[state - back, width + back] if transposed else band[state, width - back])
+            rate = band[state - back, width + back] if transposed else band[state, width - back]
+            total += x[state - back] * rate
         x[state] = total / band[state, width]

@@ -1,4 +1,7 @@
-"""What a game's transitions allow, whatever their probabilities: components and attractors."""
+"""Graph searches on the transitions of a game: attractors, reachable states, and strong and end components.
+
+They depend only on which outcomes are possible, so no rounding is involved.
+"""
 
 from typing import NamedTuple
 
@@ -7,114 +10,198 @@ import numpy as np
 from gamelang.model.dynamics import Dynamics, group_of_items
 from gamelang.support.jit import kernel
 
-_WORK_PER_CALL = 2 * 10**7
+_WORK_PER_CALL = 2 * 10**7  # transitions to follow between two chances for Ctrl-C
 
 
 class Incoming(NamedTuple):
-    """The transitions, reversed: the cells that may lead to state s are `cell[start[s]:start[s + 1]]`."""
+    """The transitions, reversed.
+
+    Attributes:
+        start: int64 [state + 1].
+        cell: int32 [outcome]. The cells that may lead to state s are `cell[start[s]:start[s + 1]]`.
+        owner: int32 [cell], the state in which the cell is played.
+    """
 
     start: np.ndarray
     cell: np.ndarray
-    owner: np.ndarray  # [cell]: its state
+    owner: np.ndarray
 
 
 class Attractor(NamedTuple):
-    """A set of states that grows backwards. Cells come in groups, and a group is *hit* once one of its cells may lead
-    into the set. A state joins when enough of its groups are hit."""
+    """A set of states that grows backwards along the transitions.
 
-    group: np.ndarray  # [cell], or -1 for a cell that does not count
-    via: np.ndarray  # [group]: the cell that hit it, or -1
-    missing: np.ndarray  # [state]: how many more groups must be hit; at most 0 for members
-    members: np.ndarray  # [state]: in order of joining
+    The cells of each state come in groups. A group is *hit* once one of its cells may lead into the set, and a state
+    joins once enough of its groups are hit. For example, let each of P2's actions be a group, and require all groups.
+    Then the members are the states from which P1 can reach the first member with positive probability.
+
+    Attributes:
+        group: int32 [cell], its group, or -1 for a cell that does not count.
+        via: int32 [group], the cell by which it was hit, or -1.
+        missing: int64 [state], how many more groups must be hit. It is at most 0 for a member.
+        members: int64 [state]. It starts with the members, in the order in which they joined.
+    """
+
+    group: np.ndarray
+    via: np.ndarray
+    missing: np.ndarray
+    members: np.ndarray
 
 
 def incoming(dynamics: Dynamics) -> Incoming:
-    start = np.zeros(len(dynamics.rows) + 1, np.int64)
-    np.cumsum(np.bincount(dynamics.successor, minlength=len(dynamics.rows)), out=start[:-1])
+    """Reverses the transitions, by a counting sort."""
+    states = len(dynamics.rows)
+    start = np.zeros(states + 1, np.int64)
+    np.cumsum(np.bincount(dynamics.successor, minlength=states), out=start[:-1])
     start[-1] = len(dynamics.successor)
     cell = np.empty(len(dynamics.successor), np.int32)
-    _reverse(dynamics, start, cell)
+    _list_incoming_cells(dynamics, start, cell)
     return Incoming(start, cell, group_of_items(dynamics.cell_start).astype(np.int32))
 
 
 @kernel
-def _reverse(dynamics: Dynamics, end: np.ndarray, sources: np.ndarray) -> None:
+def _list_incoming_cells(dynamics: Dynamics, cursor: np.ndarray, sources: np.ndarray) -> None:
+    """Fills each state's part of `sources` backwards, which moves its `cursor` from the part's end to its start."""
     for cell in range(len(dynamics.outcome_start) - 2, -1, -1):
         for outcome in range(dynamics.outcome_start[cell], dynamics.outcome_start[cell + 1]):
-            end[dynamics.successor[outcome]] -= 1
-            sources[end[dynamics.successor[outcome]]] = cell
+            successor = dynamics.successor[outcome]
+            cursor[successor] -= 1
+            sources[cursor[successor]] = cell
 
 
 def empty_attractor(group: np.ndarray, needed: np.ndarray) -> Attractor:
-    via = np.full(int(group.max()) + 1, -1, np.int32)
-    return Attractor(group.astype(np.int32), via, needed.astype(np.int64), np.empty(len(needed), np.int64))
+    """Returns an attractor without members.
+
+    Args:
+        group: int [cell], its group, or -1 for a cell that does not count.
+        needed: int [state], how many of its groups must be hit for the state to join.
+    """
+    return Attractor(
+        group=group.astype(np.int32),
+        via=np.full(int(group.max()) + 1, -1, np.int32),
+        missing=needed.astype(np.int64),
+        members=np.empty(len(needed), np.int64),
+    )
 
 
 @kernel
 def extend_attractor(graph: Incoming, attractor: Attractor, size: int, seeds: np.ndarray) -> tuple[int, int]:
-    """Adds each of `seeds` in turn to an attractor of `size` members, with all that it draws in.
+    """Adds each seed in turn to an attractor, together with all the states that then join.
 
-    Returns the new size, and the size before the last seed that was not yet a member.
+    Claim: afterwards no state outside has enough groups hit, and each `via` leads to a state that joined earlier than
+    its own. Each transition is followed at most once.
+
+    Args:
+        graph: The reversed transitions.
+        attractor: It is changed in place.
+        size: How many members it has.
+        seeds: int64, the states to add.
+
+    Returns:
+        The new size, and the size before the last seed that was not yet a member.
     """
     start, sources, owner = graph
     group, via, missing, members = attractor
-    done = before = size
+    processed = size
+    size_before_seed = size
     for seed in seeds:
         if missing[seed] > 0:
-            missing[seed], members[size], before = 0, seed, size
+            size_before_seed = size
+            missing[seed] = 0
+            members[size] = seed
             size += 1
-        while done < size:
-            for index in range(start[members[done]], start[members[done] + 1]):
+        while processed < size:
+            member = members[processed]
+            processed += 1
+            for index in range(start[member], start[member + 1]):
                 cell = sources[index]
-                if group[cell] >= 0 and missing[owner[cell]] > 0 and via[group[cell]] < 0:
+                state = owner[cell]
+                if group[cell] >= 0 and missing[state] > 0 and via[group[cell]] < 0:
                     via[group[cell]] = cell
-                    missing[owner[cell]] -= 1
-                    if missing[owner[cell]] == 0:
-                        members[size] = owner[cell]
+                    missing[state] -= 1
+                    if missing[state] == 0:
+                        members[size] = state
                         size += 1
-            done += 1
-    return size, before
+    return size, size_before_seed
 
 
-def spreading(
+class _Trials(NamedTuple):
+    """Work space for growing an attractor from one seed after another.
+
+    Marks name the seed that made them, so that nothing needs clearing between seeds.
+    """
+
+    passed: np.ndarray  # bool [state]: whether its attractor is known to be large enough
+    hit_by: np.ndarray  # int32 [group]: the last seed whose attractor hit it
+    seen_by: np.ndarray  # int64 [state]: the last seed for which `missing` was set
+    missing: np.ndarray  # int64 [state]: as in `Attractor`
+    members: np.ndarray  # int64 [state]: as in `Attractor`
+
+
+def seeds_with_large_attractors(
     graph: Incoming, attractor: Attractor, seeds: np.ndarray, enough: int, stop_at_failure: bool = False
 ) -> np.ndarray:
-    """A mask of the `seeds` that, each alone in the empty `attractor`, would draw in at least `enough` states.
+    """Finds the seeds that, each on its own, have an attractor of at least `enough` states.
 
-    A seed passes as soon as it draws in one that has passed, so in a good order most take next to no time.
+    Args:
+        graph: The reversed transitions.
+        attractor: An empty one in which every cell has a group. It is not changed.
+        seeds: int64, the states to try. Most take next to no time if each is near an earlier one that passed.
+        enough: The size that an attractor must reach.
+        stop_at_failure: Whether to skip the seeds after the first that fails.
+
+    Returns:
+        bool [state], true for the seeds that passed.
     """
-    states, position = len(attractor.missing), 0
-    passed, scratch = np.zeros(states, bool), (np.full(len(attractor.via), -1, np.int32), np.full((3, states), -1))
+    states = len(attractor.missing)
+    trials = _Trials(
+        passed=np.zeros(states, bool),
+        hit_by=np.full(len(attractor.via), -1, np.int32),
+        seen_by=np.full(states, -1),
+        missing=np.full(states, -1),
+        members=np.full(states, -1),
+    )
+    position = 0
     while position < len(seeds):
-        position = _spread(graph, attractor, seeds, position, enough, stop_at_failure, passed, *scratch)
-    return passed
+        position = _try_seeds(graph, attractor, trials, seeds, position, enough, stop_at_failure)
+    return trials.passed
 
 
 @kernel
-def _spread(
+def _try_seeds(
     graph: Incoming,
     attractor: Attractor,
+    trials: _Trials,
     seeds: np.ndarray,
     position: int,
     enough: int,
     stop_at_failure: bool,
-    passed: np.ndarray,
-    hit_by: np.ndarray,
-    scratch: np.ndarray,
 ) -> int:
-    """Works on from `seeds[position]` for a bounded time, and returns how far it got. Marks name the seed."""
-    (start, sources, owner), group = graph, attractor.group
-    seen_by, missing, members = scratch[0], scratch[1], scratch[2]
+    """Tries the seeds from `position` on, for a bounded time. Returns the position at which to resume.
+
+    Claim: an attractor contains the attractor of each of its members. So a seed passes as soon as a state that has
+    passed joins its attractor.
+    """
+    start, sources, owner = graph
+    passed, hit_by, seen_by, missing, members = trials
+    group = attractor.group
     work = 0
     while position < len(seeds) and work < _WORK_PER_CALL:
         seed = seeds[position]
-        members[0], seen_by[seed], missing[seed], done, size = seed, seed, 0, 0, 1
-        while done < size < enough and not passed[seed]:
-            for index in range(start[members[done]], start[members[done] + 1]):
-                cell, state = sources[index], owner[sources[index]]
+        members[0] = seed
+        seen_by[seed] = seed
+        missing[seed] = 0
+        size = 1
+        processed = 0
+        while processed < size < enough and not passed[seed]:
+            member = members[processed]
+            processed += 1
+            for index in range(start[member], start[member + 1]):
+                cell = sources[index]
+                state = owner[cell]
                 work += 1
                 if seen_by[state] != seed:
-                    seen_by[state], missing[state] = seed, attractor.missing[state]
+                    seen_by[state] = seed
+                    missing[state] = attractor.missing[state]
                 if hit_by[group[cell]] != seed:
                     hit_by[group[cell]] = seed
                     missing[state] -= 1
@@ -122,35 +209,41 @@ def _spread(
                         passed[seed] |= passed[state]
                         members[size] = state
                         size += 1
-            done += 1
         passed[seed] |= size >= enough
-        position = len(seeds) if stop_at_failure and not passed[seed] else position + 1
+        if stop_at_failure and not passed[seed]:
+            return len(seeds)
+        position += 1
     return position
 
 
 @kernel
-def breadth_first(dynamics: Dynamics) -> np.ndarray:
-    """All states, nearest to state 0 first."""
+def breadth_first_order(dynamics: Dynamics) -> np.ndarray:
+    """Lists all states, those nearest to state 0 first. The search restarts at each state that it has not reached."""
     states = len(dynamics.rows)
-    order, seen, size = np.empty(states, np.int64), np.zeros(states, np.int64), 0
+    order = np.empty(states, np.int64)
+    seen = np.zeros(states, np.int64)
+    size = 0
+    processed = 0
     for root in range(states):
-        done = size
         if not seen[root]:
-            order[size], seen[root] = root, 1
+            seen[root] = 1
+            order[size] = root
             size += 1
-        while done < size:
-            first, last = dynamics.cell_start[order[done]], dynamics.cell_start[order[done] + 1]
-            for outcome in range(dynamics.outcome_start[first], dynamics.outcome_start[last]):
-                if not seen[dynamics.successor[outcome]]:
-                    order[size], seen[dynamics.successor[outcome]] = dynamics.successor[outcome], 1
+        while processed < size:
+            begin, end = _outcomes_of_state(dynamics.cell_start, dynamics.outcome_start, order[processed])
+            processed += 1
+            for outcome in range(begin, end):
+                successor = dynamics.successor[outcome]
+                if not seen[successor]:
+                    seen[successor] = 1
+                    order[size] = successor
                     size += 1
-            done += 1
     return order
 
 
 @kernel
 def reachable_states(dynamics: Dynamics, first: np.ndarray) -> np.ndarray:
-    """A mask of the states that some play can reach from those of the mask `first`."""
+    """Returns a mask of the states that some play can reach from the states of the mask `first`."""
     seen = first.copy()
     queue = np.empty(len(first), np.int64)
     size = 0
@@ -158,66 +251,108 @@ def reachable_states(dynamics: Dynamics, first: np.ndarray) -> np.ndarray:
         if first[state]:
             queue[size] = state
             size += 1
-    done = 0
-    while done < size:
-        begin = dynamics.outcome_start[dynamics.cell_start[queue[done]]]
-        end = dynamics.outcome_start[dynamics.cell_start[queue[done] + 1]]
+
+    processed = 0
+    while processed < size:
+        begin, end = _outcomes_of_state(dynamics.cell_start, dynamics.outcome_start, queue[processed])
+        processed += 1
         for outcome in range(begin, end):
             successor = dynamics.successor[outcome]
             if not seen[successor]:
                 seen[successor] = True
                 queue[size] = successor
                 size += 1
-        done += 1
     return seen
 
 
 @kernel
+def _outcomes_of_state(cell_start: np.ndarray, outcome_start: np.ndarray, state: int) -> tuple[int, int]:
+    """Returns the range that holds the outcomes of all cells of a state."""
+    return outcome_start[cell_start[state]], outcome_start[cell_start[state + 1]]
+
+
+@kernel
 def strong_components(dynamics: Dynamics, usable: np.ndarray) -> np.ndarray:
-    """Each state's strongly connected component, through the outcomes of the mask `usable` (Tarjan's algorithm)."""
-    states, successor = len(dynamics.rows), dynamics.successor
-    component, rank, low = np.empty(states, np.int64), np.zeros(states, np.int64), np.empty(states, np.int64)
-    path, waiting, cursor = np.empty(states, np.int64), np.empty(states, np.int64), np.empty(states, np.int64)
-    seen = found = held = 0
+    """Finds the strongly connected components, by Tarjan's algorithm without recursion.
+
+    Claim: when the search leaves a state whose low link is its own rank, that state and those above it on the stack
+    form one component.
+
+    Args:
+        dynamics: The transitions.
+        usable: bool [outcome], true for the outcomes that count as edges.
+
+    Returns:
+        int64 [state], the number of its component, from 0.
+    """
+    states = len(dynamics.rows)
+    successor = dynamics.successor
+    component = np.empty(states, np.int64)
+    rank = np.zeros(states, np.int64)  # in the order of discovery, from 1
+    low_link = np.empty(states, np.int64)  # the least rank on the stack that the state is known to reach
+    next_outcome = np.empty(states, np.int64)  # where the search of the state resumes
+    path = np.empty(states, np.int64)  # from the root to the state that is being searched
+    stack = np.empty(states, np.int64)  # the discovered states that have no component yet
+    finished = states + 1  # the low link of a state with a component: above every rank, so it lowers no other
+
+    discovered = 0
+    components = 0
+    stack_size = 0
     for root in range(states):
-        path[0], depth = root, 1 if rank[root] == 0 else 0
+        if rank[root] != 0:
+            continue
+        path[0] = root
+        depth = 1
         while depth:
             state = path[depth - 1]
+            begin, end = _outcomes_of_state(dynamics.cell_start, dynamics.outcome_start, state)
             if rank[state] == 0:
-                seen += 1
-                rank[state] = low[state] = seen
-                waiting[held], cursor[state] = state, dynamics.outcome_start[dynamics.cell_start[state]]
-                held += 1
-            outcome, end = cursor[state], dynamics.outcome_start[dynamics.cell_start[state + 1]]
+                discovered += 1
+                rank[state] = discovered
+                low_link[state] = discovered
+                next_outcome[state] = begin
+                stack[stack_size] = state
+                stack_size += 1
+
+            # Descend to the next undiscovered successor. Its outcome is read again on the way back.
+            outcome = next_outcome[state]
             while outcome < end and not (usable[outcome] and rank[successor[outcome]] == 0):
                 if usable[outcome]:
-                    low[state] = min(low[state], low[successor[outcome]])
+                    low_link[state] = min(low_link[state], low_link[successor[outcome]])
                 outcome += 1
-            cursor[state] = outcome
+            next_outcome[state] = outcome
             if outcome < end:
                 path[depth] = successor[outcome]
                 depth += 1
                 continue
+
             depth -= 1
-            if low[state] == rank[state]:
-                while low[state] <= states:
-                    held -= 1
-                    component[waiting[held]], low[waiting[held]] = found, states + 1
-                found += 1
+            if low_link[state] == rank[state]:
+                while low_link[state] != finished:
+                    stack_size -= 1
+                    component[stack[stack_size]] = components
+                    low_link[stack[stack_size]] = finished
+                components += 1
     return component
 
 
 def leaving_cells(dynamics: Dynamics, component: np.ndarray) -> np.ndarray:
-    """A mask of the cells that may lead out of their state's component."""
+    """Returns a mask of the cells that may lead out of their state's component. `component` is int [state]."""
     component = component.astype(np.int32)
-    source = component.repeat(np.diff(dynamics.outcome_start[dynamics.cell_start]))
-    return np.logical_or.reduceat(component[dynamics.successor] != source, dynamics.outcome_start[:-1])
+    outcomes_per_state = np.diff(dynamics.outcome_start[dynamics.cell_start])
+    leaves = component[dynamics.successor] != component.repeat(outcomes_per_state)
+    return np.logical_or.reduceat(leaves, dynamics.outcome_start[:-1])
 
 
 def end_components(dynamics: Dynamics) -> tuple[np.ndarray, np.ndarray]:
-    """The maximal sets within which play can stay and move freely for ever.
+    """Finds the maximal end components: the largest sets within which play can stay, and move freely, for ever.
 
-    Returns a component for each state, and a mask of the cells that stay. A state with no such cell is alone.
+    Claim: a cell that may leave its strongly connected component lies in no end component. So removing such cells until
+    there are none leaves exactly the maximal end components.
+
+    Returns:
+        int64 [state], the number of its component; and bool [cell], true for the cells that stay in theirs. A state
+        with no such cell is a component of its own.
     """
     staying = np.ones(len(dynamics.outcome_start) - 1, bool)
     graph = None
@@ -228,10 +363,17 @@ def end_components(dynamics: Dynamics) -> tuple[np.ndarray, np.ndarray]:
         leaving = staying & leaving_cells(dynamics, component)
         if not leaving.any():
             return component, staying
+
         staying &= ~leaving
-        # States that cannot stay take with them every cell that leads to them.
-        graph = graph or incoming(dynamics)
-        counts = np.add.reduceat(staying, dynamics.cell_start[:-1], dtype=np.int64)
-        doomed = empty_attractor(np.where(staying, np.arange(len(staying)), -1), np.maximum(counts, 1))
-        extend_attractor(graph, doomed, 0, np.flatnonzero(counts == 0))
-        staying[np.flatnonzero(doomed.via >= 0)] = False
+        if graph is None:
+            graph = incoming(dynamics)
+        _remove_dead_ends(dynamics, graph, staying)
+
+
+def _remove_dead_ends(dynamics: Dynamics, graph: Incoming, staying: np.ndarray) -> None:
+    """Clears from the mask `staying` each cell that may lead to a state with no staying cell, until there is none."""
+    cells_per_state = np.add.reduceat(staying, dynamics.cell_start[:-1], dtype=np.int64)
+    own_group = np.where(staying, np.arange(len(staying)), -1)
+    dead_ends = empty_attractor(own_group, np.maximum(cells_per_state, 1))
+    extend_attractor(graph, dead_ends, 0, np.flatnonzero(cells_per_state == 0))
+    staying[np.flatnonzero(dead_ends.via >= 0)] = False

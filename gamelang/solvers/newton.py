@@ -1,12 +1,15 @@
-"""Solves a discounted game, or a long-run one whose value is the same in every state.
+"""Solves a discounted game, or a long-run game whose value is the same in every state.
 
-Each round sweeps, then solves the linear equations of the greedy pair: policy iteration for one player, Newton's method
-(Pollatschek and Avi-Itzhak) for two. The equations have an extra leak, which makes the step an implicit one of value
-iteration, 1/leak stages long. A small leak keeps them regular when the pair's chain has several classes, and shrinks
-whenever it is what holds progress back.
+Each round sweeps (see `shapley`), then solves the linear equations of the greedy strategies. That is policy iteration
+for one player, and Newton's method (Pollatschek and Avi-Itzhak) for two. The equations have an extra leak (see
+`chain`), which makes the step an implicit step of value iteration, 1/leak stages long. A small leak keeps them regular
+when the greedy chain has several recurrent classes, and it shrinks whenever it is what holds progress back.
 
 Newton's steps can cycle, so for two players the leak also grows after each setback. If a discounted game still stalls,
-P1's greedy strategy is held while P2's best reply is found (Hoffman and Karp), which is slow but never loses ground.
+P1's greedy strategy is fixed while P2's best response is found (Hoffman and Karp), which is slow but never loses
+ground.
+
+Only the sweeps prove bounds. Everything else here is a search for a good bias.
 """
 
 import zlib
@@ -15,27 +18,51 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gamelang.model.bracket import Bracket
 from gamelang.model.dynamics import Dynamics
 from gamelang.solvers.chain import LEAST_ITERATIVE_LEAK, PATIENT_WORK, Equations, WarmStart, fits
 from gamelang.solvers.elimination import induced_chain
 from gamelang.solvers.matrix import EPSILON
-from gamelang.solvers.problem import Problem, Strategies, fix_strategy, uniform
-from gamelang.solvers.shapley import Estimate, Greedy, accumulate, greedy_space, sweep
+from gamelang.solvers.problem import Problem, Solution, Strategies, both_players_choose, fix_strategy, uniform
+from gamelang.solvers.shapley import START_ROUNDING, Estimate, Greedy, add_compensated, greedy_space, sweep
 from gamelang.support.progress import Deadline, Report
 
-_FIRST_LEAK, _LEAST_LEAK = 1e-7, 1e-22
-_PATIENCE = 6  # rounds without progress
+_FIRST_LEAK = 1e-7
+_LEAST_LEAK = 1e-22
 _WORK_PER_CALL = 10**7
+
+_PROGRESS = 0.9  # a round makes progress if it shrinks the gap, or the residuals' deviation, by this factor
+_MOST_STALLS = 6
+
+# New strategies can do good for long before a bound moves. So this many rounds that change them count as one stall.
+_LONG_RUN_NEWTON_ROUNDS = 3
+_DISCOUNTED_NEWTON_ROUNDS = 10
+_MONOTONE_ROUNDS = 100
+
+# The range of accuracies to which the equations are solved.
+_ROUGH_ACCURACY = 1e-3
+_FINE_ACCURACY = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
 class Bounds:
-    """For each block of states, bounds per stage, the strategies that prove them, and the last estimate."""
+    """The result of `iterate`.
+
+    Attributes:
+        lower: [block], what P1's strategy guarantees, per stage or unit of time.
+        upper: [block], the most that P2's strategy concedes.
+        strategies: P1's and P2's.
+        estimate: The last one, which is a warm start for a similar problem.
+    """
 
     lower: np.ndarray
     upper: np.ndarray
     strategies: Strategies
     estimate: Estimate
+
+    def as_solution(self) -> Solution:
+        """Returns the solution of a problem that was solved as one block."""
+        return Solution(Bracket(self.lower[0], self.upper[0]), self.strategies, self.estimate.bias)
 
 
 def iterate(
@@ -46,169 +73,279 @@ def iterate(
     block_start: np.ndarray | None = None,
     report: Report | None = None,
 ) -> Bounds:
-    """Narrows the bounds until they are within `tolerance`, stop improving or run out of time.
+    """Narrows bounds on the value per stage, until they are within the tolerance, stop improving or run out of time.
 
-    Rewards and durations are of about unit size. `block_start` may cut the states into closed blocks, each with its
-    own value, whether one player has choices or both.
+    Args:
+        problem: A discounted or long-run one, with rewards and durations of about unit size.
+        tolerance: The gap to aim for.
+        deadline: When it passes, the bounds are wider but still true.
+        warm: The estimate to start from.
+        block_start: int [block + 1]. It cuts the states of a long-run problem into blocks that play never leaves, each
+            with its own value. The default is one block.
+        report: Takes the share of the work that is done.
     """
-    search = _Search(problem, warm, np.array([0, len(problem.start)]) if block_start is None else block_start, report)
+    if block_start is None:
+        block_start = np.array([0, len(problem.start)])
+    search = _Search(problem, warm, block_start, report)
     if warm is None and not deadline.passed:
-        search.begin(deadline)
-    if search.two_players:
-        search.run(search.newton_step, 3 if problem.discount is None else 10, tolerance, deadline)
-        if problem.discount is not None and search.unfinished(tolerance, deadline):
-            search.greedy.f[:] = search.best[0]
-            search.reply_step(tolerance, deadline)
-            search.run(search.reply_step, 100, tolerance, deadline)
+        search.start_from_uniform_play(deadline)
+
+    if not search.two_players:
+        search.run(search.policy_step, _MONOTONE_ROUNDS, tolerance, deadline)
+    elif problem.discount is None:
+        search.run(search.newton_step, _LONG_RUN_NEWTON_ROUNDS, tolerance, deadline)
     else:
-        search.run(search.step, 100, tolerance, deadline)
-    return Bounds(search.lower, search.upper, search.best, search.estimate)
+        search.run(search.newton_step, _DISCOUNTED_NEWTON_ROUNDS, tolerance, deadline)
+        if search.should_continue(tolerance, deadline):
+            search.greedy.f[:] = search.best_strategies[0]
+            search.hoffman_karp_step(tolerance, deadline)
+            search.run(search.hoffman_karp_step, _MONOTONE_ROUNDS, tolerance, deadline)
+    return Bounds(search.lower, search.upper, search.best_strategies, search.estimate)
 
 
 def warm_start(bias: np.ndarray | None) -> Estimate | None:
-    return None if bias is None else Estimate(np.zeros(len(bias)), bias, np.empty(0))
+    """Returns the estimate with this bias and a level of 0, or None if there is no bias."""
+    if bias is None:
+        return None
+    return Estimate(np.zeros(len(bias)), bias, np.empty(0))
 
 
 def sweep_chunks(dynamics: Dynamics) -> list[tuple[int, int]]:
-    """Ranges of states, each quick enough to sweep between two checks for Ctrl-C."""
+    """Cuts the states into ranges, each quick enough to sweep between two checks for Ctrl-C."""
     states = len(dynamics.rows)
-    work = len(dynamics.successor) + int(dynamics.cell_start[-1] * min(dynamics.rows.max(), dynamics.columns.max()))
+    pivots = min(dynamics.rows.max(), dynamics.columns.max())
+    work = len(dynamics.successor) + int(dynamics.cell_start[-1] * pivots)
     size = max(1, states * _WORK_PER_CALL // work)
     return [(first, min(first + size, states)) for first in range(0, states, size)]
 
 
-def _copied(estimate: Estimate) -> Estimate:
-    return Estimate(*(each.copy() for each in estimate))
+def _copy_estimate(estimate: Estimate) -> Estimate:
+    return Estimate(*(array.copy() for array in estimate))
 
 
 class _Search:
+    """The state of `iterate`: the current estimate, the best bounds so far, and what controls the step's length."""
+
     def __init__(self, problem: Problem, warm: Estimate | None, block_start: np.ndarray, report: Report | None) -> None:
-        dynamics, states = problem.dynamics, len(problem.start)
-        self.problem, self.block_start, self.report = problem, block_start, report
-        self.firsts, self.sizes, self.chunks = block_start[:-1], np.diff(block_start), sweep_chunks(dynamics)
-        self.two_players = dynamics.rows.max() > 1 and dynamics.columns.max() > 1
+        dynamics = problem.dynamics
+        states = len(problem.start)
+        self.problem = problem
+        self.report = report
+        self.block_start = block_start
+        self.block_first = block_start[:-1]
+        self.block_size = np.diff(block_start)
+        self.chunks = sweep_chunks(dynamics)
+        self.two_players = both_players_choose(dynamics)
         self.discount = 1.0 if problem.discount is None else problem.discount
         self.duration = np.empty(0) if problem.duration is None else problem.duration
-        self.estimate = _copied(warm or Estimate(np.zeros(states), np.zeros(states), np.empty(0)))
+
+        # The last sweep.
+        if warm is None:
+            self.estimate = Estimate(np.zeros(states), np.zeros(states), np.empty(0))
+        else:
+            self.estimate = _copy_estimate(warm)
         self.greedy: Greedy = greedy_space(dynamics)
-        self.lower, self.upper = np.full(len(self.sizes), -np.inf), np.full(len(self.sizes), np.inf)
-        self.best = np.zeros_like(self.greedy.f), np.zeros_like(self.greedy.g)
-        self.gap = self.spread = np.inf  # between the best bounds, and between the last sweep's
-        self.scatter = np.inf  # the standard deviation of the last sweep's residuals
-        self.checksum, self.changed = (0, 0), True  # of the greedy strategies
-        self.experience = WarmStart()
-        self.leak, self.leaked = _FIRST_LEAK, 0.0  # and the spread that it alone would leave after the last step
-        self.radius = self.stride = np.inf  # how far a step may move the bias, and how far the last one did
-        self.fallback: tuple[float, Estimate] | None = None  # the scatter and the estimate before the last step
+        self.last_gap = np.inf
+        self.deviation = np.inf  # the standard deviation of its residuals, for two players
+        self.checksums = (0, 0)  # of its strategies
+        self.strategies_changed = True
+
+        # The best of all sweeps.
+        self.lower = np.full(len(self.block_size), -np.inf)
+        self.upper = np.full(len(self.block_size), np.inf)
+        self.best_strategies = (np.zeros_like(self.greedy.f), np.zeros_like(self.greedy.g))
+        self.best_gap = np.inf
+
+        # The steps.
+        self.chain_warm_start = WarmStart()
+        self.leak = _FIRST_LEAK
+        self.gap_from_leak = 0.0  # the gap that the leak alone would leave after the last step
+        self.trust_radius = np.inf  # how far a step may move the bias
+        self.step_length = np.inf  # how far the last step moved it
+        self.deviation_before_step = np.inf
+        self.estimate_before_step = self.estimate
 
     def run(
-        self, step: Callable[[float, Deadline], None], slow_rounds: int, tolerance: float, deadline: Deadline
+        self, step: Callable[[float, Deadline], None], rounds_per_stall: int, tolerance: float, deadline: Deadline
     ) -> None:
-        """New strategies can do good for long before a bound moves, so `slow_rounds` of them count as one stall."""
-        least_gap, least_scatter, stalled = np.inf, np.inf, 0.0
+        """Alternates sweeps and steps, until the gap is within the tolerance, time runs out or progress stalls."""
+        least_gap = np.inf
+        least_deviation = np.inf
+        stalls = 0.0
         while True:
             self.sweep()
-            if not self.unfinished(tolerance, deadline):
+            if not self.should_continue(tolerance, deadline):
                 return
-            if self.report:
-                self.report(float(np.clip(np.log(max(self.gap, EPSILON)) / np.log(max(tolerance, EPSILON)), 0, 1)))
-            if self.gap < 0.9 * least_gap or self.scatter < 0.9 * least_scatter:
-                least_gap, least_scatter, stalled = min(least_gap, self.gap), min(least_scatter, self.scatter), 0
+            self.report_progress(tolerance)
+
+            if self.best_gap < _PROGRESS * least_gap or self.deviation < _PROGRESS * least_deviation:
+                least_gap = min(least_gap, self.best_gap)
+                least_deviation = min(least_deviation, self.deviation)
+                stalls = 0
+            elif self.strategies_changed and self.gap_exceeds_rounding():
+                stalls += 1 / rounds_per_stall
             else:
-                rounding = float((self.greedy.high - self.greedy.low).max())
-                stalled += 1 / slow_rounds if self.changed and self.spread > 16 * rounding else 1
-            if stalled >= _PATIENCE:
+                stalls += 1
+            if stalls >= _MOST_STALLS:
                 return
-            if stalled >= _PATIENCE / 2 and not self.two_players:
-                self.experience.work = PATIENT_WORK
+            if stalls >= _MOST_STALLS / 2 and not self.two_players:
+                self.chain_warm_start.work = PATIENT_WORK
             step(tolerance, deadline)
 
-    def unfinished(self, tolerance: float, deadline: Deadline) -> bool:
-        return self.spread > max(tolerance, 8 * EPSILON) and not deadline.passed
+    def should_continue(self, tolerance: float, deadline: Deadline) -> bool:
+        return self.last_gap > max(tolerance, 8 * EPSILON) and not deadline.passed
+
+    def gap_exceeds_rounding(self) -> bool:
+        rounding = float((self.greedy.high - self.greedy.low).max())
+        return self.last_gap > 16 * rounding
+
+    def report_progress(self, tolerance: float) -> None:
+        """Reports the share of the wanted digits that are known."""
+        if self.report:
+            share = np.log(max(self.best_gap, EPSILON)) / np.log(max(tolerance, EPSILON))
+            self.report(float(np.clip(share, 0, 1)))
 
     def sweep(self) -> None:
-        """Keeps the best bounds so far, with their strategies."""
-        problem, greedy, (level, bias, _) = self.problem, self.greedy, self.estimate
+        """Sweeps all states, and keeps the bounds and the strategies if they are the best so far."""
+        problem = self.problem
+        greedy = self.greedy
         for chunk in self.chunks:
             sweep(problem.dynamics, problem.reward, self.duration, self.discount, False, self.estimate, greedy, *chunk)
-        base, margin = level[self.firsts], 0.0
-        if self.discount < 1:
-            weighted = (1 - self.discount) * problem.start * bias
-            base, margin = base + weighted.sum(), 32 * EPSILON * np.abs(weighted).sum()
-        lower = base + np.minimum.reduceat(greedy.low, self.firsts) - margin
-        upper = base + np.maximum.reduceat(greedy.high, self.firsts) + margin
-        state_action_starts = problem.dynamics.row_start, problem.dynamics.column_start
-        for seat, better in enumerate((lower >= self.lower, upper <= self.upper)):
-            np.copyto(
-                self.best[seat], greedy[seat], where=better.repeat(np.diff(state_action_starts[seat][self.block_start]))
-            )
-        self.lower, self.upper = np.fmax(self.lower, lower), np.fmin(self.upper, upper)
-        self.gap, self.spread = float((self.upper - self.lower).max()), float((upper - lower).max())
+        lower, upper = self.proved_bounds()
+        self.keep_best(lower, upper)
+
+        self.last_gap = float((upper - lower).max())
         if self.two_players:
-            self.scatter = max(float(greedy.residual.std()), EPSILON)
-        before, self.checksum = self.checksum, (zlib.crc32(greedy.f.data), zlib.crc32(greedy.g.data))
-        self.changed = before != self.checksum
+            self.deviation = max(float(greedy.residual.std()), EPSILON)
+        checksums = (zlib.crc32(greedy.f.data), zlib.crc32(greedy.g.data))
+        self.strategies_changed = checksums != self.checksums
+        self.checksums = checksums
 
-    def begin(self, deadline: Deadline) -> None:
-        """The bias of uniform play carries news of every reward to every state, as no greedy pair's would."""
-        dynamics, greedy = self.problem.dynamics, self.greedy
-        greedy.f[:], greedy.g[:] = uniform(dynamics, 0), uniform(dynamics, 1)
-        ordinary = np.clip(self.problem.reward, -2, 2)  # a penalty far beyond the unit would drown that news
-        greedy.residual[:] = np.add.reduceat(ordinary, dynamics.cell_start[:-1])
+    def proved_bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """Step 4 of the proof in `shapley`. Returns the last sweep's lower and upper bound for each block.
+
+        Claim: the greedy f guarantees ρ + (1 − γ) h(start) plus the least `low` of any state in the block. Likewise, g
+        concedes at most that with the greatest `high`.
+        """
+        base = self.estimate.level[self.block_first]
+        margin = 0.0
+        if self.discount < 1:
+            weighted = (1 - self.discount) * self.problem.start * self.estimate.bias
+            base = base + weighted.sum()
+            margin = START_ROUNDING * np.abs(weighted).sum()
+        lower = base + np.minimum.reduceat(self.greedy.low, self.block_first) - margin
+        upper = base + np.maximum.reduceat(self.greedy.high, self.block_first) + margin
+        return lower, upper
+
+    def keep_best(self, lower: np.ndarray, upper: np.ndarray) -> None:
+        """Keeps each new bound that is no worse than the best, with its block's part of the strategy that proves it."""
+        dynamics = self.problem.dynamics
+        best_f, best_g = self.best_strategies
+        rows_per_block = np.diff(dynamics.row_start[self.block_start])
+        columns_per_block = np.diff(dynamics.column_start[self.block_start])
+        np.copyto(best_f, self.greedy.f, where=(lower >= self.lower).repeat(rows_per_block))
+        np.copyto(best_g, self.greedy.g, where=(upper <= self.upper).repeat(columns_per_block))
+
+        self.lower = np.fmax(self.lower, lower)
+        self.upper = np.fmin(self.upper, upper)
+        self.best_gap = float((self.upper - self.lower).max())
+
+    def start_from_uniform_play(self, deadline: Deadline) -> None:
+        """Sets the bias to that of uniform play. Unlike a greedy pair's, it reflects every reachable reward."""
+        dynamics = self.problem.dynamics
+        greedy = self.greedy
+        greedy.f[:] = uniform(dynamics, 0)
+        greedy.g[:] = uniform(dynamics, 1)
+        ordinary_reward = np.clip(self.problem.reward, -2, 2)  # a penalty far beyond the unit would drown the others
+        greedy.residual[:] = np.add.reduceat(ordinary_reward, dynamics.cell_start[:-1])
         greedy.residual[:] /= dynamics.rows * dynamics.columns
-        self.solve_greedy(0.0, 1e-3, deadline)
+        self.evaluate_greedy(0.0, _ROUGH_ACCURACY, deadline)
 
-    def step(self, tolerance: float, deadline: Deadline) -> None:
+    def policy_step(self, tolerance: float, deadline: Deadline) -> None:
+        """Moves the estimate to that of the greedy strategies, as far as the trust radius allows."""
         # An error that is large beside the gap would undo what policy iteration has gained.
-        accuracy = 0.03 * (self.gap if self.changed else tolerance) / self.spread
-        caution = self.scatter / self.radius if self.radius < np.inf else 0.0
-        self.solve_greedy(caution, min(max(1e-6, accuracy), 1e-3), deadline)
+        goal = self.best_gap if self.strategies_changed else tolerance
+        accuracy = min(max(_FINE_ACCURACY, 0.03 * goal / self.last_gap), _ROUGH_ACCURACY)
+        damping = self.deviation / self.trust_radius if self.trust_radius < np.inf else 0.0
+        self.evaluate_greedy(damping, accuracy, deadline)
 
     def newton_step(self, tolerance: float, deadline: Deadline) -> None:
-        """Steps further or less far, by whether the last step evened out the residuals; or takes that step back."""
-        before, estimate = self.fallback or (np.inf, self.estimate)
-        if self.scatter <= before:
-            self.radius *= 1.3
+        """Adapts the trust radius to how well the last step evened out the residuals, and steps again or steps back."""
+        before = self.deviation_before_step
+        if self.deviation <= before:
+            self.trust_radius *= 1.3
         else:
-            self.radius = max(min(self.radius, self.stride) / 2, before / 4)
-        if self.scatter > 4 * before:
-            self.estimate, self.fallback, self.radius = estimate, None, self.radius / 4
+            self.trust_radius = max(min(self.trust_radius, self.step_length) / 2, before / 4)
+
+        if self.deviation > 4 * before:
+            self.estimate = self.estimate_before_step
+            self.deviation_before_step = np.inf
+            self.trust_radius /= 4
             return
-        self.fallback = self.scatter, _copied(self.estimate)
-        self.step(tolerance, deadline)
+
+        self.deviation_before_step = self.deviation
+        self.estimate_before_step = _copy_estimate(self.estimate)
+        self.policy_step(tolerance, deadline)
         if self.discount == 1 and not self.lower[0] <= self.estimate.level[0] <= self.upper[0]:
             self.estimate.level[:] = (self.lower[0] + self.upper[0]) / 2
 
-    def reply_step(self, tolerance: float, deadline: Deadline) -> None:
-        held = fix_strategy(self.problem, 0, self.greedy.f)
-        self.estimate = iterate(held, max(tolerance / 4, self.gap * 1e-6), deadline, self.estimate).estimate
+    def hoffman_karp_step(self, tolerance: float, deadline: Deadline) -> None:
+        """Moves the estimate to that of P1's greedy strategy against P2's best response."""
+        against_f = fix_strategy(self.problem, 0, self.greedy.f)
+        inner_tolerance = max(tolerance / 4, self.best_gap * _FINE_ACCURACY)
+        self.estimate = iterate(against_f, inner_tolerance, deadline, self.estimate).estimate
 
-    def solve_greedy(self, caution: float, accuracy: float, deadline: Deadline) -> None:
-        greedy, (level, bias, fine) = self.greedy, self.estimate
+    def evaluate_greedy(self, damping: float, accuracy: float, deadline: Deadline) -> None:
+        """Solves the greedy strategies' equations for the change of level and bias that removes their residuals.
+
+        Args:
+            damping: A further leak, which shortens the step.
+            accuracy: For `Equations.solve`.
+            deadline: When to give up.
+        """
+        greedy = self.greedy
         chain, time = induced_chain(self.problem.dynamics, greedy.f, greedy.g, self.duration, self.discount)
-        exact = fits(chain, self.experience.work)
-        if self.spread <= 3 * self.leaked:
-            self.leak /= 1000 if exact else 10
-        self.leak = max(self.leak, _LEAST_LEAK if exact else LEAST_ITERATIVE_LEAK)
-        extra = 0.0 if exact and self.discount < 1 else max(0.0, self.leak - (1 - self.discount))
-        leak = 1 - self.discount + extra + caution
-        equations = Equations(chain, leak * time, self.experience)
+        exact = fits(chain, self.chain_warm_start.work)
+        extra_leak = self.choose_extra_leak(exact)
+        leak = 1 - self.discount + extra_leak + damping
+
+        equations = Equations(chain, leak * time, self.chain_warm_start)
         change = equations.solve(greedy.residual, accuracy, deadline)
         if not equations.converged:
-            self.leak, self.leaked = min(100 * leak, 1.0), 0.0  # a shorter step, which is easier to find
+            self.leak = min(100 * leak, 1.0)  # a shorter step, which is easier to find
+            self.gap_from_leak = 0.0
             return
-        constant = change[self.firsts].repeat(self.sizes)
-        level += leak * constant
+
+        # The part of the solution that is constant on a block belongs to the level.
+        constant = change[self.block_first].repeat(self.block_size)
+        self.estimate.level[:] += leak * constant
         if exact:
             # That solution has a constant part of size 1/leak, which rounds away the rest. This one does not.
             change = equations.solve(greedy.residual - leak * constant * time, accuracy)
-            constant = change[self.firsts].repeat(self.sizes)
-            level += leak * constant
+            constant = change[self.block_first].repeat(self.block_size)
+            self.estimate.level[:] += leak * constant
         change -= constant
-        self.leaked, self.stride = extra * float(np.ptp(change)), float(change.std())
-        if not len(fine) and np.abs(bias).max() * EPSILON > self.spread / 1000:
-            self.estimate = Estimate(level, bias, np.zeros(len(bias)))
-        if len(self.estimate.fine):
-            accumulate(bias, self.estimate.fine, change)
+
+        self.gap_from_leak = extra_leak * float(np.ptp(change))
+        self.step_length = float(change.std())
+        self.add_to_bias(change)
+
+    def choose_extra_leak(self, exact: bool) -> float:
+        """Shrinks the leak if it holds the gap open, and returns the part of it that the discount does not supply."""
+        if self.last_gap <= 3 * self.gap_from_leak:
+            self.leak /= 1000 if exact else 10
+        self.leak = max(self.leak, _LEAST_LEAK if exact else LEAST_ITERATIVE_LEAK)
+        if exact and self.discount < 1:
+            return 0.0
+        return max(0.0, self.leak - (1 - self.discount))
+
+    def add_to_bias(self, change: np.ndarray) -> None:
+        """Adds `change` to the bias, in twice the precision once its rounding is no longer small beside the gap."""
+        level, bias, tail = self.estimate
+        if not len(tail) and np.abs(bias).max() * EPSILON > self.last_gap / 1000:
+            tail = np.zeros(len(bias))
+            self.estimate = Estimate(level, bias, tail)
+        if len(tail):
+            add_compensated(bias, tail, change)
         else:
             bias += change

@@ -1,7 +1,6 @@
-"""Long-run planning from inside a kernel, for learners that solve many similar games.
+"""Solves long-run games from inside a kernel, for learners that solve many similar games while they play.
 
-Rewards should be of about unit size, and the value the same in every state (as under Assumption 1). Each solve starts
-from `bias` and leaves its own there. The bounds are true for the strategies written, even if `rounds` run out first.
+These are simpler forms of `newton.iterate` and `chain.state_occupation`, which compiled code cannot call.
 """
 
 import numpy as np
@@ -12,10 +11,16 @@ from gamelang.solvers.elimination import bandwidth, eliminate, induced_chain, su
 from gamelang.solvers.shapley import Estimate, Greedy, greedy_space, sweep
 from gamelang.support.jit import kernel
 
-_DIRECT_WORK = 3 * 10**7  # states × bandwidth², up to which equations are solved by elimination
+_ELIMINATION_WORK = 3 * 10**7  # states × bandwidth², up to which equations are solved by elimination
 _FEW_STATES = 100  # up to here, elimination costs no more than a sweep or two
+_SLOW_CONTRACTION = 0.25  # value iteration is slow if a round leaves more than this share of the gap
 _LEAK = 1e-7
 _DAMPING = 0.75  # breaks periodicity
+_SETTLED = 1e-12  # a distribution that moves less than this in a step has converged
+
+# How many of Newton's steps may fail to narrow the gap before value iteration takes over.
+_MOST_SETBACKS_ONE_PLAYER = 8
+_MOST_SETBACKS_TWO_PLAYERS = 2
 
 
 @kernel
@@ -23,106 +28,160 @@ def plan_long_run(
     dynamics: Dynamics,
     reward: np.ndarray,
     duration: np.ndarray,
-    held: bool,
+    g_is_fixed: bool,
     f: np.ndarray,
     g: np.ndarray,
     bias: np.ndarray,
     epsilon: float,
     rounds: int,
 ) -> tuple[float, float]:
-    """Writes ε-optimal strategies into `f` and `g`, and returns bounds on the value.
+    """Finds ε-optimal strategies in a long-run game, by relative value iteration and Newton's method.
 
-    With `held`, `g` is given, and `f` is a pure best reply to it. An empty `duration` stands for ones.
+    Args:
+        dynamics: The value must be the same in every state, as it is under Assumption 1.
+        reward: [cell], of about unit size.
+        duration: [cell]. Empty stands for ones.
+        g_is_fixed: Whether `g` is given. Then `f` is a pure best response to it.
+        f: Receives P1's strategy.
+        g: Receives P2's strategy, unless that is fixed.
+        bias: [state], a warm start. It is replaced by this solution's bias.
+        epsilon: The gap to aim for.
+        rounds: The most sweeps to make.
+
+    Returns:
+        What `f` guarantees and the most that `g` concedes. These are true even if the rounds run out.
     """
     states = len(bias)
-    greedy, level, kept = greedy_space(dynamics), np.zeros(states), np.empty(states)
+    first_state = states - states  # with a literal 0, Numba would compile the sweep a second time
+    level = np.zeros(states)
     estimate = Estimate(level, bias, np.empty(0))
-    shortest = np.inf if len(duration) else 1.0
-    for time in duration:
-        shortest = min(shortest, time)
+    greedy = greedy_space(dynamics)
     _copy(g, greedy.g)
-    lower, upper, record, previous = -np.inf, np.inf, np.inf, np.inf
-    newton, setbacks, resume = False, 0, 0
-    for turn in range(rounds):
-        # With a literal 0, Numba would compile the sweep a second time.
-        sweep(dynamics, reward, duration, 1.0, held, estimate, greedy, states - states, states)
-        low, high = np.inf, -np.inf
+    shortest_time = np.inf if len(duration) else 1.0
+    for time in duration:
+        shortest_time = min(shortest_time, time)
+    most_setbacks = _MOST_SETBACKS_ONE_PLAYER if g_is_fixed else _MOST_SETBACKS_TWO_PLAYERS
+
+    lower = -np.inf
+    upper = np.inf
+    least_gap = np.inf
+    previous_gap = np.inf
+    best_bias = np.empty(states)  # from the sweep with the least gap
+    use_newton = False
+    setbacks = 0
+    next_newton_round = 0
+    for round_number in range(rounds):
+        sweep(dynamics, reward, duration, 1.0, g_is_fixed, estimate, greedy, first_state, states)
+        low = np.inf
+        high = -np.inf
         for state in range(states):
-            low, high = min(low, greedy.low[state]), max(high, greedy.high[state])
+            low = min(low, greedy.low[state])
+            high = max(high, greedy.high[state])
+
+        # Keep each bound that is the best so far, with the strategy that proves it.
         if level[0] + low >= lower:
             lower = level[0] + low
             _copy(greedy.f, f)
         if level[0] + high <= upper:
             upper = level[0] + high
             _copy(greedy.g, g)
-        if high - low < record:
-            record, setbacks = high - low, 0
-            _copy(bias, kept)
-        elif newton:
-            setbacks += 1
         if upper - lower <= epsilon:
-            break
-        if setbacks > (8 if held else 2):
+            return lower, upper
+
+        gap = high - low
+        if gap < least_gap:
+            least_gap = gap
+            setbacks = 0
+            _copy(bias, best_bias)
+        elif use_newton:
+            setbacks += 1
+        if setbacks > most_setbacks:
             # Newton's steps can cycle. Go back, and let value iteration work for as long again.
-            _copy(kept, bias)
-            newton, setbacks, resume = False, 0, 2 * turn
+            _copy(best_bias, bias)
+            use_newton = False
+            setbacks = 0
+            next_newton_round = 2 * round_number
             continue
-        newton = newton or (turn >= resume and (states <= _FEW_STATES or high - low > 0.25 * previous))
-        previous = high - low
-        if newton and not _newton_step(dynamics, duration, greedy, level, bias):
-            newton, resume = False, rounds
-        if not newton:
-            shift, size = (greedy.low[0] + greedy.high[0]) / 2, shortest * (_DAMPING if resume else 1.0)
-            for state in range(states):
-                bias[state] += size * ((greedy.low[state] + greedy.high[state]) / 2 - shift)
-                level[state] += shift
-    if not upper - lower <= epsilon:
-        _copy(kept, bias)
+
+        if round_number >= next_newton_round and (states <= _FEW_STATES or gap > _SLOW_CONTRACTION * previous_gap):
+            use_newton = True
+        previous_gap = gap
+        if use_newton and not _newton_step(dynamics, duration, greedy, level, bias):
+            use_newton = False
+            next_newton_round = rounds
+        if not use_newton:
+            step_size = shortest_time * (_DAMPING if next_newton_round else 1.0)
+            _value_iteration_step(greedy, step_size, level, bias)
+
+    _copy(best_bias, bias)
     return lower, upper
 
 
 @kernel
-def _newton_step(dynamics: Dynamics, duration: np.ndarray, greedy: Greedy, level: np.ndarray, bias: np.ndarray) -> bool:
-    """Solves the greedy pair's equations, unless that is too much work."""
-    chain, leak = induced_chain(dynamics, greedy.f, greedy.g, duration, 1.0)
-    width, change = bandwidth(chain), greedy.residual
-    if len(bias) * width**2 > _DIRECT_WORK:
-        return False
-    scale = _LEAK / leak[0]
+def _value_iteration_step(greedy: Greedy, step_size: float, level: np.ndarray, bias: np.ndarray) -> None:
+    """Adds state 0's advantage to the level, and a share of each state's difference from that to its bias."""
+    shift = (greedy.low[0] + greedy.high[0]) / 2
     for state in range(len(bias)):
-        leak[state] *= scale
+        bias[state] += step_size * ((greedy.low[state] + greedy.high[state]) / 2 - shift)
+        level[state] += shift
+
+
+@kernel
+def _newton_step(dynamics: Dynamics, duration: np.ndarray, greedy: Greedy, level: np.ndarray, bias: np.ndarray) -> bool:
+    """Moves the level and the bias to those of the greedy strategies. Returns False if that is too much work."""
+    chain, leak = induced_chain(dynamics, greedy.f, greedy.g, duration, 1.0)
+    width = bandwidth(chain)
+    if len(bias) * width**2 > _ELIMINATION_WORK:
+        return False
+
+    leak_per_time = _LEAK / leak[0]  # `leak` holds the mean durations so far
+    for state in range(len(bias)):
+        leak[state] *= leak_per_time
+    change = greedy.residual
     substitute(eliminate(chain, leak, width), change, False)
+
     for state in range(len(bias)):
         bias[state] += change[state] - change[0]
-        level[state] += scale * change[0]
+        level[state] += leak_per_time * change[0]
     return True
 
 
 @kernel
 def long_run_distribution(dynamics: Dynamics, f: np.ndarray, g: np.ndarray, mass: np.ndarray, rounds: int) -> None:
-    """Turns `mass`, a distribution of the first state, into the long-run share of stages in each state.
+    """Computes the long-run share of stages in each state, under a pair of stationary strategies.
 
-    That is exact for narrow chains and those of up to 300 states. Others take up to `rounds` steps of the chain.
+    The result is exact for narrow chains and for those of up to 300 states. Others are stepped until they converge.
+
+    Args:
+        dynamics: The actions and the transitions.
+        f: P1's strategy.
+        g: P2's strategy.
+        mass: [state], the distribution of the first state. It is replaced by the shares.
+        rounds: The most steps to take.
     """
+    states = len(mass)
     chain, leak = induced_chain(dynamics, f, g, np.empty(0), 1.0)
-    states, width = len(mass), bandwidth(chain)
-    if states * width**2 <= _DIRECT_WORK:
+    width = bandwidth(chain)
+    if states * width**2 <= _ELIMINATION_WORK:
         for state in range(states):
             leak[state] = VANISHING_LEAK
         substitute(eliminate(chain, leak, width), mass, True)
         for state in range(states):
             mass[state] *= VANISHING_LEAK
         return
+
     for _ in range(rounds):
-        change, moved = np.zeros(states), 0.0
+        change = np.zeros(states)
         for state in range(states):
             for move in range(chain.start[state], chain.start[state + 1]):
-                change[chain.target[move]] += mass[state] * chain.rate[move]
-                change[state] -= mass[state] * chain.rate[move]
+                flow = mass[state] * chain.rate[move]
+                change[chain.target[move]] += flow
+                change[state] -= flow
+        moved = 0.0
         for state in range(states):
             mass[state] += _DAMPING * change[state]
             moved += abs(change[state])
-        if moved < 1e-12:
+        if moved < _SETTLED:
             break
 
 

@@ -1,4 +1,7 @@
-"""A zero-sum stochastic game without its labels, and the smaller games that fixing some choices leaves."""
+"""The solvers' input and output: a zero-sum stochastic game without its labels, and a solution of it.
+
+Also the smaller problems that remain when a strategy is fixed or some actions are removed.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -10,32 +13,51 @@ from gamelang.model.game import Game
 from gamelang.model.rearrange import outcomes_of
 from gamelang.solvers.matrix import EPSILON
 
+# A stationary strategy for P1 and one for P2, each float64 [state-action pair of that player].
 Strategies = tuple[np.ndarray, np.ndarray]
+
+# Up to these sizes, running the kernels as plain Python is quicker than importing Numba.
+_SMALL_STATES = 120
+_SMALL_OUTCOMES = 1500
+_SMALL_OUTCOMES_ONCE = 10_000
+_SMALL_STATES_TIMES_OUTCOMES_ONCE = 200_000
+_SMALL_SIMPLEX_WORK = 2000
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """P1 maximises and P2 minimises: the long-run reward per stage or unit of time, unless `discount` or `step` is set.
+    """A game in which P1 maximises an objective and P2 minimises it.
 
-    With `step`, the objective is the total of one episode, and the states are in order of their step.
+    The objective is the long-run reward per stage or unit of time, unless `discount` or `step` is set.
+
+    Attributes:
+        dynamics: The actions and the transitions.
+        reward: [cell], P1's mean reward.
+        start: [state], the distribution of the first state.
+        duration: [cell], the mean duration of a stage. None stands for ones.
+        discount: If set, the objective is the discounted total.
+        step: int [state], in increasing order: the stage of the episode in which each state occurs. If set, the
+            objective is the total of one episode.
+        rounding_error: [cell], how far rounding may have moved the reward. None means that rewards are exact.
     """
 
     dynamics: Dynamics
-    reward: np.ndarray  # [cell]
-    start: np.ndarray  # [state]
-    duration: np.ndarray | None = None  # [cell]
+    reward: np.ndarray
+    start: np.ndarray
+    duration: np.ndarray | None = None
     discount: float | None = None
-    step: np.ndarray | None = None  # [state]
-    rounding_error: np.ndarray | None = None  # [cell]: how far rounding may have moved the reward; None for not at all
+    step: np.ndarray | None = None
+    rounding_error: np.ndarray | None = None
 
     @classmethod
     def of(cls, game: Game) -> "Problem":
+        """Returns the problem in which the players compete over P1's reward in `game`."""
         duration = None if game.duration is None else game.duration.mean
         return cls(game.dynamics, game.reward.mean, game.start, duration, game.discount, game.step)
 
     @property
     def stages(self) -> float:
-        """How many stages' rewards the objective adds up."""
+        """How many stages' rewards the objective adds up: the horizon, 1 / (1 − discount), or 1 for a long-run mean."""
         if self.step is not None:
             return float(self.step[-1] + 1)
         return 1.0 if self.discount is None else 1 / (1 - self.discount)
@@ -52,110 +74,176 @@ class Problem:
         return np.ones(len(self.reward)) if self.duration is None else self.duration
 
     @property
-    def greatest_blur(self) -> float:
+    def greatest_rounding_error(self) -> float:
         """The most that rounding may have moved a reward, per unit of time."""
         return 0.0 if self.rounding_error is None else float((self.rounding_error / self.times).max())
 
     @property
     def is_long_run(self) -> bool:
+        """Whether the objective is a long-run mean, and not a total."""
         return self.discount is None and self.step is None
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """From the start, `strategies[0]` guarantees `bracket.lower`, and `strategies[1]` holds P1 to `upper`."""
+    """A bracket on the value of a problem from its start, with the strategies that prove it.
+
+    Attributes:
+        bracket: Contains the value.
+        strategies: P1's, which guarantees `bracket.lower`, and P2's, which holds P1 to `bracket.upper`.
+        bias: [state], the relative values of the states. It is a warm start for a similar problem.
+    """
 
     bracket: Bracket
     strategies: Strategies
-    bias: np.ndarray  # [state]: relative values, which warm-start a similar problem
+    bias: np.ndarray
 
 
-def tighter(old: Solution, new: Solution) -> Solution:
-    """The better end of each bracket, with the strategy that proves it."""
-    low = new if new.bracket.lower > old.bracket.lower else old
-    high = new if new.bracket.upper < old.bracket.upper else old
-    bias = (new if new.bracket.gap < old.bracket.gap else old).bias
-    return Solution(Bracket(low.bracket.lower, high.bracket.upper), (low.strategies[0], high.strategies[1]), bias)
+def intersect_solutions(old: Solution, new: Solution) -> Solution:
+    """Combines the better lower end and the better upper end of two solutions, each with its strategy."""
+    for_p1 = new if new.bracket.lower > old.bracket.lower else old
+    for_p2 = new if new.bracket.upper < old.bracket.upper else old
+    narrower = new if new.bracket.gap < old.bracket.gap else old
+    bracket = Bracket(for_p1.bracket.lower, for_p2.bracket.upper)
+    return Solution(bracket, (for_p1.strategies[0], for_p2.strategies[1]), narrower.bias)
 
 
 def is_small(dynamics: Dynamics, once: bool = False) -> bool:
-    """Whether solving it as plain Python is quicker than importing Numba: the condition for `jit.interpreted`.
+    """Returns whether solving a game as plain Python is quicker than importing Numba; see `jit.interpreted`.
 
-    A game that is solved only `once` may be somewhat larger.
+    Args:
+        dynamics: The game's.
+        once: Whether the game is solved only once, in which case it may be somewhat larger.
     """
-    states, outcomes = len(dynamics.rows), len(dynamics.successor)
-    if states > 120 or outcomes > (min(10_000, 200_000 // states) if once else 1500):
+    states = len(dynamics.rows)
+    most_outcomes = _SMALL_OUTCOMES
+    if once:
+        most_outcomes = min(_SMALL_OUTCOMES_ONCE, _SMALL_STATES_TIMES_OUTCOMES_ONCE // states)
+    if states > _SMALL_STATES or len(dynamics.successor) > most_outcomes:
         return False
-    return int((dynamics.rows * dynamics.columns) @ np.minimum(dynamics.rows, dynamics.columns)) <= 2000
+
+    entries = dynamics.rows * dynamics.columns
+    pivots = np.minimum(dynamics.rows, dynamics.columns)
+    return int(entries @ pivots) <= _SMALL_SIMPLEX_WORK
+
+
+def both_players_choose(dynamics: Dynamics) -> bool:
+    """Returns whether each player has a choice in some state. If not, the game is a Markov decision process."""
+    return bool(dynamics.rows.max() > 1 and dynamics.columns.max() > 1)
 
 
 def uniform(dynamics: Dynamics, seat: int) -> np.ndarray:
-    """The stationary strategy that plays every action alike."""
+    """Returns the stationary strategy in which the player in `seat` gives all actions of a state the same chance."""
     counts = dynamics.columns if seat else dynamics.rows
     return np.repeat(1 / counts, counts)
 
 
-def restricted(problem: Problem, cells: np.ndarray, rows: np.ndarray, successor: np.ndarray) -> Problem:
-    """The problem in which P1 chooses among `cells`, `rows` of them in each new state, and starts in the first.
+def normalise_strategy(weights: np.ndarray, state_action_start: np.ndarray) -> np.ndarray:
+    """Scales weights on a player's state-action pairs so that they sum to 1 in each state."""
+    totals = np.add.reduceat(weights, state_action_start[:-1])
+    return weights / totals.repeat(np.diff(state_action_start))
 
-    `successor` is given for their outcomes, in order.
+
+def drop_actions(strategy: np.ndarray, dropped: np.ndarray, state_action_start: np.ndarray) -> np.ndarray:
+    """Returns a stationary strategy without the state-action pairs of the mask `dropped`."""
+    if not strategy[dropped].any():
+        return strategy
+    return normalise_strategy(np.where(dropped, 0.0, strategy), state_action_start)
+
+
+def restricted(problem: Problem, cells: np.ndarray, rows: np.ndarray, successor: np.ndarray) -> Problem:
+    """Builds a decision problem for P1 whose actions are some cells of `problem`. Play starts in its state 0.
+
+    Args:
+        problem: The source of the probabilities, rewards and durations.
+        cells: int [new cell], the cells to keep, grouped by their new state.
+        rows: int [new state], how many of those cells each new state has.
+        successor: int [new outcome], the new state to which each outcome of those cells leads, in order.
     """
     old = problem.dynamics
-    outcome_start, probability = (
-        group_starts(np.diff(old.outcome_start)[cells]),
-        old.probability[outcomes_of(old, cells)],
-    )
-    dynamics = make_dynamics(rows, np.ones(len(rows)), outcome_start, successor, probability)
-    duration = None if problem.duration is None else problem.duration[cells]
-    rounding_error = None if problem.rounding_error is None else problem.rounding_error[cells]
+    outcome_start = group_starts(np.diff(old.outcome_start)[cells])
+    probability = old.probability[outcomes_of(old, cells)]
     return Problem(
-        dynamics,
-        problem.reward[cells],
-        np.eye(1, len(rows))[0],
-        duration,
-        problem.discount,
-        rounding_error=rounding_error,
+        dynamics=make_dynamics(rows, np.ones(len(rows)), outcome_start, successor, probability),
+        reward=problem.reward[cells],
+        start=np.eye(1, len(rows))[0],
+        duration=None if problem.duration is None else problem.duration[cells],
+        discount=problem.discount,
+        rounding_error=None if problem.rounding_error is None else problem.rounding_error[cells],
     )
 
 
 def fix_strategy(problem: Problem, seat: int, strategy: np.ndarray, where: np.ndarray | None = None) -> Problem:
-    """The game in which one player must follow `strategy`, in all states or those of the mask `where`.
+    """Returns the problem in which one player must follow a stationary strategy.
 
-    There, that player is left with one action: the mixture. The other player's slots do not change.
+    Where the strategy is fixed, that player is left with one action: the mixture. The other player's state-action
+    pairs do not change.
+
+    Args:
+        problem: The game and its objective.
+        seat: The player whose strategy is fixed.
+        strategy: [state-action pair of that player].
+        where: bool [state], the states in which the strategy is fixed. The default is all states.
     """
     old = problem.dynamics
-    held = np.ones(len(old.rows), bool) if where is None else np.asarray(where, bool)
+    fixed = np.ones(len(old.rows), bool) if where is None else np.asarray(where, bool)
     counts = [old.rows, old.columns]
-    if (counts[seat][held] == 1).all():
+    if (counts[seat][fixed] == 1).all():
         return problem
-    counts[seat] = np.where(held, 1, counts[seat])
+    counts[seat] = np.where(fixed, 1, counts[seat])
+    rows, columns = counts
+
+    # Each old cell becomes part of one new cell, with a weight.
     state, *actions = cell_actions(old)
-    weight = np.where(held[state], strategy[(old.row_start, old.column_start)[seat][state] + actions[seat]], 1.0)
-    actions[seat][held[state]] = 0
-    merged = group_starts(counts[0] * counts[1])[state] + actions[0] * counts[1][state] + actions[1]
-    cells = np.flatnonzero(weight > 0)
-    cells = cells[np.argsort(merged[cells], kind="stable")]
-    sizes = np.diff(old.outcome_start)[cells]
-    outcomes = outcomes_of(old, cells)
-    outcome_start = group_starts(np.bincount(merged[cells], sizes).astype(np.int64))
-    probability = old.probability[outcomes] * np.repeat(weight[cells], sizes)
-    dynamics = make_dynamics(counts[0], counts[1], outcome_start, old.successor[outcomes], probability)
-    return replace(mixed(problem, dynamics, problem.start, merged, slice(None), weight), step=problem.step)
+    state_action_start = old.column_start if seat else old.row_start
+    weight = np.where(fixed[state], strategy[state_action_start[state] + actions[seat]], 1.0)
+    actions[seat][fixed[state]] = 0
+    new_cell = group_starts(rows * columns)[state] + actions[0] * columns[state] + actions[1]
+
+    # A new cell has the outcomes of all its parts that are played.
+    played = np.flatnonzero(weight > 0)
+    played = played[np.argsort(new_cell[played], kind="stable")]
+    outcome_counts = np.diff(old.outcome_start)[played]
+    outcomes = outcomes_of(old, played)
+    outcome_start = group_starts(np.bincount(new_cell[played], outcome_counts).astype(np.int64))
+    probability = old.probability[outcomes] * np.repeat(weight[played], outcome_counts)
+    dynamics = make_dynamics(rows, columns, outcome_start, old.successor[outcomes], probability)
+
+    mixture = mix_cells(problem, dynamics, problem.start, new_cell=new_cell, old_cell=slice(None), weight=weight)
+    return replace(mixture, step=problem.step)
 
 
-def mixed(
+def mix_cells(
     problem: Problem,
     dynamics: Dynamics,
     start: np.ndarray,
-    cell: np.ndarray,
-    old: np.ndarray | slice,
+    *,
+    new_cell: np.ndarray,
+    old_cell: np.ndarray | slice,
     weight: np.ndarray,
 ) -> Problem:
-    """The problem on `dynamics` in which each `cell[i]` yields `weight[i]` of what this one's cell `old[i]` does."""
-    duration = None if problem.duration is None else np.bincount(cell, weight * problem.duration[old])
-    terms = weight * problem.reward[old]
-    error = (np.bincount(cell, weight > 0) + 2) * EPSILON * np.bincount(cell, np.abs(terms))
-    rounding_error = error if duration is None else 2 * error
+    """Builds a problem whose rewards and durations are weighted means of those in `problem`.
+
+    The result's `rounding_error` covers the rounding of those means.
+
+    Args:
+        problem: The source of the rewards and durations.
+        dynamics: Of the new problem.
+        start: [new state], the distribution of the first state.
+        new_cell: int [term], the cell to which each term is added.
+        old_cell: int [term], the cell of `problem` from which it is taken.
+        weight: [term], its weight.
+    """
+    terms = weight * problem.reward[old_cell]
+    term_counts = np.bincount(new_cell, weight > 0)
+    rounding_error = (term_counts + 2) * EPSILON * np.bincount(new_cell, np.abs(terms))
+
+    duration = None
+    if problem.duration is not None:
+        duration = np.bincount(new_cell, weight * problem.duration[old_cell])
+        rounding_error = 2 * rounding_error  # the duration is rounded too, and moves the rate as much
     if problem.rounding_error is not None:
-        rounding_error += np.bincount(cell, weight * problem.rounding_error[old])
-    return Problem(dynamics, np.bincount(cell, terms), start, duration, problem.discount, rounding_error=rounding_error)
+        rounding_error += np.bincount(new_cell, weight * problem.rounding_error[old_cell])
+
+    reward = np.bincount(new_cell, terms)
+    return Problem(dynamics, reward, start, duration, problem.discount, rounding_error=rounding_error)

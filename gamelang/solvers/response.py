@@ -1,4 +1,4 @@
-"""P1's best response to a known opponent, and the worth of a pair of stationary strategies."""
+"""Computes P1's best response to a known opponent, and what a pair of stationary strategies earns."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,27 +20,41 @@ from gamelang.support.progress import NEVER, Deadline
 # How many beliefs to explore, in turn, against a program whose node is hidden.
 _BELIEFS = (16, 128, 1024, 8192)
 _EPISODIC_BELIEFS = (*_BELIEFS, 65_536, 262_144)
-_MOST_WEIGHTS = 10**6
+_MOST_WEIGHTS = 10**6  # in all beliefs together
 _SPARE_MOVES = 2 * 10**6  # in the chain of a strategy that guesses, for the pairs in which its guess is wrong
 
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    """No strategy of P1 earns more than `bracket.upper`, and the one given here earns at least `bracket.lower`."""
+    """A best response of P1, with bounds on what it earns.
+
+    Attributes:
+        bracket: This response earns at least the lower end, and no strategy of P1 earns more than the upper end.
+        strategy: The response to a stationary opponent: pure, over P1's state-action pairs. Otherwise None.
+        policy: The response to a finite program. Otherwise None.
+        notes: Sentences for the user, such as why the bracket is wide.
+    """
 
     bracket: Bracket
-    strategy: np.ndarray | None  # against a stationary opponent: pure, over P1's slots
-    policy: Policy | None = None  # against a controller
+    strategy: np.ndarray | None
+    policy: Policy | None = None
     notes: tuple[str, ...] = ()
 
 
 def best_response(
     game: Game, opponent: np.ndarray | Controller, tolerance: float = 1e-8, deadline: Deadline = NEVER
 ) -> Response:
-    """`opponent` is P2's stationary strategy, over its slots, or its finite program."""
+    """Computes the most that P1 can earn against a known opponent, and a strategy that earns it.
+
+    Args:
+        game: The game, which sets the objective.
+        opponent: P2's stationary strategy, over its state-action pairs, or its finite program.
+        tolerance: The gap to aim for, as a share of how much the reward varies under the best response.
+        deadline: When it passes, the bracket is wider but still true.
+    """
     with progress.task("finding the best response") as report:
         if isinstance(opponent, Controller):
-            return _against_controller(Product(game, opponent), tolerance, deadline)
+            return _respond_to_program(Product(game, opponent), tolerance, deadline)
         with jit.interpreted(is_small(game.dynamics, once=True)):
             problem = fix_strategy(Problem.of(game), 1, opponent)
             found = solve_precisely(problem, tolerance, deadline, report=report)
@@ -49,70 +63,88 @@ def best_response(
 
 
 def evaluate(game: Game, f: np.ndarray, g: np.ndarray, tolerance: float = 1e-8, deadline: Deadline = NEVER) -> Bracket:
-    """P1's objective from the start, when both players are stationary."""
+    """Bounds P1's objective from the start, when P1 plays the stationary strategy `f` and P2 plays `g`."""
     with jit.interpreted(is_small(game.dynamics, once=True)):
-        return solve_precisely(fix_strategy(fix_strategy(Problem.of(game), 0, f), 1, g), tolerance, deadline).bracket
+        against_f = fix_strategy(Problem.of(game), 0, f)
+        chain = fix_strategy(against_f, 1, g)
+        return solve_precisely(chain, tolerance, deadline).bracket
 
 
-def _against_controller(product: Product, tolerance: float, deadline: Deadline) -> Response:
-    informed = product.solve(product.problem, tolerance / 2, deadline if product.visible else deadline.share(0.4))
-    if not product.visible:
-        return _against_hidden_node(product, informed.bracket.upper, tolerance, deadline)
-    followed = product.follow(product.certain_tracker(), informed.strategies[0])
+def _respond_to_program(product: Product, tolerance: float, deadline: Deadline) -> Response:
+    """Solves the problem in which P1 sees the program's node. That is the answer, or else an upper bound on it."""
+    if not product.is_observable:
+        informed = product.solve(product.problem, tolerance / 2, deadline.share(0.4))
+        return _respond_to_hidden_node(product, informed.bracket.upper, tolerance, deadline)
+
+    informed = product.solve(product.problem, tolerance / 2, deadline)
+    followed = product.follow(product.position_tracker(), informed.strategies[0])
     assert followed is not None
-    return Response(informed.bracket, None, followed[0])
+    policy, _ = followed
+    return Response(informed.bracket, None, policy)
 
 
-def _against_hidden_node(product: Product, upper: float, tolerance: float, deadline: Deadline) -> Response:
-    """Starts from a stationary strategy and `upper`, what P1 could earn if it saw the node, and narrows by beliefs."""
-    most = product.problem.rates[1] * Problem.of(product.game).stages
-    policy, earned = _stationary_reply(product, tolerance / 4, deadline.share(0.5))
+def _respond_to_hidden_node(product: Product, upper: float, tolerance: float, deadline: Deadline) -> Response:
+    """Starts from a stationary strategy and the bound `upper`, and narrows the bracket with ever more beliefs."""
+    _, greatest_rate = product.problem.rates
+    greatest_total = greatest_rate * Problem.of(product.game).stages
+    policy, earned = _stationary_response(product, tolerance / 4, deadline.share(0.5))
     lower = earned.bracket.lower
+
     for beliefs in _growing_beliefs(product, deadline):
-        optimistic, approximate, tracker = beliefs.close()
-        complete = beliefs.explored == beliefs.count
-        hope = product.solve(approximate if complete else optimistic, tolerance / 4, deadline.share(0.5))
+        optimistic_problem, approximate_problem, tracker = beliefs.decision_problems()
+        is_exact = beliefs.explored == beliefs.count
+        if is_exact:
+            optimistic_problem = approximate_problem
+
         # The beliefs' error is relative, so it scales what play falls short of the greatest reward.
-        upper = min(upper, hope.bracket.upper + 2 * beliefs.error * abs(most - hope.bracket.upper))
+        optimistic = product.solve(optimistic_problem, tolerance / 4, deadline.share(0.5))
+        margin = 2 * beliefs.error * abs(greatest_total - optimistic.bracket.upper)
+        upper = min(upper, optimistic.bracket.upper + margin)
         if deadline.passed:
             break
-        guide = hope if complete else product.solve(approximate, tolerance / 4, deadline.share(0.5))
-        if followed := product.follow(tracker, guide.strategies[0], _SPARE_MOVES + beliefs.moves):
+
+        approximate = optimistic if is_exact else product.solve(approximate_problem, tolerance / 4, deadline.share(0.5))
+        followed = product.follow(tracker, approximate.strategies[0], _SPARE_MOVES + beliefs.moves)
+        if followed is not None:
             candidate, chain = followed
             earned = product.solve(chain, tolerance / 4, deadline)
             if earned.bracket.lower > lower:
                 lower = earned.bracket.lower
                 policy = candidate
-        if upper - lower <= 4 * max(earned.allowance, hope.allowance):
+        if upper - lower <= 4 * max(earned.allowance, optimistic.allowance):
             return Response(Bracket(lower, upper), None, policy)
-    first, second = product.game.players
+
+    p1, p2 = product.game.players
     note = (
-        f"{first} cannot tell which node {second}'s program is in: "
-        f"the lower end is what a strategy that guesses earns, and the upper end allows {first} some hints"
+        f"{p1} cannot tell which node {p2}'s program is in: "
+        f"the lower end is what a strategy that guesses earns, and the upper end allows {p1} some hints"
     )
     return Response(Bracket(lower, upper, False), None, policy, (note,))
 
 
-def _stationary_reply(product: Product, tolerance: float, deadline: Deadline) -> tuple[Policy, PreciseSolution]:
-    """The best reply to the mean of the program's nodes, and what it earns against the program."""
+def _stationary_response(product: Product, tolerance: float, deadline: Deadline) -> tuple[Policy, PreciseSolution]:
+    """Returns the best response to the mean of the program's nodes, and what it earns against the program."""
     game = product.game
-    reply = best_response(game, product.mean_strategy, tolerance, deadline.share(0.5)).strategy
-    assert reply is not None
-    # A solver that was cut short may not have chosen yet.
-    chosen = np.lexsort((-reply, group_of_items(game.dynamics.row_start)))[game.dynamics.row_start[:-1]]
-    followed = product.follow(product.state_tracker(), np.bincount(chosen, minlength=len(reply)))
+    strategy = best_response(game, product.mean_strategy, tolerance, deadline.share(0.5)).strategy
+    assert strategy is not None
+
+    # A solver that was cut short may not have chosen yet, so take each state's likeliest action.
+    row_start = game.dynamics.row_start
+    likeliest = np.lexsort((-strategy, group_of_items(row_start)))[row_start[:-1]]
+    followed = product.follow(product.state_tracker(), np.bincount(likeliest, minlength=len(strategy)))
     assert followed is not None
     policy, chain = followed
     return policy, product.solve(chain, tolerance, deadline)
 
 
 def _growing_beliefs(product: Product, deadline: Deadline) -> Iterator[Beliefs]:
-    """Explores ever more beliefs, and pauses at each goal for as long as there is time to solve what it has found."""
+    """Explores ever more beliefs, and yields them at each goal for as long as there is time to solve them."""
     if deadline.passed:
         return
     beliefs = Beliefs(product)
+    goals = _BELIEFS if product.game.horizon is None else _EPISODIC_BELIEFS
     solving_seconds = 0.0
-    for goal in _BELIEFS if product.game.horizon is None else _EPISODIC_BELIEFS:
+    for goal in goals:
         # Solving takes longer than exploring, and no less than it did for fewer beliefs.
         exploring = deadline.share(0.3)
         explored_before = beliefs.explored
@@ -122,6 +154,7 @@ def _growing_beliefs(product: Product, deadline: Deadline) -> Iterator[Beliefs]:
             return
         if not deadline.allows(solving_seconds):
             return
+
         began = progress.now()
         yield beliefs
         solving_seconds = progress.now() - began

@@ -1,7 +1,7 @@
-"""Bounds whose rounding margins come only from the cells that matter.
+"""Bounds what a pair of strategies guarantees, with rounding margins that come only from the cells that matter.
 
-The solver's own bounds take the worst margin of any state, for every stage. That is far too much where a state that
-play avoids holds a huge reward, or where a discount near 1 multiplies the margin of a state that play soon leaves.
+A sweep's bounds take the worst margin of any state, for every stage. That is far too much where a state that play
+avoids holds a huge reward, or where a discount near 1 multiplies the margin of a state that play soon leaves.
 
 Here each reward is replaced by its advantage (see `shapley`), which moves the objective of every strategy by one known
 constant: potential-based reward shaping. Each cell carries its own margin. What is left for a strategy to guarantee is
@@ -20,6 +20,7 @@ from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.newton import iterate
 from gamelang.solvers.play import Play
 from gamelang.solvers.problem import Problem, Strategies, fix_strategy
+from gamelang.solvers.shapley import OTHER_ROUNDINGS, START_ROUNDING
 from gamelang.solvers.solve import solve_unrounded
 from gamelang.support.progress import Deadline
 
@@ -27,7 +28,7 @@ _DETERRENT = 1e6  # a loss this many times the rewards that matter deters as wel
 
 
 @dataclass(frozen=True, eq=False)
-class Shaped:
+class ShapedProblem:
     """A problem in which every pair of strategies earns `constant` less than in the original, give or take `error`."""
 
     problem: Problem
@@ -35,125 +36,156 @@ class Shaped:
     error: float
 
 
-def shaped(problem: Problem, bias: np.ndarray, play: Play) -> Shaped:
-    """The problem whose rewards are the advantages under `bias`, less their mean under `play`."""
+def shape_rewards(problem: Problem, bias: np.ndarray, play: Play) -> ShapedProblem:
+    """Replaces each reward by its advantage, and gives each cell a bound on its own rounding error.
+
+    Args:
+        problem: The original.
+        bias: [state]. Any numbers give a true result.
+        play: The level is chosen so that the advantages have a mean of 0 under this play.
+    """
     dynamics = problem.dynamics
     times = problem.times
     discount = 1.0 if problem.discount is None else problem.discount
-    counts = np.diff(dynamics.outcome_start)
-    here = bias[group_of_items(dynamics.cell_start)]
-    # An episode ends where play would return to the first step.
-    ahead = bias if problem.step is None else np.where(problem.step > 0, bias, 0.0)
-    changes = dynamics.probability * (ahead[dynamics.successor] - here.repeat(counts))
-    drift = np.add.reduceat(changes, dynamics.outcome_start[:-1])
-    drift_size = np.add.reduceat(np.abs(changes), dynamics.outcome_start[:-1])
+    outcome_counts = np.diff(dynamics.outcome_start)
 
+    # The expected change of the bias. An episode ends where play would return to the first step.
+    bias_here = bias[group_of_items(dynamics.cell_start)]
+    bias_ahead = bias if problem.step is None else np.where(problem.step > 0, bias, 0.0)
+    terms = dynamics.probability * (bias_ahead[dynamics.successor] - bias_here.repeat(outcome_counts))
+    change = np.add.reduceat(terms, dynamics.outcome_start[:-1])
+    change_size = np.add.reduceat(np.abs(terms), dynamics.outcome_start[:-1])
+
+    # The level comes off in two parts, `play.mean` and `remainder`, so that a large offset costs no further digits.
     excess = problem.reward - play.mean * times
-    decay = (1 - discount) * here
-    advantage = excess + discount * drift - decay
-    rest = float((play.shares * advantage).sum() / play.time)
-    total = (play.mean + rest) * problem.stages
+    decay = (1 - discount) * bias_here
+    advantage = excess + discount * change - decay
+    remainder = float((play.shares * advantage).sum() / play.time)
+    level_total = (play.mean + remainder) * problem.stages
 
-    rounding_error = (counts + 8) * EPSILON * (np.abs(excess) + drift_size + np.abs(decay) + abs(rest) * times)
+    size = np.abs(excess) + change_size + np.abs(decay) + abs(remainder) * times
+    rounding_error = (outcome_counts + OTHER_ROUNDINGS) * EPSILON * size
     rounding_error += EPSILON * (np.abs(problem.reward) + abs(play.mean) * times)
     if problem.discount is not None:
         # The discount as written may differ from its double, and it multiplies the next state's value.
-        rounding_error += np.spacing(discount) / 2 * (np.abs(here + total) + drift_size)
+        rounding_error += np.spacing(discount) / 2 * (np.abs(bias_here + level_total) + change_size)
     if problem.rounding_error is not None:
         rounding_error += problem.rounding_error
 
-    first = np.zeros(1) if problem.is_long_run else problem.start * bias
-    error = EPSILON * (2 * abs(total) + 32 * float(np.abs(first).sum()))
-    return Shaped(
-        replace(problem, reward=advantage - rest * times, rounding_error=rounding_error),
-        total + float(first.sum()),
-        error,
+    start_terms = np.zeros(1) if problem.is_long_run else problem.start * bias
+    return ShapedProblem(
+        problem=replace(problem, reward=advantage - remainder * times, rounding_error=rounding_error),
+        constant=level_total + float(start_terms.sum()),
+        error=2 * EPSILON * abs(level_total) + START_ROUNDING * float(np.abs(start_terms).sum()),
     )
 
 
 def guarantees(
-    shape: Shaped, strategies: Strategies, play: Play, gap: float, slack: float, deadline: Deadline
+    shaped: ShapedProblem, strategies: Strategies, play: Play, *, gap: float, slack: float, deadline: Deadline
 ) -> Bracket:
-    """What each of a pair of strategies guarantees in the original problem.
+    """Bounds what each of a pair of strategies guarantees in the original problem.
 
     Args:
-        shape: The problem, shaped by a bias that suits the pair.
+        shaped: The problem, shaped by a bias that suits the pair.
         strategies: P1's, which gives the lower end, and P2's, which gives the upper end.
         play: That of the pair.
-        gap: How far to aim for each end to be from the true guarantee.
+        gap: How near each end should be to the true guarantee.
         slack: How far from the pair's own figure an end may be before costlier proofs are tried.
-        deadline: When to stop and return a wider bracket.
+        deadline: When it passes, the bracket is wider but still true.
     """
-    visited = np.add.reduceat(play.shares, shape.problem.dynamics.cell_start[:-1]) > 0
-    lower = _guarantee(shape.problem, 0, strategies, visited, gap, slack, deadline.share(0.5))
-    upper = -_guarantee(shape.problem, 1, strategies, visited, gap, slack, deadline)
-    return Bracket(shape.constant + (lower - shape.error), shape.constant + (upper + shape.error))
+    problem = shaped.problem
+    visited = np.add.reduceat(play.shares, problem.dynamics.cell_start[:-1]) > 0
+
+    def greatest_loss(seat: int, own_deadline: Deadline) -> float:
+        response, size = _response_problem(problem, seat, strategies, visited)
+        return _bound_optimum(response, size, gap, slack, own_deadline)
+
+    lower = -greatest_loss(0, deadline.share(0.5))
+    upper = greatest_loss(1, deadline)
+    return Bracket(shaped.constant + (lower - shaped.error), shaped.constant + (upper + shaped.error))
 
 
-def _guarantee(
-    problem: Problem,
-    seat: int,
-    strategies: Strategies,
-    visited: np.ndarray,
-    gap: float,
-    slack: float,
-    deadline: Deadline,
-) -> float:
-    """The least that the player in `seat` earns with its strategy, where P2 earns the negative of P1's reward."""
-    held = fix_strategy(problem, seat, strategies[seat])
-    assert held.rounding_error is not None
-    played = (strategies[1 - seat] > 0) & visited[group_of_items(held.dynamics.cell_start)]
-    # The other player chooses, and its reward is this one's loss at the worst that rounding allows.
-    choices, cells = _reachable_choices(
-        replace(held, reward=(held.reward if seat else -held.reward) + held.rounding_error)
-    )
-    reward = choices.reward
-    if choices.is_long_run:
-        _, staying = end_components(choices.dynamics)
-        reward = np.where(staying, reward, 0.0)  # the others are paid only finitely often
-    choices = replace(choices, reward=reward)
-    size = max(reward.max(), np.abs(reward[played[cells]]).max(initial=0.0))
-    most = _most_earned(choices, _DETERRENT * size, gap, deadline)
-    if most > slack and 4 * choices.stages > _DETERRENT:
+def _response_problem(shaped: Problem, seat: int, strategies: Strategies, visited: np.ndarray) -> tuple[Problem, float]:
+    """Builds the decision problem of the player who responds to the strategy of `seat`, as one that P1 maximises.
+
+    Claim: its optimum is at least what that strategy can lose, since each reward is the loss at the worst that
+    rounding allows.
+
+    Returns:
+        The problem, and the size of its rewards that matter: the greatest, and those played in the `visited` states.
+    """
+    fixed = fix_strategy(shaped, seat, strategies[seat])
+    assert fixed.rounding_error is not None
+    loss = fixed.reward if seat else -fixed.reward
+    response, cells = _reachable_part(replace(fixed, reward=loss + fixed.rounding_error))
+
+    if response.is_long_run:
+        _, staying = end_components(response.dynamics)
+        response = replace(response, reward=np.where(staying, response.reward, 0.0))  # others are paid finitely often
+
+    played = (strategies[1 - seat] > 0) & visited[group_of_items(fixed.dynamics.cell_start)]
+    size_played = np.abs(response.reward[played[cells]]).max(initial=0.0)
+    return response, max(response.reward.max(), size_played)
+
+
+def _bound_optimum(response: Problem, size: float, gap: float, slack: float, deadline: Deadline) -> float:
+    """Returns an upper bound on the optimum of a decision problem. Tries further proofs while it exceeds `slack`."""
+    bound = _bound_with_limited_losses(response, _DETERRENT * size, gap, deadline)
+    if bound > slack and 4 * response.stages > _DETERRENT:
         # With a discount near 1, a loss may have to outweigh all later stages.
-        most = min(most, _most_earned(choices, 4 * choices.stages * size, gap, deadline))
-    if choices.duration is not None and most > slack and _rate_is_at_most(choices, slack, deadline):
-        most = slack
-    return -most - (8 + choices.stages) * EPSILON * abs(most)
+        bound = min(bound, _bound_with_limited_losses(response, 4 * response.stages * size, gap, deadline))
+    if response.duration is not None and bound > slack and _rate_is_at_most(response, slack, deadline):
+        bound = slack
+    return bound + (OTHER_ROUNDINGS + response.stages) * EPSILON * abs(bound)
 
 
-def _most_earned(choices: Problem, greatest_loss: float, gap: float, deadline: Deadline) -> float:
-    """An upper bound on the optimum. Limiting the losses can only help the chooser, and keeps the scale fine."""
-    limited = replace(choices, reward=np.maximum(choices.reward, -greatest_loss))
+def _bound_with_limited_losses(response: Problem, greatest_loss: float, gap: float, deadline: Deadline) -> float:
+    """Returns an upper bound on the optimum. Limiting the losses can only raise it, and keeps the scale fine."""
+    limited = replace(response, reward=np.maximum(response.reward, -greatest_loss))
     return solve_unrounded(limited, gap, deadline).bracket.upper
 
 
-def _rate_is_at_most(choices: Problem, rate: float, deadline: Deadline) -> bool:
-    """Proves it stage by stage, from every state. The solver would divide each margin by a duration, however short."""
-    excess = np.maximum(choices.reward, -_DETERRENT * max(choices.reward.max(), rate * choices.times.max()))
-    excess -= rate * choices.times
-    excess += EPSILON * (np.abs(excess) + rate * choices.times)
+def _rate_is_at_most(response: Problem, rate: float, deadline: Deadline) -> bool:
+    """Tries to prove that no policy earns more than `rate` per unit of time, from any state.
+
+    Claim: that holds if reward − rate × duration has a long-run mean of at most 0 per stage. Solving for the rate
+    itself would divide each margin by a duration, however short.
+    """
+    greatest_loss = _DETERRENT * max(response.reward.max(), rate * response.times.max())
+    excess = np.maximum(response.reward, -greatest_loss)
+    excess -= rate * response.times
+    excess += EPSILON * (np.abs(excess) + rate * response.times)
     size = np.abs(excess).max()
     if size == 0:
         return True
-    per_stage = replace(choices, reward=np.ldexp(excess, -np.frexp(size)[1]), duration=None)
+
+    _, exponent = np.frexp(size)
+    per_stage = replace(response, reward=np.ldexp(excess, -exponent), duration=None)
     return bool(iterate(per_stage, 0.0, deadline).upper[0] <= 0)
 
 
-def _reachable_choices(held: Problem) -> tuple[Problem, np.ndarray]:
-    """The states that play can reach, as a problem in which P1 chooses among their cells; and those cells."""
-    old = held.dynamics
-    reached = reachable_states(old, held.start > 0)
-    states = np.flatnonzero(reached)
+def _reachable_part(problem: Problem) -> tuple[Problem, np.ndarray]:
+    """Returns the problem in which P1 chooses among the cells of the reachable states, and those cells."""
+    old = problem.dynamics
+    reachable = reachable_states(old, problem.start > 0)
+    states = np.flatnonzero(reachable)
+    new_number = np.cumsum(reachable) - 1
     cells = cells_of(old, states)
     outcomes = outcomes_of(old, cells)
+
     dynamics = make_dynamics(
-        np.diff(old.cell_start)[states],
-        np.ones(len(states)),
-        group_starts(np.diff(old.outcome_start)[cells]),
-        (np.cumsum(reached) - 1)[old.successor[outcomes]],
-        old.probability[outcomes],
+        rows=np.diff(old.cell_start)[states],
+        columns=np.ones(len(states)),
+        outcome_start=group_starts(np.diff(old.outcome_start)[cells]),
+        successor=new_number[old.successor[outcomes]],
+        probability=old.probability[outcomes],
     )
-    duration = None if held.duration is None else held.duration[cells]
-    step = None if held.step is None else held.step[states]
-    return Problem(dynamics, held.reward[cells], held.start[states], duration, held.discount, step), cells
+    part = Problem(
+        dynamics=dynamics,
+        reward=problem.reward[cells],
+        start=problem.start[states],
+        duration=None if problem.duration is None else problem.duration[cells],
+        discount=problem.discount,
+        step=None if problem.step is None else problem.step[states],
+    )
+    return part, cells

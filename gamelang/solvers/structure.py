@@ -1,4 +1,4 @@
-"""What the guarantees rest on: reachability, irreducibility and who controls the transitions.
+"""Checks the assumptions that guarantees rest on: reachability, irreducibility, and who controls the transitions.
 
 Assumption 1 of Mannor and Shimkin asks for an *anchor*: a state that each player can force play to reach, with
 probability 1, from every state. A player can force a state unless the other has a *trap*: a set without that state,
@@ -14,26 +14,29 @@ from gamelang.model.dynamics import Dynamics, cell_actions, cell_state_actions, 
 from gamelang.model.game import Game
 from gamelang.solvers.graphs import (
     Attractor,
-    Incoming,
-    breadth_first,
+    breadth_first_order,
     empty_attractor,
     extend_attractor,
     incoming,
     leaving_cells,
-    spreading,
+    seeds_with_large_attractors,
     strong_components,
 )
-from gamelang.solvers.problem import Strategies
+from gamelang.solvers.problem import Strategies, normalise_strategy
 from gamelang.support import jit
 from gamelang.support.errors import comma_list
 from gamelang.support.jit import kernel
 
-_SAME = 1e-13  # numbers this close, relatively, differ by rounding alone
+_ROUNDING = 1e-13  # numbers this close, relatively, differ by rounding alone
+_MOST_INTERPRETED_OUTCOMES = 20_000
+_TRIAL_ATTRACTOR_SIZE = 16
+_MOST_NAMES = 6
+_CONTROLLERS = {(False, False): "none", (True, False): "p1", (False, True): "p2", (True, True): "both"}
 
 
 @dataclass(frozen=True, eq=False)
 class Fault:
-    """Why an assumption fails."""
+    """Why an assumption fails: the `states` that show it, and a `sentence` for the user."""
 
     states: np.ndarray
     sentence: str
@@ -41,13 +44,25 @@ class Fault:
 
 @dataclass(frozen=True, eq=False)
 class Structure:
-    anchor: int | None  # a state that each player can force; a start state if one will do
-    reaching: Strategies | None  # each player's stationary strategy for reaching the anchor
-    unreachable: Fault | None  # why there is no anchor
-    reducible: Fault | None  # why some pair of stationary strategies does not keep visiting every state
-    controller: str  # who affects the transitions: none, p1, p2 or both
+    """Which assumptions a game meets.
+
+    Attributes:
+        anchor: A state that each player can force play to reach, or None. It is a start state if one will do.
+        reaching: Each player's stationary strategy for reaching the anchor, if there is one.
+        unreachable: Why there is no anchor, or None.
+        reducible: Why some pair of stationary strategies does not keep visiting every state, or None.
+        controller: Who affects the transitions: "none", "p1", "p2" or "both".
+        p1_affects_durations: Whether P1's action ever changes the mean duration of a stage.
+        class_of: int [state], its recurrent class when all actions are played, or -1 if it is transient.
+    """
+
+    anchor: int | None
+    reaching: Strategies | None
+    unreachable: Fault | None
+    reducible: Fault | None
+    controller: str
     p1_affects_durations: bool
-    class_of: np.ndarray  # [state]: its recurrent class when all actions are played, or -1
+    class_of: np.ndarray
 
     @property
     def reachable(self) -> bool:
@@ -56,149 +71,227 @@ class Structure:
 
     @property
     def irreducible(self) -> bool:
+        """Whether every state recurs, whatever is played."""
         return self.reducible is None
 
     @property
     def p1_affects_transitions(self) -> bool:
+        """Whether P1's action ever changes the distribution of the next state."""
         return self.steers(0)
 
     def steers(self, seat: int) -> bool:
+        """Returns whether the action of the player in `seat` ever changes the distribution of the next state."""
         return self.controller in ("both", f"p{seat + 1}")
 
 
-_known: WeakKeyDictionary[Game, Structure] = WeakKeyDictionary()
+_cache: WeakKeyDictionary[Game, Structure] = WeakKeyDictionary()
 
 
 def structure(game: Game) -> Structure:
-    if game not in _known:
-        with jit.interpreted(game.states == 1 or len(game.dynamics.successor) <= 20_000):
-            _known[game] = _structure(game)
-    return _known[game]
+    """Returns which assumptions a game meets. The answer is computed once for each game."""
+    if game not in _cache:
+        with jit.interpreted(game.states == 1 or len(game.dynamics.successor) <= _MOST_INTERPRETED_OUTCOMES):
+            _cache[game] = _one_state_structure(game) if game.states == 1 else _find_structure(game)
+    return _cache[game]
 
 
-def _structure(game: Game) -> Structure:
-    dynamics = game.dynamics
-    if game.states == 1:
-        first_actions = np.eye(1, dynamics.rows[0])[0], np.eye(1, dynamics.columns[0])[0]
-        return Structure(0, first_actions, None, None, "none", _p1_affects_durations(game), np.zeros(1, np.int64))
-    graph, slots, class_of = incoming(dynamics), cell_state_actions(dynamics), _closed_classes(dynamics)
-    anchor = _anchor(game, graph, slots, class_of)
-    reaching = unreachable = None
+def _one_state_structure(game: Game) -> Structure:
+    first_row = np.eye(1, game.dynamics.rows[0])[0]
+    first_column = np.eye(1, game.dynamics.columns[0])[0]
+    return Structure(
+        anchor=0,
+        reaching=(first_row, first_column),
+        unreachable=None,
+        reducible=None,
+        controller="none",
+        p1_affects_durations=_p1_affects_durations(game),
+        class_of=np.zeros(1, np.int64),
+    )
+
+
+def _find_structure(game: Game) -> Structure:
+    search = _TrapSearch(game)
+    anchor = search.find_anchor()
+    reaching = None
+    unreachable = None
     if anchor is None:
-        unreachable = _why_unreachable(game, graph, slots, class_of)
+        unreachable = search.why_unreachable()
     else:
-        reaching = _reaching(dynamics, graph, slots, 0, anchor), _reaching(dynamics, graph, slots, 1, anchor)
-    controller = ("none", "p1", "p2", "both")[_controllers(dynamics)]
-    reducible = _why_reducible(game, graph)
-    return Structure(anchor, reaching, unreachable, reducible, controller, _p1_affects_durations(game), class_of)
+        reaching = (search.reaching_strategy(0, anchor), search.reaching_strategy(1, anchor))
+
+    p1_controls = _affects_transitions(game.dynamics, 0)
+    p2_controls = _affects_transitions(game.dynamics, 1)
+    return Structure(
+        anchor=anchor,
+        reaching=reaching,
+        unreachable=unreachable,
+        reducible=search.why_reducible(),
+        controller=_CONTROLLERS[p1_controls, p2_controls],
+        p1_affects_durations=_p1_affects_durations(game),
+        class_of=search.class_of,
+    )
 
 
-def _closed_classes(dynamics: Dynamics) -> np.ndarray:
+def _recurrent_classes(dynamics: Dynamics) -> np.ndarray:
+    """Returns int [state]: the number of its strongly connected component if no action leaves that, and else -1."""
     component = strong_components(dynamics, np.ones(len(dynamics.successor), bool))
+    states_with_exits = group_of_items(dynamics.cell_start)[leaving_cells(dynamics, component)]
     closed = np.ones(component.max() + 1, bool)
-    closed[component[group_of_items(dynamics.cell_start)[leaving_cells(dynamics, component)]]] = False
-    return np.where(closed, np.cumsum(closed) - 1, -1)[component]
+    closed[component[states_with_exits]] = False
+    class_of_component = np.where(closed, np.cumsum(closed) - 1, -1)
+    return class_of_component[component]
 
 
-def _forcing(dynamics: Dynamics, slots: Strategies, seat: int) -> Attractor:
-    """A state joins when each of the other player's actions has an answer that may lead into the set."""
-    return empty_attractor(slots[1 - seat], dynamics.rows if seat else dynamics.columns)
+class _TrapSearch:
+    """Finds the traps of a game, each as the complement of an attractor."""
 
+    def __init__(self, game: Game) -> None:
+        self.game = game
+        self.graph = incoming(game.dynamics)
+        self.state_actions = cell_state_actions(game.dynamics)
+        self.class_of = _recurrent_classes(game.dynamics)
 
-def _anchor(game: Game, graph: Incoming, slots: Strategies, class_of: np.ndarray) -> int | None:
-    """An anchor lies in every trap. So add candidates to an attractor until it is everything: what was outside before
-    the last of them is a trap, and the candidates shrink to it. In random order they shrink fast."""
-    if class_of.max() > 0:
-        return None
-    candidates = np.random.default_rng(0).permutation(np.flatnonzero(class_of == 0))
-    candidates = candidates[np.argsort(-game.start[candidates], kind="stable")]
-    seat = agreed = rounds = 0
-    while agreed < 2:
-        attractor = _forcing(game.dynamics, slots, seat)
-        if rounds in (2, 3):  # the start has failed; most states will draw in next to nothing
-            spreads = spreading(graph, attractor, candidates, min(game.states, 16))[candidates]
-            candidates, agreed = candidates[spreads], agreed * int(spreads[0])  # agreement was on the first of them
-        size, before = extend_attractor(graph, attractor, 0, candidates)
-        if size < game.states:
+    def forcing_attractor(self, seat: int) -> Attractor:
+        """Returns an empty attractor of the states from which the player in `seat` can force play into the set.
+
+        A state joins when each of the other player's actions has an answer that may lead into the set.
+        """
+        dynamics = self.game.dynamics
+        return empty_attractor(self.state_actions[1 - seat], dynamics.rows if seat else dynamics.columns)
+
+    def find_anchor(self) -> int | None:
+        """Returns an anchor, or None if there is none.
+
+        Claim: an anchor lies in every trap. Add candidates to an attractor until it holds every state. What was outside
+        before the last of them is a trap, so the candidates shrink to it. In random order they shrink fast. The first
+        candidate is an anchor once it alone has filled the attractor of each player.
+        """
+        game = self.game
+        if self.class_of.max() > 0:
             return None
-        agreed = agreed + 1 if before == 0 else 0
-        candidates = candidates[~np.isin(candidates, attractor.members[:before], kind="table")]
-        seat, rounds = 1 - seat, rounds + 1
-    return int(candidates[0])
+        candidates = np.random.default_rng(0).permutation(np.flatnonzero(self.class_of == 0))
+        candidates = candidates[np.argsort(-game.start[candidates], kind="stable")]
 
+        confirmations = 0  # how many players are known to force the first candidate
+        round_number = 0
+        while confirmations < 2:
+            attractor = self.forcing_attractor(seat=round_number % 2)
+            if round_number in (2, 3):
+                # The start has failed. Most states have a tiny attractor, which is quick to find out.
+                enough = min(game.states, _TRIAL_ATTRACTOR_SIZE)
+                promising = seeds_with_large_attractors(self.graph, attractor, candidates, enough)[candidates]
+                if not promising[0]:
+                    confirmations = 0
+                candidates = candidates[promising]
 
-def _reaching(dynamics: Dynamics, graph: Incoming, slots: Strategies, seat: int, anchor: int) -> np.ndarray:
-    """Mixes the answers that drew each state into the anchor's attractor."""
-    attractor = _forcing(dynamics, slots, seat)
-    extend_attractor(graph, attractor, 0, np.array([anchor]))
-    state_action_start = dynamics.column_start if seat else dynamics.row_start
-    used = np.zeros(state_action_start[-1])
-    used[slots[seat][attractor.via[attractor.via >= 0]]] = used[state_action_start[anchor]] = 1
-    return used / np.add.reduceat(used, state_action_start[:-1]).repeat(np.diff(state_action_start))
+            size, size_before_last = extend_attractor(self.graph, attractor, 0, candidates)
+            if size < game.states:
+                return None
+            confirmations = confirmations + 1 if size_before_last == 0 else 0
+            outside_trap = attractor.members[:size_before_last]
+            candidates = candidates[~np.isin(candidates, outside_trap, kind="table")]
+            round_number += 1
+        return int(candidates[0])
 
+    def reaching_strategy(self, seat: int, anchor: int) -> np.ndarray:
+        """Returns a strategy that forces the anchor: it mixes the actions by which each state joined the attractor."""
+        attractor = self.forcing_attractor(seat)
+        extend_attractor(self.graph, attractor, 0, np.array([anchor]))
 
-def _why_unreachable(game: Game, graph: Incoming, slots: Strategies, class_of: np.ndarray) -> Fault:
-    opening = "there is no state that each player can force play to reach"
-    if class_of.max() > 0:
-        first, second = (_names(game, np.flatnonzero(class_of == each)) for each in (0, 1))
-        return Fault(np.flatnonzero(class_of >= 0), f"{opening}: play never leaves {first}, and never leaves {second}")
-    state = int(np.argmax(np.where(class_of == 0, game.start, -1)))
-    for seat in (0, 1):
-        attractor = _forcing(game.dynamics, slots, seat)
-        if extend_attractor(graph, attractor, 0, np.array([state]))[0] < game.states:
-            break
-    trap = np.flatnonzero(attractor.missing > 0)
-    example = f"{game.players[1 - seat]} can keep play in {_names(game, trap)}, away from {game.state_name(state)}"
-    return Fault(trap, f"{opening}: for example, {example}")
+        dynamics = self.game.dynamics
+        state_action_start = dynamics.column_start if seat else dynamics.row_start
+        used = np.zeros(state_action_start[-1])
+        used[self.state_actions[seat][attractor.via[attractor.via >= 0]]] = 1
+        used[state_action_start[anchor]] = 1  # any action will do in the anchor itself
+        return normalise_strategy(used, state_action_start)
 
+    def trap_avoiding(self, attractor: Attractor, state: int) -> np.ndarray:
+        """Grows an empty attractor from one state, and returns the states that stay outside it."""
+        extend_attractor(self.graph, attractor, 0, np.array([state]))
+        return np.flatnonzero(attractor.missing > 0)
 
-def _why_reducible(game: Game, graph: Incoming) -> Fault | None:
-    """The game is irreducible if every state is unavoidable: its attractor, with each cell a group, is everything."""
-    dynamics = game.dynamics
-    attractor, order = empty_attractor(np.arange(game.cells), dynamics.rows * dynamics.columns), breadth_first(dynamics)
-    unavoidable = spreading(graph, attractor, order, game.states, stop_at_failure=True)
-    if unavoidable.all():
-        return None
-    avoided = int(order[np.argmin(unavoidable[order])])
-    extend_attractor(graph, attractor, 0, np.array([avoided]))
-    trap = np.flatnonzero(attractor.missing > 0)
-    return Fault(trap, f"play can stay in {_names(game, trap)} for ever, and never reach {game.state_name(avoided)}")
+    def why_unreachable(self) -> Fault:
+        """Explains why a game has no anchor: by two recurrent classes, or by a trap."""
+        game = self.game
+        opening = "there is no state that each player can force play to reach"
+        if self.class_of.max() > 0:
+            first = _state_names(game, np.flatnonzero(self.class_of == 0))
+            second = _state_names(game, np.flatnonzero(self.class_of == 1))
+            sentence = f"{opening}: play never leaves {first}, and never leaves {second}"
+            return Fault(np.flatnonzero(self.class_of >= 0), sentence)
+
+        state = int(np.argmax(np.where(self.class_of == 0, game.start, -1)))
+        for seat in (0, 1):
+            trap = self.trap_avoiding(self.forcing_attractor(seat), state)
+            if len(trap):
+                break
+        trapper = game.players[1 - seat]
+        example = f"{trapper} can keep play in {_state_names(game, trap)}, away from {game.state_name(state)}"
+        return Fault(trap, f"{opening}: for example, {example}")
+
+    def why_reducible(self) -> Fault | None:
+        """Finds a state that the players together can avoid for ever. Returns None if the game is irreducible.
+
+        Claim: a state is unavoidable if its attractor, in which each cell is a group, holds every state.
+        """
+        game = self.game
+        dynamics = game.dynamics
+        attractor = empty_attractor(np.arange(game.cells), dynamics.rows * dynamics.columns)
+        order = breadth_first_order(dynamics)
+        unavoidable = seeds_with_large_attractors(self.graph, attractor, order, game.states, stop_at_failure=True)
+        if unavoidable.all():
+            return None
+
+        avoided = int(order[np.argmin(unavoidable[order])])
+        trap = self.trap_avoiding(attractor, avoided)
+        sentence = f"play can stay in {_state_names(game, trap)} for ever, and never reach {game.state_name(avoided)}"
+        return Fault(trap, sentence)
 
 
 @kernel
-def _controllers(dynamics: Dynamics) -> int:
-    """Bit 0 is set if P1's action ever changes the law of the next state, and bit 1 if P2's does."""
-    successor, probability, outcome_start = dynamics.successor, dynamics.probability, dynamics.outcome_start
-    mass, found = np.zeros((len(dynamics.rows), 2)), 0
+def _affects_transitions(dynamics: Dynamics, seat: int) -> bool:
+    """Returns whether the action of the player in `seat` ever changes the distribution of the next state."""
+    outcome_start = dynamics.outcome_start
+    successor = dynamics.successor
+    probability = dynamics.probability
+    mass = np.zeros(len(dynamics.rows))
+    reference_mass = np.zeros(len(dynamics.rows))
+
     for state in range(len(dynamics.rows)):
-        base, columns = dynamics.cell_start[state], dynamics.columns[state]
-        for cell in range(base + 1, dynamics.cell_start[state + 1]):
-            for seat in range(2):
-                # The same cell, but with this player's first action.
-                other = cell - (cell - base) % columns if seat else base + (cell - base) % columns
-                if other == cell or found >> seat & 1:
-                    continue
-                for side in range(2):
-                    each = other if side else cell
-                    for outcome in range(outcome_start[each], outcome_start[each + 1]):
-                        mass[successor[outcome], side] += probability[outcome]
-                for each in (cell, other):
-                    for outcome in range(outcome_start[each], outcome_start[each + 1]):
-                        to = successor[outcome]
-                        if abs(mass[to, 0] - mass[to, 1]) > _SAME * mass[to, 0]:
-                            found |= 1 << seat
-                        mass[to, 0] = mass[to, 1] = 0.0
-    return found
+        first_cell = dynamics.cell_start[state]
+        for cell in range(first_cell + 1, dynamics.cell_start[state + 1]):
+            # The reference is the same cell, but with this player's first action.
+            column = (cell - first_cell) % dynamics.columns[state]
+            reference = cell - column if seat else first_cell + column
+            if reference == cell:
+                continue
+
+            for outcome in range(outcome_start[cell], outcome_start[cell + 1]):
+                mass[successor[outcome]] += probability[outcome]
+            for outcome in range(outcome_start[reference], outcome_start[reference + 1]):
+                reference_mass[successor[outcome]] += probability[outcome]
+            for either in (cell, reference):
+                for outcome in range(outcome_start[either], outcome_start[either + 1]):
+                    target = successor[outcome]
+                    if abs(mass[target] - reference_mass[target]) > _ROUNDING * mass[target]:
+                        return True
+                    mass[target] = 0.0
+                    reference_mass[target] = 0.0
+    return False
 
 
 def _p1_affects_durations(game: Game) -> bool:
     if game.duration is None:
         return False
-    dynamics, duration = game.dynamics, game.duration.mean
-    state, _, column = cell_actions(dynamics)
-    return not np.allclose(duration, duration[dynamics.cell_start[state] + column], rtol=_SAME, atol=0)
+    duration = game.duration.mean
+    state, _, column = cell_actions(game.dynamics)
+    with_first_row = duration[game.dynamics.cell_start[state] + column]
+    return not np.allclose(duration, with_first_row, rtol=_ROUNDING, atol=0)
 
 
-def _names(game: Game, states: np.ndarray, most: int = 6) -> str:
-    names = comma_list(game.state_name(state) for state in states[:most])
-    return "{" + names + (f" and {len(states) - most:,} more" if len(states) > most else "") + "}"
+def _state_names(game: Game, states: np.ndarray) -> str:
+    """Writes a set of states in braces, and counts those that are too many to name."""
+    names = comma_list(game.state_name(state) for state in states[:_MOST_NAMES])
+    if len(states) > _MOST_NAMES:
+        names += f" and {len(states) - _MOST_NAMES:,} more"
+    return "{" + names + "}"
