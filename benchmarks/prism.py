@@ -2,6 +2,7 @@
 
 
 def two_queues_in_prism(side: int) -> str:
+    """Returns the PRISM model in which each queue has `side` possible lengths."""
     arrivals = f"0.15:(x'=min(x+1,{side - 1})) + 0.15:(y'=min(y+1,{side - 1}))"
     return f"""mdp
     module queues

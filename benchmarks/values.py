@@ -1,4 +1,4 @@
-"""Times values beside other tools, on the same work. Absent peers are skipped."""
+"""Times the solvers beside other tools on the same games. Tools that are not installed are skipped."""
 
 import tempfile
 from collections.abc import Callable, Iterator
@@ -19,24 +19,26 @@ from tests.solvers.games import scattered, two_queues
 
 
 def comparisons() -> Iterator[Comparison]:
-    """The work, the peer, our seconds and the peer's. Building the model is timed for neither."""
+    """Yields the work, the peer, our seconds and the peer's. Building the model is timed for neither."""
     for game in (two_queues(100), scattered(400, 4)):
         game_value(game)  # loads the kernels
-    yield from _matrices()
+    yield from _compare_matrices()
     large = scattered(100_000, 4)
     seconds, bracket = timed(lambda: _value(large))
     assert bracket.converged
     yield "average reward, 4×4 game, 100,000 states", "target", seconds, 10.0
     if find_spec("quantecon"):
-        yield from map(_discounted, (False, True))
+        yield from map(_compare_discounted, (False, True))
     if find_spec("stormpy"):
-        yield from map(_queues, (316, 1000))
+        yield from map(_compare_queues, (316, 1000))
 
 
 def _compare(
     work: str, peer: str, ours: Callable[[], Bracket], theirs: Callable[[], float], within: float
 ) -> Comparison:
-    (our_seconds, bracket), (peer_seconds, answer) = timed(ours), timed(theirs)
+    """Times both solvers, and checks that the peer's answer is `within` that distance of our bracket."""
+    our_seconds, bracket = timed(ours)
+    peer_seconds, answer = timed(theirs)
     if not (bracket.converged and bracket.lower - within <= answer <= bracket.upper + within):
         raise AssertionError(f"{work}: we found {bracket}, and {peer} found {answer}")
     return work, peer, our_seconds, peer_seconds
@@ -46,35 +48,36 @@ def _value(game: Game) -> Bracket:
     return game_value(replace(game)).bracket  # a copy, whose structure is not yet known
 
 
-def _matrices() -> Iterator[Comparison]:
+def _compare_matrices() -> Iterator[Comparison]:
     peers = [(1000, "HiGHS", _highs_value)]
     if find_spec("quantecon"):
         from quantecon.optimize import minmax
 
-        minmax(np.eye(2))
+        minmax(np.eye(2))  # compiles it
         peers[:0] = [(size, "QuantEcon", lambda matrix: minmax(matrix)[0]) for size in (100, 500)]
     for size, peer, solver in peers:
-        yield _matrix(np.random.default_rng(size).random((size, size)), peer, solver)
+        yield _compare_matrix(np.random.default_rng(size).random((size, size)), peer, solver)
 
 
-def _matrix(matrix: np.ndarray, peer: str, solver: Callable[[np.ndarray], float]) -> Comparison:
+def _compare_matrix(matrix: np.ndarray, peer: str, solver: Callable[[np.ndarray], float]) -> Comparison:
     work = f"matrix value, {len(matrix)}×{len(matrix)}"
     return _compare(work, peer, lambda: solve_matrix(matrix).bracket, lambda: solver(matrix), 1e-7)
 
 
 def _highs_value(matrix: np.ndarray) -> float:
-    """By the interior-point method, which is HiGHS's quicker one here. The entries are positive."""
+    """Solves a game with positive entries by the interior-point method, which is HiGHS's quicker one here."""
     return -1 / linprog(-np.ones(matrix.shape[1]), matrix, np.ones(len(matrix)), method="highs-ipm").fun
 
 
-def _discounted(by_spread: bool, states: int = 1000, discount: float = 0.95) -> Comparison:
+def _compare_discounted(by_spread: bool, states: int = 1000, discount: float = 0.95) -> Comparison:
     from numba import njit
     from quantecon.optimize import minmax
 
     @njit
     def shapley_iteration(reward: np.ndarray, successor: np.ndarray, probability: np.ndarray) -> float:
         """Stops when the greatest change, or the spread of the changes, proves the same accuracy as ours."""
-        values, matrix = np.zeros(states), np.empty((4, 4))
+        values = np.zeros(states)
+        matrix = np.empty((4, 4))
         while True:
             new = np.empty(states)
             for state in range(states):
@@ -84,19 +87,22 @@ def _discounted(by_spread: bool, states: int = 1000, discount: float = 0.95) -> 
                         total += discount * probability[outcome] * values[successor[outcome]]
                     matrix[cell // 4, cell % 4] = total
                 new[state] = minmax(matrix)[0]
-            change, values = (new - values) * discount / (1 - discount), new
+            change = (new - values) * discount / (1 - discount)
+            values = new
             if (np.ptp(change) if by_spread else np.abs(change).max()) <= 1e-8:
                 return values[0] + change.mean()
 
     game = scattered(states, 4, discount, seed=1)
     arrays = game.reward.mean, game.dynamics.successor, game.dynamics.probability
     shapley_iteration(*arrays)
-    work, peer = f"discounted 4×4 game, {states:,} states", "Shapley iteration on QuantEcon"
-    peer += ", stopping by spread" if by_spread else ""
+    work = f"discounted 4×4 game, {states:,} states"
+    peer = "Shapley iteration on QuantEcon"
+    if by_spread:
+        peer += ", stopping by spread"
     return _compare(work, peer, lambda: _value(game), lambda: shapley_iteration(*arrays), 1e-7)
 
 
-def _queues(side: int) -> Comparison:
+def _compare_queues(side: int) -> Comparison:
     import stormpy
 
     with tempfile.TemporaryDirectory() as folder:
@@ -104,7 +110,8 @@ def _queues(side: int) -> Comparison:
         path.write_text(two_queues_in_prism(side))
         program = stormpy.parse_prism_program(str(path))
     query = stormpy.parse_properties("Rmin=? [LRA]", program)
-    model, game = stormpy.build_model(program, query), two_queues(side)
+    model = stormpy.build_model(program, query)
+    game = two_queues(side)
 
     def storm() -> float:
         return -stormpy.model_checking(model, query[0]).get_value(model.initial_states[0])

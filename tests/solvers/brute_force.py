@@ -11,7 +11,9 @@ from gamelang.model.game import Game
 def random_game(seed, objective=None):
     """Up to four states, with zeros, ties, absorbing states, rare transitions and extreme scales."""
     rng = np.random.default_rng(seed)
-    states, rows, columns = rng.integers(1, 5), rng.integers(1, 4), rng.integers(1, 4)
+    states = rng.integers(1, 5)
+    rows = rng.integers(1, 4)
+    columns = rng.integers(1, 4)
     shape = (states, rows, columns)
     weights = rng.integers(1, 4, (*shape, states)) * (rng.random((*shape, states)) < rng.choice([0, 0.2, 0.5, 1]))
     weights = weights + np.eye(states)[rng.integers(states, size=shape)]
@@ -52,8 +54,11 @@ def solve_linear(matrix, vector):
 
 def chain(game, f, g):
     """The transition matrix of a stationary pair, with each state's mean reward and duration."""
-    dynamics, states = game.dynamics, range(game.states)
-    matrix, reward, time = [[Fraction(0) for _ in states] for _ in states], [0 for _ in states], [0 for _ in states]
+    dynamics = game.dynamics
+    states = range(game.states)
+    matrix = [[Fraction(0) for _ in states] for _ in states]
+    reward = [0 for _ in states]
+    time = [0 for _ in states]
     for state in states:
         first = distribution(f[dynamics.row_start[state] : dynamics.row_start[state + 1]])
         second = distribution(g[dynamics.column_start[state] : dynamics.column_start[state + 1]])
@@ -77,8 +82,10 @@ def closure(matrix):
 
 def long_run(matrix, reward, time):
     """From each state, the expected long-run rate of a run."""
-    states, reach = range(len(matrix)), closure(matrix)
-    system, known = [[(s == t) - matrix[s][t] for t in states] for s in states], [Fraction(0) for _ in states]
+    states = range(len(matrix))
+    reach = closure(matrix)
+    system = [[(s == t) - matrix[s][t] for t in states] for s in states]
+    known = [Fraction(0) for _ in states]
     for state in states:
         members = np.flatnonzero(reach[state])
         if reach[members, state].all():
@@ -106,7 +113,7 @@ def pure_strategies(game, seat):
         yield np.concatenate(choices)
 
 
-def best_reply(game, seat, other):
+def best_response(game, seat, other):
     """The objective, when the player in `seat` does its best against the stationary strategy `other`."""
     best = min if seat else max
 
@@ -115,7 +122,8 @@ def best_reply(game, seat, other):
 
     if game.horizon is None:
         return best(worth(game, *pair(own)) for own in pure_strategies(game, seat))
-    counts, values = np.diff(game.state_action_start(seat)), [0] * game.states
+    counts = np.diff(game.state_action_start(seat))
+    values = [0] * game.states
     options = [chain(game, *pair(np.tile(action, len(counts)))) for action in np.eye(counts[0])]
     for state in reversed(range(game.states)):
         goes_on = game.step[state] < game.horizon - 1

@@ -54,7 +54,8 @@ def section_5():
 
 def wandering(side, rows, columns, seed=0, **options):
     """A game on a square grid, where each cell leads to three random neighbours: slow to mix, and wide."""
-    rng, cells = np.random.default_rng(seed), side * side * rows * columns
+    rng = np.random.default_rng(seed)
+    cells = side * side * rows * columns
     x, y = np.divmod(np.arange(side * side).repeat(rows * columns)[:, None], side)
     x, y = (np.clip(each + rng.integers(-1, 2, (cells, 3)), 0, side - 1) for each in (x, y))
     reward = rng.random((side * side, rows, columns))
@@ -63,8 +64,10 @@ def wandering(side, rows, columns, seed=0, **options):
 
 def scattered(states, actions, discount=None, seed=0):
     """Rewards are uniform in [0, 1], and each cell has three random successors: quick to mix."""
-    rng, cells = np.random.default_rng(seed), states * actions**2
-    successor, probability = rng.integers(states, size=(cells, 3)), rng.dirichlet(np.ones(3), cells)
+    rng = np.random.default_rng(seed)
+    cells = states * actions**2
+    successor = rng.integers(states, size=(cells, 3))
+    probability = rng.dirichlet(np.ones(3), cells)
     return sparse(rng.random((states, actions, actions)), successor, probability, discount=discount)
 
 
@@ -82,7 +85,9 @@ def program(game, play, move, first=None):
     """P2's automaton: `play(node, state)` is a mixed action, and `move(node, a, b, next state)` a law of nodes."""
     dynamics = game.dynamics
     start = {(s, n): game.start[s] * p for s in np.flatnonzero(game.start) for n, p in (first or {0: 1}).items()}
-    positions, edges, counts = list(start), [], []
+    positions = list(start)
+    edges = []
+    counts = []
     for state, node in positions:
         before = len(edges)
         for cell in range(dynamics.cell_start[state], dynamics.cell_start[state + 1]):
@@ -90,7 +95,8 @@ def program(game, play, move, first=None):
             for outcome in range(*dynamics.outcome_start[cell : cell + 2]) if play(node, state)[b] else ():
                 for following, chance in move(node, a, b, dynamics.successor[outcome]).items():
                     position = dynamics.successor[outcome], following
-                    positions += [position] * (position not in positions)
+                    if position not in positions:
+                        positions.append(position)
                     edges.append((outcome, positions.index(position), chance))
         counts.append(len(edges) - before)
     return Controller(

@@ -1,3 +1,5 @@
+"""Linear programs: growing them, their statuses, time limits and threads."""
+
 import highspy
 import numpy as np
 import pytest
@@ -43,7 +45,8 @@ def test_nan_is_refused():
 
 
 def test_other_code_can_still_choose_its_own_threads():
-    program, other = LinearProgram([1], [1]), highspy.Highs()
+    program = LinearProgram([1], [1])
+    other = highspy.Highs()
     program.add_columns(1, np.array([[1.0]]))
     assert program.solve().optimal
     other.setOptionValue("output_flag", False)
@@ -51,3 +54,17 @@ def test_other_code_can_still_choose_its_own_threads():
     other.addVar(0, 1)
     assert other.run().name == "kOk"
     other.resetGlobalScheduler(True)
+
+
+def test_highs_runs_after_other_code_gave_it_more_threads():
+    highspy.Highs.resetGlobalScheduler(True)
+    other = highspy.Highs()
+    other.setOptionValue("output_flag", False)
+    other.setOptionValue("threads", 2)
+    other.run()
+    try:
+        program = LinearProgram([1], [2])
+        program.add_columns([3], np.ones((1, 1)))
+        assert program.solve().value == 3
+    finally:
+        highspy.Highs.resetGlobalScheduler(True)

@@ -1,3 +1,5 @@
+"""Matrix games, against closed forms, exact arithmetic and HiGHS."""
+
 from fractions import Fraction
 
 import numpy as np
@@ -63,11 +65,12 @@ def test_random_matrices_with_ties_and_mixed_scales():
 @pytest.mark.parametrize("kind", ["normal", "binary", "low rank", "skew"])
 def test_large_matrices_agree_with_highs(kind):
     rng = np.random.default_rng(1)
+    wins = rng.normal(size=(70, 70))
     matrix = {
         "normal": rng.normal(size=(60, 90)),
         "binary": rng.integers(2, size=(90, 60)),
         "low rank": rng.normal(size=(80, 3)) @ rng.normal(size=(3, 80)),
-        "skew": np.sign((wins := rng.normal(size=(70, 70))) - wins.T),
+        "skew": np.sign(wins - wins.T),
     }[kind]
     assert check_witness(matrix).middle == pytest.approx(lp_value(matrix), abs=1e-8)
 

@@ -1,3 +1,5 @@
+"""The long-run solvers that learners call from compiled code."""
+
 import numpy as np
 import pytest
 
@@ -20,40 +22,46 @@ GAMES = [
 ]
 
 
-def planned(game, held, f, g, bias, rounds=5000):
+def plan(game, g_is_fixed, f, g, bias, rounds=5000):
     duration = np.array(game.duration.mean if game.duration else (), float)
-    return plan_long_run(game.dynamics, game.reward.mean.copy(), duration, held, f, g, bias, 1e-7, rounds)
+    return plan_long_run(game.dynamics, game.reward.mean.copy(), duration, g_is_fixed, f, g, bias, 1e-7, rounds)
 
 
 @pytest.mark.parametrize("game", GAMES)
 def test_plans_are_optimal(game):
-    f, g, bias = uniform(game.dynamics, 0), uniform(game.dynamics, 1), np.zeros(game.states)
-    lower, upper = planned(game, False, f, g, bias)
+    f = uniform(game.dynamics, 0)
+    g = uniform(game.dynamics, 1)
+    bias = np.zeros(game.states)
+    lower, upper = plan(game, False, f, g, bias)
     assert upper - lower <= 1e-7 and game_value(game).bracket.middle == pytest.approx(lower, abs=2e-7)
     assert best_response(game, g).bracket.lower <= upper
 
 
 @pytest.mark.parametrize("game", GAMES)
-def test_best_replies(game):
+def test_best_responses(game):
     f = uniform(game.dynamics, 0)
     g = np.random.default_rng(0).dirichlet(np.ones(game.dynamics.columns[0]), game.states).ravel()
     given = g.copy()
-    lower, upper = planned(game, True, f, g, np.zeros(game.states))
+    lower, upper = plan(game, True, f, g, np.zeros(game.states))
     assert upper - lower <= 1e-7 and best_response(game, g).bracket.middle == pytest.approx(lower, abs=2e-7)
     assert (g == given).all() and set(f) <= {0, 1}
 
 
 def test_a_solved_bias_needs_one_round_and_a_cold_one_gives_true_bounds():
     game = games.scattered(50, 3)
-    f, g, bias = uniform(game.dynamics, 0), uniform(game.dynamics, 1), np.zeros(50)
-    lower, upper = planned(game, False, f, g, bias, rounds=1)
+    f = uniform(game.dynamics, 0)
+    g = uniform(game.dynamics, 1)
+    bias = np.zeros(50)
+    lower, upper = plan(game, False, f, g, bias, rounds=1)
     assert lower + 0.01 < game_value(game).bracket.middle < upper - 0.01
-    planned(game, False, f, g, bias)
-    assert np.ptp(planned(game, False, f, g, bias, rounds=1)) <= 1e-7
+    plan(game, False, f, g, bias)
+    assert np.ptp(plan(game, False, f, g, bias, rounds=1)) <= 1e-7
 
 
 @pytest.mark.parametrize("game", GAMES)
-def test_settling(game):
-    f, g, mass = uniform(game.dynamics, 0), uniform(game.dynamics, 1), game.start.copy()
+def test_long_run_distribution(game):
+    f = uniform(game.dynamics, 0)
+    g = uniform(game.dynamics, 1)
+    mass = game.start.copy()
     long_run_distribution(game.dynamics, f, g, mass, 1000)
     assert mass == pytest.approx(state_occupation(game.dynamics, f, g, game.start), abs=1e-11)

@@ -1,3 +1,5 @@
+"""Fixing one player's strategy in a problem."""
+
 import numpy as np
 import pytest
 
@@ -12,14 +14,14 @@ from tests.solvers import games
     ("where", "expected"),
     [([True, True], 2 * (0.99 * 0.75 + 0.01 * 0.5) - 1), ([False, True], 0.485), ([False] * 2, -1)],
 )
-def test_holding_p2_in_some_states(where, expected):
+def test_fixing_p2_in_some_states(where, expected):
     problem = fix_strategy(Problem.of(games.section_5()), 1, np.array([2, 2, 3, 1]) / 4, np.array(where))
-    assert problem.dynamics.columns.tolist() == [1 if held else 2 for held in where]
+    assert problem.dynamics.columns.tolist() == [1 if fixed else 2 for fixed in where]
     with jit.interpreted():
         assert solve(problem).bracket.middle == pytest.approx(expected)
 
 
-def test_holding_p1_leaves_p2_to_minimise():
+def test_fixing_p1_leaves_p2_to_minimise():
     problem = fix_strategy(Problem.of(games.example_1()), 0, np.array([0.7, 0.3, 1, 0, 1, 0]))
     with jit.interpreted():
         found = solve(problem)

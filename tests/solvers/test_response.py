@@ -1,3 +1,5 @@
+"""Best responses to stationary strategies and to programs, whose nodes may be hidden."""
+
 from dataclasses import replace
 from fractions import Fraction
 
@@ -18,13 +20,16 @@ PURE = np.eye(2)
 
 def earned(game, opponent, policy):
     """What the policy earns when it is told only what P1 sees: a missing edge is a KeyError."""
-    dynamics, looks, cell_of = game.dynamics, appearances(game), group_of_items(game.dynamics.outcome_start)
+    dynamics = game.dynamics
+    observation = appearances(game)
+    cell_of = group_of_items(game.dynamics.outcome_start)
     moves = dict(
         zip(zip(group_of_items(policy.edge_start), policy.edge_outcome, strict=True), policy.edge_target, strict=True)
     )
     first = dict(zip(policy.state[policy.start], policy.start, strict=True))
     pairs = [(first[opponent.state[position]], position) for position in np.flatnonzero(opponent.start)]
-    number, steps = {pair: index for index, pair in enumerate(pairs)}, []
+    number = {pair: index for index, pair in enumerate(pairs)}
+    steps = []
     for own, position in pairs:
         state = opponent.state[position]
         assert policy.state[own] == state
@@ -32,12 +37,14 @@ def earned(game, opponent, policy):
             outcome = opponent.edge_outcome[edge]
             a, b = divmod(cell_of[outcome] - dynamics.cell_start[state], dynamics.columns[state])
             if a == policy.action[own]:
-                pair = moves[own, looks[outcome]], opponent.edge_target[edge]
-                pairs += [pair] * (pair not in number)
+                pair = moves[own, observation[outcome]], opponent.edge_target[edge]
+                if pair not in number:
+                    pairs.append(pair)
                 chance = opponent.policy[position, b] * dynamics.probability[outcome] * opponent.edge_probability[edge]
                 steps.append((number[own, position], number.setdefault(pair, len(number)), chance, cell_of[outcome]))
     source, target, chance, cell = map(np.array, zip(*steps, strict=True))
-    matrix, start = np.zeros((len(pairs), len(pairs))), np.zeros(len(pairs))
+    matrix = np.zeros((len(pairs), len(pairs)))
+    start = np.zeros(len(pairs))
     np.add.at(matrix, (source, target), chance)
     start[: np.count_nonzero(opponent.start)] = opponent.start[opponent.start > 0]
     reward = np.bincount(source, chance * game.reward.mean[cell])
@@ -64,9 +71,10 @@ def test_random_stationary_opponents(seed):
     rng = np.random.default_rng(seed)
     g = rng.dirichlet(np.ones(game.dynamics.columns[0]), game.states).ravel()
     response = best_response(game, g)
-    assert response.bracket.converged and brute_force.best_reply(game, 0, g) in response.bracket
+    assert response.bracket.converged and brute_force.best_response(game, 0, g) in response.bracket
     assert set(response.strategy) <= {0, 1} and brute_force.worth(game, response.strategy, g) in response.bracket
-    bracket = evaluate(game, f := uniform(game.dynamics, 0), g)
+    f = uniform(game.dynamics, 0)
+    bracket = evaluate(game, f, g)
     assert bracket.converged and brute_force.worth(game, f, g) in bracket
 
 
@@ -100,7 +108,8 @@ def test_a_grudge_that_outlasts_the_episode_is_worth_avoiding():
 
 
 def test_a_fresh_secret_cannot_be_guessed():
-    game, coin = Game.from_arrays(PURE), {0: 0.7, 1: 0.3}
+    game = Game.from_arrays(PURE)
+    coin = {0: 0.7, 1: 0.3}
     check(game, games.program(game, lambda node, state: PURE[node], lambda *seen: coin, coin), 0.7)
 
 
@@ -134,11 +143,14 @@ def best_total(game, opponent, weights, steps):
     """The best total over all strategies, by recursion on histories with unnormalised weights on the positions."""
     if not steps:
         return 0
-    dynamics, cell_of, totals = game.dynamics, group_of_items(game.dynamics.outcome_start), [0, 0]
+    dynamics = game.dynamics
+    cell_of = group_of_items(game.dynamics.outcome_start)
+    totals = [0, 0]
     following = {}
     for position, weight in weights.items():
         for edge in range(*opponent.edge_start[position : position + 2]):
-            outcome, target = opponent.edge_outcome[edge], opponent.edge_target[edge]
+            outcome = opponent.edge_outcome[edge]
+            target = opponent.edge_target[edge]
             a, b = divmod(cell_of[outcome] % 4, 2)
             mass = (
                 weight * opponent.policy[position, b] * dynamics.probability[outcome] * opponent.edge_probability[edge]
@@ -154,7 +166,8 @@ def best_total(game, opponent, weights, steps):
 def random_program(game, seed):
     """Three hidden nodes, drawn afresh for each episode."""
     rng = np.random.default_rng(seed)
-    play, move = rng.dirichlet([0.5, 0.5], 3), rng.dirichlet([0.5] * 3, (3, 2, 2))
+    play = rng.dirichlet([0.5, 0.5], 3)
+    move = rng.dirichlet([0.5] * 3, (3, 2, 2))
     first = dict(enumerate(rng.dirichlet([1] * 3)))
 
     def next_node(node, a, b, state):
@@ -208,7 +221,12 @@ def test_a_guess_that_drifts_from_the_node_is_not_followed_past_a_bound(monkeypa
 
     chains = []
     follow = Product.follow
-    monkeypatch.setattr(Product, "follow", lambda *arguments: chains.append(follow(*arguments)) or chains[-1])
+
+    def recording_follow(*arguments):
+        chains.append(follow(*arguments))
+        return chains[-1]
+
+    monkeypatch.setattr(Product, "follow", recording_follow)
     monkeypatch.setattr("gamelang.solvers.response._SPARE_MOVES", 100)
     monkeypatch.setattr("gamelang.solvers.response._BELIEFS", (16,))
     found = best_response(game, games.program(game, play, move, {0: 1}))

@@ -1,3 +1,5 @@
+"""Reachability, irreducibility and control of the transitions, against a list of all traps."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -51,8 +53,11 @@ def test_outcomes_in_another_order_or_split_are_the_same_law():
 def test_random_games_against_all_their_traps():
     for seed in range(400):
         rng = np.random.default_rng(seed)
-        states, rows, columns = rng.integers(2, 7), rng.integers(1, 4), rng.integers(1, 4)
-        successor = rng.integers(states, size=(states * rows * columns, outcomes := rng.integers(1, 5)))
+        states = rng.integers(2, 7)
+        rows = rng.integers(1, 4)
+        columns = rng.integers(1, 4)
+        outcomes = rng.integers(1, 5)
+        successor = rng.integers(states, size=(states * rows * columns, outcomes))
         game = games.sparse(np.zeros((states, rows, columns)), successor, 1 / outcomes)
         found = structure(game)
         anchors = np.all([*brute_force.traps(game, 0), *brute_force.traps(game, 1)], 0)
@@ -72,8 +77,8 @@ def test_an_anchor_is_confirmed_by_both_players_after_the_candidates_are_thinned
 
 def leads_to(game, seat, strategy, anchor):
     """Whether every set that the other player can keep play in, against `strategy`, holds the anchor."""
-    held = fix_strategy(Problem.of(game), seat, strategy).dynamics
-    return all(trap[anchor] for trap in brute_force.traps(replace(game, dynamics=held), 1 - seat))
+    fixed = fix_strategy(Problem.of(game), seat, strategy).dynamics
+    return all(trap[anchor] for trap in brute_force.traps(replace(game, dynamics=fixed), 1 - seat))
 
 
 def test_large_games():

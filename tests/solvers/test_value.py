@@ -1,3 +1,5 @@
+"""Values under every objective, against closed forms and exact best responses."""
+
 import subprocess
 import sys
 
@@ -18,8 +20,8 @@ def check_witness(game):
     """In exact arithmetic, each strategy guarantees its end of the bracket; so the bracket holds the value."""
     value = game_value(game)
     f, g = value.strategies
-    assert value.bracket.lower <= brute_force.best_reply(game, 1, f)
-    assert value.bracket.upper >= brute_force.best_reply(game, 0, g)
+    assert value.bracket.lower <= brute_force.best_response(game, 1, f)
+    assert value.bracket.upper >= brute_force.best_response(game, 0, g)
     return value
 
 
@@ -123,7 +125,8 @@ def test_larger_games_converge_on_what_their_strategies_earn(game):
 
 def test_discounted_value_agrees_with_plain_value_iteration():
     game = games.wandering(6, 3, 1, discount=0.9)
-    dynamics, values = game.dynamics, np.zeros(game.states)
+    dynamics = game.dynamics
+    values = np.zeros(game.states)
     for _ in range(400):
         future = np.add.reduceat(dynamics.probability * values[dynamics.successor], dynamics.outcome_start[:-1])
         values = (game.reward.mean + 0.9 * future).reshape(-1, 3).max(1)
