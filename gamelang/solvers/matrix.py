@@ -14,6 +14,7 @@ each row, then of each column: a < rows is the slack of row a, and rows + b is y
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -47,6 +48,15 @@ class MatrixSolution:
 
     bracket: Bracket
     strategies: tuple[np.ndarray, np.ndarray]
+
+
+class _Extremes(NamedTuple):
+    """What pure strategies guarantee to each player, between which the value lies; and the range of the entries."""
+
+    maximin: float
+    minimax: float
+    least: float
+    greatest: float
 
 
 def solve_matrix(matrix: ArrayLike, tolerance: float = 1e-8, deadline: Deadline = NEVER) -> MatrixSolution:
@@ -93,10 +103,12 @@ def _interruptible_simplex(matrix: np.ndarray, deadline: Deadline) -> tuple[np.n
     tableau, labels = simplex_space(rows, columns)
     batch = max(1, _ENTRIES_PER_CALL // matrix.size)
 
+    extremes = _safest_pure_strategies(payoff, f, g)
+    if not extremes.maximin < extremes.minimax:  # a saddle point
+        return f, g
+
     for margin in (_TIGHT_MARGIN, _LOOSE_MARGIN):
-        half_range = _start_attempt(payoff, f, g, tableau, labels, margin)
-        if half_range == 0:
-            break
+        half_range = _fill_tableau(payoff, rows, columns, extremes, margin, tableau, labels)
         for _ in range(0, _PIVOTS_PER_ACTION * (rows + columns), batch):
             finished = _run_pivots(rows, columns, tableau, labels, margin, batch)
             if finished or deadline.passed:
@@ -126,10 +138,12 @@ def simplex(payoff: np.ndarray, f: np.ndarray, g: np.ndarray, tableau: np.ndarra
         tableau: Work space from `simplex_space`.
         labels: Work space from `simplex_space`.
     """
+    extremes = _safest_pure_strategies(payoff, f, g)
+    if not extremes.maximin < extremes.minimax:  # a saddle point
+        return
+
     for margin in (_TIGHT_MARGIN, _LOOSE_MARGIN):
-        half_range = _start_attempt(payoff, f, g, tableau, labels, margin)
-        if half_range == 0:
-            return
+        half_range = _fill_tableau(payoff, len(f), len(g), extremes, margin, tableau, labels)
         _run_pivots(len(f), len(g), tableau, labels, margin, _PIVOTS_PER_ACTION * (len(f) + len(g)))
         _read_strategies(f, g, tableau, labels)
         if _duality_gap(payoff, f, g, tableau) <= _LOOSE_MARGIN * half_range:
@@ -137,25 +151,22 @@ def simplex(payoff: np.ndarray, f: np.ndarray, g: np.ndarray, tableau: np.ndarra
 
 
 @kernel
-def _start_attempt(
-    payoff: np.ndarray, f: np.ndarray, g: np.ndarray, tableau: np.ndarray, labels: np.ndarray, margin: float
+def _fill_tableau(
+    payoff: np.ndarray,
+    rows: int,
+    columns: int,
+    extremes: _Extremes,
+    margin: float,
+    tableau: np.ndarray,
+    labels: np.ndarray,
 ) -> float:
-    """Writes the safest pure strategies and, unless they are a saddle point, the first tableau.
-
-    Returns:
-        0 at a saddle point, and otherwise half the range of the entries. The whole range might overflow.
-    """
-    maximin, minimax, least, greatest = _safest_pure_strategies(payoff, f, g)
-    if not maximin < minimax:
-        return 0.0
+    """Writes an attempt's first tableau. Returns half the range of the entries, since the whole might overflow."""
+    maximin, minimax, least, greatest = extremes
 
     # The value lies between `bottom` and `top`, and the scaling moves that interval to [1/2, 1].
     bottom = maximin if margin == _TIGHT_MARGIN else least
     top = minimax if margin == _TIGHT_MARGIN else greatest
     scale = 1 / (top / 2 - bottom / 2)
-
-    rows = len(f)
-    columns = len(g)
     for a in range(rows):
         for b in range(columns):
             tableau[a, b] = (payoff[a * columns + b] / 4 - bottom / 4) * scale + 0.5
@@ -169,12 +180,8 @@ def _start_attempt(
 
 
 @kernel
-def _safest_pure_strategies(payoff: np.ndarray, f: np.ndarray, g: np.ndarray) -> tuple[float, float, float, float]:
-    """Writes the row with the greatest minimum into `f`, and the column with the least maximum into `g`.
-
-    Returns:
-        That minimum and that maximum, between which the value lies; then the least and the greatest entry.
-    """
+def _safest_pure_strategies(payoff: np.ndarray, f: np.ndarray, g: np.ndarray) -> _Extremes:
+    """Writes the row with the greatest minimum into `f`, and the column with the least maximum into `g`."""
     rows = len(f)
     columns = len(g)
     for b in range(columns):
@@ -206,7 +213,7 @@ def _safest_pure_strategies(payoff: np.ndarray, f: np.ndarray, g: np.ndarray) ->
 
     f[safest_row] = 1.0
     g[safest_column] = 1.0
-    return maximin, minimax, least, greatest
+    return _Extremes(maximin, minimax, least, greatest)
 
 
 @kernel

@@ -27,6 +27,9 @@ OTHER_ROUNDINGS = 8
 # pairwise, so that this error grows only with the logarithm of the number of states.
 START_ROUNDING = 32 * EPSILON
 
+# Each step handles this many states at a time: enough to hide the cost of a call, and few enough to stay in the cache.
+_STATES_PER_BATCH = 256
+
 
 class Estimate(NamedTuple):
     """The numbers from which a sweep computes advantages. Any numbers give true bounds, and good ones give tight ones.
@@ -60,14 +63,13 @@ class Greedy(NamedTuple):
     residual: np.ndarray
 
 
-class _Stage(NamedTuple):
-    """The size of one state's matrix, and where its actions and cells start in the game's arrays."""
+class _Batch(NamedTuple):
+    """The states from `first` up to `last`, and their matrices of advantages, one after another and row by row."""
 
-    rows: int
-    columns: int
-    first_row: int
-    first_column: int
-    first_cell: int
+    first: int
+    last: int
+    advantage: np.ndarray  # [cell of these states]
+    error: np.ndarray  # [cell of these states]: a bound on the rounding error of the advantage
 
 
 @kernel
@@ -104,67 +106,17 @@ def sweep(
         first: The first state to sweep.
         last: The state after the last one to sweep.
     """
-    level, bias, bias_tail = estimate
-    f, g, low, high, residual = greedy
-    outcome_start = dynamics.outcome_start
-    successor = dynamics.successor
-    probability = dynamics.probability
+    for batch_first in range(first, last, _STATES_PER_BATCH):
+        batch_last = min(batch_first + _STATES_PER_BATCH, last)
+        cells = dynamics.cell_start[batch_last] - dynamics.cell_start[batch_first]
+        batch = _Batch(batch_first, batch_last, np.empty(cells), np.empty(cells))
 
-    most_rows = 1
-    most_columns = 1
-    for state in range(first, last):
-        most_rows = max(most_rows, dynamics.rows[state])
-        most_columns = max(most_columns, dynamics.columns[state])
-    tableau, labels = simplex_space(most_rows, most_columns)
-    advantage = np.empty(most_rows * most_columns)  # one state's matrix, row by row
-    error = np.empty(most_rows * most_columns)
-
-    for state in range(first, last):
-        rows = dynamics.rows[state]
-        columns = dynamics.columns[state]
-        first_row = dynamics.row_start[state]
-        first_column = dynamics.column_start[state]
-        first_cell = dynamics.cell_start[state]
-        stage = _Stage(rows, columns, first_row, first_column, first_cell)
-
-        # Step 1: the advantages, and their rounding errors.
-        for entry in range(rows * columns):
-            if g_is_fixed and g[first_column + entry % columns] == 0:
-                advantage[entry] = 0.0
-                error[entry] = 0.0
-                continue
-            cell = first_cell + entry
-            begin = outcome_start[cell]
-            end = outcome_start[cell + 1]
-            change, change_size = expected_change(successor, probability, begin, end, bias, state)
-            if len(bias_tail):
-                tail_change, tail_size = expected_change(successor, probability, begin, end, bias_tail, state)
-                change += tail_change
-                change_size += tail_size
-            time = duration[cell] if len(duration) else 1.0
-            advantage[entry], size = _advantage(
-                reward[cell], time, discount, level[state], bias[state], change, change_size
-            )
-            error[entry] = (end - begin + rows + columns + OTHER_ROUNDINGS) * EPSILON * size
-
+        _compute_advantages(dynamics, reward, duration, discount, estimate, g_is_fixed, greedy.g, batch)
         if g_is_fixed:
-            low[state], high[state], residual[state] = _respond_to_g(stage, advantage, error, duration, f, g)
-            continue
-
-        # Step 2: a strategy for each player. The bounds hold whether or not these are optimal.
-        if rows == 1 or columns == 1:
-            _choose_pure_actions(stage, advantage, f, g)
+            _respond_to_g(dynamics, duration, batch, greedy)
         else:
-            own_f = f[first_row : first_row + rows]
-            own_g = g[first_column : first_column + columns]
-            simplex(advantage, own_f, own_g, tableau, labels)
-
-        # Step 3: what each strategy guarantees.
-        low[state] = _guaranteed_by_f(stage, advantage, error, duration, f)
-        high[state], residual[state] = _conceded_by_g(stage, advantage, error, duration, f, g)
-        if not abs(residual[state]) < np.inf:  # an overflow or a NaN proves nothing
-            low[state] = -np.inf
-            high[state] = np.inf
+            _choose_strategies(dynamics, batch, greedy.f, greedy.g)
+            _evaluate_strategies(dynamics, duration, batch, greedy)
 
 
 @kernel
@@ -186,110 +138,166 @@ def expected_change(
 
 
 @kernel
-def _advantage(
-    reward: float, time: float, discount: float, level: float, bias: float, change: float, change_size: float
-) -> tuple[float, float]:
-    """Step 1. Returns a cell's advantage, and the sum of the sizes of its terms.
+def _compute_advantages(
+    dynamics: Dynamics,
+    reward: np.ndarray,
+    duration: np.ndarray,
+    discount: float,
+    estimate: Estimate,
+    g_is_fixed: bool,
+    g: np.ndarray,
+    batch: _Batch,
+) -> None:
+    """Step 1. Writes each cell's advantage, and a bound on its rounding error. Skips cells that a fixed g avoids.
 
-    Claim: no intermediate result exceeds that sum, so each operation moves the advantage by at most EPSILON / 2 times
-    the sum. The same goes for each term of a mean of advantages. So an error of EPSILON times the sum for each outcome,
-    each action and each of `OTHER_ROUNDINGS` covers steps 1 and 3. The spare half covers probabilities that sum to 1
-    only up to rounding.
+    Claim: no intermediate result exceeds the sum of the sizes of the advantage's terms, so each operation moves the
+    advantage by at most EPSILON / 2 times that sum. The same goes for each term of a mean of advantages. So EPSILON
+    times the sum for each outcome, each action and each of `OTHER_ROUNDINGS` covers steps 1 and 3.
     """
-    decay = (1 - discount) * bias
-    advantage = reward + discount * change - time * (level + decay)
-    size = change_size + (abs(reward) + time * (abs(level) + abs(decay)))
-    return advantage, size
+    level, bias, bias_tail = estimate
+    first, last, advantage, error = batch
+    successor = dynamics.successor
+    probability = dynamics.probability
+    first_cell = dynamics.cell_start[first]
+    for state in range(first, last):
+        rows = dynamics.rows[state]
+        columns = dynamics.columns[state]
+        state_cell = dynamics.cell_start[state]
+        decay = (1 - discount) * bias[state]
+        for cell in range(state_cell, state_cell + rows * columns):
+            entry = np.uint64(cell - first_cell)
+            if g_is_fixed and g[dynamics.column_start[state] + (cell - state_cell) % columns] == 0:
+                advantage[entry] = 0.0
+                error[entry] = 0.0
+                continue
+
+            begin = dynamics.outcome_start[cell]
+            end = dynamics.outcome_start[cell + 1]
+            change, size = expected_change(successor, probability, begin, end, bias, state)
+            if len(bias_tail):
+                tail_change, tail_size = expected_change(successor, probability, begin, end, bias_tail, state)
+                change += tail_change
+                size += tail_size
+
+            time = duration[cell] if len(duration) else 1.0
+            advantage[entry] = reward[cell] + discount * change - time * (level[state] + decay)
+            size += abs(reward[cell]) + time * (abs(level[state]) + abs(decay))
+            error[entry] = (end - begin + rows + columns + OTHER_ROUNDINGS) * EPSILON * size
 
 
 @kernel
-def _choose_pure_actions(stage: _Stage, advantage: np.ndarray, f: np.ndarray, g: np.ndarray) -> None:
-    """Step 2, where only one player has a choice. Writes that player's best action, and the other's only one."""
-    sign = 1.0 if stage.columns == 1 else -1.0
-    best = 0
-    for entry in range(stage.rows * stage.columns):
-        if sign * advantage[entry] > sign * advantage[best]:
-            best = entry
-    for a in range(stage.rows):
-        f[stage.first_row + a] = stage.rows == 1 or a == best
-    for b in range(stage.columns):
-        g[stage.first_column + b] = stage.columns == 1 or b == best
+def _choose_strategies(dynamics: Dynamics, batch: _Batch, f: np.ndarray, g: np.ndarray) -> None:
+    """Step 2. Writes optimal strategies for each matrix. The bounds need only that they are distributions."""
+    first, last, advantage, _ = batch
+    most_rows = 1
+    most_columns = 1
+    for state in range(first, last):
+        most_rows = max(most_rows, dynamics.rows[state])
+        most_columns = max(most_columns, dynamics.columns[state])
+    tableau, labels = simplex_space(most_rows, most_columns)
+
+    for state in range(first, last):
+        rows = dynamics.rows[state]
+        columns = dynamics.columns[state]
+        row = dynamics.row_start[state]
+        column = dynamics.column_start[state]
+        corner = dynamics.cell_start[state] - dynamics.cell_start[first]
+        if rows > 1 and columns > 1:
+            simplex(advantage[corner:], f[row : row + rows], g[column : column + columns], tableau, labels)
+            continue
+
+        # At most one player has a choice, and takes its best action.
+        sign = 1.0 if columns == 1 else -1.0
+        best = 0
+        for action in range(rows * columns):
+            if sign * advantage[corner + action] > sign * advantage[corner + best]:
+                best = action
+        for a in range(rows):
+            f[row + a] = rows == 1 or a == best
+        for b in range(columns):
+            g[column + b] = columns == 1 or b == best
 
 
 @kernel
-def _guaranteed_by_f(
-    stage: _Stage, advantage: np.ndarray, error: np.ndarray, duration: np.ndarray, f: np.ndarray
-) -> float:
-    """Step 3, for P1. Claim: against every action, f's exact advantage per unit of time is at least the result."""
-    timed = len(duration) > 0
-    least = np.inf
-    for b in range(stage.columns):
-        total = 0.0
-        time = 0.0
-        for a in range(stage.rows):
-            entry = a * stage.columns + b
-            total += f[stage.first_row + a] * (advantage[entry] - error[entry])
-            if timed:
-                time += f[stage.first_row + a] * duration[stage.first_cell + entry]
-        least = min(least, total / time if timed else total)
-    return least
+def _evaluate_strategies(dynamics: Dynamics, duration: np.ndarray, batch: _Batch, greedy: Greedy) -> None:
+    """Step 3. Writes `low`, `high` and `residual`, with every rounding error counted against the strategy.
 
-
-@kernel
-def _conceded_by_g(
-    stage: _Stage, advantage: np.ndarray, error: np.ndarray, duration: np.ndarray, f: np.ndarray, g: np.ndarray
-) -> tuple[float, float]:
-    """Step 3, for P2. Claim: against g, no action has more exact advantage per unit of time than the first result.
-
-    The second result is the advantage of f against g.
+    Claim: against every action, f's exact advantage per unit of time is at least `low`, and g's is at most `high`.
     """
+    first, last, advantage, error = batch
+    f, g, low, high, residual = greedy
     timed = len(duration) > 0
-    most = -np.inf
-    residual = 0.0
-    for a in range(stage.rows):
-        total = 0.0
-        time = 0.0
-        for b in range(stage.columns):
-            entry = a * stage.columns + b
-            weight = g[stage.first_column + b]
-            total += weight * (advantage[entry] + error[entry])
-            if timed:
-                time += weight * duration[stage.first_cell + entry]
-            residual += f[stage.first_row + a] * weight * advantage[entry]
-        most = max(most, total / time if timed else total)
-    return most, residual
+    first_cell = dynamics.cell_start[first]
+    for state in range(first, last):
+        rows = dynamics.rows[state]
+        columns = dynamics.columns[state]
+        row = dynamics.row_start[state]
+        column = dynamics.column_start[state]
+        corner = dynamics.cell_start[state] - first_cell
+
+        guaranteed = np.inf
+        for b in range(columns):
+            total = 0.0
+            time = 0.0
+            for a in range(rows):
+                entry = corner + a * columns + b
+                total += f[row + a] * (advantage[entry] - error[entry])
+                if timed:
+                    time += f[row + a] * duration[first_cell + entry]
+            guaranteed = min(guaranteed, total / time if timed else total)
+
+        conceded = -np.inf
+        expected = 0.0
+        for a in range(rows):
+            total = 0.0
+            time = 0.0
+            for b in range(columns):
+                entry = corner + a * columns + b
+                total += g[column + b] * (advantage[entry] + error[entry])
+                if timed:
+                    time += g[column + b] * duration[first_cell + entry]
+                expected += f[row + a] * g[column + b] * advantage[entry]
+            conceded = max(conceded, total / time if timed else total)
+
+        is_finite = abs(expected) < np.inf  # an overflow or a NaN proves nothing
+        low[state] = guaranteed if is_finite else -np.inf
+        high[state] = conceded if is_finite else np.inf
+        residual[state] = expected
 
 
 @kernel
-def _respond_to_g(
-    stage: _Stage, advantage: np.ndarray, error: np.ndarray, duration: np.ndarray, f: np.ndarray, g: np.ndarray
-) -> tuple[float, float, float]:
-    """Steps 2 and 3, where g is fixed. Writes P1's best action into `f`, and returns `low`, `high` and `residual`.
+def _respond_to_g(dynamics: Dynamics, duration: np.ndarray, batch: _Batch, greedy: Greedy) -> None:
+    """Steps 2 and 3, where g is fixed. Writes P1's best action into `f`, and `low`, `high` and `residual`.
 
     Claim: against g, that action's exact advantage per unit of time is at least `low`, and none has more than `high`.
     """
-    low = -np.inf
-    high = -np.inf
-    residual = -np.inf
-    best = 0
-    for a in range(stage.rows):
-        total = 0.0
-        total_error = 0.0
-        time = 0.0
-        for b in range(stage.columns):
-            entry = a * stage.columns + b
-            weight = g[stage.first_column + b]
-            total += weight * advantage[entry]
-            total_error += weight * error[entry]
-            time += weight * (duration[stage.first_cell + entry] if len(duration) else 1.0)
-        high = max(high, (total + total_error) / time)
-        if a == 0 or total > residual:
-            best = a
-            low = (total - total_error) / time
-            residual = total
-        f[stage.first_row + a] = 0.0
-    f[stage.first_row + best] = 1.0
-    return low, high, residual
+    first, last, advantage, error = batch
+    f, g, low, high, residual = greedy
+    first_cell = dynamics.cell_start[first]
+    for state in range(first, last):
+        columns = dynamics.columns[state]
+        row = dynamics.row_start[state]
+        column = dynamics.column_start[state]
+        corner = dynamics.cell_start[state] - first_cell
+
+        high[state] = -np.inf
+        best = 0
+        for a in range(dynamics.rows[state]):
+            total = 0.0
+            total_error = 0.0
+            time = 0.0
+            for b in range(columns):
+                entry = corner + a * columns + b
+                total += g[column + b] * advantage[entry]
+                total_error += g[column + b] * error[entry]
+                time += g[column + b] * (duration[first_cell + entry] if len(duration) else 1.0)
+            high[state] = max(high[state], (total + total_error) / time)
+            if a == 0 or total > residual[state]:
+                best = a
+                low[state] = (total - total_error) / time
+                residual[state] = total
+            f[row + a] = 0.0
+        f[row + best] = 1.0
 
 
 def add_compensated(values: np.ndarray, tail: np.ndarray, change: np.ndarray) -> None:
