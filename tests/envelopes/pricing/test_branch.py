@@ -10,10 +10,11 @@ import pytest
 from gamelang.envelopes.core.best_responses import BestResponses
 from gamelang.envelopes.pricing.box import charts, first_box
 from gamelang.envelopes.pricing.branch import DONE, Tree
+from gamelang.envelopes.pricing.choice import choose
 from gamelang.envelopes.pricing.contraction import contract, rounding_margin
 from gamelang.envelopes.pricing.equation import Equation
 from gamelang.envelopes.pricing.polish import polish
-from gamelang.envelopes.pricing.potential import _add_potential_changes, bound_cost
+from gamelang.envelopes.pricing.potential import _add_potential_changes, _write_costs, bound_cost
 from gamelang.envelopes.pricing.relax import constrain
 from gamelang.envelopes.pricing.workspace import LOWER, UNBOUNDED, UPPER, Workspace
 from gamelang.support.progress import NEVER
@@ -160,6 +161,26 @@ def test_slopes_in_a_box_with_no_upper_end_are_rounded_down():
         mixed[corner] += 1 - sum(mixed)
         exact = np.dot(mixed, differences)
         assert 1e-14 < exact - Fraction(work.constraints[corner, 1, 1]) < 1e-10
+
+
+def test_a_coordinate_with_no_upper_end_can_make_the_cheapest_choice_possible():
+    """The constraint 1 − v ≤ 0 of the corner that costs 0 holds only far from the lower end."""
+    shape = np.array([[1, 2]])
+    work = Workspace.of(shape)
+    work.floor[:] = 0
+    work.costs[:] = [[0, 0], [0, 1]]
+    work.constraints[:] = 0
+    work.constraints[0, 0, :2] = [-1, 1]
+    work.constraints[1, 0, :2] = [0, -1]
+    assert choose(shape, np.array([[0], [UNBOUNDED], [0]]), work) == pytest.approx(0, abs=1e-9)
+
+
+@pytest.mark.parametrize("weight", [-2.0, 2.0])
+def test_a_multiple_of_the_surplus_raises_no_cost(weight):
+    """The only cell earns 0.5, which lies inside the range of the gain."""
+    costs = np.empty((1, 2))
+    _write_costs(np.array([[-1, 0.5]]), 1.0, np.zeros(1), np.array([[0.25], [0.75]]), weight, np.empty(1), costs)
+    assert -0.5 - 1e-12 < costs[0, -1] < -0.5
 
 
 def test_the_changes_of_a_huge_potential_are_rounded_down():

@@ -8,6 +8,10 @@ import pytest
 from gamelang.envelopes.core.best_responses import BestResponses
 from gamelang.envelopes.core.master import Target
 from gamelang.envelopes.kinds.cbe import ConvexBayes
+from gamelang.envelopes.pricing.box import first_box
+from gamelang.envelopes.pricing.cover import Cover
+from gamelang.envelopes.pricing.enclosure import _Polytope
+from gamelang.envelopes.pricing.equation import Equation
 from gamelang.envelopes.pricing.pricing import ReplyPricing
 from gamelang.formats.load import load
 from gamelang.support.progress import NEVER, Deadline
@@ -26,6 +30,16 @@ def test_no_enclosure_cuts_off_a_best_response(seed):
     target = Target.point(points[:, 2:].mean(axis=0))
     cuts = list(islice(ReplyPricing(responses).enclose(target, True, NEVER), 4))
     assert cuts and all((vectors @ cut.weights).min() >= cut.bound - 1e-9 for cut in cuts)
+
+
+def test_the_bound_allows_for_each_coordinate_at_its_cheaper_end():
+    equation = Equation(BestResponses(load("admission", capacity=7), "all", "actions"))
+    cover = Cover.of(equation)
+    polytope = _Polytope(cover, cover.first_pieces(first_box(equation), NEVER), len(equation.cells))
+    costs = np.ones(polytope.variables.shape)
+    costs[0, 0, 0] = -3
+    no_prices = np.zeros(polytope.side.matrix.shape[0])
+    assert polytope.least_cost(costs.ravel(), no_prices) == -2
 
 
 def test_the_guarantee_closes_in_a_queue():

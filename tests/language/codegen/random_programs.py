@@ -5,7 +5,7 @@ import operator
 import random
 from collections import namedtuple
 
-Made = namedtuple("Made", "source evaluate")
+Fragment = namedtuple("Fragment", "source evaluate")
 LABELS = ["red", "green", "blue"]
 TABLE = [3, -1, 4, 1, -5]
 PRELUDE = f"""
@@ -14,9 +14,18 @@ let gcd(a, b) = if b == 0 then abs(a) else gcd(b, a % b)
 let triangle[n in 0..6] = if n == 0 then 0 else n + triangle[n - 1]
 """
 OPERATORS = {
-    **{"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "//": operator.floordiv},
-    **{"%": operator.mod, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge},
-    **{"==": operator.eq, "!=": operator.ne},
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
 }
 # What the evaluator raises where the product must report an error.
 FAILURES = (ArithmeticError, ValueError, LookupError)
@@ -30,22 +39,24 @@ def in_64_bits(value):
 
 def apply(template, function, *parts):
     source = template.format(*(part.source for part in parts))
-    return Made(source, lambda env: in_64_bits(function(*(part.evaluate(env) for part in parts))))
+    return Fragment(source, lambda env: in_64_bits(function(*(part.evaluate(env) for part in parts))))
 
 
 def variable(name):
-    return Made(name, lambda env: env[name])
+    return Fragment(name, lambda env: env[name])
 
 
 def constant(value):
-    return Made(f"({str(value).lower()})", lambda env: value)
+    return Fragment(f"({str(value).lower()})", lambda env: value)
 
 
-class Maker:
-    """`leaves` has the variables of each type. The integer `zero` must be among the names, and always 0."""
+class Generator:
+    """Draws random fragments. `leaves` has the variables of each type. The name `zero` must exist, and be 0."""
 
     def __init__(self, seed, leaves):
-        self.random, self.leaves, self.names = random.Random(seed), leaves, 0
+        self.random = random.Random(seed)
+        self.leaves = leaves
+        self.names = 0
 
     def make(self, kind, depth):
         if depth > 0 and self.random.random() < 0.9:
@@ -55,7 +66,7 @@ class Maker:
         choices = {"int": range(-4, 8), "real": [0.5, -1.25, 2.0, 0.0], "bool": [True, False], "label": LABELS}
         return constant(self.random.choice(choices[kind]))
 
-    def late(self, kind, depth):
+    def at_run_time(self, kind, depth):
         """Constants fold exactly and doubles do not, so what could round is made to wait for run time."""
         return apply("({} + {})", operator.add, self.make(kind, depth), variable("zero"))
 
@@ -67,20 +78,24 @@ class Maker:
         return apply(f"({{}} {sign} {{}})", OPERATORS[sign], left, right)
 
     def conditional(self, kind, depth):
-        test, yes, no = self.make("bool", depth), self.make(kind, depth), self.make(kind, depth)
+        test = self.make("bool", depth)
+        yes = self.make(kind, depth)
+        no = self.make(kind, depth)
         source = f"(if {test.source} then {yes.source} else {no.source})"
-        return Made(source, lambda env: (yes if test.evaluate(env) else no).evaluate(env))
+        return Fragment(source, lambda env: (yes if test.evaluate(env) else no).evaluate(env))
 
     def match(self, kind, depth):
-        label, flag = self.random.choice(self.leaves["label"]), self.random.choice(self.leaves["bool"])
+        label = self.random.choice(self.leaves["label"])
+        flag = self.random.choice(self.leaves["bool"])
         arms = [self.make(kind, depth) for _ in range(3)]
         source = "match ({}, {}) {{ (red | blue, true) -> {}, (green, _) -> {}, _ -> {} }}"
 
         def evaluate(env):
-            arm = 1 if label.evaluate(env) == "green" else 0 if flag.evaluate(env) else 2
-            return arms[arm].evaluate(env)
+            if label.evaluate(env) == "green":
+                return arms[1].evaluate(env)
+            return arms[0 if flag.evaluate(env) else 2].evaluate(env)
 
-        return Made(source.format(*(each.source for each in [label, flag, *arms])), evaluate)
+        return Fragment(source.format(*(each.source for each in [label, flag, *arms])), evaluate)
 
     def within(self, kind, make_body):
         """A new variable's name, and something made with it in scope."""
@@ -92,7 +107,7 @@ class Maker:
         return name, body
 
     def reduction(self, function, kind, depth):
-        low, high = (apply("({} % 5)", lambda n: n % 5, self.late("int", depth // 2)) for _ in range(2))
+        low, high = (apply("({} % 5)", lambda n: n % 5, self.at_run_time("int", depth // 2)) for _ in range(2))
         name, (value, test) = self.within("int", lambda: (self.make(kind, depth), self.make("bool", depth // 2)))
 
         def evaluate(env):
@@ -109,20 +124,20 @@ class Maker:
             return {"min": min, "max": max, "any": any, "all": all}[function](values)
 
         source = f"{function}({value.source} for {name} in {low.source} - 1..{high.source} + 1 if {test.source})"
-        return Made(source, evaluate)
+        return Fragment(source, evaluate)
 
     def int(self, kind, depth):
         def part():
             return self.make("int", depth)
 
-        def late():
-            return self.late("int", depth)
+        def at_run_time():
+            return self.at_run_time("int", depth)
 
         return self.random.choice(
             [
-                lambda: self.binary("+ - * // %", late(), self.make(self.random.choice(["int", "bool"]), depth)),
-                lambda: self.binary("+ - *", late(), part()),
-                lambda: apply("({} ** ({} % 9))", lambda a, b: a ** (b % 9), late(), part()),
+                lambda: self.binary("+ - * // %", at_run_time(), self.make(self.random.choice(["int", "bool"]), depth)),
+                lambda: self.binary("+ - *", at_run_time(), part()),
+                lambda: apply("({} ** ({} % 9))", lambda a, b: a ** (b % 9), at_run_time(), part()),
                 lambda: apply("min({}, {})", min, part(), part()),
                 lambda: apply("max({}, {}, {})", max, part(), part(), part()),
                 lambda: apply("clamp({}, -2, 3)", lambda n: min(3, max(-2, n)), part()),
@@ -139,28 +154,29 @@ class Maker:
         )()
 
     def real(self, kind, depth):
-        def late():
-            return self.late("real", depth)
+        def at_run_time():
+            return self.at_run_time("real", depth)
 
         return self.random.choice(
             [
-                lambda: self.binary("+ - * / // %", late(), self.number(depth)),
-                lambda: self.binary("+ - *", late(), self.number(depth)),
-                lambda: self.binary("/", self.late("int", depth), self.make("int", depth)),
-                lambda: apply("min({}, {})", lambda a, b: float(min(a, b)), late(), self.number(depth)),
-                lambda: apply("sqrt(abs({}))", lambda x: math.sqrt(abs(x)), late()),
-                lambda: apply("log({})", math.log, late()),
-                lambda: apply("exp(min({}, 3))", lambda x: math.exp(min(x, 3)), late()),
+                lambda: self.binary("+ - * / // %", at_run_time(), self.number(depth)),
+                lambda: self.binary("+ - *", at_run_time(), self.number(depth)),
+                lambda: self.binary("/", self.at_run_time("int", depth), self.make("int", depth)),
+                lambda: apply("min({}, {})", lambda a, b: float(min(a, b)), at_run_time(), self.number(depth)),
+                lambda: apply("sqrt(abs({}))", lambda x: math.sqrt(abs(x)), at_run_time()),
+                lambda: apply("log({})", math.log, at_run_time()),
+                lambda: apply("exp(min({}, 3))", lambda x: math.exp(min(x, 3)), at_run_time()),
                 lambda: self.reduction(self.random.choice(["sum", "min", "max"]), "real", depth),
             ]
         )()
 
     def bool(self, kind, depth):
         def logic(word):
-            left, right = self.make("bool", depth), self.make("bool", depth)
+            left = self.make("bool", depth)
+            right = self.make("bool", depth)
             join = all if word == "and" else any
             source = f"({left.source} {word} {right.source})"
-            return Made(source, lambda env: join(each.evaluate(env) for each in (left, right)))
+            return Fragment(source, lambda env: join(each.evaluate(env) for each in (left, right)))
 
         return self.random.choice(
             [
@@ -183,7 +199,7 @@ class Maker:
 
     def block(self, depth):
         parts = [self.statement(depth) for _ in range(self.random.randint(1, 3))]
-        return Made(
+        return Fragment(
             "{ " + "  ".join(each.source for each in parts) + " }", lambda env: [each.evaluate(env) for each in parts]
         )
 
@@ -192,19 +208,22 @@ class Maker:
         if form == "assign":
             name, kind = self.random.choice([("n", "int"), ("x", "real"), ("flag", "bool"), ("colour", "label")])
             value = self.make(kind, 2)
-            return Made(f"{name} = {value.source}", lambda env: env.update({name: value.evaluate(env)}))
+            return Fragment(f"{name} = {value.source}", lambda env: env.update({name: value.evaluate(env)}))
         if form == "entry":
-            index, value = self.make("label", 1), self.make("int", 1)
+            index = self.make("label", 1)
+            value = self.make("int", 1)
 
             def add(env):
                 key = f"seen[{index.evaluate(env)}]"
                 env[key] = in_64_bits(env[key] + value.evaluate(env))
 
-            return Made(f"seen[{index.source}] += {value.source}", add)
+            return Fragment(f"seen[{index.source}] += {value.source}", add)
         if form == "if":
-            test, yes, no = self.make("bool", 2), self.block(depth - 1), self.block(depth - 1)
+            test = self.make("bool", 2)
+            yes = self.block(depth - 1)
+            no = self.block(depth - 1)
             source = f"if {test.source} {yes.source} else {no.source}"
-            return Made(source, lambda env: (yes if test.evaluate(env) else no).evaluate(env))
+            return Fragment(source, lambda env: (yes if test.evaluate(env) else no).evaluate(env))
         count = apply("({} % 4)", lambda n: n % 4, self.make("int", 1))
         name, body = self.within("int", lambda: self.block(depth - 1))
 
@@ -214,16 +233,16 @@ class Maker:
                 body.evaluate(env)
 
         if form == "for":
-            return Made(f"for {name} in 1..{count.source} {body.source}", repeat)
-        return Made(f"let {name} = {count.source}  while {name} > 0 {body.source[:-1]} {name} -= 1 }}", repeat)
+            return Fragment(f"for {name} in 1..{count.source} {body.source}", repeat)
+        return Fragment(f"let {name} = {count.source}  while {name} > 0 {body.source[:-1]} {name} -= 1 }}", repeat)
 
 
 def random_model(seed, depth=4):
     """A spec whose reward is a random expression, and that expression."""
-    leaves = {"int": [variable("n"), variable("p2")], "real": [Made("(n / 4)", lambda env: env["n"] / 4)]}
+    leaves = {"int": [variable("n"), variable("p2")], "real": [Fragment("(n / 4)", lambda env: env["n"] / 4)]}
     leaves |= {"bool": [variable("flag")], "label": [variable("p1")]}
-    maker = Maker(seed, leaves)
-    reward = maker.make(maker.random.choice(["int", "real", "bool"]), depth)
+    generator = Generator(seed, leaves)
+    reward = generator.make(generator.random.choice(["int", "real", "bool"]), depth)
     return (
         f"""{PRELUDE}
         state zero: 0..0
@@ -242,13 +261,13 @@ CYCLE = ["red", "blue", "blue", "green", "red"]
 
 def random_program(seed):
     """A spec with the strategies `random` and `cycle`, and the former's `play` and `update`."""
-    earlier = Made("(if t < 2 then red else last(other, 2))", lambda env: env["earlier"])
+    earlier = Fragment("(if t < 2 then red else last(other, 2))", lambda env: env["earlier"])
     leaves = {"int": [variable(name) for name in ("n", "t", "seen[blue]")], "real": [variable("x")]}
-    maker = Maker(seed, leaves | {"bool": [variable("flag")], "label": [variable("colour"), earlier]})
-    play = maker.make("label", 3)
-    maker.leaves["label"] += [variable("me"), variable("other")]
-    maker.leaves["real"].append(variable("reward"))
-    update = maker.block(2)
+    generator = Generator(seed, leaves | {"bool": [variable("flag")], "label": [variable("colour"), earlier]})
+    play = generator.make("label", 3)
+    generator.leaves["label"] += [variable("me"), variable("other")]
+    generator.leaves["real"].append(variable("reward"))
+    update = generator.block(2)
     source = f"""{PRELUDE}
     actions p1: {", ".join(LABELS)}
     actions p2: {", ".join(LABELS)}

@@ -12,13 +12,12 @@ from tests.language.codegen.random_programs import CYCLE, FAILURES, START, rando
 
 
 def agrees_on_model(seed):
-    """Gives whether the expression had a value everywhere."""
+    """Returns whether the expression had a value everywhere."""
     source, reward = random_model(seed)
     cells = product([-2, 1, 3], [False, True], ["red", "green", "blue"], [2, 5])
+    environments = [{"n": n, "flag": flag, "p1": p1, "p2": p2, "zero": 0} for n, flag, p1, p2 in cells]
     try:
-        expected = [
-            float(reward.evaluate(dict(zip(("n", "flag", "p1", "p2"), cell, strict=True), zero=0))) for cell in cells
-        ]
+        expected = [float(reward.evaluate(env)) for env in environments]
     except FAILURES:
         with pytest.raises(SpecError, match="= when zero = 0"):
             gamelang.parse(source)
@@ -54,6 +53,25 @@ def test_random_expressions():
 
 def test_random_programs():
     assert 6 <= sum(map(agrees_on_program, range(16))) < 16
+
+
+@pytest.mark.parametrize("expression", ["n // d", "n % d", "(n / 4) // d", "(n / 4) % d"])
+def test_division_rounds_as_in_python(expression):
+    source = f"""
+        state n: -7..7 = uniform(-7..7)
+        state d: -2..3 = uniform([-2, -1, 3])
+        actions p: a
+        reward p = {expression}"""
+    expected = [eval(expression, {"n": n, "d": d}) for n in range(-7, 8) for d in (-2, -1, 3)]
+    assert gamelang.parse(source).reward.mean.tolist() == expected
+
+
+def test_argmax_and_argmin_take_the_first_of_equals():
+    source = """
+        state n: 3..4 = uniform(3..4)
+        actions p: a
+        reward p = 10 * argmax(i % 2 for i in 1..n) + argmin(i % 2 for i in 1..n)"""
+    assert gamelang.parse(source).reward.mean.tolist() == [12, 12]
 
 
 def test_runs_are_the_same_whether_or_not_their_code_is_optimised():
