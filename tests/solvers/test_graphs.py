@@ -33,3 +33,13 @@ def test_end_components_of_random_decision_problems():
         with jit.interpreted():
             _, staying = end_components(game.dynamics)
         assert staying.tolist() == cells_in_end_components(successor).ravel().tolist()
+
+
+def test_a_cycle_through_a_cell_that_may_leave_is_no_end_component():
+    """State 0 can wait, or risk the absorbing state 2 on the way to state 1, which leads back."""
+    successor = np.array([[0, 0], [1, 2], [0, 0], [0, 0], [2, 2], [2, 2]])
+    game = games.sparse(np.zeros((3, 2, 1)), successor, 0.5)
+    with jit.interpreted():
+        component, staying = end_components(game.dynamics)
+    assert staying.tolist() == [True, False, False, False, True, True]
+    assert len(set(component)) == 3
