@@ -168,26 +168,21 @@ def steer(dynamics: Dynamics, vectors: VectorPayoffs, directions: F2, epsilon: f
             dynamics, by_cell, vectors.duration, g_is_fixed, response, g, bias[1], TIE_TOLERANCE, _MOST_ROUNDS
         )
 
-        # The long-run vector of that pair is the point of C.
-        if upper - lower <= _WIDEST_BRACKET:
-            _cell_frequencies(dynamics, vectors.anchor, response, g, by_state, by_cell)
-            mean_vector(vectors, by_cell, plans.point[run])
+        if not upper - lower <= _WIDEST_BRACKET:
+            continue
 
-
-@kernel
-def _cell_frequencies(dynamics: Dynamics, anchor: int, f: F1, g: F1, by_state: F1, by_cell: F1) -> None:
-    """Writes the long-run share of stages in each state and in each cell, when f and g play from the anchor."""
-    states = len(by_state)
-    for state in range(states):
-        by_state[state] = state == anchor
-    long_run_distribution(dynamics, f, g, by_state, _MOST_MIXING_STEPS)
-
-    for state in range(states):
-        cell = dynamics.cell_start[state]
-        for row in range(dynamics.row_start[state], dynamics.row_start[state + 1]):
-            for column in range(dynamics.column_start[state], dynamics.column_start[state + 1]):
-                by_cell[cell] = by_state[state] * f[row] * g[column]
-                cell += 1
+        # The point of C is the long-run vector of that pair, from the anchor. A helper for this step would cost the
+        # reference counts of all the arrays of `dynamics`.
+        for state in range(states):
+            by_state[state] = state == vectors.anchor
+        long_run_distribution(dynamics, response, g, by_state, _MOST_MIXING_STEPS)
+        for state in range(states):
+            cell = dynamics.cell_start[state]
+            for row in range(dynamics.row_start[state], dynamics.row_start[state + 1]):
+                for column in range(dynamics.column_start[state], dynamics.column_start[state + 1]):
+                    by_cell[cell] = by_state[state] * response[row] * g[column]
+                    cell += 1
+        mean_vector(vectors, by_cell, plans.point[run])
 
 
 @kernel
