@@ -53,7 +53,7 @@ class Session:
             steps = steps_for(game, factories_for_seat(game, opponent, seat, options), options)
             options = replace(options, steps=steps)
             self._factories[seat] = _opponent_factory(game, opponent, seat, options)
-        self.stages = options.setup(game).stages
+        self.stages = options.player_options(game).stages
 
         self.seed = secrets.randbits(63)
         self.run = -1

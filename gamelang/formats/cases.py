@@ -35,7 +35,7 @@ def match(subjects: Sequence[str], cases: Sequence[Case], depth: int = 0) -> str
         del values_by_result[commonest]  # so that the catch-all arm comes last
         values_by_result[commonest] = ["_"]
 
-    arms = [f"{filled(values, ' |')} -> {result}" for result, values in values_by_result.items()]
+    arms = [f"{join_wrapped(values, ' |')} -> {result}" for result, values in values_by_result.items()]
     line = f"match {subjects[depth]} {{ {', '.join(arms)} }}"
     has_nested_match = line.count(" -> ") != len(arms)
     if len(line) <= _WIDTH and "\n" not in line and not has_nested_match:
@@ -68,7 +68,7 @@ def condition(subjects: Sequence[str], cases: Sequence[Case], depth: int = 0) ->
             terms.append(f"{test} and ({rest})")
         else:
             terms.append(f"{test} and {rest}")
-    return filled(terms, " or")
+    return join_wrapped(terms, " or")
 
 
 def _membership_test(subject: str, values: list[str], possible: set[str]) -> str:
@@ -78,7 +78,7 @@ def _membership_test(subject: str, values: list[str], possible: set[str]) -> str
     if len(values) == len(possible) - 1:
         (excluded,) = possible.difference(values)
         return f"{subject} != {excluded}"
-    choices = integer_range(values) or f"[{filled(values)}]"
+    choices = integer_range(values) or f"[{join_wrapped(values)}]"
     return f"{subject} in {choices}"
 
 
@@ -92,7 +92,7 @@ def integer_range(values: Sequence[str]) -> str:
     return ""
 
 
-def filled(items: Iterable[str], separator: str = ",") -> str:
+def join_wrapped(items: Iterable[str], separator: str = ",") -> str:
     """Joins items with a separator and a space, and starts a new, indented line wherever a line would grow long."""
     lines: list[str] = []
     for item in items:

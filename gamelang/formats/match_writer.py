@@ -108,7 +108,7 @@ class MatchWriter:
 
     def _domain(self, labels: Sequence[Label]) -> str:
         texts = list(map(self.label, labels))
-        return cases.integer_range(texts) or cases.filled(texts)
+        return cases.integer_range(texts) or cases.join_wrapped(texts)
 
     def _action_declarations(self, seat: int) -> Iterator[str]:
         """Yields a line for each run of a player's actions that are available in the same states."""
@@ -278,4 +278,4 @@ def _distribution(chances: list[tuple[str, float]]) -> str:
         totals[value] = totals.get(value, 0) + chance
     if len(totals) == 1:
         return chances[0][0]
-    return "{" + cases.filled(f"{value}: {source.number(chance)}" for value, chance in totals.items()) + "}"
+    return "{" + cases.join_wrapped(f"{value}: {source.number(chance)}" for value, chance in totals.items()) + "}"

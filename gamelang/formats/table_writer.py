@@ -129,7 +129,7 @@ class TableWriter:
         code = f"{table}[{self._outcome}]"
         if isinstance(values, range):
             return code
-        return f"[{cases.filled(map(self._label, values))}][{code}]"
+        return f"[{cases.join_wrapped(map(self._label, values))}][{code}]"
 
     def _signal(self, signal: Signal) -> str:
         code = f"{self._add_table('signals', signal.index)}[{self._outcome}]"
@@ -138,7 +138,7 @@ class TableWriter:
     def _add_table(self, name: str, values: np.ndarray) -> str:
         """Declares a list of numbers, and returns the name that it got."""
         entries = source.numbers(values, fractions=False) if values.dtype == float else map(str, values.tolist())
-        return self._add_let(name, f"[{cases.filled(entries)}]")
+        return self._add_let(name, f"[{cases.join_wrapped(entries)}]")
 
     def _add_let(self, name: str, value: str) -> str:
         name = self._new_name(name)

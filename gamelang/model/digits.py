@@ -46,7 +46,7 @@ def reward_spread(game: Game) -> float:
     return stages * float(np.quantile(distances, 0.25, method="lower"))
 
 
-def ends(bracket: Bracket, spread: float = 0.0) -> tuple[str, str]:
+def format_ends(bracket: Bracket, spread: float = 0.0) -> tuple[str, str]:
     """Writes the two ends of a bracket.
 
     Args:

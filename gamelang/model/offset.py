@@ -28,7 +28,7 @@ def reward_offset(game: Game) -> float:
     return _offsets[game]
 
 
-def less_offset(game: Game) -> Game:
+def without_offset(game: Game) -> Game:
     """Returns the game with `reward_offset` taken off P1's reward, per stage or unit of time."""
     offset = reward_offset(game)
     if not offset:

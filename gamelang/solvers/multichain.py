@@ -14,8 +14,7 @@ from dataclasses import replace
 import numpy as np
 
 from gamelang.model.bracket import Bracket
-from gamelang.model.dynamics import Dynamics, group_of_items, group_starts, make_dynamics
-from gamelang.model.rearrange import outcomes_of
+from gamelang.model.dynamics import Dynamics, group_of_items, group_starts, make_dynamics, outcomes_of
 from gamelang.solvers.chain import Equations, WarmStart
 from gamelang.solvers.elimination import induced_chain
 from gamelang.solvers.graphs import empty_attractor, end_components, extend_attractor, incoming

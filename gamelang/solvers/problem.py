@@ -8,9 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gamelang.model.bracket import Bracket
-from gamelang.model.dynamics import Dynamics, cell_actions, group_starts, make_dynamics
+from gamelang.model.dynamics import Dynamics, cell_actions, group_starts, make_dynamics, outcomes_of
 from gamelang.model.game import Game
-from gamelang.model.rearrange import outcomes_of
 from gamelang.solvers.matrix import EPSILON
 
 # A stationary strategy for P1 and one for P2, each float64 [state-action pair of that player].

@@ -13,9 +13,8 @@ import numpy as np
 
 from gamelang.model.bracket import Bracket
 from gamelang.model.controller import Controller
-from gamelang.model.dynamics import Dynamics, cell_actions, group_of_items, group_starts, make_dynamics
+from gamelang.model.dynamics import Dynamics, cell_actions, group_of_items, group_starts, make_dynamics, outcomes_of
 from gamelang.model.game import Game
-from gamelang.model.rearrange import outcomes_of
 from gamelang.solvers.problem import Problem, is_small, mix_cells, restricted, uniform
 from gamelang.solvers.refine import PreciseSolution, solve_precisely
 from gamelang.support import jit, limits

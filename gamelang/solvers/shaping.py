@@ -13,8 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gamelang.model.bracket import Bracket
-from gamelang.model.dynamics import group_of_items, group_starts, make_dynamics
-from gamelang.model.rearrange import cells_of, outcomes_of
+from gamelang.model.dynamics import cells_of, group_of_items, group_starts, make_dynamics, outcomes_of
 from gamelang.solvers.graphs import end_components, reachable_states
 from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.newton import iterate

@@ -16,7 +16,7 @@ def plain(value: Any) -> Any:
     return value
 
 
-def several(given: Any) -> list[Any]:
+def as_list(given: Any) -> list[Any]:
     """Reads an argument that takes one item or several.
 
     Args:

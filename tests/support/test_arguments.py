@@ -8,23 +8,23 @@ import pandas as pd
 import pytest
 
 import gamelang
-from gamelang.support.arguments import plain, several
+from gamelang.support.arguments import as_list, plain
 
 
 @pytest.mark.parametrize("container", [list, tuple, np.array, pd.Series, pd.Index, iter])
 @pytest.mark.parametrize("items", [["a", "b"], [1, 2], [0.5, 2.5], [True, False], []])
 def test_every_container_gives_the_same_plain_items(container, items):
-    found = several(container(items))
+    found = as_list(container(items))
     assert found == items
     assert [type(item) for item in found] == [type(item) for item in items]
 
 
 def test_one_item_is_not_taken_apart():
     for item in ["ab", Path("a.csv"), {"a": 1}, len, np.ndarray, 0]:
-        assert several(item) == [item]
-    assert several(None) == []
-    assert several(range(2)) == [0, 1]
-    assert type(several(np.array(3))[0]) is int
+        assert as_list(item) == [item]
+    assert as_list(None) == []
+    assert as_list(range(2)) == [0, 1]
+    assert type(as_list(np.array(3))[0]) is int
 
 
 def test_plain_reaches_inside_lists_and_tuples():

@@ -25,7 +25,7 @@ from gamelang.model.wording import is_general_sum
 from gamelang.solvers.problem import uniform
 from gamelang.solvers.structure import structure
 from gamelang.support import files
-from gamelang.support.arguments import plain, several
+from gamelang.support.arguments import as_list, plain
 from gamelang.support.errors import UsageError, comma_list
 from gamelang.support.progress import Deadline
 
@@ -154,7 +154,7 @@ def _check_options(grid: object, ties: str, tol: object) -> None:
 
 def _distinct_names(option: str, given: object) -> list[str]:
     """Returns the names given for an option that takes one or several, each once."""
-    names = several(given)
+    names = as_list(given)
     for name in names:
         if not isinstance(name, str | int):
             raise UsageError(f"{option}: expected a name or several, not {name!r}")

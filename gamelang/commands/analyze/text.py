@@ -91,7 +91,7 @@ def _strategy_heading(result: Analysis, seat: int, spread: float) -> str:
     if result.value.converged:
         return strategy_name(result.game, seat)
     first, second = result.game.players
-    lower, upper = digits.ends(result.value, spread)
+    lower, upper = digits.format_ends(result.value, spread)
     if seat == 0:
         return f"{first}: guarantees at least {lower}"
     return f"{second}: holds {first} to at most {upper}"

@@ -35,7 +35,7 @@ def write_strategies(
 
 def _minimax_entries(game: Game, value: Value, spread: float) -> list[Entry]:
     first, second = game.players
-    lower, upper = digits.ends(value.bracket, spread)
+    lower, upper = digits.format_ends(value.bracket, spread)
     names = _minimax_names(game, value.bracket.converged)
     comments = (f"Earns at least {lower}, whatever {second} does.", f"Holds {first} to at most {upper}.")
     seats = [seat for seat in (0, 1) if game.actions[seat].width > 1]
@@ -58,7 +58,7 @@ def _response_entries(opponents: Sequence[Opponent], spread: float) -> list[Entr
         response = opponent.response.policy or opponent.response.strategy
         if response is None:
             continue
-        lower, upper = digits.ends(opponent.best_response, spread)
+        lower, upper = digits.format_ends(opponent.best_response, spread)
         comment = f"Earns at least {lower} against {opponent.name}."
         if not opponent.best_response.converged:
             comment += f" It is the best that was found; no strategy earns more than {upper}."

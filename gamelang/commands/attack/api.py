@@ -18,7 +18,7 @@ from gamelang.play.export.schedule_source import dominating_source, free_name, o
 from gamelang.play.matches.lineup import factories_for_seat, steps_for
 from gamelang.play.matches.options import Options
 from gamelang.play.matches.runner import NONE
-from gamelang.play.players.dominance import Dominating, check_dominance, least_gain
+from gamelang.play.players.dominance import DominatingStrategy, check_dominance, least_gain
 from gamelang.play.players.schedule import Schedule
 from gamelang.play.regret import registry as baselines
 from gamelang.support import files
@@ -197,7 +197,7 @@ def _measure_dominance(search: Search, learner: object, deadline: Deadline) -> D
     trials.deadline = _first_deadline(deadline)
     greedy = search.greedy_opponent()
     name = free_name(game, "dominating")
-    dominating = Dominating(name, game, trials.learner, search.greedy_path)
+    dominating = DominatingStrategy(name, game, trials.learner, search.greedy_path)
 
     seconds_per_run = _DOMINANCE_MATCHES * search.best_trials["switching"].seconds
     options = _fit_runs_to_time(trials.options, seconds_per_run, deadline.share(_DOMINANCE_SHARE))

@@ -15,7 +15,7 @@ from gamelang.play.engine.stage import PlayerFactory
 from gamelang.play.players import build
 from gamelang.play.players.dominance import greedy_path, why_no_path
 from gamelang.play.players.families import automata
-from gamelang.play.players.schedule import pure_strategies, scheduled
+from gamelang.play.players.schedule import make_schedule, pure_strategies
 from gamelang.support import progress
 from gamelang.support.limits import LimitError
 from gamelang.support.progress import Deadline, OutOfTime
@@ -83,7 +83,7 @@ class Search:
 
     def greedy_opponent(self) -> PlayerFactory:
         """Returns the opponent that follows `greedy_path`."""
-        return scheduled("greedy", self._game, pure_strategies(self._game), self.greedy_path)
+        return make_schedule("greedy", self._game, pure_strategies(self._game), self.greedy_path)
 
     def _search_class(self, name: str, members: Iterator[Trial], deadline: Deadline) -> None:
         """Runs the trials of one class, tries the best few again, and records the outcome."""

@@ -14,7 +14,7 @@ from gamelang.model.game import Game
 from gamelang.play.engine.block import Block
 from gamelang.play.engine.match import Observer
 from gamelang.play.engine.stage import TIME, Player, PlayerFactory, Stage
-from gamelang.play.players.schedule import pure_strategies, scheduled
+from gamelang.play.players.schedule import make_schedule, pure_strategies
 from gamelang.play.regret.baseline import Baseline, Bounds, Played, Readings
 from gamelang.play.regret.registry import BY_OBJECTIVE
 from gamelang.support.jit import F1, F2, I1, I2, N1, U1, routine
@@ -52,7 +52,7 @@ def worst_sequences(trials: Trials) -> Iterator[tuple[Trial, np.ndarray]]:
         trials.opponents_tried += len(paths)
 
         worst = int(totals.argmax())
-        opponent = scheduled("sequence", game, pure_strategies(game), paths[worst])
+        opponent = make_schedule("sequence", game, pure_strategies(game), paths[worst])
         yield Trial(opponent, step=length, regret=float(totals[worst] / length)), paths[worst]
 
 

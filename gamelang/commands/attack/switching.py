@@ -11,7 +11,7 @@ import numpy as np
 
 from gamelang.commands.attack.trials import Trial, Trials
 from gamelang.model.dynamics import group_of_items
-from gamelang.play.players.schedule import pure_strategies, scheduled
+from gamelang.play.players.schedule import make_schedule, pure_strategies
 from gamelang.solvers.problem import uniform
 from gamelang.solvers.value import game_value
 
@@ -92,7 +92,7 @@ class _LocalSearch:
 
         _, first_parts = np.unique(phase, return_index=True)
         stages = self._part_lengths * (self._game.horizon or 1)
-        opponent = scheduled("switching", self._game, plan[first_parts], phase, stages)
+        opponent = make_schedule("switching", self._game, plan[first_parts], phase, stages)
         if not self._trials.baseline_applies_to(opponent):
             return None
 

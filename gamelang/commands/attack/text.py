@@ -33,7 +33,7 @@ def _summary(result: Attack, game: Game) -> str:
     confirmation = f"{count_of(result.runs, 'fresh run')}, seed {result.seed}"
     regret = f"{estimate(result.regret)} {unit}, at {game.run_unit} {result.step:,} ({confirmation})"
 
-    lower_bound, _ = digits.ends(Bracket(result.lower_bound, math.inf), 0.0)  # which rounds it down
+    lower_bound, _ = digits.format_ends(Bracket(result.lower_bound, math.inf), 0.0)  # which rounds it down
     certainty = "exact" if result.opponent.kind == "sequences" else "the lower end of the interval"
     facts = [
         ("learner", result.learner),

@@ -10,7 +10,7 @@ from gamelang.play.engine.stage import PlayerFactory
 from gamelang.play.export.strategy_source import strategies_source
 from gamelang.play.matches.options import Options
 from gamelang.support import files
-from gamelang.support.arguments import several
+from gamelang.support.arguments import as_list
 from gamelang.support.errors import printable
 
 
@@ -55,6 +55,6 @@ def repeat_command(path: Path, learner: PlayerFactory, opponent: str, options: O
     defaults = Options()
     for name, value in vars(options).items():
         if name not in ("jobs", "time_limit") and value != getattr(defaults, name):
-            for item in several(value):
+            for item in as_list(value):
                 words += [f"--{name}", str(item)]
     return shlex.join(words)

@@ -16,7 +16,7 @@ from gamelang.play.logs.replay import RecordedCategories
 from gamelang.play.matches.lineup import factories_for_seat, steps_for
 from gamelang.play.matches.options import Options
 from gamelang.solvers.structure import structure
-from gamelang.support.arguments import several
+from gamelang.support.arguments import as_list
 from gamelang.support.errors import GamelangError, UsageError
 
 _CURVE_POINTS = 200
@@ -75,7 +75,7 @@ def audit(
     if refused:
         raise UsageError(f"audit has no option `{min(refused)}`")
     options = Options.among(locals())
-    by = several(by)
+    by = as_list(by)
     has_spec = game is not None and log is not None
     has_choices = has_spec or chose is not None
     if by and options.classifier:

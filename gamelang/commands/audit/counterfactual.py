@@ -11,7 +11,7 @@ from gamelang.commands.audit.result import Counterfactual
 from gamelang.model.bracket import Bracket
 from gamelang.model.estimation import estimate_strategy
 from gamelang.model.game import Game
-from gamelang.model.offset import less_offset
+from gamelang.model.offset import without_offset
 from gamelang.play.engine.match import Record, play
 from gamelang.play.engine.stage import PlayerFactory
 from gamelang.play.engine.totals import Totals
@@ -70,7 +70,7 @@ def counterfactual(
     gains = rates * np.cumsum(log.duration)[last_rows, None] - np.cumsum(log.excess)[last_rows, None]
 
     is_certain = not is_simulated and agree(rates[-1]) and replays_alike(log, learner)
-    possible_range = None if is_certain else _reward_range(less_offset(game))
+    possible_range = None if is_certain else _reward_range(without_offset(game))
     excess = Estimate.of(rates[-1] * (game.horizon or 1), possible_range)
 
     time = elapsed_time(log)
@@ -91,7 +91,7 @@ def best_response_regret(log: Log, deadline: Deadline) -> Bracket:
 
     Like every figure of an audit, it is not discounted.
     """
-    game = replace(less_offset(log.game), discount=None)
+    game = replace(without_offset(log.game), discount=None)
     if game.horizon is None:
         game = replace(game, start=log.from_its_start().start)
     best = best_response(game, _estimate_opponent(log), deadline=deadline).bracket

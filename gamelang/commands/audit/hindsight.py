@@ -7,7 +7,7 @@ import numpy as np
 
 from gamelang.commands.audit.result import Rule
 from gamelang.model.dynamics import group_of_items
-from gamelang.model.offset import less_offset
+from gamelang.model.offset import without_offset
 from gamelang.play.logs.logs import Log
 from gamelang.play.regret.conditional import hindsight
 from gamelang.play.regret.tally import Counts
@@ -44,7 +44,7 @@ def best_policy(log: Log, category: np.ndarray) -> Policy:
         log: The log.
         category: int [row], what the policy may depend on, beside the state.
     """
-    game = less_offset(log.game)
+    game = without_offset(log.game)
     dynamics = game.dynamics
     state_of_state_action = group_of_items(dynamics.column_start)
 

@@ -13,7 +13,7 @@ from gamelang.play.logs.logs import Log
 from gamelang.play.logs.replay import CategoryOfRows, replay
 from gamelang.play.matches.options import Options
 from gamelang.play.matches.runner import context_of
-from gamelang.support.arguments import several
+from gamelang.support.arguments import as_list
 from gamelang.support.errors import UsageError
 from gamelang.tables.records import Table
 
@@ -21,7 +21,7 @@ from gamelang.tables.records import Table
 def split_headers(given: str | Sequence[str]) -> list[str]:
     """Returns a list of headers. One text is split at its commas, but in a list a header may hold a comma."""
     if not isinstance(given, str):
-        return [str(header) for header in several(given)]
+        return [str(header) for header in as_list(given)]
     return [header.strip() for header in given.split(",")] if given else []
 
 
@@ -60,7 +60,7 @@ def read_log(
             "give a spec and a log; or a log alone, with either --costs or --rewards, as in --chose route --costs A,B,C"
         )
     headers = logs.headers_for(costs or rewards, column)
-    table = as_table(source, [*several(chose), *headers.values(), *by])
+    table = as_table(source, [*as_list(chose), *headers.values(), *by])
     sign = -1 if costs else 1
     return table, logs.log_without_spec(table, chose, headers, sign)
 

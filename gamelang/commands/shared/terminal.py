@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gamelang.model.bracket import Bracket
-from gamelang.model.digits import ends
+from gamelang.model.digits import format_ends
 from gamelang.support.errors import printable
 
 _DIGITS = 6
@@ -72,9 +72,9 @@ def bracket(interval: Bracket, unit: str = "", spread: float = 0.0) -> str:
     Args:
         interval: The bracket. The text says so if it has not converged.
         unit: Words to put after the number.
-        spread: The size of the differences that matter, which sets the number of digits. See `digits.ends`.
+        spread: The size of the differences that matter, which sets the number of digits. See `digits.format_ends`.
     """
-    lower, upper = ends(interval, spread)
+    lower, upper = format_ends(interval, spread)
     text = lower if lower == upper else f"[{lower}, {upper}]"
     if unit:
         text = f"{text} {unit}"

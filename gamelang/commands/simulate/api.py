@@ -15,7 +15,7 @@ from gamelang.play.matches.options import Options
 from gamelang.play.matches.results import Matches, MatchResult
 from gamelang.play.matches.summary import paired_differences, scores_at
 from gamelang.support import files
-from gamelang.support.arguments import several
+from gamelang.support.arguments import as_list
 from gamelang.support.checks import whole_number
 
 _RELATIVE_ROUNDING_ERROR = 1e-14
@@ -74,7 +74,7 @@ def simulate(
     players = match_players(game, learner, opponent, options)
     last_step = players.options.steps
     assert last_step is not None
-    checkpoint_steps = sorted({whole_number("a checkpoint", step, 1, last_step) for step in several(checkpoints)})
+    checkpoint_steps = sorted({whole_number("a checkpoint", step, 1, last_step) for step in as_list(checkpoints)})
     files.check_outputs([out, trace])
 
     matches = Matches(game, players, sorted({*checkpoint_steps, last_step}))
@@ -83,8 +83,8 @@ def simulate(
     if out:
         matches.write_curves(out)
 
-    results = [_score_pairing(game, match, checkpoint_steps, last_step) for match in matches.held]
-    differences = _compare_with_first_learner(game, matches.held, len(players.opponents))
+    results = [_score_pairing(game, match, checkpoint_steps, last_step) for match in matches.results]
+    differences = _compare_with_first_learner(game, matches.results, len(players.opponents))
     return Simulation(
         seed=options.seed,
         steps=last_step,

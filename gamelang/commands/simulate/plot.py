@@ -10,4 +10,4 @@ def draw(result: Simulation, figure: Figure) -> None:
     """Draws each learner's reward and regrets over time, with the game's value if that has converged."""
     matches = result.meetings
     value = result.value.middle if result.value.converged else None
-    draw_learning_curves(figure, matches.game, matches.courses, value)
+    draw_learning_curves(figure, matches.game, matches.pairing_curves, value)

@@ -23,7 +23,7 @@ from gamelang.language.checker.overrides import apply_overrides
 from gamelang.play.engine.match import available_cores
 from gamelang.play.matches.options import Options
 from gamelang.support import files, limits, progress
-from gamelang.support.arguments import plain, several
+from gamelang.support.arguments import as_list, plain
 from gamelang.support.checks import whole_number
 from gamelang.support.errors import GamelangError, UsageError, comma_list, did_you_mean
 from gamelang.tables.writing import write_table
@@ -73,8 +73,8 @@ def sweep(
     grid = Grid.of(
         params={} if params is None else params,
         noise=options.pop("noise", None),
-        learners=several(options.pop("learner", None)),
-        opponents=several(options.pop("opponent", None)),
+        learners=as_list(options.pop("learner", None)),
+        opponents=as_list(options.pop("opponent", None)),
     )
     path = find(spec)
     if path.is_absolute():
@@ -175,7 +175,7 @@ def _spec_files(path: Path, grid: Grid) -> list[Path]:
 
 def _point_files(options: dict[str, Any]) -> list[Path]:
     """Returns the CSV files among the values of `at`."""
-    return [Path(each) for each in several(options.get("at")) if isinstance(each, str) and os.path.isfile(each)]
+    return [Path(each) for each in as_list(options.get("at")) if isinstance(each, str) and os.path.isfile(each)]
 
 
 def _journal_key(basis: str, point: GridPoint) -> str:

@@ -9,7 +9,7 @@ from gamelang.formats.load import GameLike, as_game
 from gamelang.play.matches.field import field_of
 from gamelang.play.matches.options import Options
 from gamelang.support import files
-from gamelang.support.arguments import several
+from gamelang.support.arguments import as_list
 from gamelang.tables.writing import write_table
 
 
@@ -61,7 +61,7 @@ def tournament(
     options = Options.among(locals())
     path = files.output_path("--out", out, ".csv")
     game = as_game(game)
-    entrants = field_of(game, several(entrant), declared, options)
+    entrants = field_of(game, as_list(entrant), declared, options)
     files.check_outputs([path])
 
     round_robin = RoundRobin(game, entrants)

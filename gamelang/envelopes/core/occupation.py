@@ -7,9 +7,8 @@ import numpy as np
 from gamelang.envelopes.core.flows import FlowPolytope
 from gamelang.envelopes.core.frequencies import Frequencies
 from gamelang.envelopes.core.restricted_game import solve_within, with_choice_of_start
-from gamelang.model.dynamics import group_of_items
+from gamelang.model.dynamics import group_of_items, outcomes_of
 from gamelang.model.game import Game
-from gamelang.model.rearrange import outcomes_of
 from gamelang.solvers.chain import state_occupation
 from gamelang.solvers.graphs import empty_attractor, extend_attractor, incoming, strong_components
 from gamelang.solvers.problem import Problem, fix_strategy, is_small, restricted

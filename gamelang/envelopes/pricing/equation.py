@@ -9,8 +9,14 @@ import numpy as np
 
 from gamelang.envelopes.core.best_responses import TIE_TOLERANCE, BestResponses
 from gamelang.envelopes.core.passage import trap
-from gamelang.model.dynamics import cell_state_actions, concatenated_ranges, group_of_items, group_starts
-from gamelang.model.rearrange import cells_of, outcomes_of
+from gamelang.model.dynamics import (
+    cell_state_actions,
+    cells_of,
+    concatenated_ranges,
+    group_of_items,
+    group_starts,
+    outcomes_of,
+)
 
 
 class Equation:

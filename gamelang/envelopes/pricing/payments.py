@@ -12,9 +12,16 @@ import numpy as np
 from gamelang.envelopes.core.best_responses import BestResponses
 from gamelang.envelopes.core.passage import longest_times
 from gamelang.envelopes.core.penalties import softened_rewards
-from gamelang.model.dynamics import cell_state_actions, concatenated_ranges, group_of_items, group_starts, make_dynamics
+from gamelang.model.dynamics import (
+    cell_state_actions,
+    cells_of,
+    concatenated_ranges,
+    group_of_items,
+    group_starts,
+    make_dynamics,
+    outcomes_of,
+)
 from gamelang.model.game import Game, Quantity, Signal
-from gamelang.model.rearrange import cells_of, outcomes_of
 
 _MOST_TARGET_STATES = 16  # that are tried for a bound on the span of the bias
 _ROUNDING = 1e-9  # in a sum of probabilities

@@ -6,7 +6,7 @@ from gamelang.language.checker import conversion, sequences
 from gamelang.language.checker.diagnostics import Diagnostics
 from gamelang.language.checker.expressions import Coercion, Scope
 from gamelang.language.checker.modules import declare
-from gamelang.language.checker.storage import Stored
+from gamelang.language.checker.storage import StoredVariable
 from gamelang.language.ir import build, terms
 from gamelang.language.ir.terms import Assign, Branch, Place, Statement, Term
 from gamelang.language.ir.types import INT, Labels
@@ -28,7 +28,7 @@ class Automaton:
             declare(node.name, names, reserved=frozenset())
         self.nodes = nodes
         self._labels = Labels(tuple(names), f"a node of `{name}`")
-        self.memory = Stored("node", (), Place("memory", "node", self._labels))
+        self.memory = StoredVariable("node", (), Place("memory", "node", self._labels))
         self._current = self.memory.cell(())
         self._is_current = [
             build.compare("==", build.cast(self._current, INT), terms.integer(index)) for index in range(len(nodes))

@@ -6,7 +6,7 @@ from gamelang.language.checker.program_resolver import OUTCOMES, ProgramResolver
 from gamelang.language.checker.resolver import forbid, in_state
 from gamelang.language.checker.sequences import Axis, Value, as_term
 from gamelang.language.checker.statements import InferredTypes, Target
-from gamelang.language.checker.storage import Stored
+from gamelang.language.checker.storage import StoredVariable
 from gamelang.language.ir import build, terms
 from gamelang.language.ir.terms import Assign, Branch, Statement, Term, integer
 from gamelang.language.syntax import tree
@@ -27,7 +27,7 @@ class MemoryChecker:
         self.resolver = resolver
         self.types = types
         self.is_learner = is_learner
-        self.variables: list[Stored] = []
+        self.variables: list[StoredVariable] = []
         self.targets: dict[str, Target] = {}
         self.start: list[Statement] = []
         self.shared_start: list[Statement] = []
@@ -77,7 +77,7 @@ class MemoryChecker:
 
     def _allocate(
         self, variable: tree.Variable, area: str, axes: list[Axis], scope: Scope, entry_scope: Scope
-    ) -> tuple[Stored, Term]:
+    ) -> tuple[StoredVariable, Term]:
         """Returns a variable's cells, and the start value of the entry whose indices `entry_scope` names."""
         name = variable.name
         if variable.domain:

@@ -13,7 +13,7 @@ from gamelang.language.checker.overrides import apply_overrides
 from gamelang.language.checker.resolver import deep_recursion, forbid
 from gamelang.language.checker.sequences import as_term
 from gamelang.language.checker.spec import Draw, Spec
-from gamelang.language.checker.storage import Stored
+from gamelang.language.checker.storage import StoredVariable
 from gamelang.language.checker.yields import YieldChecker
 from gamelang.language.ir import build, terms
 from gamelang.language.ir.terms import Const, Term
@@ -191,7 +191,7 @@ class _ModelChecker:
 
     # The start and the transitions
 
-    def _next_cell(self, state: Stored, positions: Sequence[Term]) -> terms.Load:
+    def _next_cell(self, state: StoredVariable, positions: Sequence[Term]) -> terms.Load:
         return state.cell(positions, terms.integer(self.resolver.width))
 
     def _check_start(self) -> list[Draw]:

@@ -9,7 +9,7 @@ from gamelang.language.checker.modules import Module
 from gamelang.language.checker.resolver import NameResolver, forbid, in_state, missing_setting_error
 from gamelang.language.checker.sequences import Axis, Table, Value
 from gamelang.language.checker.spec import Draw
-from gamelang.language.checker.storage import Stored
+from gamelang.language.checker.storage import StoredVariable
 from gamelang.language.ir import build, terms
 from gamelang.language.ir.terms import Input, Place, Term
 from gamelang.language.ir.types import BOOL, INT, NEVER, Labels, Type
@@ -54,9 +54,9 @@ class ModelResolver(NameResolver):
         self.guarded: list[bool] = []
         self.menus = [Place(f"menu {seat}", "actions", INT) for seat in (0, 1)]
         self.step = Place("states", "step", INT)
-        self.states: dict[str, Stored] = {}
+        self.states: dict[str, StoredVariable] = {}
         self.width = 0
-        self.chances: dict[str, Stored] = {}
+        self.chances: dict[str, StoredVariable] = {}
         self.chance_draws: list[Draw] = []
         self._variables = 0
         self._drawing: set[str] = set()  # the chance variables that are being checked
@@ -101,14 +101,14 @@ class ModelResolver(NameResolver):
 
     def allocate(
         self, area: str, name: tree.Name, axes: Sequence[Axis], kind: Type, ends: tuple[Term, Term] | None
-    ) -> Stored:
+    ) -> StoredVariable:
         """Creates a variable as `storage.allocate` does, and counts it against the model's limit."""
         result = storage.allocate(area, name, axes, kind, ends)
         self._variables += result.place.size
         limits.require("variables", self._variables, "the model has at least {} state and chance variables")
         return result
 
-    def chance(self, definition: tree.Definition, span: Span) -> Stored:
+    def chance(self, definition: tree.Definition, span: Span) -> StoredVariable:
         """Returns a chance variable, for a use at `span`. Checking it on first use puts the draws in a valid order."""
         name = definition.name.text
         if name in self.chances:

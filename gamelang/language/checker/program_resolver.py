@@ -19,7 +19,7 @@ from gamelang.language.checker.history import History
 from gamelang.language.checker.resolver import NameResolver, forbid, in_state, missing_setting_error
 from gamelang.language.checker.sequences import Table, Value
 from gamelang.language.checker.spec import Spec
-from gamelang.language.checker.storage import Stored
+from gamelang.language.checker.storage import StoredVariable
 from gamelang.language.ir import build, terms
 from gamelang.language.ir.terms import ZERO, Input, Place, Term, integer
 from gamelang.language.ir.types import BOOL, INT, REAL, Labels
@@ -138,7 +138,7 @@ class ProgramResolver(NameResolver):
             )
         return self._built_in_name(text, span)
 
-    def _state_variable(self, variable: Stored, span: Span) -> Value:
+    def _state_variable(self, variable: StoredVariable, span: Span) -> Value:
         place = variable.place
         # The game's valuation has no column for the step, which is the first cell of an episodic game's state.
         first_column = place.base - 1 if self.game.horizon else place.base

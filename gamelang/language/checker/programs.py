@@ -20,7 +20,7 @@ from gamelang.language.checker.program_resolver import OUTCOMES, ProgramResolver
 from gamelang.language.checker.resolver import deep_recursion, forbid
 from gamelang.language.checker.sequences import Value, as_term
 from gamelang.language.checker.statements import InferredTypes, StatementChecker, TypeWidened
-from gamelang.language.checker.storage import Stored
+from gamelang.language.checker.storage import StoredVariable
 from gamelang.language.ir import build, terms
 from gamelang.language.ir.terms import ONE, ZERO, Assign, Block, Branch, Place, Statement, Term, integer
 from gamelang.language.ir.types import INT
@@ -61,7 +61,7 @@ class Program:
     source: tree.Program
     seating: Seating
     parameters: np.ndarray
-    memory: list[Stored]
+    memory: list[StoredVariable]
     cells: int
     shared_cells: int
     start: Block
@@ -229,7 +229,9 @@ class _ProgramChecker:
             statements += checker.block(update.body, self.scope, targets)
         return statements + self.memory.episode_restart()
 
-    def _assemble(self, parameters: np.ndarray, memory: list[Stored], output: Term, update: list[Statement]) -> Program:
+    def _assemble(
+        self, parameters: np.ndarray, memory: list[StoredVariable], output: Term, update: list[Statement]
+    ) -> Program:
         """Lays out the memory, finds what the program reads, and adds the statement that counts `t`."""
         source = self.source
         resolver = self.resolver

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from gamelang.language.checker.modules import Module
-from gamelang.language.checker.storage import Stored
+from gamelang.language.checker.storage import StoredVariable
 from gamelang.language.ir.terms import Load, Loop, Place, Term
 from gamelang.language.ir.types import Labels
 from gamelang.model.game import PASS
@@ -84,9 +84,9 @@ class Spec:
     horizon: int | None
     discount: float | None
     seats: tuple[Seat, Seat]
-    states: list[Stored]
+    states: list[StoredVariable]
     width: int
-    chances: list[Stored]
+    chances: list[StoredVariable]
     drawn_cells: int
     start: list[Draw]
     stage: list[Draw]

@@ -9,7 +9,7 @@ from gamelang.language.checker.diagnostics import AlreadyReported, Diagnostics
 from gamelang.language.checker.expressions import Scope
 from gamelang.language.checker.resolver import representative_terms
 from gamelang.language.checker.sequences import Table, Value, as_term
-from gamelang.language.checker.storage import Stored
+from gamelang.language.checker.storage import StoredVariable
 from gamelang.language.ir import build, terms
 from gamelang.language.ir.terms import Assign, Local, Statement, Term
 from gamelang.language.ir.types import INT, NEVER, Labels, Type, join, same_type
@@ -64,7 +64,7 @@ class Target(NamedTuple):
     """A variable that can be assigned: memory, or a `let` of `update`."""
 
     name: tree.Name  # in its declaration
-    storage: Stored | Local
+    storage: StoredVariable | Local
     has_inferred_type: bool
 
 
@@ -137,7 +137,7 @@ class StatementChecker:
             entries = scope.table(node.binder.over)
             # The loop runs over the entries as they are when it starts, whatever its body assigns.
             assigned = [targets[each].storage for each in _assigned_in(node) if each in targets]
-            changed = {each.place if isinstance(each, Stored) else each for each in assigned}
+            changed = {each.place if isinstance(each, StoredVariable) else each for each in assigned}
             if entries.range_from is not None or any(term.reads & changed for term in representative_terms(entries)):
                 entries = sequences.as_table(_snapshot(entries, span, statements), span)
             loop = build.loop(entries.count, span)
@@ -177,7 +177,7 @@ class StatementChecker:
         cell = current.value
 
         def coerce(value: Value, span: Span) -> Term:
-            if isinstance(target.storage, Stored) and not target.has_inferred_type:
+            if isinstance(target.storage, StoredVariable) and not target.has_inferred_type:
                 return target.storage.coerce(value, span)
             return self.types.coerce(target.name, value, span)
 

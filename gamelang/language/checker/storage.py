@@ -19,7 +19,7 @@ from gamelang.support.errors import Span, SpecError
 
 
 @dataclass(eq=False)
-class Stored:
+class StoredVariable:
     """A variable, or an array of them, and the cells that hold it.
 
     Attributes:
@@ -60,14 +60,16 @@ class Stored:
         return build.map_values(term, lambda value: conversion.check_range(value, low, high, span, message))
 
 
-def allocate(area: str, name: tree.Name, axes: Sequence[Axis], kind: Type, ends: tuple[Term, Term] | None) -> Stored:
+def allocate(
+    area: str, name: tree.Name, axes: Sequence[Axis], kind: Type, ends: tuple[Term, Term] | None
+) -> StoredVariable:
     """Creates a variable with cells in an area. `lay_out` later decides where in the area they are."""
     size = math.prod(axis.capacity for axis in axes)
     if size > limits.limit("memory"):
         message = f"`{name.text}` has {limits.format_count(size)} entries"
         raise SpecError.at(name.span, message, limits.how_to_raise("memory"))
     bounds = (ends[0].bounds[0], ends[1].bounds[1]) if ends else terms.bounds_of(kind)
-    return Stored(name.text, axes, Place(area, name.text, kind, size, bounds), ends)
+    return StoredVariable(name.text, axes, Place(area, name.text, kind, size, bounds), ends)
 
 
 def lay_out(places: Sequence[Place], first: int = 0) -> int:

@@ -47,7 +47,7 @@ class Experts(ABC):
         """Returns the experts at the start of the stage's runs."""
 
     @abstractmethod
-    def entrants(self) -> list[PlayerFactory]:
+    def factories(self) -> list[PlayerFactory]:
         """Returns a factory for each expert, with which it can play by itself."""
 
     @abstractmethod

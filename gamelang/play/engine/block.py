@@ -38,7 +38,7 @@ class Block(Stateful):
     Attributes:
         stage: The current stage.
         players: The player in each seat.
-        entrants: The factory of each seat's player.
+        factories: The factory of each seat's player.
         observers: The participants that only watch. Add them before play.
         choose: The calls that draw both actions.
         resolve: The calls that find the cell, the outcome and the next state.
@@ -53,7 +53,7 @@ class Block(Stateful):
         stage = Stage(game, runs, seed, noise)
         rules.draw_start(stage)
         self.stage = stage
-        self.entrants = factories
+        self.factories = factories
         self.observers: list[Participant] = []
 
         self.players = [factory.bind(stage) for factory in factories]

@@ -41,7 +41,7 @@ class Mixes:
     rows: tuple[np.ndarray, ...]
 
     @classmethod
-    def joined(cls, readings: Mapping[str, np.ndarray]) -> "Mixes":
+    def from_readings(cls, readings: Mapping[str, np.ndarray]) -> "Mixes":
         """Returns the samples of all the blocks of a match, given the readings of its `MixSampler`."""
         blocks = [samples.mixes() for samples in readings["samples"][-1]]
         return replace(
@@ -58,7 +58,7 @@ class Mixes:
 
 
 class MixSampler(Recorder):
-    """Samples some stages of the first runs of a match. `Mixes.joined` takes its readings.
+    """Samples some stages of the first runs of a match. `Mixes.from_readings` takes its readings.
 
     Args:
         stages: The length of a run.

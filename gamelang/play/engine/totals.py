@@ -10,7 +10,7 @@ import numpy as np
 
 from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import Game, Quantity
-from gamelang.model.offset import less_offset
+from gamelang.model.offset import without_offset
 from gamelang.play.engine.block import Block
 from gamelang.play.engine.intrinsics import opaque_index
 from gamelang.play.engine.match import Observer, Recorder
@@ -60,7 +60,7 @@ class _Sums(Observer):
 
 def _terms_by_name(game: Game) -> dict[str, tuple[Quantity, float]]:
     """Returns the quantity and the discount of each reading that the game has."""
-    excess = less_offset(game).reward
+    excess = without_offset(game).reward
     terms = {
         "reward": (game.reward, 1.0),
         "excess": (excess, 1.0),

@@ -51,12 +51,12 @@ class PolicyStore(Stateful):
     Attributes:
         before: Calls to make before every stage, which take a snapshot at the start of an episode.
         after: Calls to make after every stage, which store its policy at the end of the episode.
-        shelves: The stored policies.
+        stored_policies: The stored policies.
         snapshots: int [run, word], the player at the start of the current episode.
         unfolder: Turns the snapshots into plans.
     """
 
-    state_fields = ("shelves", "snapshots")
+    state_fields = ("stored_policies", "snapshots")
 
     def __init__(self, player: Player, factory: PlayerFactory, pause_at: int, capacity: int) -> None:
         """Starts with no entries.
@@ -72,7 +72,7 @@ class PolicyStore(Stateful):
         unfolder = Unfolder(stage, factory, player.seat, stage.noise)
         self.unfolder = unfolder
         self.snapshots, take_snapshots = unfolder.watch(player)
-        self.shelves = StoredPolicies(
+        self.stored_policies = StoredPolicies(
             size=np.zeros(runs, np.int64),
             latest=np.zeros(runs, np.int64),
             counts=np.zeros((runs, capacity), np.int64),
@@ -95,7 +95,7 @@ class PolicyStore(Stateful):
         hash_plan = hash_behaviour(self._facing_model, unfolder.plan, workspace, signature)
         calls = call_table([*self._unfold, hash_plan])
         timing = (stage.clock, stage.game.horizon, stage.status)
-        store = _store(*timing, self.snapshots, live, self._request, calls, signature, pause_at, self.shelves)
+        store = _store(*timing, self.snapshots, live, self._request, calls, signature, pause_at, self.stored_policies)
         self.before = [take_snapshots]
         self.after = [store.owned_by(unfolder, hash_plan)]
 
@@ -107,7 +107,7 @@ class PolicyStore(Stateful):
             observations: What the other seat can tell apart. It must be the same each time, since graphs are cached.
             way_forward: The advice to give if the graph is too large.
         """
-        signatures = tuple(self.shelves.signatures[run, : self.shelves.size[run]].tolist())
+        signatures = tuple(self.stored_policies.signatures[run, : self.stored_policies.size[run]].tolist())
         if signatures not in self._graphs:
             plans = [self._plan(run, entry, signature) for entry, signature in enumerate(signatures)]
             task = f"the best reply to the {len(plans):,} policies of `{self.unfolder.name}`"
@@ -116,7 +116,7 @@ class PolicyStore(Stateful):
 
     def _plan(self, run: int, entry: int, signature: int) -> Plan:
         if signature not in self._plans:
-            self._request[:] = self.shelves.snapshots[run, entry]
+            self._request[:] = self.stored_policies.snapshots[run, entry]
             self.unfolder.run([self._unfold[run]])
             self._plans[signature] = copy_plan(self.unfolder.plan, self._p1_model)
         return self._plans[signature]
@@ -131,15 +131,15 @@ class PolicyStore(Stateful):
             then: The call that is made once `weights` is set and the entry is unfolded into `unfolder.plan`.
         """
         calls = call_table([self._unfold[run], then])
-        snapshots = self.shelves.snapshots[run]
-        counts = self.shelves.counts[run]
+        snapshots = self.stored_policies.snapshots[run]
+        counts = self.stored_policies.counts[run]
         call = _for_each_entry(snapshots, counts, self._request, start, weights, calls, self.unfolder.stage.status)
         return call.owned_by(self.unfolder, then)
 
     def clear(self, run: int) -> None:
         """Forgets a run's entries, whose counts must be 0."""
-        self.shelves.size[run] = 0
-        self.shelves.recent[run] = 0
+        self.stored_policies.size[run] = 0
+        self.stored_policies.recent[run] = 0
 
 
 @routine

@@ -57,7 +57,7 @@ def _as_table(heading: str, schedule: Schedule, plays: list[str], table: str) ->
     if len(opening):
         position = f"if t < {len(opening)} then t else {len(opening)} + (t - {len(opening)}) % {len(cycle)}"
 
-    entries = cases.filled(map(str, [*opening.tolist(), *cycle.tolist()]))
+    entries = cases.join_wrapped(map(str, [*opening.tolist(), *cycle.tolist()]))
     arms = [((str(number),), play) for number, play in enumerate(plays)]
     play = cases.match([f"{table}[{position}]"], arms)
     return cases.block(f"{heading} {{", [f"let {table} = [{entries}]", f"play {play}"], "}")

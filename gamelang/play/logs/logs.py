@@ -8,7 +8,7 @@ import numpy as np
 
 from gamelang.model.game import Game
 from gamelang.model.hashing import hash_rows
-from gamelang.model.offset import less_offset, reward_offset
+from gamelang.model.offset import reward_offset, without_offset
 from gamelang.play.logs.summary_rows import without_summaries
 from gamelang.support.errors import GamelangError, UsageError, comma_list, did_you_mean
 from gamelang.tables.records import Table
@@ -32,7 +32,7 @@ class Log:
     @cached_property
     def excess(self) -> np.ndarray:
         """The rewards less the game's offset, as in `less_offset(game)`. Their sums keep the digits of a regret."""
-        if less_offset(self.game) is self.game:
+        if without_offset(self.game) is self.game:
             return self.reward
         return self.reward - reward_offset(self.game) * self.duration
 

@@ -46,7 +46,7 @@ def field_of(game: Game, given: Sequence[object], declared: bool, options: Optio
 
 
 def _make_field(game: Game, given: Sequence[object], declared: bool, options: Options) -> Field:
-    player_options = replace(options.setup(game), advised_seats=(0, 1))
+    player_options = replace(options.player_options(game), advised_seats=(0, 1))
     choosing = [seat for seat in (0, 1) if game.actions[seat].width > 1] or [0]
     seats: _Seats = ({}, {})
     if declared or not given:

@@ -9,7 +9,7 @@ from gamelang.play.engine.stage import PlayerFactory
 from gamelang.play.matches.options import DEFAULT_STEPS, HIDDEN_BY_FEEDBACK, Options
 from gamelang.play.players import build
 from gamelang.solvers.structure import structure
-from gamelang.support.arguments import several
+from gamelang.support.arguments import as_list
 from gamelang.support.errors import Diagnostic, GamelangError, SpecError, UsageError
 
 _DESCRIPTIONS = {"other": "the opponent's action", "signal": "the signal", "policy": "the opponent's policy"}
@@ -43,7 +43,7 @@ def match_players(game: Game, learner: object, opponent: object, options: Option
         if not learners:
             raise UsageError("there is no learner to run; name one, such as regret-matching")
         if not opponents:
-            opponents = build.declared_strategies(game, 1, options.setup(game))
+            opponents = build.declared_strategies(game, 1, options.player_options(game))
         if not opponents:
             opponents = factories_for_seat(game, ("uniform", "minimax"), 1, options)
         return learners, opponents
@@ -62,9 +62,9 @@ def factories_for_seat(game: Game, given: object, seat: int, options: Options) -
         seat: 0 for P1, or 1 for P2.
         options: What the user asked for.
     """
-    player_options = options.setup(game)
+    player_options = options.player_options(game)
     factories = []
-    for each in several(given):
+    for each in as_list(given):
         if isinstance(each, PlayerFactory):
             factories.append(each)
         else:
@@ -98,7 +98,7 @@ def settle_steps(
     while True:
         players = make_players(options)
         settled = replace(options, steps=steps_for(game, list_players(players), options))
-        if settled.setup(game) == options.setup(game):
+        if settled.player_options(game) == options.player_options(game):
             return settled, players
         options = settled
 

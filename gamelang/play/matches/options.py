@@ -11,7 +11,7 @@ from gamelang.play.engine.advice import Classifier
 from gamelang.play.engine.match import Conditions
 from gamelang.play.players.options import PlayerOptions
 from gamelang.support import limits
-from gamelang.support.arguments import several
+from gamelang.support.arguments import as_list
 from gamelang.support.checks import number_up_to, whole_number
 from gamelang.support.errors import UsageError, comma_list
 
@@ -87,7 +87,7 @@ class Options:
         """The options that the engine needs."""
         return Conditions(self.runs, self.seed, self.jobs, self.noise)
 
-    def setup(self, game: Game) -> PlayerOptions:
+    def player_options(self, game: Game) -> PlayerOptions:
         """Returns the options that players are built with."""
         stages = (self.steps or DEFAULT_STEPS) * (game.horizon or 1)
         return PlayerOptions(stages, self.experts, self.classifier, self.refine, self.feedback)
@@ -96,7 +96,7 @@ class Options:
 def _list_names(option: str, given: object) -> tuple[str, ...]:
     """Lists the names given for an option, each once. One text may hold several: `a, b(1, 2)` or `[a, b(1, 2)]`."""
     found = []
-    for text in several(given):
+    for text in as_list(given):
         if not isinstance(text, str):
             raise UsageError(f"{option} takes names, not {text!r}")
         found += split_at_commas(re.sub(r"^\[(.*)\]$", r"\1", text.strip()))

@@ -62,7 +62,7 @@ class Matches:
         reported: The steps at which the results are reported, in ascending order.
 
     Attributes:
-        held: The result of each pairing, by learner and then by opponent.
+        results: The result of each pairing, by learner and then by opponent.
     """
 
     def __init__(self, game: Game, lineup: MatchPlayers, reported: list[int]) -> None:
@@ -74,13 +74,13 @@ class Matches:
         pairs = [(learner, opponent) for learner in lineup.learners for opponent in lineup.opponents]
         stops = sorted({*reported, *self._curve_stops(reported[-1], len(pairs))})
 
-        self.held: list[MatchResult] = []
+        self.results: list[MatchResult] = []
         seconds_left = self.options.time_limit - (progress.now() - began)
         for index, pair in enumerate(pairs):
             tallies = self._runner.play(*pair, stops)
             curves = tallies.curves(Deadline(seconds_left / (len(pairs) - index)), reported)
             seconds_left -= curves.seconds - tallies.record.seconds  # play does not count against the limit
-            self.held.append(MatchResult(*pair, tallies, curves, self._runner.is_certain(pair, curves)))
+            self.results.append(MatchResult(*pair, tallies, curves, self._runner.is_certain(pair, curves)))
 
     def _curve_stops(self, steps: int, pairs: int) -> list[int]:
         """Chooses the stops of the curves: evenly spaced on a log axis at first, and then at each tenth of the run.
@@ -110,7 +110,7 @@ class Matches:
         if weight_left > _NEGLIGIBLE_WEIGHT:
             share = f"{100 * weight_left:.3g}% of the weight"
             notes.append(f"the discounted return leaves out the stages after the last, which have {share}")
-        for result in self.held:
+        for result in self.results:
             notes += result.reported.notes
             pairing = f"{result.learner.name} against {result.opponent.name}"
             notes += [f"{pairing}: {remark}" for remark in remarks(game, result.reported, result.certain)]
@@ -122,12 +122,12 @@ class Matches:
         return game_value(self.game, deadline=Deadline(min(_VALUE_SECONDS, self.options.time_limit))).bracket
 
     @cached_property
-    def courses(self) -> list[LearningCurve]:
+    def pairing_curves(self) -> list[LearningCurve]:
         """The learning curve of each pairing. Computing them has a time limit of its own."""
         deadline = Deadline(self.options.time_limit)
         learning_curves = []
-        for index, each in enumerate(self.held):
-            curves = each.tallies.complete(each.reported, deadline.share(1 / (len(self.held) - index)))
+        for index, each in enumerate(self.results):
+            curves = each.tallies.complete(each.reported, deadline.share(1 / (len(self.results) - index)))
             bounds = regret_bounds(each.learner, self._runner.context)
             learning_curves.append(LearningCurve(each.learner.name, each.opponent.name, curves, each.certain, bounds))
         return learning_curves
@@ -139,7 +139,7 @@ class Matches:
         """
         measured = [
             {name: as_bounds(values) for name, values in flatten_scores(pairing.curves).items()}
-            for pairing in self.courses
+            for pairing in self.pairing_curves
         ]
         tolerance = 1e-8 * np.ptp(rate_range(self.game))
         is_inexact: dict[str, bool] = {}  # for every measure of any pairing
@@ -148,7 +148,7 @@ class Matches:
                 differs = not np.allclose(bounds.lower, bounds.upper, rtol=1e-9, atol=tolerance)
                 is_inexact[name] = is_inexact.get(name, False) or differs
 
-        for pairing, measures in zip(self.courses, measured, strict=True):
+        for pairing, measures in zip(self.pairing_curves, measured, strict=True):
             run, step = np.meshgrid(range(self.options.runs), pairing.curves.steps, indexing="ij")
             columns = {
                 "learner": np.full(run.size, pairing.learner),
@@ -171,8 +171,8 @@ class Matches:
         """Writes every stage of the first run of the first pairing to a file."""
         from gamelang.play.matches.trace import write_trace
 
-        first = self.held[0]
-        if len(self.held) > 1:
+        first = self.results[0]
+        if len(self.results) > 1:
             progress.notice(f"{path} has the first pairing: {first.learner.name} against {first.opponent.name}")
         write_trace(path, self._runner.first_run((first.learner, first.opponent)), self._stages)
 
@@ -182,7 +182,7 @@ class Matches:
             "game": replace(self.game, spec=None),
             "options": self.options,
             "value": self.value,
-            "courses": self.courses,
+            "pairing_curves": self.pairing_curves,
         }
 
 

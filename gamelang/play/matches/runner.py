@@ -203,7 +203,7 @@ class MatchRunner:
 
         _, _, mixes, *_ = record.readings
         grudges = tuple(each.scripted and is_reactive(self.game, each, seat) for seat, each in enumerate(pair))
-        summary = PlaySummary(Mixes.joined(mixes), options.noise, options.runs, grudges)
+        summary = PlaySummary(Mixes.from_readings(mixes), options.noise, options.runs, grudges)
         return Tallies(self.game, learner.name, opponent, options.conditions, baselines, list(steps), record, summary)
 
     def first_run(self, pair: Sequence[PlayerFactory]) -> Block:
@@ -228,7 +228,7 @@ class MatchRunner:
 
 def context_of(game: Game, options: Options) -> Context:
     """Returns what baselines are made from, under the given options."""
-    player_options = options.setup(game)
+    player_options = options.player_options(game)
     return Context(
         game=game,
         stages=player_options.stages,

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from gamelang.model.game import Game
-from gamelang.model.offset import less_offset, reward_offset
+from gamelang.model.offset import reward_offset, without_offset
 from gamelang.play.matches.estimate import Estimate, agree, rounding_of
 from gamelang.play.matches.risks import Measure, Risk, Risks
 from gamelang.play.matches.runner import Curves
@@ -198,7 +198,7 @@ class Samples:
 
     def _regret_rounding(self) -> float:
         """Returns the same for a regret. Regrets are computed without the game's offset, which so costs no digits."""
-        scored = less_offset(self._game)
+        scored = without_offset(self._game)
         if scored is self._game:
             return self._rounding(0)
         excess = self._rewards(0) - reward_offset(self._game) * (scored.horizon or 1)

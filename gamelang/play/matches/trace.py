@@ -17,7 +17,7 @@ from gamelang.model.dynamics import concatenated_ranges
 from gamelang.model.game import Game, format_label
 from gamelang.play.engine.block import Block
 from gamelang.play.engine.stage import TIME, Participant, Player
-from gamelang.play.players.advised import Advised
+from gamelang.play.players.advised import AdvisedLearner
 from gamelang.play.players.programs import BoundProgram, ProgramFactory, decode_memory
 from gamelang.support import progress
 from gamelang.support.jit import I1, I2, U1, Call, routine
@@ -61,7 +61,7 @@ def is_certain(block: Block, stages: int, outcomes_recorded: bool = False) -> bo
     game = block.stage.game
     if block.stage.hides_chance or block.stage.noise or game.start.max() < 1:
         return False
-    watched = any(not _DRAWN.isdisjoint(factory.sees) for factory in block.entrants)
+    watched = any(not _DRAWN.isdisjoint(factory.sees) for factory in block.factories)
     for stretch in _stretches(block, stages, memory=False):
         if not (outcomes_recorded or _has_no_chance(game, stretch.cell, watched)):
             return False
@@ -222,18 +222,18 @@ class _AskedMemory(Participant):
 
 def _memory_recorders(block: Block, player: Any) -> list[_ProgramMemory | _Choice | _AskedMemory]:
     """Returns the recorders that suit a player's kind of memory."""
-    factory = block.entrants[player.seat]
+    factory = block.factories[player.seat]
     cells = len(player.remembered(0))
     if cells > _MOST_MEMORY_CELLS:
         progress.notice(
             f"the trace has the first {_MOST_MEMORY_CELLS:,} of the {cells:,} memory cells of {factory.name}"
         )
-    if isinstance(factory, Advised):
+    if isinstance(factory, AdvisedLearner):
         category = [_Choice(block, "category", player.categories.category)] if factory.rules else []
         expert = [_Choice(block, "expert", player.chosen, factory.experts.names)] if factory.experts else []
-        return [*category, *expert, _ProgramMemory(block, player.running)]
+        return [*category, *expert, _ProgramMemory(block, player.bound_program)]
     if cells and isinstance(factory, ProgramFactory):
-        return [_ProgramMemory(block, player.running)]
+        return [_ProgramMemory(block, player.bound_program)]
     return [_AskedMemory(player)]
 
 

@@ -116,7 +116,7 @@ class _AdaptivePlayer(Player):
         self.store = PolicyStore(opponent, factory, pause_at=1, capacity=limits.limit("revealed") + 1)
 
     def policies_shown(self, run: int) -> int:
-        return int(self.store.shelves.size[run])
+        return int(self.store.stored_policies.size[run])
 
     def prepare(self) -> None:
         for run in range(len(self.stage)):
@@ -202,8 +202,8 @@ class _RunLearner(Stateful):
         )
         self.learn = _learn(
             store.snapshots[run],
-            store.shelves.latest[this_run],
-            store.shelves.counts[run],
+            store.stored_policies.latest[this_run],
+            store.stored_policies.counts[run],
             player.estimator.changed[this_run],
             player.leader_keys[this_run],
             graph,

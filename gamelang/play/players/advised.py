@@ -17,7 +17,7 @@ from gamelang.play.players.programs import BoundProgram
 from gamelang.support.jit import F2, F3, U1, Call, aligned, routine
 
 
-class Advised(PlayerFactory):
+class AdvisedLearner(PlayerFactory):
     """A learner with experts, a classifier or both.
 
     Args:
@@ -64,12 +64,12 @@ class _AdvisedPlayer(Player):
         chosen: uint64 [run], the expert that was drawn.
         bank: uint64 [run], the memory bank in use, when there are both categories and several states.
         block: The block of a countable family of experts that the learner's memory belongs to.
-        running: The learner's program.
+        bound_program: The learner's program.
     """
 
-    state_fields = ("experts", "categories", "weights", "chosen", "bank", "block", "running")
+    state_fields = ("experts", "categories", "weights", "chosen", "bank", "block", "bound_program")
 
-    def __init__(self, stage: Stage, factory: Advised) -> None:
+    def __init__(self, stage: Stage, factory: AdvisedLearner) -> None:
         super().__init__(stage, factory.program.seating.seat)
         self.factory = factory
         self.experts = factory.experts.bind(stage) if factory.experts else None
@@ -93,7 +93,7 @@ class _AdvisedPlayer(Player):
             overrides["slot"] = self.bank if stage.game.states > 1 else self.categories.category
 
         role = f"memory {self.seat}"
-        self.running = BoundProgram(factory.program, factory.compiled, stage, role, self.weights, **overrides)
+        self.bound_program = BoundProgram(factory.program, factory.compiled, stage, role, self.weights, **overrides)
         self.prepare()
 
     def prepare(self) -> int | None:
@@ -105,12 +105,12 @@ class _AdvisedPlayer(Player):
         states = self.stage.game.states
         if self.categories and states > 1:
             before.append(_find_bank(self.categories.category, states, self.stage.state, self.bank))
-        before.append(self.running.call("policy", **self._advice_arguments))
+        before.append(self.bound_program.call("policy", **self._advice_arguments))
         if self._is_revealed:
             before += self.revealing()
         self.before = before
 
-        learn = self.running.call("observe", **self._advice_arguments)
+        learn = self.bound_program.call("observe", **self._advice_arguments)
         self.after = [learn, *(call for adviser in self._advisers for call in adviser.after)]
         return earliest([advisers_end, end_of_block])
 
@@ -119,20 +119,20 @@ class _AdvisedPlayer(Player):
             return
         capacity = self.categories.capacity
         banks = capacity * self.stage.game.states
-        if self.running.banks < banks:
+        if self.bound_program.banks < banks:
             require_room(self.stage, self.factory.rules.name, capacity, self.factory.memory_cells(capacity))
-            self.running.grow(banks)
+            self.bound_program.grow(banks)
 
     def _enter_block(self) -> int | None:
         """Restarts the learner when a countable family of experts begins a block, and returns when the block ends."""
         experts = self.factory.experts
         if not (experts and experts.countable):
             return None
-        self.running.arguments["active"] = experts.in_use(self.stage.time)
+        self.bound_program.arguments["active"] = experts.in_use(self.stage.time)
         block = block_at(self.stage.time)
         if block != self.block:
             self.block = block
-            self.running.restart(0, self.running.banks)
+            self.bound_program.restart(0, self.bound_program.banks)
         return block_end(block)
 
     def reveal(self) -> None:
@@ -161,7 +161,7 @@ class _AdvisedPlayer(Player):
             values["category"] = int(self.categories.category[run])
         if self.factory.experts:
             values["expert"] = self.factory.experts.names[self.chosen[run]]
-        return {**values, **self.running.remembered(run)}
+        return {**values, **self.bound_program.remembered(run)}
 
 
 @routine

@@ -12,7 +12,7 @@ from gamelang.language.codegen.program import row_width
 from gamelang.model.game import Game
 from gamelang.play.engine.advice import Classifier
 from gamelang.play.engine.stage import PlayerFactory
-from gamelang.play.players.advised import Advised
+from gamelang.play.players.advised import AdvisedLearner
 from gamelang.play.players.categories import REFINEMENTS, ProgramClassifier, level_at
 from gamelang.play.players.experts import ExpertGroups, Group, block_at
 from gamelang.play.players.families import FAMILIES
@@ -187,7 +187,9 @@ def _advised_learners(game: Game, seat: int, learners: Selection, options: Playe
     countable = groups.countable if groups else False
     width = row_width(game.actions[seat].width)
     seating = Seating(game, seat, options.stages, count, countable, rules is not None, width, reward_scale)
-    return [Advised(learner.names[0], learner.checked(seating), groups, rules) for learner in learners.one_by_one()]
+    return [
+        AdvisedLearner(learner.names[0], learner.checked(seating), groups, rules) for learner in learners.one_by_one()
+    ]
 
 
 def _program_factories(selection: Selection, seating: Seating) -> list[PlayerFactory]:

@@ -105,12 +105,12 @@ class ProgramClassifier(Classifier):
 class _ProgramCategories(Categories):
     """Holds the rules' program, which writes `classes`: int64 [run, level]."""
 
-    state_fields: ClassVar[tuple[str, ...]] = ("classes", "running")
+    state_fields: ClassVar[tuple[str, ...]] = ("classes", "bound_program")
 
     def __init__(self, stage: Stage, classifier: ProgramClassifier) -> None:
         self.classes = aligned((len(stage), classifier.levels), np.int64)
         role = f"classifier {classifier.program.seating.seat}"
-        self.running = BoundProgram(classifier.program, classifier.compiled, stage, role, self.classes)
+        self.bound_program = BoundProgram(classifier.program, classifier.compiled, stage, role, self.classes)
 
 
 class _DirectCategories(_ProgramCategories):
@@ -120,8 +120,8 @@ class _DirectCategories(_ProgramCategories):
         super().__init__(stage, classifier)
         self.category = self.classes.view(np.uint64).ravel()
         self.capacity = classifier.capacity
-        self.before = [self.running.call("policy")]
-        self.after = self.running.observe()
+        self.before = [self.bound_program.call("policy")]
+        self.after = self.bound_program.observe()
 
 
 class _HashedCategories(_ProgramCategories):
@@ -157,11 +157,11 @@ class _HashedCategories(_ProgramCategories):
         deepest = min(level_at(self.stage.time, refine), last_level)
         tables = (self.numbers.entries, self.numbers.used, self.samples)
         self.before = [
-            self.running.call("policy", members=deepest + 1),
+            self.bound_program.call("policy", members=deepest + 1),
             _find_category(self.classes, self.progress, deepest, *tables, self.stage.clock, self.category),
         ]
 
-        after = self.running.observe()
+        after = self.bound_program.observe()
         if last_level > 0 and refine == "time":
             after.append(_advance_level(self.numbers.used, self.progress))
         elif last_level > 0:

@@ -119,10 +119,10 @@ def dominate(name: str, game: Game, seat: int, options: PlayerOptions, learner: 
     if seat != 0 or not isinstance(learner, str):
         raise UsageError(f"""`dominate` plays for {game.players[0]}, and takes a learner: 'dominate("hedge")'""")
     dominated = build.player_factory(game, learner, 0, options)
-    return Dominating(name, game, dominated, greedy_path(game, dominated, max(options.stages, 1)))
+    return DominatingStrategy(name, game, dominated, greedy_path(game, dominated, max(options.stages, 1)))
 
 
-class Dominating(PlayerFactory):
+class DominatingStrategy(PlayerFactory):
     """The strategy for P1 that dominates a learner.
 
     Args:
@@ -154,7 +154,7 @@ class _DominatingPlayer(Player):
 
     state_fields = ("learner_stage", "learner", "off_path")
 
-    def __init__(self, stage: Stage, factory: Dominating) -> None:
+    def __init__(self, stage: Stage, factory: DominatingStrategy) -> None:
         super().__init__(stage, seat=0)
         self.learner_stage = _with_own_p1_action(stage)
         self.learner = factory.learner.bind(self.learner_stage)

@@ -112,7 +112,7 @@ class ExpertGroups(Experts):
         limits.require("memory", cells, "the experts need {} memory cells")
         self.bytes_per_run = 8 * (cells + 2 * len(names) * row_width(game.actions[seat].width))
 
-    def entrants(self) -> list[PlayerFactory]:
+    def factories(self) -> list[PlayerFactory]:
         """Returns a factory for each expert, group by group."""
         return [factory for group in self.groups for factory in group.factories()]
 
@@ -132,16 +132,16 @@ def _turns(group: Group) -> np.ndarray:
 class _ProgramAdvice(Participant):
     """A group's program, bound to a stage. If it advises all runs alike, it is run once for the whole block."""
 
-    state_fields = ("advice", "running")
+    state_fields = ("advice", "bound_program")
 
     def __init__(self, stage: Stage, group: Group, role: str) -> None:
         program = group.strategy
         assert isinstance(program, Program)
         runs = 1 if group.same_in_every_run else len(stage)
         self.advice = aligned((runs, len(group.names), row_width(program.width)))
-        self.running = BoundProgram(program, group.compiled, stage, role, self.advice, runs=runs)
-        self.before = [self.running.call("policy")]
-        self.after = self.running.observe()
+        self.bound_program = BoundProgram(program, group.compiled, stage, role, self.advice, runs=runs)
+        self.before = [self.bound_program.call("policy")]
+        self.after = self.bound_program.observe()
 
         if group.same_in_every_run and not program.remembers:  # the advice never changes
             run_once(stage, self.before)

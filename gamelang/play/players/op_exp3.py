@@ -115,7 +115,7 @@ class OpExp3(OptimisticLearner):
             experts = build.experts(game, seat, options)
         if experts and experts.countable:
             raise UsageError(f"`{name}` needs finitely many experts; take the first few, as in --experts 'NAME[:8]'")
-        self.experts = experts.entrants() if experts else []
+        self.experts = experts.factories() if experts else []
         self.traits = Traits(markov=not experts, reacts=bool(experts), anchored=False)
         self._expert_policies: dict[bool, Listed] = {}
 

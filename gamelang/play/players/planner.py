@@ -15,7 +15,7 @@ from gamelang.envelopes.core.best_responses import BestResponses
 from gamelang.envelopes.core.master import DURATION, FREQUENCIES, REWARD
 from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import Game
-from gamelang.model.offset import less_offset
+from gamelang.model.offset import without_offset
 from gamelang.model.rearrange import from_seat
 from gamelang.play.engine.stage import Player, PlayerFactory, Stage
 from gamelang.play.players.options import PlayerOptions
@@ -80,7 +80,7 @@ class Planner(PlayerFactory):
         self.sees = dict.fromkeys(["signal" if by_signal else "other", "reward", "state"])
 
         own_game, original_outcome = from_seat(game, seat)
-        own_game = less_offset(own_game)  # an offset per unit of time would drown the rewards in the durations
+        own_game = without_offset(own_game)  # an offset per unit of time would drown the rewards in the durations
         try:
             responses = BestResponses(own_game, ties, "signals" if by_signal else "actions")
         except GamelangError as error:

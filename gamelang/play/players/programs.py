@@ -253,16 +253,16 @@ class ProgramFactory(PlayerFactory):
 
 
 class _ProgramPlayer(Player):
-    state_fields = ("running",)
+    state_fields = ("bound_program",)
 
     def __init__(self, stage: Stage, factory: ProgramFactory, compiled: CompiledCode) -> None:
         super().__init__(stage, factory.seat)
-        self.running = BoundProgram(factory.program, compiled, stage, f"memory {self.seat}", self.probabilities)
-        self.before = [self.running.call("policy")]
-        self.after = self.running.observe()
+        self.bound_program = BoundProgram(factory.program, compiled, stage, f"memory {self.seat}", self.probabilities)
+        self.before = [self.bound_program.call("policy")]
+        self.after = self.bound_program.observe()
 
     def memory(self) -> list[np.ndarray]:
-        return [self.running.memory]
+        return [self.bound_program.memory]
 
     def remembered(self, run: int) -> Mapping[str, object]:
-        return self.running.remembered(run)
+        return self.bound_program.remembered(run)

@@ -37,7 +37,7 @@ class Schedule(PlayerFactory):
         """Returns the schedule without the phases that begin at `time` or later."""
         ends = np.append(self.ends[self.ends < time], time)
         lengths = np.diff(ends, prepend=0)
-        return scheduled(self.name, game, self.strategies, self.order[: len(ends)], lengths)
+        return make_schedule(self.name, game, self.strategies, self.order[: len(ends)], lengths)
 
 
 class _SchedulePlayer(Player):
@@ -54,7 +54,7 @@ class _SchedulePlayer(Player):
         return [self.phase, self.strategy]
 
 
-def scheduled(
+def make_schedule(
     name: str, game: Game, strategies: np.ndarray, order: np.ndarray, length: int | np.ndarray = 1
 ) -> PlayerFactory:
     """Returns the player for P2 that plays some strategies in order, and the last for ever.

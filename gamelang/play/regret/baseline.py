@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gamelang.model.game import Game
-from gamelang.model.offset import less_offset
+from gamelang.model.offset import without_offset
 from gamelang.play.engine.advice import Classifier, Experts
 from gamelang.play.engine.match import Conditions, Observer, Recorder
 from gamelang.play.engine.stage import PlayerFactory
@@ -65,7 +65,7 @@ class Context:
     @property
     def scored(self) -> Game:
         """The game in which regret is counted: `game` without any large offset, which would cost a regret digits."""
-        return less_offset(self.game)
+        return without_offset(self.game)
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ class MarkovPolicies(_PolicyBaseline):
         return super().obstacle(opponent)
 
     def bind(self, block: Block) -> Observer:
-        traits = traits_of(block.entrants[1])
+        traits = traits_of(block.factories[1])
         if factorises(self.game, 0, traits):
             return _ClassScores(block, self._scored, Factorised(self.game, 0))
         if traits.markov and traits.fixed and (self._too_many or Enumerated(self.game, 0).size > _FEW_SCORES):
@@ -87,7 +87,7 @@ class ExpertPolicies(_PolicyBaseline):
         super().__init__(name, context)
         if context.experts is None:
             raise UsageError(f"the baseline `{name}` needs --experts")
-        self._class = Listed(self.game, first_policies(self.game, context.experts.entrants(), 0))
+        self._class = Listed(self.game, first_policies(self.game, context.experts.factories(), 0))
         self.bytes_per_run = 8 * self._class.size
 
     def bind(self, block: Block) -> Observer:
@@ -115,7 +115,7 @@ class _ClassScores(Observer):
 
     def __init__(self, block: Block, scored: Game, members: PolicyClass | None) -> None:
         stage = block.stage
-        opponent = block.entrants[1]
+        opponent = block.factories[1]
         affordable = 8 * _WORDS_KEPT // (opponent.bytes_per_run + 1)
         self._capacity = max(2 * _FEW_POLICIES, min(_CAPACITY, affordable))
         store = PolicyStore(block.players[1], opponent, pause_at=self._capacity, capacity=self._capacity)
@@ -138,7 +138,7 @@ class _ClassScores(Observer):
                 self._add_calls.append(store.for_each_entry(run, self._start, weights, add))
 
     def prepare(self) -> None:
-        for run in np.flatnonzero(self._store.shelves.size == self._capacity).tolist():
+        for run in np.flatnonzero(self._store.stored_policies.size == self._capacity).tolist():
             self._make_room(run)
 
     def _make_room(self, run: int) -> None:
@@ -177,7 +177,7 @@ class _GeneralScores(_ClassScores):
         super()._make_room(run)
 
     def read(self) -> Readings:
-        stored = self._store.shelves
+        stored = self._store.stored_policies
         if self._members:
             self._by_history |= stored.size > _FEW_POLICIES
         best = np.zeros(len(self._by_history))

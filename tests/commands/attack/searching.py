@@ -29,4 +29,4 @@ def attack(game, learner="regret-matching", steps=300, **more):
 
 def trials_of(game, learner, steps, baseline="bayes", **more):
     options = Options(steps, baseline=baseline, **more)
-    return Trials(game, build.player_factory(game, learner, 0, options.setup(game)), options)
+    return Trials(game, build.player_factory(game, learner, 0, options.player_options(game)), options)

@@ -35,7 +35,7 @@ def test_the_printed_ends_of_a_wide_bracket_hold_it_closely():
     for _ in range(2000):
         lower = rng.normal() * 10.0 ** rng.integers(-30, 30)
         upper = lower + abs(lower) * 10 ** rng.uniform(-14, 3)
-        printed = digits.ends(Bracket(lower, upper, False), abs(lower) * 10 ** rng.uniform(-18, 3))
+        printed = digits.format_ends(Bracket(lower, upper, False), abs(lower) * 10 ** rng.uniform(-18, 3))
         assert float(printed[0]) <= lower and upper <= float(printed[1])
         assert Fraction(printed[1]) - Fraction(printed[0]) <= 1.25 * (upper - lower)
 

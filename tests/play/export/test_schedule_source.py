@@ -5,7 +5,7 @@ import pytest
 
 import gamelang
 from gamelang.play.export.schedule_source import opponent_source
-from gamelang.play.players.schedule import pure_strategies, scheduled
+from gamelang.play.players.schedule import make_schedule, pure_strategies
 
 
 @pytest.mark.parametrize("order", [[0, 1] * 30, [2, 2, 1, 0] + [0, 1, 2] * 20, np.arange(70) ** 3 // 11 % 3])
@@ -19,7 +19,7 @@ def test_a_long_sequence_reads_back_as_itself(order):
         reward p1 = p1 + 3 * (p2 == t2) + 9 * (p2 == wait)
     """
     game = gamelang.parse(model)
-    opponent = scheduled("x", game, pure_strategies(game), np.array(order))
+    opponent = make_schedule("x", game, pure_strategies(game), np.array(order))
     reread = gamelang.parse(model + opponent_source(game, opponent, "x"))
     same = {"steps": len(order), "runs": 1, "baseline": "none", "checkpoints": range(1, len(order))}
     assert (

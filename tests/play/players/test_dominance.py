@@ -8,7 +8,7 @@ from gamelang import Game
 from gamelang.play.engine.block import Block
 from gamelang.play.players import build
 from gamelang.play.players.dominance import greedy_path, least_gain
-from gamelang.play.players.schedule import pure_strategies, scheduled
+from gamelang.play.players.schedule import make_schedule, pure_strategies
 from tests.playing import recorded, seated
 
 
@@ -18,7 +18,7 @@ def test_the_dominating_strategy_gains_on_the_path_and_loses_one_stage_at_most(l
     assert least_gain(game) == pytest.approx(6 / 5)
     path = greedy_path(game, build.player_factory(game, learner, 0), 400)
     strayed = np.r_[1 - path[0] % 2, path[1:]]
-    opponents = [scheduled(str(n), game, pure_strategies(game), each) for n, each in enumerate([path, strayed])]
+    opponents = [make_schedule(str(n), game, pure_strategies(game), each) for n, each in enumerate([path, strayed])]
     played = gamelang.simulate(game, [learner, f'dominate("{learner}")'], opponents, steps=400, baseline="none")
     on_path, off_path = (each.reward for each in played.differences)
     assert on_path.ci95[1] >= 6 / 5

@@ -193,7 +193,7 @@ def test_policies_are_the_same_though_dead_memory_differs():
     )
     block = block_of(game, "adaptive-op-exp3", "alternating")
     block.play_until(300)
-    assert block.players[0].store.shelves.counts[0, :3].tolist() == [50, 50, 0]
+    assert block.players[0].store.stored_policies.counts[0, :3].tolist() == [50, 50, 0]
 
 
 def test_too_many_policies_for_the_adaptive_one():

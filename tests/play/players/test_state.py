@@ -10,7 +10,7 @@ from gamelang.play.engine.mixes import MixSampler
 from gamelang.play.engine.totals import Totals
 from gamelang.play.players.registry import BUILT_IN
 from gamelang.play.players.resolve import library
-from gamelang.play.players.schedule import pure_strategies, scheduled
+from gamelang.play.players.schedule import make_schedule, pure_strategies
 from tests.games import CALLING, GUARDED
 from tests.play.episodic import brute_force, games
 from tests.playing import load, parse, seated
@@ -151,7 +151,7 @@ def test_the_adaptive_learner_can_be_restored_at_every_step_of_an_episode():
 def test_a_schedule_is_restored():
     game = parse(REPEATED)
     learner, _ = seated(game, "hedge", "uniform")
-    check_restoring(game, [learner, scheduled("phases", game, pure_strategies(game), np.arange(20) % 2, length=17)])
+    check_restoring(game, [learner, make_schedule("phases", game, pure_strategies(game), np.arange(20) % 2, length=17)])
 
 
 class Imitator:
