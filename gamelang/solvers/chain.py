@@ -38,7 +38,7 @@ _LEAK_REDUCTION = 30
 _ROUNDING_PER_STAGE = 4e-15
 
 
-def fits(chain: Chain, work: int) -> bool:
+def can_eliminate(chain: Chain, work: int) -> bool:
     """Returns whether elimination takes at most `work` and fits in memory, or else is linear in the states."""
     states = len(chain.start) - 1
     width = bandwidth(chain)
@@ -81,7 +81,7 @@ class Equations:
         self._warm_start = warm_start
         self._transposed = transposed
         self._band: np.ndarray | None = None
-        if fits(chain, warm_start.work):
+        if can_eliminate(chain, warm_start.work):
             self._band = eliminate(chain, leak, bandwidth(chain))
         self.converged = True
 
@@ -106,7 +106,7 @@ class Equations:
                 return x
 
         x, self.converged = self._multigrid.solve(b, accuracy, _MULTIGRID_STEPS, deadline)
-        if self.converged or deadline.passed or not fits(self._chain, PATIENT_WORK):
+        if self.converged or deadline.passed or not can_eliminate(self._chain, PATIENT_WORK):
             return x
 
         self._warm_start.work = PATIENT_WORK
@@ -155,7 +155,7 @@ def cell_occupation(dynamics: Dynamics, state_shares: np.ndarray, f: np.ndarray,
 
 def _long_run_mass(chain: Chain, mass: np.ndarray, deadline: Deadline) -> np.ndarray | None:
     """Returns where the chain takes an initial `mass` on average over time, or None if that cannot be found."""
-    if not fits(chain, PATIENT_WORK):
+    if not can_eliminate(chain, PATIENT_WORK):
         return _repeat_abel_means(chain, mass, deadline)
     leak = np.full(len(mass), VANISHING_LEAK)
     equations = Equations(chain, leak, WarmStart(work=PATIENT_WORK), transposed=True)

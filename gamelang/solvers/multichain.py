@@ -20,7 +20,7 @@ from gamelang.solvers.elimination import induced_chain
 from gamelang.solvers.graphs import empty_attractor, end_components, extend_attractor, incoming
 from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.newton import Bounds, iterate, warm_start
-from gamelang.solvers.problem import Problem, Solution, restricted
+from gamelang.solvers.problem import Problem, Solution, restrict_to_cells
 from gamelang.solvers.shapley import OTHER_ROUNDINGS, START_ROUNDING, add_compensated, expected_change
 from gamelang.support.jit import kernel
 from gamelang.support.progress import Deadline, Report
@@ -108,7 +108,7 @@ def _closed_subproblem(problem: Problem, cells: np.ndarray, owner: np.ndarray) -
     new_number[states] = np.arange(len(states))
     successor = new_number[old.successor[outcomes_of(old, cells)]]
     rows = np.diff(first_cell, append=len(cells))
-    return restricted(problem, cells, rows, successor), states
+    return restrict_to_cells(problem, cells, rows, successor), states
 
 
 def _policy_towards(dynamics: Dynamics, staying: np.ndarray, exits: np.ndarray) -> np.ndarray:

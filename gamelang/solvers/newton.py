@@ -20,7 +20,7 @@ import numpy as np
 
 from gamelang.model.bracket import Bracket
 from gamelang.model.dynamics import Dynamics
-from gamelang.solvers.chain import LEAST_ITERATIVE_LEAK, PATIENT_WORK, Equations, WarmStart, fits
+from gamelang.solvers.chain import LEAST_ITERATIVE_LEAK, PATIENT_WORK, Equations, WarmStart, can_eliminate
 from gamelang.solvers.elimination import induced_chain
 from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.problem import Problem, Solution, Strategies, both_players_choose, fix_strategy, uniform
@@ -305,7 +305,7 @@ class _Search:
         """
         greedy = self.greedy
         chain, time = induced_chain(self.problem.dynamics, greedy.f, greedy.g, self.duration, self.discount)
-        exact = fits(chain, self.chain_warm_start.work)
+        exact = can_eliminate(chain, self.chain_warm_start.work)
         extra_leak = self.choose_extra_leak(exact)
         leak = 1 - self.discount + extra_leak + damping
 

@@ -11,8 +11,8 @@ from gamelang.solvers.chain import (
     VANISHING_LEAK,
     Equations,
     WarmStart,
+    can_eliminate,
     cell_occupation,
-    fits,
 )
 from gamelang.solvers.elimination import Chain, induced_chain
 from gamelang.solvers.graphs import reachable_states, strong_components
@@ -24,7 +24,7 @@ _MOVES_PER_PATH = 2**15
 
 
 @dataclass(frozen=True, eq=False)
-class Play:
+class RewardStatistics:
     """Rough statistics of the rewards under a pair of stationary strategies, per stage or unit of time.
 
     Attributes:
@@ -44,7 +44,7 @@ class Play:
     time: float
 
     @classmethod
-    def of(cls, problem: Problem, strategies: Strategies) -> "Play":
+    def of(cls, problem: Problem, strategies: Strategies) -> "RewardStatistics":
         """Computes the statistics of `strategies` in `problem`."""
         visits = _visits(problem, strategies)
         shares = cell_occupation(problem.dynamics, visits / visits.sum(), *strategies)
@@ -79,7 +79,7 @@ def _visits(problem: Problem, strategies: Strategies) -> np.ndarray:
         return start
 
     leak = max(1 - discount, VANISHING_LEAK)
-    if fits(chain, QUICK_WORK):
+    if can_eliminate(chain, QUICK_WORK):
         equations = Equations(chain, np.full(len(start), leak), WarmStart(), transposed=True)
         visits = leak * equations.solve(start, 0)
         return np.where(visits > NEGLIGIBLE, visits, 0.0)

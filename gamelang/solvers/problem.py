@@ -150,7 +150,7 @@ def drop_actions(strategy: np.ndarray, dropped: np.ndarray, state_action_start: 
     return normalise_strategy(np.where(dropped, 0.0, strategy), state_action_start)
 
 
-def restricted(problem: Problem, cells: np.ndarray, rows: np.ndarray, successor: np.ndarray) -> Problem:
+def restrict_to_cells(problem: Problem, cells: np.ndarray, rows: np.ndarray, successor: np.ndarray) -> Problem:
     """Builds a decision problem for P1 whose actions are some cells of `problem`. Play starts in its state 0.
 
     Args:

@@ -15,7 +15,7 @@ from gamelang.model.bracket import Bracket
 from gamelang.model.controller import Controller
 from gamelang.model.dynamics import Dynamics, cell_actions, group_of_items, group_starts, make_dynamics, outcomes_of
 from gamelang.model.game import Game
-from gamelang.solvers.problem import Problem, is_small, mix_cells, restricted, uniform
+from gamelang.solvers.problem import Problem, is_small, mix_cells, restrict_to_cells, uniform
 from gamelang.solvers.refine import PreciseSolution, solve_precisely
 from gamelang.support import jit, limits
 from gamelang.support.errors import GamelangError
@@ -64,7 +64,7 @@ class Tracker(NamedTuple):
     target: np.ndarray
 
 
-def appearances(game: Game) -> np.ndarray:
+def observations_of_outcomes(game: Game) -> np.ndarray:
     """Returns int [outcome], its observation: the first outcome of its cell that P1 cannot tell from it."""
     visible = [group_of_items(game.dynamics.outcome_start), game.dynamics.successor]
     for quantity in (game.reward, game.duration):
@@ -116,7 +116,7 @@ class Product:
         probability = probability[possible]
         outcome_start = group_starts(np.bincount(choice, minlength=rows.sum()))
         dynamics = make_dynamics(rows, np.ones(len(rows)), outcome_start, opponent.edge_target[possible], probability)
-        self.observation = appearances(game)[opponent.edge_outcome[possible]]
+        self.observation = observations_of_outcomes(game)[opponent.edge_outcome[possible]]
         self.problem = mix_cells(
             Problem.of(game), dynamics, opponent.start, new_cell=choice, old_cell=cell[possible], weight=probability
         )
@@ -205,7 +205,7 @@ class Product:
         cells = dynamics.cell_start[position] + action[guess]
         start = np.zeros(len(pairs))
         start[: len(first_positions)] = self.problem.start[first_positions]
-        chain = replace(restricted(self.problem, cells, np.ones(len(cells)), successors), start=start)
+        chain = replace(restrict_to_cells(self.problem, cells, np.ones(len(cells)), successors), start=start)
 
         # The policy has the guesses that occur, and one edge for each observation that occurs with a guess.
         used_guesses, new_number = np.unique(guess, return_inverse=True)

@@ -12,7 +12,7 @@ import numpy as np
 from gamelang.model.bracket import Bracket
 from gamelang.model.dynamics import cell_state_actions
 from gamelang.solvers.matrix import EPSILON
-from gamelang.solvers.play import Play
+from gamelang.solvers.play import RewardStatistics
 from gamelang.solvers.problem import (
     Problem,
     Solution,
@@ -93,7 +93,7 @@ class _Refinement:
         self.tolerance = tolerance
         self.deadline = deadline
         self.best = first
-        self.play = Play.of(problem, first.strategies)
+        self.play = RewardStatistics.of(problem, first.strategies)
         self.least_allowance = 0.0
 
     @property
@@ -153,7 +153,7 @@ class _Refinement:
         # Shaping removes rounding error, which is all that can be left in a bracket this narrow or with short stages.
         narrow = unclipped.bracket.gap <= _ROUNDING_AT_MOST * reward_range * problem.stages
         if self.unfinished and (narrow or unclipped.bracket.converged or problem.duration is not None):
-            self.certify(unclipped, Play.of(problem, unclipped.strategies))
+            self.certify(unclipped, RewardStatistics.of(problem, unclipped.strategies))
 
     def has_digits_to_spare(self) -> bool:
         """Returns whether the gap is far within the tolerance, as a share of both the value and what P1 can earn.
@@ -185,7 +185,7 @@ class _Refinement:
             clipped_problem = replace(problem, reward=clipped)
             found = solve_unrounded(clipped_problem, self.target_gap, self.deadline.share(0.5), warm_bias, size=size)
             strategies = _drop_risky_actions(problem, found.strategies, excess - clipped, reach)
-            play = Play.of(problem, strategies)
+            play = RewardStatistics.of(problem, strategies)
 
             warm_bias = None
             outliers_played = (play.shares * np.abs(excess))[is_outlier].sum()
@@ -207,7 +207,7 @@ class _Refinement:
                 return
             reach *= _LOOSENING
 
-    def certify(self, candidate: Solution, play: Play, shapings: int = _MOST_SHAPINGS) -> None:
+    def certify(self, candidate: Solution, play: RewardStatistics, shapings: int = _MOST_SHAPINGS) -> None:
         """Bounds what the candidate's strategies guarantee, and corrects them for as long as that halves the gap."""
         bias = candidate.bias
         previous_gap = np.inf
@@ -216,7 +216,7 @@ class _Refinement:
             if round_number > 0:
                 candidate = self.solve_shaped(shaped.problem, play, previous_gap)
                 bias = bias + candidate.bias
-                play = Play.of(self.problem, candidate.strategies)
+                play = RewardStatistics.of(self.problem, candidate.strategies)
                 shaped = shape_rewards(self.problem, bias, play)
 
             bracket = guarantees(
@@ -232,7 +232,7 @@ class _Refinement:
                 return
             previous_gap = bracket.gap
 
-    def solve_shaped(self, shaped: Problem, play: Play, gap: float) -> Solution:
+    def solve_shaped(self, shaped: Problem, play: RewardStatistics, gap: float) -> Solution:
         """Solves a shaped problem, with the rewards clipped that are too far from 0 for a `gap` to turn on them."""
         radius = _LOOSENING * max(gap * play.time, np.abs(shaped.reward[play.shares > 0]).max())
 
@@ -248,7 +248,7 @@ class _Refinement:
         for_p2 = solve_with(4 * shaped.rounding_error)
         return replace(for_p1, strategies=(for_p1.strategies[0], for_p2.strategies[1]))
 
-    def keep_best(self, found: Solution, play: Play) -> None:
+    def keep_best(self, found: Solution, play: RewardStatistics) -> None:
         """Keeps the better ends. A solution that suffices alone is kept whole, as it is sharper off the path too."""
         if found.bracket.gap <= self.best.bracket.gap:
             self.play = play
@@ -258,7 +258,7 @@ class _Refinement:
             self.best = intersect_solutions(self.best, found)
 
 
-def _ordinary_size(problem: Problem, play: Play) -> float:
+def _ordinary_size(problem: Problem, play: RewardStatistics) -> float:
     """Returns how far the rewards reach from those that are played, before the first jump to outliers."""
     deviation = play.deviation * play.time
     distances = np.maximum(_distances_to_other_rewards(problem, play), deviation)
@@ -270,7 +270,7 @@ def _ordinary_size(problem: Problem, play: Play) -> float:
     return float(distances[jumps[0]])
 
 
-def _distances_to_other_rewards(problem: Problem, play: Play) -> np.ndarray:
+def _distances_to_other_rewards(problem: Problem, play: RewardStatistics) -> np.ndarray:
     """Returns the distances from the reward nearest to play's mean, to those that differ by more than rounding."""
     expected = play.mean * problem.times
     excess = problem.reward - expected

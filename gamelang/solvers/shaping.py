@@ -17,7 +17,7 @@ from gamelang.model.dynamics import cells_of, group_of_items, group_starts, make
 from gamelang.solvers.graphs import end_components, reachable_states
 from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.newton import iterate
-from gamelang.solvers.play import Play
+from gamelang.solvers.play import RewardStatistics
 from gamelang.solvers.problem import Problem, Strategies, fix_strategy
 from gamelang.solvers.shapley import OTHER_ROUNDINGS, START_ROUNDING
 from gamelang.solvers.solve import solve_unrounded
@@ -35,7 +35,7 @@ class ShapedProblem:
     error: float
 
 
-def shape_rewards(problem: Problem, bias: np.ndarray, play: Play) -> ShapedProblem:
+def shape_rewards(problem: Problem, bias: np.ndarray, play: RewardStatistics) -> ShapedProblem:
     """Replaces each reward by its advantage, and gives each cell a bound on its own rounding error.
 
     Args:
@@ -80,7 +80,13 @@ def shape_rewards(problem: Problem, bias: np.ndarray, play: Play) -> ShapedProbl
 
 
 def guarantees(
-    shaped: ShapedProblem, strategies: Strategies, play: Play, *, gap: float, slack: float, deadline: Deadline
+    shaped: ShapedProblem,
+    strategies: Strategies,
+    play: RewardStatistics,
+    *,
+    gap: float,
+    slack: float,
+    deadline: Deadline,
 ) -> Bracket:
     """Bounds what each of a pair of strategies guarantees in the original problem.
 

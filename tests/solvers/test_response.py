@@ -9,7 +9,7 @@ import pytest
 from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import Game, Signal
 from gamelang.solvers.problem import uniform
-from gamelang.solvers.product import Product, appearances
+from gamelang.solvers.product import Product, observations_of_outcomes
 from gamelang.solvers.response import best_response, evaluate
 from gamelang.support.errors import GamelangError
 from gamelang.support.progress import Deadline
@@ -21,7 +21,7 @@ PURE = np.eye(2)
 def earned(game, opponent, policy):
     """What the policy earns when it is told only what P1 sees: a missing edge is a KeyError."""
     dynamics = game.dynamics
-    observation = appearances(game)
+    observation = observations_of_outcomes(game)
     cell_of = group_of_items(game.dynamics.outcome_start)
     moves = dict(
         zip(zip(group_of_items(policy.edge_start), policy.edge_outcome, strict=True), policy.edge_target, strict=True)

@@ -38,7 +38,7 @@ class Target(NamedTuple):
         return cls(frequencies[:, None], np.zeros((0, 1)))
 
 
-class Side(NamedTuple):
+class SideConstraints(NamedTuple):
     """Side constraints on the shares of the points, with which the master ranges over any polytope.
 
     Attributes:
@@ -92,7 +92,12 @@ class Master:
     """
 
     def __init__(
-        self, target: Target, rated: bool, side: Side | None = None, stage: float = 1.0, magnitude: float = 1.0
+        self,
+        target: Target,
+        rated: bool,
+        side: SideConstraints | None = None,
+        stage: float = 1.0,
+        magnitude: float = 1.0,
     ) -> None:
         self._target = target
         self._rated = rated

@@ -11,7 +11,7 @@ from gamelang.model.dynamics import group_of_items, outcomes_of
 from gamelang.model.game import Game
 from gamelang.solvers.chain import state_occupation
 from gamelang.solvers.graphs import empty_attractor, extend_attractor, incoming, strong_components
-from gamelang.solvers.problem import Problem, fix_strategy, is_small, restricted
+from gamelang.solvers.problem import Problem, fix_strategy, is_small, restrict_to_cells
 from gamelang.support import jit
 from gamelang.support.progress import Deadline
 
@@ -96,7 +96,7 @@ class OccupationMeasures:
             safe_states = np.flatnonzero(is_safe)
             rows = np.add.reduceat(is_allowed, dynamics.row_start[:-1])
             successor = dynamics.successor[outcomes_of(dynamics, allowed)]
-            problem = restricted(Problem(dynamics, reward, self._game.start, duration), allowed, rows, successor)
+            problem = restrict_to_cells(Problem(dynamics, reward, self._game.start, duration), allowed, rows, successor)
             solution = solve_within(with_choice_of_start(problem, safe_states), tolerance, deadline)
 
         f_on_allowed, start_choice = np.split(solution.strategies[0], [len(allowed)])

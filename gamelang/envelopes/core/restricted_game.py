@@ -10,7 +10,7 @@ from gamelang.model.bracket import Bracket
 from gamelang.model.dynamics import group_of_items, make_dynamics, read_only
 from gamelang.model.game import Game
 from gamelang.solvers.graphs import end_components
-from gamelang.solvers.play import Play
+from gamelang.solvers.play import RewardStatistics
 from gamelang.solvers.problem import Problem, Solution, fix_strategy, is_small
 from gamelang.solvers.refine import solve_precisely
 from gamelang.solvers.solve import solve
@@ -114,12 +114,12 @@ class RestrictedGame:
         saddle = Saddle(f, whole_g, np.bincount(starts, start_choice, len(fixed)))
         return RestrictedSolution(solution.bracket, saddle, solution.bias[:-1])
 
-    def optimal_play(self, g: np.ndarray, fixed: np.ndarray, deadline: Deadline) -> Play:
+    def optimal_play(self, g: np.ndarray, fixed: np.ndarray, deadline: Deadline) -> RewardStatistics:
         """Returns rough statistics of the rewards that nearly optimal strategies meet. Any units will do."""
         with self.kernel_mode():
             problem = fix_strategy(self.problem, 1, g, fixed)
             f, free_g = solve_precisely(problem, _ROUGH_TOLERANCE, deadline).strategies
-            return Play.of(self.problem, (f, self._whole_strategy(g, fixed, free_g)))
+            return RewardStatistics.of(self.problem, (f, self._whole_strategy(g, fixed, free_g)))
 
     def kernel_mode(self) -> AbstractContextManager[None]:
         """Returns the context for one solve: plain Python in a small game, until that has cost a Numba import."""

@@ -19,7 +19,7 @@ from gamelang.envelopes.core.scaled import ScaledEnvelope
 from gamelang.envelopes.core.units import Window
 from gamelang.envelopes.kinds.floor import Floor
 from gamelang.envelopes.kinds.passive import Passive, is_passive
-from gamelang.envelopes.pricing.pricing import NoSearch, ReplyPricing, pricing_for, searchable
+from gamelang.envelopes.pricing.pricing import BestResponsePricing, NoSearch, is_searchable, pricing_for
 from gamelang.model.game import Game
 from gamelang.support.progress import NEVER, Deadline
 
@@ -84,7 +84,7 @@ class ConvexBayes(ScaledEnvelope):
             if breaks_flow_balance:
                 return OUTSIDE
 
-        if searchable(self.game):
+        if is_searchable(self.game):
             if point is not None:
                 self._hull.add([point])
             return self._hull.at(frequencies, responses.value(deadline.share(0.2)), tolerance, deadline)
@@ -101,7 +101,7 @@ class ConvexBayes(ScaledEnvelope):
         point = responses.against(opponent, deadline)
         if point is None:
             return responses.units.unknown()
-        if not searchable(self.game):
+        if not is_searchable(self.game):
             return responses.level(point, tolerance, lower=responses.units.bottom)
         target = FlowPolytope.of(self.frequencies, opponent).reachable(self.game.start).target()
         return self._hull.over(target, point, responses.value(deadline.share(0.2)), tolerance, deadline)
@@ -133,7 +133,7 @@ class ConvexBayes(ScaledEnvelope):
 
     def _project(self, metric: Metric, origin: np.ndarray, tolerance: float, deadline: Deadline) -> Projection:
         has_many_coordinates = self.frequencies.size > _FEW_COORDINATES
-        if self._closed_form and (has_many_coordinates or not searchable(self.game)):
+        if self._closed_form and (has_many_coordinates or not is_searchable(self.game)):
             return self._closed_form.project(metric, origin, tolerance, deadline)
 
         g, _ = self._responses.seen(origin[FREQUENCIES])
@@ -153,7 +153,7 @@ class ConvexBayes(ScaledEnvelope):
         return 0.9 if self._pricing.likely_to_prove else 0.6
 
     @cached_property
-    def _pricing(self) -> ReplyPricing | NoSearch:
+    def _pricing(self) -> BestResponsePricing | NoSearch:
         return pricing_for(self._responses)
 
     @cached_property

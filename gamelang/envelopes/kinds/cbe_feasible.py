@@ -21,7 +21,7 @@ from gamelang.envelopes.kinds.ebe_feasible import Feasible
 from gamelang.envelopes.kinds.floor import Floor
 from gamelang.envelopes.kinds.passive import is_passive
 from gamelang.envelopes.pricing.payments import disadvantages, with_payments
-from gamelang.envelopes.pricing.pricing import searchable
+from gamelang.envelopes.pricing.pricing import is_searchable
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
 from gamelang.support.progress import Deadline
@@ -131,7 +131,7 @@ def _choose_payments(responses: BestResponses) -> tuple[np.ndarray, bool]:
         return no_payments, False
     has_choice = game.dynamics.rows > 1
     largest_paid_game, _ = with_payments(responses, has_choice.astype(float))
-    if not searchable(largest_paid_game):
+    if not is_searchable(largest_paid_game):
         return no_payments, False
 
     payments = disadvantages(responses)

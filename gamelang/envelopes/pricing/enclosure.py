@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gamelang.envelopes.core.best_responses import BestResponses
-from gamelang.envelopes.core.master import Master, Side, Target
+from gamelang.envelopes.core.master import Master, SideConstraints, Target
 from gamelang.envelopes.pricing.box import Box
 from gamelang.envelopes.pricing.cover import Cover, Pieces
 from gamelang.envelopes.pricing.equation import Equation
@@ -182,7 +182,7 @@ class _Polytope:
 
         balance = self._balance_rows(cover, pieces, moments)
         optimality = self._optimality_rows(cover, pieces, moments)
-        self.side = Side(vstack([balance, optimality, self._box_rows()]).tocsr(), balance.shape[0])
+        self.side = SideConstraints(vstack([balance, optimality, self._box_rows()]).tocsr(), balance.shape[0])
         self._priced_rows = balance.shape[0] + optimality.shape[0]
 
     def least_cost(self, costs: np.ndarray, prices: np.ndarray) -> float:

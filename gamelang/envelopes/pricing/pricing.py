@@ -37,14 +37,14 @@ _VARIATIONS_AT_A_SMALL_BOX = 64
 _MOST_STARTS_FROM_AN_ENCLOSURE = 32
 
 
-def searchable(game: Game) -> bool:
+def is_searchable(game: Game) -> bool:
     """Returns whether the game is small enough for local search."""
     return _work_per_step(game) <= _WORK_PER_CALL
 
 
-def pricing_for(responses: BestResponses) -> "ReplyPricing | NoSearch":
+def pricing_for(responses: BestResponses) -> "BestResponsePricing | NoSearch":
     """Returns the pricing that suits the size of the game."""
-    return ReplyPricing(responses) if searchable(responses.game) else NoSearch(responses)
+    return BestResponsePricing(responses) if is_searchable(responses.game) else NoSearch(responses)
 
 
 def _work_per_step(game: Game) -> int:
@@ -75,7 +75,7 @@ class NoSearch:
         return iter(())
 
 
-class ReplyPricing:
+class BestResponsePricing:
     """The pricing that searches the best-response pairs. The *cost* of a point is `weights @ point.vector`.
 
     Attributes:

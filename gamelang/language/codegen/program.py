@@ -6,8 +6,8 @@ its memory. All three functions take these arguments:
 
     runs, members           how many of each to go over; a run has a row for each member that was checked
     memory, stride          int64 [row, stride]: the shared cells, then each bank's; members that agree use one row
-    slot                    uint64 [run]: the memory bank in use
-    first slot, last slot   `start` fills the banks from the first up to the last; bank i is for the state i % states
+    bank                    uint64 [run]: the memory bank in use
+    first bank, last bank   `start` fills the banks from the first up to the last; bank i is for the state i % states
     parameters              int64 [member, cell]
     played                  float64 [row, row_width(width)], written by `policy`; for a classifier, int64 [row]
     keys                    uint64 [run]: the random streams for the draws that go into memory
@@ -86,8 +86,8 @@ def _write_start(program: Program, writer: Statements) -> None:
     first_bank = code.value(0)
     last_bank: Value | int = 1
     if program.has_memory_banks:
-        first_bank = code.number("first slot")
-        last_bank = code.number("last slot")
+        first_bank = code.number("first bank")
+        last_bank = code.number("last bank")
 
     with _for_each_row(program, writer, inputs=("state",)) as (member, shared):
         with code.if_(first_bank.equals(0)):
@@ -229,7 +229,7 @@ def _for_each_row(
         memory_row = run * members if program.members_agree else row
         shared = memory + memory_row * stride
         code.set_area("shared", shared)
-        bank = code.array("slot")[run] if in_memory_bank and program.has_memory_banks else code.value(0)
+        bank = code.array("bank")[run] if in_memory_bank and program.has_memory_banks else code.value(0)
         code.set_area("memory", _bank_cells(program, shared, bank))
         code.set_area("parameters", code.array("parameters") + member * program.parameters.shape[1])
         code.set_area("played", code.array("played") + row * row_width(program.width))

@@ -19,13 +19,13 @@ class Scripted(Statements, ABC):
         """Writes code that counts a draw. Returns the number of the draw, and which of its outcomes to take."""
 
     @abstractmethod
-    def _weigh(self, index: Value, ways: Value, chance: Value) -> None:
+    def _record_draw(self, index: Value, ways: Value, chance: Value) -> None:
         """Writes code that records that draw `index` had `ways` outcomes, and the `chance` of the one taken."""
 
     def pick(self, count: Value) -> Value:
         """Returns the integer below `count` that the script names."""
         index, choice = self._next_in_script()
-        self._weigh(index, count, self.code.value(1.0) / count.to(F64))
+        self._record_draw(index, count, self.code.value(1.0) / count.to(F64))
         return choice
 
     def draw(self, term: Term) -> Value:
@@ -43,5 +43,5 @@ class Scripted(Statements, ABC):
             ways.value += 1
 
         self.outcomes(term, consider, code.value(1.0), sampling=True)
-        self._weigh(index, ways.value, chance.value)
+        self._record_draw(index, ways.value, chance.value)
         return result.value

@@ -94,7 +94,7 @@ class _EveryScript(Scripted):
             self._search.give_up(code)
         return index, code.array("script")[index]
 
-    def _weigh(self, index: Value, ways: Value, chance: Value) -> None:
+    def _record_draw(self, index: Value, ways: Value, chance: Value) -> None:
         code = self.code
         code.array("ways")[index] = ways
         code["chance"] = (code["chance"].from_bits(F64) * chance).bits()

@@ -48,7 +48,7 @@ class _FromScript(Scripted):
         index = self.code.select(index < 0, 0, index)
         return index, self.code.array("script")[index]
 
-    def _weigh(self, index: Value, ways: Value, chance: Value) -> None:
+    def _record_draw(self, index: Value, ways: Value, chance: Value) -> None:
         self.code.array("ways")[index] = ways
         self.code.array("odds", F64)[index] = chance
 

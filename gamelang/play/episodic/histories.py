@@ -8,7 +8,7 @@ from gamelang.model.game import Game
 from gamelang.play.episodic.classes import Evaluator, PolicyClass
 from gamelang.play.episodic.model import Model, true_model
 from gamelang.play.episodic.plans import Plan, outcome_range
-from gamelang.solvers.product import appearances
+from gamelang.solvers.product import observations_of_outcomes
 from gamelang.support.jit import F1, I1, I2, routine
 
 _POSITION, _HISTORY = range(2)  # the columns of the stack in `_add_histories`
@@ -37,7 +37,7 @@ class Histories(PolicyClass):
         histories_before = group_starts(counts.repeat(sizes)[order])
         shift = np.zeros(outcomes, np.int64)
         shift[order] = histories_before[:-1] - histories_before[np.searchsorted(successor, successor)]
-        self.look = appearances(game)[:outcomes]
+        self.look = observations_of_outcomes(game)[:outcomes]
         self.shift = shift[self.look]
 
     def against(self, plan: Plan, status: np.ndarray) -> Evaluator:

@@ -177,7 +177,7 @@ class _ProgramMemory(_RowRecorder):
 
     def prepare(self) -> None:
         row = self._running.memory[0, 0]
-        bank = np.asarray(self._running.arguments["slot"]).view(np.uint64)
+        bank = np.asarray(self._running.arguments["bank"]).view(np.uint64)
         self.after = [_copy(row, self._places, self._strides, bank, self._stage.clock, self._first, self.words)]
 
     def named(self) -> Mapping[str, np.ndarray]:

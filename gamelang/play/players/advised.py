@@ -90,7 +90,7 @@ class _AdvisedPlayer(Player):
             overrides["active"] = factory.experts.in_use(0)
             overrides["advice"] = np.zeros_like(advice[0])  # start values belong to no stage, so they get no advice
         if self.categories:
-            overrides["slot"] = self.bank if stage.game.states > 1 else self.categories.category
+            overrides["bank"] = self.bank if stage.game.states > 1 else self.categories.category
 
         role = f"memory {self.seat}"
         self.bound_program = BoundProgram(factory.program, factory.compiled, stage, role, self.weights, **overrides)

@@ -87,7 +87,7 @@ class BoundProgram(Stateful):
             "members": members,
             "own": stage.actions[seat],
             "other": stage.actions[1 - seat],
-            "slot": stage.state,  # the bank in use
+            "bank": stage.state,  # the bank in use
             "keys": stage.keys(role),
             "parameters": program.parameters,
             "played": output,
@@ -108,7 +108,7 @@ class BoundProgram(Stateful):
 
     def restart(self, first_bank: int, end_bank: int) -> None:
         """Gives their start values to the banks from `first_bank` up to, but not including, `end_bank`."""
-        run_once(self.stage, [self.call("start", **{"first slot": first_bank, "last slot": end_bank})])
+        run_once(self.stage, [self.call("start", **{"first bank": first_bank, "last bank": end_bank})])
 
     def call(self, function: str, **overrides: np.ndarray | int) -> Call:
         """Returns a call of the native function "start", "policy" or "observe", with any arguments overridden."""
@@ -134,7 +134,7 @@ class BoundProgram(Stateful):
     def remembered(self, run: int) -> Mapping[str, object]:
         """Returns the value of each declared cell, in the bank that one run is using."""
         words = self.memory[run, 0]
-        bank = int(np.asarray(self.arguments["slot"])[run]) if self.program.has_memory_banks else 0
+        bank = int(np.asarray(self.arguments["bank"])[run]) if self.program.has_memory_banks else 0
         return {
             name: decode_memory(words[[first + bank * stride]], kind).item()
             for name, first, stride, kind in self.named_cells()
@@ -234,7 +234,7 @@ class ProgramFactory(PlayerFactory):
             status=status,
             played=probabilities,
             state=states,
-            slot=states,
+            bank=states,
             clock=unused,
             memory=unused,
             parameters=self.program.parameters,

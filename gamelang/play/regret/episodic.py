@@ -22,7 +22,7 @@ from gamelang.play.episodic.model import count_histories, horizon_of, layer_star
 from gamelang.play.episodic.policy_store import PolicyStore
 from gamelang.play.episodic.revealing import traits_of, why_hidden
 from gamelang.play.regret.baseline import Baseline, Bounds, Context, Played, Readings
-from gamelang.solvers.product import appearances
+from gamelang.solvers.product import observations_of_outcomes
 from gamelang.support import limits
 from gamelang.support.errors import UsageError
 
@@ -195,7 +195,7 @@ class _GeneralScores(_ClassScores):
 
     @cached_property
     def _observations(self) -> Observations:
-        return Observations(appearances(self._game), self._model.probability)
+        return Observations(observations_of_outcomes(self._game), self._model.probability)
 
     def _best_by_beliefs(self, run: int, counts: np.ndarray) -> float:
         """Returns the total of the best response to a run's stored policies, given how often each was used."""

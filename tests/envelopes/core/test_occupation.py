@@ -13,8 +13,8 @@ from tests.envelopes.enumeration import Enumeration
 
 @pytest.fixture(autouse=True)
 def nothing_is_eliminated(monkeypatch):
-    monkeypatch.setattr(chain, "fits", lambda *_: False)
-    monkeypatch.setattr(play, "fits", lambda *_: False)
+    monkeypatch.setattr(chain, "can_eliminate", lambda *_: False)
+    monkeypatch.setattr(play, "can_eliminate", lambda *_: False)
     monkeypatch.setattr(chain, "_GRACE_SECONDS", 0.0)
 
 

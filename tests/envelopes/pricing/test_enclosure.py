@@ -12,7 +12,7 @@ from gamelang.envelopes.pricing.box import first_box
 from gamelang.envelopes.pricing.cover import Cover
 from gamelang.envelopes.pricing.enclosure import _Polytope
 from gamelang.envelopes.pricing.equation import Equation
-from gamelang.envelopes.pricing.pricing import ReplyPricing
+from gamelang.envelopes.pricing.pricing import BestResponsePricing
 from gamelang.formats.load import load
 from gamelang.support.progress import NEVER, Deadline
 from tests.envelopes.awkward import awkward_game
@@ -28,7 +28,7 @@ def test_no_enclosure_cuts_off_a_best_response(seed):
     time = points[:, 1] / brute.yields[:, 1].max()
     vectors = np.column_stack([brute.rates(points) * time, time, points[:, 2:]])
     target = Target.point(points[:, 2:].mean(axis=0))
-    cuts = list(islice(ReplyPricing(responses).enclose(target, True, NEVER), 4))
+    cuts = list(islice(BestResponsePricing(responses).enclose(target, True, NEVER), 4))
     assert cuts and all((vectors @ cut.weights).min() >= cut.bound - 1e-9 for cut in cuts)
 
 
