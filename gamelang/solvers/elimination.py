@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gamelang.model.dynamics import Dynamics
-from gamelang.support.jit import kernel
+from gamelang.support.jit import helper, in_place_kernel, kernel
 
 
 class Chain(NamedTuple):
@@ -73,7 +73,7 @@ def induced_chain(
     return Chain(start, target[:moves], rate[:moves]), time
 
 
-@kernel
+@in_place_kernel
 def bandwidth(chain: Chain) -> int:
     """Returns the furthest that a move goes, in the numbering of the states."""
     start, target, _ = chain
@@ -111,7 +111,7 @@ def eliminate(chain: Chain, leak: np.ndarray, width: int) -> np.ndarray:
     return band
 
 
-@kernel
+@helper
 def _remove_state(band: np.ndarray, leak: np.ndarray, width: int, state: int) -> None:
     """Removes the last remaining state: each move into it goes on to where that state leads, or leaks.
 
@@ -134,7 +134,7 @@ def _remove_state(band: np.ndarray, leak: np.ndarray, width: int, state: int) ->
                 band[source, column + shift] += share * band[state, column]
 
 
-@kernel
+@in_place_kernel
 def substitute(band: np.ndarray, x: np.ndarray, transposed: bool) -> None:
     """Solves the factorised equations in place.
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gamelang.model.dynamics import Dynamics, group_of_items
-from gamelang.support.jit import kernel
+from gamelang.support.jit import helper, kernel
 
 _WORK_PER_CALL = 2 * 10**7  # transitions to follow between two chances for Ctrl-C
 
@@ -265,7 +265,7 @@ def reachable_states(dynamics: Dynamics, first: np.ndarray) -> np.ndarray:
     return seen
 
 
-@kernel
+@helper
 def _outcomes_of_state(cell_start: np.ndarray, outcome_start: np.ndarray, state: int) -> tuple[int, int]:
     """Returns the range that holds the outcomes of all cells of a state."""
     return outcome_start[cell_start[state]], outcome_start[cell_start[state + 1]]

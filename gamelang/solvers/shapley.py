@@ -18,7 +18,7 @@ import numpy as np
 
 from gamelang.model.dynamics import Dynamics
 from gamelang.solvers.matrix import EPSILON, simplex, simplex_space
-from gamelang.support.jit import kernel
+from gamelang.support.jit import helper, kernel
 
 # Operations that round an advantage, beyond one for each outcome and one for each action that it is averaged over.
 OTHER_ROUNDINGS = 8
@@ -119,7 +119,7 @@ def sweep(
             _evaluate_strategies(dynamics, duration, batch, greedy)
 
 
-@kernel
+@helper
 def expected_change(
     successor: np.ndarray, probability: np.ndarray, begin: int, end: int, values: np.ndarray, state: int
 ) -> tuple[float, float]:
@@ -137,7 +137,7 @@ def expected_change(
     return change, size
 
 
-@kernel
+@helper
 def _compute_advantages(
     dynamics: Dynamics,
     reward: np.ndarray,
@@ -218,7 +218,7 @@ def _choose_strategies(dynamics: Dynamics, batch: _Batch, f: np.ndarray, g: np.n
             g[column + b] = columns == 1 or b == best
 
 
-@kernel
+@helper
 def _evaluate_strategies(dynamics: Dynamics, duration: np.ndarray, batch: _Batch, greedy: Greedy) -> None:
     """Step 3. Writes `low`, `high` and `residual`, with every rounding error counted against the strategy.
 
@@ -265,7 +265,7 @@ def _evaluate_strategies(dynamics: Dynamics, duration: np.ndarray, batch: _Batch
         residual[state] = expected
 
 
-@kernel
+@helper
 def _respond_to_g(dynamics: Dynamics, duration: np.ndarray, batch: _Batch, greedy: Greedy) -> None:
     """Steps 2 and 3, where g is fixed. Writes P1's best action into `f`, and `low`, `high` and `residual`.
 
