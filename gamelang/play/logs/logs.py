@@ -6,9 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import Game
 from gamelang.model.hashing import hash_rows
 from gamelang.model.offset import reward_offset, without_offset
+from gamelang.play.logs.runs import next_states
 from gamelang.play.logs.summary_rows import without_summaries
 from gamelang.support.errors import GamelangError, UsageError, comma_list, did_you_mean
 from gamelang.tables.records import Table
@@ -25,6 +27,9 @@ class Log:
     reward: np.ndarray  # P1's
     duration: np.ndarray  # 1 in a game without durations
     notes: tuple[str, ...] = ()  # what the user should know about how the log was read
+    # A log may hold several trajectories, or runs. Its rows are then arranged run by run.
+    run_start: np.ndarray | None = None  # int64 [run + 1]: each run's first row; None for a single run
+    table_row: np.ndarray | None = None  # each row's place in the table that was read; None if it is the same
 
     def __len__(self) -> int:
         return len(self.state)
@@ -35,6 +40,20 @@ class Log:
         if without_offset(self.game) is self.game:
             return self.reward
         return self.reward - reward_offset(self.game) * self.duration
+
+    @cached_property
+    def run(self) -> np.ndarray:
+        """The number of each row's run."""
+        return np.zeros(len(self), np.int64) if self.run_start is None else group_of_items(self.run_start)
+
+    @cached_property
+    def successor(self) -> np.ndarray:
+        """The state that followed each row, or -1 at the end of a run."""
+        return next_states(self.state, self.run_start)
+
+    def in_order(self, column: np.ndarray) -> np.ndarray:
+        """Arranges a column of the table that was read in the order of the log's rows."""
+        return column if self.table_row is None else column[self.table_row]
 
     def from_its_start(self) -> Game:
         """Returns the game, changed to start in the log's first state."""

@@ -60,6 +60,7 @@ def replay(
     """Plays through a log, and returns what the recorders read.
 
     The states and P2's actions are the log's, so a learner can replace P1 only if P1 does not affect the transitions.
+    A log's runs are played one after another, each from its own first state, and the players keep their memories.
 
     Args:
         log: The recorded play.
@@ -99,6 +100,9 @@ class _RecordedOutcomes(Recorder):
         stage = block.stage
         if stage.outcome is not stage.cell:  # otherwise each cell has one outcome
             block.resolve = [rules.find_cell(stage), self._find_outcome(stage), *rules.draw_outcome(stage)[1:]]
+        if block.move_on:  # the next row may start another run, which no outcome leads to
+            state_of_next_row = np.roll(self.log.state, -1)
+            block.move_on = [rules.copy_recorded(state_of_next_row, stage.clock, stage.state)]
         return Idle()
 
     def _find_outcome(self, stage: Stage) -> Call:
@@ -107,7 +111,7 @@ class _RecordedOutcomes(Recorder):
             return rules.copy_recorded(log.outcome, stage.clock, stage.outcome)
         dynamics = log.game.dynamics
         outcomes = (dynamics.outcome_start, dynamics.successor, dynamics.probability)
-        return _draw_given_next(stage.keys("chance"), stage.clock, log.state, stage.cell, *outcomes, stage.outcome)
+        return _draw_given_next(stage.keys("chance"), stage.clock, log.successor, stage.cell, *outcomes, stage.outcome)
 
 
 class _RecordedPlayer(Player):
@@ -146,11 +150,11 @@ def _record_category(source: U1, clock: I1, categories: I1) -> None:
 
 @routine
 def _draw_given_next(
-    keys: U1, clock: I1, states: I1, cell: U1, outcome_start: I1, successor: N1, probability: F1, chosen: U1
+    keys: U1, clock: I1, logged: I1, cell: U1, outcome_start: I1, successor: N1, probability: F1, chosen: U1
 ) -> None:
-    """Draws among the outcomes that lead to the log's next state; after its last row, among all."""
+    """Draws among the outcomes that lead to the log's next state, `logged`; at the end of a run, among all."""
     time = clock[TIME]
-    following = states[time + 1] if time + 1 < len(states) else -1
+    following = logged[time]
     for run in range(len(keys)):
         first = outcome_start[cell[run]]
         last = outcome_start[cell[run] + np.uint64(1)]
