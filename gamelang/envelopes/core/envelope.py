@@ -8,6 +8,7 @@ import numpy as np
 
 from gamelang.envelopes.core.frequencies import Frequencies
 from gamelang.model.bracket import Bracket
+from gamelang.model.controller import Controller
 from gamelang.support.progress import Deadline
 
 EXACT = 1e-9
@@ -58,11 +59,11 @@ class Envelope(ABC):
         """
 
     @abstractmethod
-    def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
+    def guarantee(self, opponent: np.ndarray | Controller, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         """Computes the least level over the frequencies that an opponent can produce, whatever P1 plays.
 
         Args:
-            opponent: P2's stationary strategy, over its state-action pairs.
+            opponent: P2's stationary strategy, over its state-action pairs, or its finite automaton.
             tolerance: As in `at`.
             deadline: As in `at`.
         """

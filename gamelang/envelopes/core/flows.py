@@ -11,7 +11,7 @@ import numpy as np
 from gamelang.envelopes.core.envelope import ROUNDING
 from gamelang.envelopes.core.frequencies import Frequencies
 from gamelang.envelopes.core.master import Target
-from gamelang.model.dynamics import cell_state_actions, group_of_items
+from gamelang.model.dynamics import Dynamics, cell_state_actions, group_of_items
 from gamelang.solvers.lp import LinearProgram
 from gamelang.support.progress import Deadline
 
@@ -59,14 +59,7 @@ class FlowPolytope:
             cells = csc_array((g[column], (cell, row)))
             state = group_of_items(dynamics.row_start)
 
-        # Only moves between states are summed: a rare move would be lost in the rounding of 1 − P(staying).
-        cell_of_outcome = group_of_items(dynamics.outcome_start)
-        source = state_of_cell[cell_of_outcome]
-        moving = dynamics.probability * (dynamics.successor != source)
-        shape = (game.states, game.cells)
-        entering = csc_array((moving, (dynamics.successor, cell_of_outcome)), shape)
-        leaving = csc_array((moving, (source, cell_of_outcome)), shape)
-        return cls(cells, frequencies.matrix @ cells, (entering - leaving) @ cells, state, np.arange(len(state)))
+        return cls(cells, frequencies.matrix @ cells, balance_matrix(dynamics) @ cells, state, np.arange(len(state)))
 
     def using(self, keep: np.ndarray) -> "FlowPolytope":
         """Returns the polytope with only the variables of the mask `keep`."""
@@ -91,7 +84,12 @@ class FlowPolytope:
 
     def target(self) -> Target:
         """Returns the frequencies of these flows, as a target for the master problem."""
-        return Target(self.counted.toarray(), self._scaled_balance().toarray())
+        return self.sparse_target().dense()
+
+    def sparse_target(self) -> Target:
+        """Returns the same target with sparse matrices, and without the equations that say nothing."""
+        balance = self.scaled_balance().tocsr()
+        return Target(self.counted, balance[abs(balance).sum(axis=1) > 0])
 
     def nearest(self, frequencies: np.ndarray, deadline: Deadline) -> tuple[np.ndarray | None, bool]:
         """Finds the flow whose frequencies are nearest to a point in L1 distance, by a linear program.
@@ -107,7 +105,7 @@ class FlowPolytope:
         if deadline.passed:
             return None, False
 
-        balance = self._scaled_balance()
+        balance = self.scaled_balance()
         solution = self._distance_program(frequencies, balance).solve(deadline)
         if not solution.optimal:
             return None, False
@@ -134,9 +132,21 @@ class FlowPolytope:
             program.add_columns(penalties, sign * eye_array(len(right_side), size + states))
         return program
 
-    def _scaled_balance(self) -> Any:
+    def scaled_balance(self) -> Any:
         """Scales each row to a greatest entry of 1, so that no tolerance hides the imbalance of a state seldom left."""
         from scipy.sparse import diags_array
 
         greatest = abs(self.balance).max(axis=1).toarray().ravel()
         return diags_array(1 / np.maximum(greatest, 1e-300)) @ self.balance
+
+
+def balance_matrix(dynamics: Dynamics) -> Any:
+    """Returns sparse [state, cell]: the probability that a stage in the cell enters the state, less that of leaving."""
+    from scipy.sparse import csc_array
+
+    # Only moves between states are summed: a rare move would be lost in the rounding of 1 − P(staying).
+    cell = group_of_items(dynamics.outcome_start)
+    source = group_of_items(dynamics.cell_start)[cell]
+    moving = dynamics.probability * (dynamics.successor != source)
+    shape = (len(dynamics.rows), dynamics.cell_start[-1])
+    return csc_array((moving, (dynamics.successor, cell)), shape) - csc_array((moving, (source, cell)), shape)

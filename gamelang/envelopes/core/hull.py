@@ -101,7 +101,9 @@ class Hull:
             tolerance: The gap to aim for.
             deadline: When it passes, the bracket is wider, and the domain may stay undecided.
         """
-        nearest, is_outside = _DomainSearch(self, frequencies, deadline).run()
+        if self.is_cut_off(frequencies):
+            return OUTSIDE
+        nearest, is_outside = _DomainSearch(self, Target.point(frequencies), deadline).run()
         if nearest is not None and nearest.miss <= EXACT:
             return _RateSearch(self, Target.point(frequencies), nearest, floor, tolerance, deadline).run()
         if nearest is not None and nearest.miss <= ROUNDING:
@@ -114,11 +116,19 @@ class Hull:
 
     def over(self, target: Target, known: Point, floor: float, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         """Brackets the least rate over a set of frequencies, which includes those of `known`. Otherwise like `at`."""
-        self.add([known])
-        index = np.abs(self.vectors - known.vector).sum(axis=1).argmin()
+        index = self.index_of(known)
         shares = np.eye(1, len(self.points), index)[0]
         first = MasterSolution(shares, known.vector, miss=0.0, weights=np.empty(0), side_prices=np.empty(0))
         return _RateSearch(self, target, first, floor, tolerance, deadline).run()
+
+    def over_any(self, target: Target, floor: float, tolerance: float, deadline: Deadline) -> EnvelopeValue:
+        """Like `over`, where no point of the hull is known to be in the target. There may be none."""
+        nearest, is_outside = _DomainSearch(self, target, deadline.share(0.6)).run()
+        if nearest is not None and nearest.miss <= EXACT:
+            return _RateSearch(self, target, nearest, floor, tolerance, deadline).run()
+        if is_outside:
+            return OUTSIDE
+        return self.units.undecided(max(floor, self.proved_rate(target)))
 
     def add(self, points: Iterable[Point]) -> bool:
         """Stores the points that are not known yet, and returns whether there were any."""
@@ -134,6 +144,11 @@ class Hull:
             self.points += new_points
             self.vectors = np.vstack([self.vectors, *(point.vector for point in new_points)])
         return bool(new_points)
+
+    def index_of(self, point: Point) -> int:
+        """Stores a point unless it is known, and returns where it is in `points`."""
+        self.add([point])
+        return int(np.abs(self.vectors - point.vector).sum(axis=1).argmin())
 
     def search_locally(self, weights: np.ndarray, shares: np.ndarray, margin: float, deadline: Deadline) -> bool:
         """Looks for points with `weights @ vector < -margin`, and returns whether it found new ones.
@@ -191,22 +206,19 @@ class Hull:
 
 
 class _DomainSearch:
-    """Column generation that minimises the L1 distance from a point to the frequencies of the hull."""
+    """Column generation that minimises the L1 distance from a target to the frequencies of the hull."""
 
-    def __init__(self, hull: Hull, frequencies: np.ndarray, deadline: Deadline) -> None:
+    def __init__(self, hull: Hull, target: Target, deadline: Deadline) -> None:
         self._hull = hull
-        self._frequencies = frequencies
+        self._target = target
         self._deadline = deadline
         self._nearest: MasterSolution | None = None
         self._is_near_enough = False
 
     def run(self) -> tuple[MasterSolution | None, bool]:
-        """Returns the nearest mixture found, if any, and whether the point is proved to be outside the domain."""
+        """Returns the nearest mixture found, if any, and whether the target is proved to be outside the domain."""
         hull = self._hull
-        if hull.is_cut_off(self._frequencies):
-            return None, True
-
-        target = Target.point(self._frequencies)
+        target = self._target
         master = Master(target, rated=False, magnitude=hull.units.magnitude)
         is_outside = False
         for enclosure_cut, phase in hull.phases(target, False, self._deadline):

@@ -26,16 +26,29 @@ class Target(NamedTuple):
 
     Attributes:
         counted: [coordinate, variable].
-        balance: [equation, variable].
+        balance: [equation, variable]. Both are dense for a `Master`, and elsewhere may be sparse.
     """
 
-    counted: np.ndarray
-    balance: np.ndarray
+    counted: Any
+    balance: Any
 
     @classmethod
     def point(cls, frequencies: np.ndarray) -> "Target":
         """Returns the target that consists of one frequency vector."""
         return cls(frequencies[:, None], np.zeros((0, 1)))
+
+    def dense(self) -> "Target":
+        """Returns a sparse target with dense matrices."""
+        return Target(self.counted.toarray(), self.balance.toarray())
+
+    def least(self, prices: np.ndarray, potentials: np.ndarray) -> float:
+        """Returns a lower bound on `prices @ y` over the target.
+
+        Claim: it holds for any potentials [equation]. For y = counted @ z with balance @ z = 0, that product is a mean
+        of the terms whose minimum is taken.
+        """
+        rounding_error = _ROUNDING_ERROR * (np.abs(prices) @ self.counted + np.abs(potentials) @ abs(self.balance))
+        return float((prices @ self.counted - potentials @ self.balance - rounding_error).min())
 
 
 class SideConstraints(NamedTuple):
@@ -192,14 +205,8 @@ class Master:
         return np.where(barred, 0.0, np.inf)
 
     def _pricing_weights(self, objective: float, prices: np.ndarray, potentials: np.ndarray) -> np.ndarray:
-        """Returns `MasterSolution.weights`, from the duals of the frequencies and of the target's balance.
-
-        Claim: `least` is at most `prices @ y` all over the target, for any duals. For y = counted @ z with
-        balance @ z = 0, that product is a mean of the terms whose minimum is taken.
-        """
-        counted, balance = self._target
-        rounding_error = _ROUNDING_ERROR * np.abs(potentials) @ np.abs(balance)
-        least = (prices @ counted - potentials @ balance - rounding_error).min()
+        """Returns `MasterSolution.weights`, from the duals of the frequencies and of the target's balance."""
+        least = self._target.least(prices, potentials)
         on_reward_and_duration = [1, -objective] if self._rated else [0, 0]
         weights = np.concatenate([on_reward_and_duration, least - prices])
         if self._rated and self._magnitude > _HUGE_REWARD:  # so that barred points do not look worth adding

@@ -5,17 +5,20 @@ copy. The section "Scale" of docs/internals/certification.md explains why.
 """
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from gamelang.envelopes.core.automata import AutomatonPlay
 from gamelang.envelopes.core.envelope import Envelope, EnvelopeValue
+from gamelang.envelopes.core.master import Target
 from gamelang.envelopes.core.units import Window
 from gamelang.envelopes.core.window import WORTH_NARROWING, WindowChooser
 from gamelang.model.bracket import Bracket
+from gamelang.model.controller import Controller
 from gamelang.model.game import Game
 from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.structure import structure
@@ -28,7 +31,7 @@ _SHARE_FOR_WINDOW = 0.3  # of the time
 class ScaledEnvelope(Envelope):
     """An envelope that is computed in a window of rates.
 
-    A subclass takes the same four arguments, and implements `at_in_window` and `guarantee_in_window`.
+    A subclass takes the same four arguments, and implements `at_in_window`, `guarantee_in_window` and `least_over`.
 
     Args:
         game: The game.
@@ -58,6 +61,12 @@ class ScaledEnvelope(Envelope):
     def guarantee_in_window(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         """Computes `guarantee`, with `tolerance` as a share of this copy's own window."""
 
+    @abstractmethod
+    def least_over(
+        self, target: Target, known: Sequence[np.ndarray], tolerance: float, deadline: Deadline
+    ) -> EnvelopeValue:
+        """Brackets the least level over a target, as `LeastLevel` says. `tolerance` is as in `at_in_window`."""
+
     def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         """Computes the level at one point, in a window around the best response to P2's empirical strategy."""
 
@@ -76,14 +85,26 @@ class ScaledEnvelope(Envelope):
                 return replace(level, moved_to=moved_to)
         return level
 
-    def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
+    def guarantee(self, opponent: np.ndarray | Controller, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         """Computes the guarantee, in a window around the best response to the opponent."""
+        if isinstance(opponent, Controller):
+            return self._guarantee_against_automaton(opponent, tolerance, deadline)
 
         def ask(envelope: Self, until: Deadline) -> EnvelopeValue:
             return envelope.guarantee_in_window(opponent, tolerance, until)
 
         rescaled = self.rescale_for(opponent, ~self._no_states, deadline)
         return self._answer(rescaled, opponent, ask, tolerance, deadline)
+
+    def _guarantee_against_automaton(self, opponent: Controller, tolerance: float, deadline: Deadline) -> EnvelopeValue:
+        """Computes the guarantee, in a window around the best response to the mean of the automaton's nodes."""
+        play = AutomatonPlay(self.frequencies, opponent)
+
+        def ask(envelope: Self, until: Deadline) -> EnvelopeValue:
+            return play.guarantee(envelope.least_over, tolerance, until)
+
+        rescaled = self.rescale_for(play.mean_strategy, ~self._no_states, deadline)
+        return self._answer(rescaled, play.mean_strategy, ask, tolerance, deadline)
 
     def rescale_for(self, g: np.ndarray, fixed: np.ndarray, deadline: Deadline) -> Self:
         """Returns an envelope with the same levels where P2 plays `g` in the states of a mask, in units that suit."""

@@ -6,15 +6,20 @@ states as given, so it applies to any game, and is attainable where P1 affects n
 It is computed in the user's units. Each sum carries its own rounding error, so rewards outside it cost no digits.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from gamelang.envelopes.core.automata import AutomatonPlay, AutomatonWitness
+from gamelang.envelopes.core.cutting_planes import Planes, minimise_planes
 from gamelang.envelopes.core.envelope import Envelope, EnvelopeValue
 from gamelang.envelopes.core.frequencies import action_frequencies
+from gamelang.envelopes.core.master import Target
 from gamelang.envelopes.core.occupation import GuaranteeWitness, OccupationMeasures
 from gamelang.model.bracket import Bracket
-from gamelang.model.dynamics import Dynamics, group_of_items
+from gamelang.model.controller import Controller
+from gamelang.model.dynamics import Dynamics, cell_state_actions, group_of_items
 from gamelang.model.game import Game
 from gamelang.model.offset import reward_offset
 from gamelang.solvers.matrix import EPSILON
@@ -79,13 +84,15 @@ class Bayes(Envelope):
         levels = self._levels(frequencies)
         return self._add_offset(levels.lower, levels.upper)
 
-    def guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
+    def guarantee(self, opponent: np.ndarray | Controller, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         """Computes the guarantee by Dinkelbach's iteration.
 
         The envelope is below ρ exactly where the states' greatest values of r − ρτ have a negative mean. So each round
         minimises that mean over P1's occupation measures. The minimum gives a lower end, and the envelope at the
         minimiser gives an upper end and the next ρ.
         """
+        if isinstance(opponent, Controller):
+            return AutomatonPlay(self.frequencies, opponent).guarantee(self.least_over, tolerance, deadline)
         if self._game.states == 1:
             level = self.at(opponent, tolerance, deadline)
             return EnvelopeValue(True, level.bracket, GuaranteeWitness(np.ones(1), level.witness))
@@ -124,6 +131,50 @@ class Bayes(Envelope):
             goal = tolerance * size
             rate = upper - goal / 200
         return EnvelopeValue(True, self._bracket(lower, upper, converged=upper - lower <= goal), witness)
+
+    def least_over(
+        self, target: Target, known: Sequence[np.ndarray], tolerance: float, deadline: Deadline
+    ) -> EnvelopeValue:
+        """Brackets the least level over a target, as `LeastLevel` says, by Dinkelbach's iteration.
+
+        A state's cost at ρ is the greatest value of r − ρτ among its actions, so each action is a plane.
+        """
+        from scipy.sparse import csr_array
+
+        dynamics = self._game.dynamics
+        row, column = cell_state_actions(dynamics)
+        is_possible = (target.counted.sum(axis=1) > 0)[column]
+        rates = (self._reward / self._duration)[is_possible]
+        shortest = self._duration[is_possible].min()
+        longest = self._duration[is_possible].max()
+
+        lower = float(rates.min() - self._relative_error * abs(rates.min()))
+        upper = float(rates.max() + self._relative_error * abs(rates.max()))
+        rate = 0.0
+        goal = 0.0
+        witness = None
+        while witness is None or upper - lower > goal / 100:
+            size = np.abs(self._reward) + abs(rate) * self._duration
+            surplus = (self._reward - rate * self._duration - self._relative_error * size) * is_possible
+            planes = Planes(csr_array((surplus, (row, column))), group_of_items(dynamics.row_start))
+            least = minimise_planes(planes, target, deadline)
+            if least is None:
+                break
+            lower = max(lower, rate + min(least.bound / shortest, least.bound / longest))
+
+            levels = self._levels(least.frequencies[None])
+            if witness is not None and levels.upper[0] >= upper:
+                break
+            upper = float(levels.upper[0])
+            best_actions = self._witness(levels.chosen)
+            witness = AutomatonWitness(least.frequencies, best_actions)
+
+            # The tolerance is a share of the rewards that this play earns, or else of the least that are not 0.
+            cells = best_actions.f[row] * least.frequencies[column]
+            earned = float(cells @ np.abs(self._reward) / (cells @ self._duration))
+            goal = tolerance * (earned or float(min(np.abs(rates[rates != 0]), default=0.0)))
+            rate = upper - goal / 200
+        return EnvelopeValue(True, self._bracket(min(lower, upper), upper, converged=upper - lower <= goal), witness)
 
     def _bracket(self, lower: float, upper: float, converged: bool) -> Bracket:
         low, high = self._add_offset(np.array(lower), np.array(upper))

@@ -4,19 +4,23 @@ Let C be the closed convex hull of the long-run (reward, duration, y) of the pai
 is a best response to it. The envelope at y is the least reward/duration in C at y. Under Assumption 1 it is attainable.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from gamelang.envelopes.core.automata import AutomatonWitness
 from gamelang.envelopes.core.best_responses import BestResponses
-from gamelang.envelopes.core.envelope import OUTSIDE, ROUNDING, EnvelopeValue
+from gamelang.envelopes.core.envelope import EXACT, OUTSIDE, ROUNDING, EnvelopeValue
 from gamelang.envelopes.core.flows import FlowPolytope
-from gamelang.envelopes.core.hull import Hull
-from gamelang.envelopes.core.master import FREQUENCIES
+from gamelang.envelopes.core.hull import Hull, Mixture, Point
+from gamelang.envelopes.core.master import FREQUENCIES, Target
 from gamelang.envelopes.core.projection import HullProjector, Metric, Projection, require_point
+from gamelang.envelopes.core.relaxation import FlowRelaxation
 from gamelang.envelopes.core.scaled import ScaledEnvelope
 from gamelang.envelopes.core.units import Window
+from gamelang.envelopes.kinds.bayes import Bayes
 from gamelang.envelopes.kinds.floor import Floor
 from gamelang.envelopes.kinds.passive import Passive, is_passive
 from gamelang.envelopes.pricing.pricing import BestResponsePricing, NoSearch, is_searchable, pricing_for
@@ -24,6 +28,7 @@ from gamelang.model.game import Game
 from gamelang.support.progress import NEVER, Deadline
 
 _FEW_STATES = 5  # up to here, the search tells quickly enough that a point breaks flow balance
+_MOST_DENSE_ENTRIES = 4 * 10**6  # in a target that is searched
 _FEW_COORDINATES = 12  # up to here, least squares on known points is quicker than a quadratic program
 
 
@@ -69,6 +74,60 @@ class ConvexBayes(ScaledEnvelope):
         return self._floor.raise_lower_end(
             level, lambda cbe_state: cbe_state.guarantee_in_window(opponent, tolerance, deadline), tolerance, deadline
         )
+
+    def least_over(
+        self, target: Target, known: Sequence[np.ndarray], tolerance: float, deadline: Deadline
+    ) -> EnvelopeValue:
+        """Searches the hull over a target, and falls back on `Floor` for the lower end."""
+        if self._closed_form:
+            return Bayes(self.game).least_over(target, known, tolerance, deadline)
+
+        level = self._search_target(target, known, tolerance, deadline.share(self._search_share))
+        if level.witness is not None:
+            level = replace(level, witness=AutomatonWitness(self._frequencies_of(level.witness), level.witness))
+        return self._floor.raise_lower_end(
+            level, lambda cbe_state: cbe_state.least_over(target, known, tolerance, deadline), tolerance, deadline
+        )
+
+    def _search_target(
+        self, target: Target, known: Sequence[np.ndarray], tolerance: float, deadline: Deadline
+    ) -> EnvelopeValue:
+        responses = self._responses
+        best = None
+        for frequencies in reversed(known):
+            point = self._suggested_point(frequencies, deadline.share(0.2))
+            if point is not None:
+                point = self._hull.points[self._hull.index_of(point)]
+                if point.distance(frequencies) <= EXACT and (best is None or point.rate < best.rate):
+                    best = point
+
+        floor = self._least_rate(target, deadline.share(0.5))
+        entries = (target.counted.shape[0] + target.balance.shape[0]) * target.counted.shape[1]
+        if not is_searchable(self.game) or entries > _MOST_DENSE_ENTRIES:
+            return responses.units.undecided(floor) if best is None else responses.level(best, tolerance, lower=floor)
+        if best is not None:
+            return self._hull.over(target.dense(), best, floor, tolerance, deadline)
+        if not self._hull.points:
+            point = self._suggested_point(np.asarray(target.counted.mean(axis=1)), deadline)
+            if point is None:
+                return responses.units.undecided(floor)
+            self._hull.add([point])
+        return self._hull.over_any(target.dense(), floor, tolerance, deadline)
+
+    def _suggested_point(self, frequencies: np.ndarray, deadline: Deadline) -> Point | None:
+        """Returns the point of a best response to P2's empirical strategy, or None if time runs out."""
+        return self._responses.against(self._responses.seen(frequencies)[0], deadline)
+
+    def _least_rate(self, target: Target, deadline: Deadline) -> float:
+        """Returns a lower bound on the rate over a target, from the game's value and from flow balance."""
+        value = self._responses.value(deadline.share(0.3))
+        bound = self._relaxation.bound(target, deadline) if self.game.states > _FEW_STATES else None
+        return value if bound is None else max(value, bound.rate)
+
+    def _frequencies_of(self, witness: Mixture) -> np.ndarray:
+        """Returns the frequencies of a mixture of points that the hull knows."""
+        by_origin = {id(point.origin): point.vector[FREQUENCIES] for point in self._hull.points}
+        return np.asarray(witness.shares @ np.array([by_origin[id(origin)] for origin in witness.origins]))
 
     def search_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         """Computes `at_in_window` by the search alone. In a game too large to search, one best response must do."""
@@ -155,6 +214,10 @@ class ConvexBayes(ScaledEnvelope):
     @cached_property
     def _pricing(self) -> BestResponsePricing | NoSearch:
         return pricing_for(self._responses)
+
+    @cached_property
+    def _relaxation(self) -> FlowRelaxation:
+        return FlowRelaxation(self._responses)
 
     @cached_property
     def _hull(self) -> Hull:

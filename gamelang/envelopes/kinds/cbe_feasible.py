@@ -20,6 +20,7 @@ from gamelang.envelopes.kinds.cbe import ConvexBayes
 from gamelang.envelopes.kinds.ebe_feasible import Feasible
 from gamelang.envelopes.kinds.floor import Floor
 from gamelang.envelopes.kinds.passive import is_passive
+from gamelang.envelopes.kinds.sandwich import Sandwiched
 from gamelang.envelopes.pricing.payments import disadvantages, with_payments
 from gamelang.envelopes.pricing.pricing import is_searchable
 from gamelang.model.bracket import Bracket
@@ -31,7 +32,7 @@ _MODEST_PAYMENT = 10.0  # where sufficient payments would be greater than that
 _MOST_CELLS = 10**5  # in the game with payments
 
 
-class ConvexFeasible(ScaledEnvelope):
+class ConvexFeasible(Sandwiched):
     """The envelope `cbe-feasible`. A witness is a `Mixture` of `Pair`s, in which f need not be a best response."""
 
     def __init__(self, game: Game, ties: str = "all", counts: str = "actions", window: Window | None = None) -> None:

@@ -8,6 +8,7 @@ With durations, each q counts for as long as any action of P1 can make it last, 
 extension is ours. It keeps the envelope between the value and `cbe-feasible`, as the plain hull would not.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,12 +17,14 @@ from gamelang.envelopes.core.best_responses import BestResponses
 from gamelang.envelopes.core.envelope import EnvelopeValue
 from gamelang.envelopes.core.frequencies import action_frequencies
 from gamelang.envelopes.core.hull import Mixture
+from gamelang.envelopes.core.master import Target
 from gamelang.envelopes.core.occupation import OccupationMeasures
 from gamelang.envelopes.core.restricted_game import RestrictedGame, RestrictedSolution
 from gamelang.envelopes.core.scaled import ScaledEnvelope
 from gamelang.envelopes.core.units import Units, Window, least_rate_of
 from gamelang.envelopes.kinds.ebe_state import split_frequencies
 from gamelang.envelopes.kinds.state_hull import Split, StateHull, StatePlay
+from gamelang.envelopes.kinds.state_planes import PlaneSearch
 from gamelang.model.dynamics import Dynamics, cell_state_actions
 from gamelang.model.game import Game
 from gamelang.support import progress
@@ -69,6 +72,14 @@ class ConvexStateBased(ScaledEnvelope):
         measures = OccupationMeasures(self.game, opponent)
         return self._search(opponent, measures.reachable.astype(float), measures, tolerance, deadline)
 
+    def least_over(
+        self, target: Target, known: Sequence[np.ndarray], tolerance: float, deadline: Deadline
+    ) -> EnvelopeValue:
+        """Minimises that sum over a target, in which P2's mixed actions vary too."""
+        value = self._game_value(_precision(tolerance / 4), deadline.share(0.3)).bracket.lower
+        search = PlaneSearch(self.game.dynamics, self._units, target, value, self._hulls, self.at_in_window)
+        return search.run(tolerance, deadline)
+
     def _search(
         self, g: np.ndarray, weights: np.ndarray, measures: Any, tolerance: float, deadline: Deadline
     ) -> EnvelopeValue:
@@ -92,7 +103,7 @@ class ConvexStateBased(ScaledEnvelope):
             bias = None if self._value is None else self._value.bias
             no_strategy = np.zeros(self.game.dynamics.column_start[-1])
             self._value = self._restricted_game.solve(no_strategy, self._no_states, precision / 64, deadline, bias=bias)
-            self._hulls = {}
+            self._hulls.clear()
         return self._value
 
 

@@ -15,9 +15,9 @@ from gamelang.envelopes.core.flows import FlowPolytope
 from gamelang.envelopes.core.hull import Point
 from gamelang.envelopes.core.occupation import OccupationMeasures
 from gamelang.envelopes.core.restricted_game import RestrictedGame, RestrictedSolution
-from gamelang.envelopes.core.scaled import ScaledEnvelope
 from gamelang.envelopes.core.state_branching import StateBranching
 from gamelang.envelopes.core.units import Window
+from gamelang.envelopes.kinds.sandwich import Sandwiched
 from gamelang.model.game import Game
 from gamelang.solvers.chain import cell_occupation
 from gamelang.solvers.problem import fix_strategy
@@ -27,8 +27,11 @@ _ROUNDING_ERROR = 1e-13  # in an advantage, as a share of its terms
 _VALUE_GAP = TIE_TOLERANCE / 100  # ties can only be told apart if the value is known far better
 
 
-class EmpiricalBayes(ScaledEnvelope):
+class EmpiricalBayes(Sandwiched):
     """The envelope `ebe`. A witness is a `Mixture` of one `Pair`."""
+
+    lies_above = "cbe:ConvexBayes"
+    is_bayes_in_one_state = True
 
     def __init__(self, game: Game, ties: str = "all", counts: str = "actions", window: Window | None = None) -> None:
         super().__init__(game, ties, counts, window)

@@ -13,9 +13,9 @@ from gamelang.envelopes.core.empirical_strategy import EmpiricalStrategy, refuse
 from gamelang.envelopes.core.envelope import EXACT, OUTSIDE, EnvelopeValue
 from gamelang.envelopes.core.master import FREQUENCIES
 from gamelang.envelopes.core.restricted_game import Saddle
-from gamelang.envelopes.core.scaled import ScaledEnvelope
 from gamelang.envelopes.core.units import Window
 from gamelang.envelopes.kinds.ebe_state import StateBased, precision_for
+from gamelang.envelopes.kinds.sandwich import Sandwiched
 from gamelang.model.game import Game
 from gamelang.support.progress import Deadline
 
@@ -34,8 +34,10 @@ class FeasibleWitness(NamedTuple):
     witness: Saddle
 
 
-class Feasible(ScaledEnvelope):
+class Feasible(Sandwiched):
     """The envelope `ebe-feasible`. Ties do not matter to it."""
+
+    is_bayes_in_one_state = True
 
     def __init__(self, game: Game, ties: str = "all", counts: str = "actions", window: Window | None = None) -> None:
         super().__init__(game, ties, counts, window)

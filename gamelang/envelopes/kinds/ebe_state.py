@@ -11,9 +11,9 @@ from gamelang.envelopes.core.envelope import EnvelopeValue
 from gamelang.envelopes.core.frequencies import action_frequencies
 from gamelang.envelopes.core.occupation import GuaranteeWitness, OccupationMeasures
 from gamelang.envelopes.core.restricted_game import RestrictedGame, RestrictedSolution, envelope_start
-from gamelang.envelopes.core.scaled import ScaledEnvelope
 from gamelang.envelopes.core.state_branching import StateBranching
 from gamelang.envelopes.core.units import Units, Window
+from gamelang.envelopes.kinds.sandwich import Sandwiched
 from gamelang.model.dynamics import Dynamics, group_starts, make_dynamics
 from gamelang.model.game import Game
 from gamelang.solvers.chain import QUICK_WORK
@@ -38,12 +38,14 @@ def split_frequencies(dynamics: Dynamics, frequencies: np.ndarray) -> tuple[np.n
     return frequencies / divisors, shares
 
 
-class StateBased(ScaledEnvelope):
+class StateBased(Sandwiched):
     """The envelope `ebe-state`. The witness of a level is a `Saddle`. Ties do not matter to it.
 
     Attributes:
         restricted_game: The game in `units`, from the state in which the envelope starts.
     """
+
+    is_bayes_in_one_state = True
 
     def __init__(self, game: Game, ties: str = "all", counts: str = "actions", window: Window | None = None) -> None:
         super().__init__(game, ties, counts, window)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gamelang.envelopes.core.best_responses import BestResponses, Pair
-from gamelang.envelopes.core.envelope import EXACT, OUTSIDE, ROUNDING, Envelope, EnvelopeValue
+from gamelang.envelopes.core.envelope import EXACT, OUTSIDE, ROUNDING, EnvelopeValue
 from gamelang.envelopes.core.flows import FlowPolytope
 from gamelang.envelopes.core.hull import Point
 from gamelang.envelopes.core.master import FREQUENCIES, REWARD
@@ -39,7 +39,7 @@ class _ProjectionProgram(NamedTuple):
     flow_balance: Any  # a constraint
 
 
-class Passive(Envelope):
+class Passive:
     """The convex Bayes envelope of a passive game, at any size."""
 
     def __init__(self, responses: BestResponses) -> None:

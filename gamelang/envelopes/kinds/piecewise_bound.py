@@ -51,11 +51,13 @@ class Relaxation(NamedTuple):
 
     Attributes:
         bound: A proved lower bound on the mean of (φ − ρ) τ, over every split of q.
+        prices: [P2's action]. Their mean is such a bound for any mixed action that plays only actions that q does.
         mass: [action, segment, P2's action], the split of q that the program chose.
         cost: [action, segment], what the program charges for that mass.
     """
 
     bound: float
+    prices: np.ndarray
     mass: np.ndarray
     cost: np.ndarray
 
@@ -160,13 +162,13 @@ class PiecewiseBound:
         if not solution.optimal:
             return None
 
-        bound = _dual_bound(q, cost, constraints, multipliers=np.maximum(-solution.duals[len(q) :], 0))
+        prices = _dual_prices(q, cost, constraints, multipliers=np.maximum(-solution.duals[len(q) :], 0))
         # Rescale the masses, so that they add up to q beyond the solver's tolerance.
         mass = np.maximum(solution.x, 0).reshape(cost.shape)
         total = mass.sum(axis=(0, 1, 2))
         mass[0, -1, 0] += total == 0
         mass *= q / np.where(total > 0, total, 1)
-        return Relaxation(bound, mass.sum(axis=2), (mass * cost).sum(axis=(2, 3)))
+        return Relaxation(float(prices @ q), prices, mass.sum(axis=2), (mass * cost).sum(axis=(2, 3)))
 
     def _has_room(self, breakpoints: int) -> bool:
         nonzeros = (breakpoints + 1) * len(self.actions) * 4 * np.prod(self._shape)
@@ -249,8 +251,8 @@ def _split_program(q: np.ndarray, cost: np.ndarray, constraints: np.ndarray) -> 
     return program
 
 
-def _dual_bound(q: np.ndarray, cost: np.ndarray, constraints: np.ndarray, multipliers: np.ndarray) -> float:
-    """Returns a lower bound on the value of `_split_program`, by Lagrangian relaxation of its inequalities.
+def _dual_prices(q: np.ndarray, cost: np.ndarray, constraints: np.ndarray, multipliers: np.ndarray) -> np.ndarray:
+    """Returns prices whose mean under q is at most the value of `_split_program`, by Lagrangian relaxation.
 
     Claim: it holds for any non-negative multipliers. With the penalties added, a unit of mass on one of P2's actions
     costs at least the least cost among that action's variables.
@@ -259,8 +261,7 @@ def _dual_bound(q: np.ndarray, cost: np.ndarray, constraints: np.ndarray, multip
     cost = cost.reshape(blocks, _TERMS, len(q))
     penalties = multipliers.reshape(blocks, rows_per_block, 1, 1) * constraints
     rounding_error = (rows_per_block + 4) * EPSILON * (np.abs(penalties).sum(axis=1) + np.abs(cost) + 1)
-    prices = (cost + penalties.sum(axis=1) - rounding_error).min(axis=(0, 1))
-    return float(prices @ q)
+    return np.asarray((cost + penalties.sum(axis=1) - rounding_error).min(axis=(0, 1)))
 
 
 def _solve_for_bias(

@@ -104,6 +104,11 @@ class StateHull:
                 break
         return lower, best
 
+    def supporting_plane(self, q: np.ndarray, rate: float, deadline: Deadline) -> np.ndarray | None:
+        """Returns `Relaxation.prices` at q, from the breakpoints that are known. None if time runs out."""
+        relaxation = self._bound.relax(q, rate, deadline)
+        return None if relaxation is None else relaxation.prices
+
     def _suggested_parts(self, relaxation: Relaxation) -> list[_Part]:
         """Returns the relaxation's split. Above the last breakpoint nothing is known, so pure actions stand in."""
         parts = []

@@ -17,9 +17,9 @@ from gamelang.envelopes.core.envelope import EnvelopeValue
 from gamelang.envelopes.core.frequencies import action_frequencies
 from gamelang.envelopes.core.hull import Hull
 from gamelang.envelopes.core.master import Target
-from gamelang.envelopes.core.scaled import ScaledEnvelope
 from gamelang.envelopes.core.units import Window
 from gamelang.envelopes.kinds.cbe import ConvexBayes
+from gamelang.envelopes.kinds.sandwich import Sandwiched
 from gamelang.envelopes.pricing.pricing import pricing_for
 from gamelang.model.dynamics import make_dynamics
 from gamelang.model.game import Game, Quantity, Signal
@@ -27,12 +27,14 @@ from gamelang.support.errors import GamelangError
 from gamelang.support.progress import Deadline
 
 
-class Temporal(ScaledEnvelope):
+class Temporal(Sandwiched):
     """The envelope `temporal`. A witness is a `Mixture` of `Pair`s, with shares of time that some play with y has.
 
     Raises:
         GamelangError: If the game has more than one state.
     """
+
+    lies_above = None
 
     def __init__(self, game: Game, ties: str = "all", counts: str = "actions", window: Window | None = None) -> None:
         super().__init__(game, ties, counts, window)
