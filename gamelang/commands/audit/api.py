@@ -6,20 +6,23 @@ from typing import Any, Never
 
 import numpy as np
 
+from gamelang.commands.audit.bandit import audit_bandit_log
 from gamelang.commands.audit.baselines import choose_baselines, measure_regrets
 from gamelang.commands.audit.counterfactual import counterfactual, elapsed_time
 from gamelang.commands.audit.hindsight import Policy, best_policy, rules_of
-from gamelang.commands.audit.reading import categorize_rows, read_log, split_headers
-from gamelang.commands.audit.result import Amount, Audit
+from gamelang.commands.audit.out_of_sample import Gains, learned_gains
+from gamelang.commands.audit.reading import categorize_rows, read_bandit_log, read_log, split_headers
+from gamelang.commands.audit.result import Amount, Audit, BanditAudit, curve_steps
 from gamelang.play.logs.logs import Log
 from gamelang.play.logs.replay import RecordedCategories
 from gamelang.play.matches.lineup import factories_for_seat, steps_for
 from gamelang.play.matches.options import Options
 from gamelang.solvers.structure import structure
 from gamelang.support.arguments import as_list
+from gamelang.support.checks import whole_number
 from gamelang.support.errors import GamelangError, UsageError
 
-_CURVE_POINTS = 200
+_MOST_BANDS = 10_000
 _FEW_STAGES = 10  # for each rule of a policy
 
 
@@ -30,7 +33,12 @@ def audit(
     chose: str | None = None,
     costs: str | Sequence[str] = (),
     rewards: str | Sequence[str] = (),
+    cost: str | None = None,
+    reward: str | None = None,
+    propensity: str | None = None,
     by: str | Sequence[str] = (),
+    bands: int | None = None,
+    run: str | None = None,
     column: Mapping[str, str] | None = None,
     learner: object = (),
     runs: int = Options.runs,
@@ -43,10 +51,11 @@ def audit(
     baseline: str | Sequence[str] = (),
     time_limit: float = Options.time_limit,
     **refused: Never,
-) -> Audit:
+) -> Audit | BanditAudit:
     """Measures the regret of play that really happened, from a log with a row for each stage.
 
-    Call it as `audit(spec, log)` or, with no spec, as `audit(log, chose="route", costs=["A", "B"])`.
+    Call it as `audit(spec, log)` or, with no spec, as `audit(log, chose="route", costs=["A", "B"])`. For a bandit
+    log, which has only the chosen action's reward, call `audit(log, chose="ad", reward="click", propensity="p")`.
 
     Args:
         game: A `Game`, a path, or the name of a bundled example. If it is the only positional argument, it is the log.
@@ -55,7 +64,13 @@ def audit(
         chose: With no spec, the column of the chosen action. Without it, the policies are compared with each other.
         costs: With no spec, a column of costs for each action, as a list or as text with commas.
         rewards: The same for rewards. Give either this or `costs`.
+        cost: In a bandit log, the column of the chosen action's cost.
+        reward: The same for its reward. Give either this or `cost`.
+        propensity: In a bandit log, the column of the chosen action's probability. Without it, that is estimated.
         by: Columns on which the best policy may depend.
+        bands: The number of bands into which those that hold numbers are cut, or 0 for a category for each value. The
+            default grows with the log, and leaves small sets of whole numbers alone.
+        run: The column that names each row's trajectory, if the log has several. They may be interleaved.
         column: The header of a player, a state variable or an action, by its name, where the two differ.
         learner: Learners to try on the log: a name, a learner written in Python, or a list of those.
         runs: The number of runs of each learner.
@@ -70,7 +85,8 @@ def audit(
         refused: Any other keyword is an error, including `steps` and `noise`, which the log fixes.
 
     Returns:
-        What the log earned, its regrets, the best policy, and what each learner would have earned.
+        The gain of a policy learned from earlier rows, the log's regrets in hindsight, the best policy, and what each
+        learner would have earned. For a bandit log, estimates of what each action and the learned policy would earn.
     """
     if refused:
         raise UsageError(f"audit has no option `{min(refused)}`")
@@ -80,14 +96,27 @@ def audit(
     has_choices = has_spec or chose is not None
     if by and options.classifier:
         raise UsageError("give either --by or --classifier")
-
+    if bands is not None and whole_number("bands", bands, 0, _MOST_BANDS) == 1:
+        raise UsageError("one band would tell nothing; give at least 2, or 0 for a category for each value")
+    bands = None if bands is None else int(bands)
     costs = split_headers(costs)
     rewards = split_headers(rewards)
-    table, log = read_log(game, log, chose=chose, costs=costs, rewards=rewards, by=by, column=column or {})
+
+    if cost is not None or reward is not None or propensity is not None:
+        if has_spec:
+            raise UsageError("--reward, --cost and --propensity are for a log without a spec; try --column reward=NAME")
+        _refuse_for_bandit_log(options, costs=costs, rewards=rewards, column=column, learner=as_list(learner))
+        source = game if log is None else log
+        table, rows = read_bandit_log(
+            source, chose=chose, cost=cost, reward=reward, propensity=propensity, by=by, bands=bands, run=run
+        )
+        return audit_bandit_log(rows, table.path, has_costs=cost is not None)
+
+    table, log = read_log(game, log, chose=chose, costs=costs, rewards=rewards, by=by, column=column or {}, run=run)
     game = log.game
-    notes = list(log.notes)
     options = replace(options, steps=len(log) // (game.horizon or 1))
-    category, category_columns = categorize_rows(table, log, by, options)
+    category, category_columns, category_notes = categorize_rows(table, log, by, bands, options)
+    notes = [*log.notes, *category_notes]
     if by:
         options = replace(options, classifier=RecordedCategories(", ".join(by), category))
 
@@ -111,7 +140,14 @@ def audit(
         name: Amount(earned.mean + each.mean, earned.total + each.total, each.error) for name, each in regret.items()
     }
 
-    steps = np.unique(np.linspace(0, len(log), _CURVE_POINTS + 1).round().astype(int))[1:]
+    steps = curve_steps(len(log))
+    running = {name: policy.running_regret[steps - 1] for name, policy in policies.items()}
+    learned = Gains()
+    if not structure(game).p1_affects_transitions:
+        learned = learned_gains(log, category if category_columns else None)
+    if learned.running is not None:
+        running["out_of_sample"] = learned.running[steps - 1]
+
     counterfactuals = [counterfactual(log, each, options, steps.tolist()) for each in learners]
     notes += _cautions(
         log, conditional, is_conditional=bool(category_columns), has_learners=bool(learners), has_spec=has_spec
@@ -123,6 +159,9 @@ def audit(
         time=time,
         costs=bool(costs),
         by=list(category_columns),
+        out_of_sample=learned.policy,
+        out_of_sample_fixed=learned.fixed,
+        context_gain=learned.context,
         reward=earned if has_choices else None,
         would_earn=would_earn,
         regret=regret if has_choices else {},
@@ -131,9 +170,17 @@ def audit(
         learners=[summary for summary, _ in counterfactuals],
         notes=notes,
         steps=steps.tolist(),
-        running={name: policy.running_regret[steps - 1] for name, policy in policies.items()},
+        running=running,
         gains=[gains for _, gains in counterfactuals],
     )
+
+
+def _refuse_for_bandit_log(options: Options, **given: object) -> None:
+    """Raises a `UsageError` if an option was given that needs the reward of every action in every row."""
+    given |= {name: getattr(options, name) for name in ("baseline", "experts", "classifier", "refine", "feedback")}
+    for name, value in given.items():
+        if value:
+            raise UsageError(f"--{name} does not apply to a bandit log, which has only the chosen action's reward")
 
 
 def _regrets(
@@ -161,7 +208,8 @@ def _cautions(log: Log, policy: Policy, *, is_conditional: bool, has_learners: b
     if structure(log.game).p1_affects_transitions:
         notes.append(
             f"{first} steers the state, and other actions would have led elsewhere: the best actions here take the "
-            "log's states as given, so they can mislead. `best-response` allows for the steering: it is the most that "
+            "log's states as given, so they can mislead, and no gain out of sample can be read off the log. "
+            "`best-response` allows for the steering: it is the most that "
             f"the spec lets {first} earn against the strategy of {second} that the log suggests"
         )
         if has_learners:

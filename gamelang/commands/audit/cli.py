@@ -14,7 +14,12 @@ from gamelang.support.errors import UsageError
 @click.option("--chose", metavar="COLUMN", help="With no SPEC: the column of the chosen action, if any.")
 @click.option("--costs", multiple=True, metavar="A,B,…", help="With no SPEC: a column of costs for each action.")
 @click.option("--rewards", multiple=True, metavar="A,B,…", help="With no SPEC: a column of rewards for each action.")
+@click.option("--cost", metavar="COLUMN", help="In a bandit log: the column of the chosen action's cost.")
+@click.option("--reward", metavar="COLUMN", help="In a bandit log: the column of the chosen action's reward.")
+@click.option("--propensity", metavar="COLUMN", help="In a bandit log: the column of the chosen action's probability.")
 @click.option("--by", multiple=True, metavar="COLUMN", help="Let the best policy depend on a column; repeatable.")
+@click.option("--bands", type=play_options.COUNT, help="Cut the numbers of --by into N bands; 0 keeps each value.")
+@click.option("--run", metavar="COLUMN", help="The column that tells the log's trajectories apart, if it has several.")
 @click.option(
     "--column",
     multiple=True,
@@ -35,6 +40,7 @@ def command(paths: tuple[str, ...], params: dict[str, str], as_json: bool, plot:
     \b
     Examples:
       gamelang audit commute.csv --chose route --costs A,B --by weather
+      gamelang audit ads.csv --chose ad --reward click --propensity p
       gamelang audit prices.csv --costs north,south
       gamelang simulate rain --trace days.csv && gamelang audit rain days.csv --learner hedge
     """

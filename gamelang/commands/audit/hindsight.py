@@ -59,7 +59,7 @@ def best_policy(log: Log, category: np.ndarray) -> Policy:
     group_of_key = group_of_sorted_row[np.cumsum(counts) - 1]
     group = group_of_key[key_of_row]
 
-    best_cell = dynamics.cell_start[log.state] + best.action[group] * dynamics.columns[log.state] + log.actions[1]
+    best_cell = log.cells_with(best.action[group])
     regret = game.reward.mean[best_cell] - log.excess
     if game.duration:
         regret += best.rate[0] * (log.duration - game.duration.mean[best_cell])

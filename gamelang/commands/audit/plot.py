@@ -1,33 +1,103 @@
 """The plot of `audit`."""
 
-from matplotlib.figure import Figure
+from collections.abc import Sequence
 
-from gamelang.commands.audit.result import Audit
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from gamelang.commands.audit.bandit_text import values_to_show
+from gamelang.commands.audit.policy_text import learned_titles
+from gamelang.commands.audit.result import Audit, BanditAudit
 from gamelang.commands.audit.text import baseline_titles
 from gamelang.commands.shared.figure import line_width
+from gamelang.play.matches.estimate import Estimate
 from gamelang.support.errors import printable
 
+# For each estimator: its field, its title, its marker, and how far it is drawn below the middle of its row.
+_ESTIMATORS = (
+    ("doubly_robust", "doubly robust", "o", -0.2),
+    ("self_normalised", "self-normalised", "s", 0.0),
+    ("inverse_propensity", "inverse-propensity", "^", 0.2),
+)
 
-def draw(result: Audit, figure: Figure) -> None:
-    """Draws the running total of what each policy (solid) and each learner (dashed) would have gained."""
+
+def draw(result: Audit | BanditAudit, figure: Figure) -> None:
+    """Draws the running total of what other play would have gained or, for a bandit log, the estimates beside it."""
+    if isinstance(result, Audit):
+        _draw_running_gains(result, figure.subplots())
+    elif result.running is None or result.out_of_sample is None:
+        _draw_estimates(result, figure.subplots())
+    else:
+        left, right = figure.subplots(1, 2, width_ratios=(3, 2))
+        _draw_estimates(result, left)
+        _draw_learned(right, result.steps, result.running, result.out_of_sample.moved(0, result.stages))
+        right.set_title(printable(f"Learned {learned_titles(result)[-1]}"), wrap=True)
+        right.xaxis.set_major_locator(MaxNLocator(3, integer=True))
+        _label_running_total(right, result.costs)
+
+
+def _draw_running_gains(result: Audit, axes: Axes) -> None:
+    """Draws each policy in hindsight (solid), each learner (dashed), and the policy out of sample (black)."""
     curves = []
     for name, title in baseline_titles(result).items():
         if name in result.running:
-            curves.append((title, result.running[name], "-"))
+            curves.append((title if name == "clairvoyant" else f"{title}, in hindsight", result.running[name], "-"))
     for learner, gains in zip(result.learners, result.gains, strict=True):
         curves.append((learner.learner, gains, "--"))
 
-    axes = figure.subplots()
-    lines = []
+    titles = [title for title, _, _ in curves]
     for index, (_, totals, style) in enumerate(curves):
-        lines += axes.plot([0, *result.steps], [0, *totals], style, linewidth=line_width(index, len(curves)))
-    axes.axhline(0, color="0.35", linewidth=1)
+        axes.plot([0, *result.steps], [0, *totals], style, linewidth=line_width(index, len(curves)))
+    if result.out_of_sample:
+        _draw_learned(axes, result.steps, result.running["out_of_sample"], result.out_of_sample.moved(0, result.time))
+        titles.append(f"best {learned_titles(result)[-1]}, learned from earlier rows")
+    axes.legend(axes.lines[: len(titles)], [printable(title) for title in titles])
 
     reference = result.log if result.reward else "the best fixed action"
     verb = "saved" if result.costs else "gained"
-    quantity = "cost" if result.costs else "reward"
     axes.set_title(printable(f"What other play would have {verb}, over {reference}"))
-    axes.set(xlabel="stages", ylabel=f"running total of {quantity} {verb}")
-    axes.legend(lines, [printable(title) for title, _, _ in curves])
+    _label_running_total(axes, result.costs)
+
+
+def _draw_learned(axes: Axes, steps: Sequence[int], running: np.ndarray, total: Estimate) -> None:
+    """Draws the running gain of a learned policy, with the interval of its total at the end."""
+    axes.plot([0, *steps], [0, *running], color="black", linewidth=1.2)
+    if np.isfinite(total.ci95).all():
+        axes.errorbar(steps[-1], total.mean, yerr=_margins(total), color="black", capsize=3, linewidth=1.2)
+
+
+def _label_running_total(axes: Axes, has_costs: bool) -> None:
+    axes.axhline(0, color="0.35", linewidth=1)
+    axes.set(xlabel="stages", ylabel="running total of cost saved" if has_costs else "running total of reward gained")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(lambda value, _: f"{value + 0.0:,.10g}")
+
+
+def _draw_estimates(result: BanditAudit, axes: Axes) -> None:
+    """Draws a row for each policy, with each estimator's interval, and a line at what the log earned."""
+    sign = -1 if result.costs else 1
+    shown = values_to_show(result)
+    legend = {"the log": axes.axvline(sign * result.reward.mean, color="0.35", linewidth=1, linestyle="--")}
+    titles = []
+    for row, (title, value) in enumerate(shown):
+        titles.append(printable(f"{title} (no support)" if value.refusal else title))
+        if value.refusal:
+            continue
+        for index, (field, name, marker, shift) in enumerate(_ESTIMATORS):
+            found = getattr(value, field).moved(0, sign)
+            axes.errorbar(found.mean, row + shift, xerr=_margins(found), color=f"C{index}", linewidth=1)
+            (legend[name],) = axes.plot(found.mean, row + shift, marker, color=f"C{index}", markersize=3.5)
+
+    axes.set_yticks(range(len(shown)), titles)
+    axes.set_ylim(len(shown) - 0.5, -0.5)
+    axes.set_xlabel(f"{'cost' if result.costs else 'reward'} per stage, with 95% intervals")
+    axes.set_title(printable(f"Estimates from {result.log}"), wrap=True)
+    axes.figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=len(legend))
+
+
+def _margins(value: Estimate) -> list[list[float]]:
+    """Returns the two sides of an interval, as `errorbar` takes them."""
+    low, high = value.ci95
+    return [[value.mean - low], [high - value.mean]]

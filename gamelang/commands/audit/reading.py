@@ -8,7 +8,9 @@ import numpy as np
 from gamelang.formats.load import as_game
 from gamelang.play.engine.match import Conditions
 from gamelang.play.logs import logs, spec_logs
+from gamelang.play.logs.bandit_logs import BanditLog, bandit_log
 from gamelang.play.logs.columns import as_table
+from gamelang.play.logs.contexts import Contexts, read_contexts
 from gamelang.play.logs.logs import Log
 from gamelang.play.logs.replay import CategoryOfRows, replay
 from gamelang.play.matches.options import Options
@@ -34,60 +36,79 @@ def read_log(
     rewards: Sequence[str],
     by: list[str],
     column: Mapping[str, str],
+    run: str | None,
 ) -> tuple[Table, Log]:
     """Reads a log, with or without a spec. The arguments are those of `audit`.
 
     Returns:
         The table, which still has the columns of `by`, and its rows as stages of a game.
     """
-    takes_headers = isinstance(column, Mapping) and all(
-        isinstance(header, str) for header in [*by, *column.values(), chose or ""]
-    )
-    if not takes_headers:
-        raise UsageError("`chose` and `by` take headers, and `column` a dict from names to headers")
+    if not isinstance(column, Mapping):
+        raise UsageError("`column` takes a dict from names to headers")
+    _check_headers([*by, *column.values(), chose, run])
+    others = [*by, *as_list(run)]
 
     if game is not None and log is not None:
         if chose or costs or rewards:
             raise UsageError("--chose, --costs and --rewards are for a log without a spec; leave out the spec, or them")
         game = as_game(game)
         headers = logs.headers_for(spec_logs.names_in(game), column)
-        table = as_table(log, [*headers.values(), *by])
-        return table, spec_logs.spec_log(table, game, headers)
+        table = as_table(log, [*headers.values(), *others])
+        return table, spec_logs.spec_log(table, game, headers, run)
 
     source = game if log is None else log
     if source is None or bool(costs) == bool(rewards):
         raise UsageError(
             "give a spec and a log; or a log alone, with either --costs or --rewards, as in --chose route --costs A,B,C"
+            "; or, if it has only the chosen action's, with --cost or --reward"
         )
     headers = logs.headers_for(costs or rewards, column)
-    table = as_table(source, [*as_list(chose), *headers.values(), *by])
+    table = as_table(source, [*as_list(chose), *headers.values(), *others])
     sign = -1 if costs else 1
-    return table, logs.log_without_spec(table, chose, headers, sign)
+    return table, logs.log_without_spec(table, chose, headers, sign, run)
 
 
-def categorize_rows(
-    table: Table, log: Log, by: list[str], options: Options
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Sorts the rows into categories, by the options' classifier or else by their values in the columns `by`.
+def read_bandit_log(
+    log: Any,
+    *,
+    chose: str | None,
+    cost: str | None,
+    reward: str | None,
+    propensity: str | None,
+    by: list[str],
+    bands: int | None,
+    run: str | None,
+) -> tuple[Table, BanditLog]:
+    """Reads a log that has only the chosen action's reward or cost. The arguments are those of `audit`."""
+    _check_headers([*by, chose, cost, reward, propensity, run])
+    amount = reward if cost is None else cost
+    if chose is None or amount is None or (cost is not None and reward is not None):
+        raise UsageError(
+            "a bandit log needs --chose and either --reward or --cost, "
+            "as in --chose action --reward clicks --propensity p"
+        )
+    table = as_table(log, [chose, amount, *as_list(propensity), *by, *as_list(run)])
+    sign = 1 if cost is None else -1
+    return table, bandit_log(
+        table, chose=chose, amount=amount, sign=sign, propensity=propensity, by=by, bands=bands, run=run
+    )
 
-    Returns:
-        int [row], each row's category; and the columns that name the category, each as object [row], by header.
-    """
+
+def categorize_rows(table: Table, log: Log, by: list[str], bands: int | None, options: Options) -> Contexts:
+    """Sorts the log's rows into categories, by the options' classifier or else by their values in the columns `by`."""
     classifier = context_of(log.game, options).classifier
     if classifier:
         record = replay(log, None, [CategoryOfRows(classifier, len(log))], [len(log)], Conditions(runs=1))
         raw_category = record.readings[0]["category"][0, 0]
         _, first_rows, category = np.unique(raw_category, return_index=True, return_inverse=True)
         names = np.array([f"as in stage {row + 1:,}" for row in first_rows], object)
-        return category, {classifier.name: names[category]}
+        return Contexts(category, {classifier.name: names[category]}, [])
 
-    category = np.zeros(len(log), np.int64)
-    columns: dict[str, np.ndarray] = {}
-    for header in by:
-        values, value_of_row = table.distinct(header)
-        if columns:
-            _, category = np.unique(category * len(values) + value_of_row, return_inverse=True)
-        else:
-            category = value_of_row
-        columns[header] = np.array(values, object)[value_of_row]
-    return category, columns
+    category, columns, notes = read_contexts(table, by, bands)
+    return Contexts(log.in_order(category), {header: log.in_order(each) for header, each in columns.items()}, notes)
+
+
+def _check_headers(headers: Sequence[object]) -> None:
+    for header in headers:
+        if not isinstance(header, str | None):
+            raise UsageError(f"options such as `chose` and `by` take headers, not {header!r}")

@@ -1,4 +1,4 @@
-"""The result of `audit`."""
+"""The results of `audit`: an `Audit` or, for a bandit log, a `BanditAudit`."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,7 +7,15 @@ import numpy as np
 
 from gamelang.commands.shared.json_values import fields_as_json
 from gamelang.model.game import Label
-from gamelang.play.matches.estimate import Estimate
+from gamelang.play.logs.off_policy import PolicyValue
+from gamelang.play.matches.estimate import Estimate, columns
+
+_CURVE_POINTS = 200
+
+
+def curve_steps(rows: int) -> np.ndarray:
+    """Returns the stages at which the plot of a log has a point. The last is the log's end."""
+    return np.unique(np.linspace(0, rows, _CURVE_POINTS + 1).round().astype(int))[1:]
 
 
 @dataclass(frozen=True)
@@ -66,7 +74,7 @@ class Counterfactual:
 class Audit:
     """What a log earned, and what other play would have earned.
 
-    If the log has no choices, then `learners`, `running` and `gains` compare with the best fixed action instead.
+    If the log has no choices, then every gain is over the best fixed action in hindsight instead.
 
     Attributes:
         log: The log's name.
@@ -75,6 +83,10 @@ class Audit:
         time: How many of those the log has.
         costs: Whether the log has costs, of which the rewards here are the negatives.
         by: The columns, or the classifier, on which `policy` depends.
+        out_of_sample: The mean gain over the log of the best policy as learned from earlier rows only. It is None if P1
+            affects the transitions, since the log cannot then show where other actions would have led.
+        out_of_sample_fixed: The same for a policy that may not depend on `by`.
+        context_gain: The first less the second, or None without `by`.
         reward: What the log earned, or None if it has no choices.
         would_earn: What each baseline would have earned: `bayes`, `categories`, `clairvoyant`, and any others that
             were asked for.
@@ -84,7 +96,7 @@ class Audit:
         learners: What each learner would have earned.
         notes: Cautions on how to read the numbers.
         steps: The stages at which the plot has a point.
-        running: For each of the three policies, its total regret so far at `steps`.
+        running: The total gain so far at `steps`, of the three policies in hindsight and of `out_of_sample`.
         gains: For each learner, its mean total gain so far at `steps`.
     """
 
@@ -94,6 +106,9 @@ class Audit:
     time: float
     costs: bool
     by: list[str]
+    out_of_sample: Estimate | None
+    out_of_sample_fixed: Estimate | None
+    context_gain: Estimate | None
     reward: Amount | None
     would_earn: dict[str, Amount]
     regret: dict[str, Amount]
@@ -115,3 +130,64 @@ class Audit:
     def to_json(self) -> dict[str, Any]:
         """Returns what `--json` prints."""
         return fields_as_json(self, without=["steps", "running", "gains"])
+
+
+@dataclass(frozen=True)
+class BanditAudit:
+    """Estimates of what other play would have earned, from a log that has only the chosen actions' rewards.
+
+    Attributes:
+        log: The log's name.
+        stages: Its number of rows.
+        costs: Whether the log has costs, of which the rewards here are the negatives.
+        by: The columns on which `learned` and `policy` depend.
+        propensities: "logged" or "estimated".
+        out_of_sample: The gain per stage of `learned` over the log, or None if the log supports no estimate.
+        out_of_sample_fixed: The same for `learned_fixed`.
+        context_gain: The first less the second, or None without `by` or without either.
+        reward: What the log earned.
+        actions: The value of always playing each action, by its label.
+        learned_fixed: The value of playing, in each row, the action that did best in earlier rows.
+        learned: The same, by the earlier rows of the row's category.
+        policy: The action that did best in each category, over the whole log.
+        notes: Cautions on how to read the numbers.
+        steps: The stages at which the plot has a point.
+        running: The total gain of `learned` so far at `steps`, or None if the log supports no estimate.
+    """
+
+    log: str
+    stages: int
+    costs: bool
+    by: list[str]
+    propensities: str
+    out_of_sample: Estimate | None
+    out_of_sample_fixed: Estimate | None
+    context_gain: Estimate | None
+    reward: Amount
+    actions: dict[Label, PolicyValue]
+    learned_fixed: PolicyValue
+    learned: PolicyValue
+    policy: list[Rule]
+    notes: list[str]
+    steps: list[int] = field(repr=False)
+    running: np.ndarray | None = field(repr=False, compare=False)
+
+    def table(self) -> list[dict[str, Any]]:
+        """Returns a row of estimates for each action, and then for each learned policy."""
+        policies: list[tuple[str, Label | None, PolicyValue]]
+        policies = [("always", label, value) for label, value in self.actions.items()]
+        if self.by:
+            policies.append(("learned_fixed", None, self.learned_fixed))
+        policies.append(("learned", None, self.learned))
+
+        rows = []
+        for policy, action, value in policies:
+            names = ("doubly_robust", "self_normalised", "inverse_propensity", "gain")
+            estimates = columns({name: getattr(value, name) for name in names})
+            support = {name: getattr(value, name) for name in ("stages", "effective_sample_size", "refusal")}
+            rows.append({"policy": policy, "action": action, **estimates, **support})
+        return rows
+
+    def to_json(self) -> dict[str, Any]:
+        """Returns what `--json` prints."""
+        return fields_as_json(self, without=["steps", "running"])

@@ -10,7 +10,7 @@ from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import Game
 from gamelang.model.hashing import hash_rows
 from gamelang.model.offset import reward_offset, without_offset
-from gamelang.play.logs.runs import next_states
+from gamelang.play.logs.runs import group_runs, next_states
 from gamelang.play.logs.summary_rows import without_summaries
 from gamelang.support.errors import GamelangError, UsageError, comma_list, did_you_mean
 from gamelang.tables.records import Table
@@ -55,6 +55,19 @@ class Log:
         """Arranges a column of the table that was read in the order of the log's rows."""
         return column if self.table_row is None else column[self.table_row]
 
+    def as_in_table(self, values: np.ndarray) -> np.ndarray:
+        """Arranges a value for each of the log's rows in the order of the table that was read. It undoes `in_order`."""
+        if self.table_row is None:
+            return values
+        arranged = np.empty_like(values)
+        arranged[self.table_row] = values
+        return arranged
+
+    def cells_with(self, action: np.ndarray) -> np.ndarray:
+        """Returns the cell of each row if P1 had played `action`, int [row], numbered within the state."""
+        dynamics = self.game.dynamics
+        return dynamics.cell_start[self.state] + action * dynamics.columns[self.state] + self.actions[1]
+
     def from_its_start(self) -> Game:
         """Returns the game, changed to start in the log's first state."""
         start = np.zeros(self.game.states)
@@ -71,7 +84,16 @@ def headers_for(names: Sequence[str], renamed: Mapping[str, str]) -> dict[str, s
     return {name: renamed.get(name, name) for name in names}
 
 
-def log_without_spec(table: Table, chose: str | None, headers: Mapping[str, str], sign: int) -> Log:
+def check_size(table: Table, values: np.ndarray, factor: float = 2.0) -> None:
+    """Raises a `GamelangError` if the sum of a log's numbers, times `factor`, could overflow."""
+    with np.errstate(over="ignore"):
+        if not np.isfinite(factor * np.abs(values).sum()):
+            raise GamelangError(f"{table.path}: the numbers are too large to add up; use a larger unit")
+
+
+def log_without_spec(
+    table: Table, chose: str | None, headers: Mapping[str, str], sign: int, run: str | None = None
+) -> Log:
     """Reads a log that has no spec, as a repeated game in which P2's actions are the distinct rows of rewards.
 
     Args:
@@ -79,6 +101,7 @@ def log_without_spec(table: Table, chose: str | None, headers: Mapping[str, str]
         chose: The header of the chosen actions. If None, the best fixed action stands in for them.
         headers: For each action, the header of its rewards or costs.
         sign: 1 for rewards, -1 for costs.
+        run: The header of the column that names each row's run, if the log has several.
     """
     labels = list(headers)
     named = [*headers.values()] if chose is None else [chose, *headers.values()]
@@ -87,16 +110,22 @@ def log_without_spec(table: Table, chose: str | None, headers: Mapping[str, str]
 
     values, notes = without_summaries(table, list(headers.values()), labels)
     rewards = sign * values + 0.0  # adding 0 turns -0.0 into 0.0
-    with np.errstate(over="ignore"):
-        if not np.isfinite(2 * np.abs(rewards).sum()):
-            raise GamelangError(f"{table.path}: the numbers are too large to add up; use a larger unit")
+    check_size(table, rewards)
     if chose is None:
         # Differences within a row keep their digits under a large offset.
         totals = (rewards - rewards.max(axis=0)).sum(axis=1)
         chosen = np.full(len(table), totals.argmax())
     else:
         advice = "each action needs a column of what it would have given; name one with --column ACTION=HEADER"
+        if len(labels) == 1:
+            advice = f"if `{labels[0]}` is what the chosen action gave, use {'--reward' if sign > 0 else '--cost'}"
         chosen = table.indices(chose, labels, advice)
+
+    table_row = run_start = None
+    if run is not None:
+        table_row, run_start = group_runs(table, run)
+        rewards = np.ascontiguousarray(rewards[:, table_row])
+        chosen = chosen[table_row]
 
     distinct_rows, p2_action = _distinct_rows(rewards)
     player = chose or "action"
@@ -111,6 +140,8 @@ def log_without_spec(table: Table, chose: str | None, headers: Mapping[str, str]
         reward=game.reward.mean[cell],
         duration=np.ones(len(cell)),
         notes=tuple(notes),
+        run_start=run_start,
+        table_row=table_row,
     )
 
 

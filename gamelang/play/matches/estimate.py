@@ -85,6 +85,11 @@ def agree(samples: np.ndarray, rounding: float = 0.0) -> bool:
     return bool(samples.max() - samples.min() <= max(rounding, rounding_of(samples)))
 
 
+def small_sample_factor(count: int) -> float:
+    """Returns how much wider Student's interval for `count` samples is than the normal one."""
+    return _student_quantile(count - 1) / _NORMAL_QUANTILE
+
+
 def _mean(samples: np.ndarray) -> float:
     """Returns the mean, measured from the first sample so that a large offset costs no digits."""
     return float(samples[0] + np.mean(samples - samples[0]))
