@@ -4,8 +4,8 @@ This is step 4 of branch and bound in docs/internals/certification.md. A *choice
 of P2's and a point v of the box that together obey the constraints of `relax`. For one action, letting each corner
 take its own v gives a linear program over mixtures of (corner, vertex of the box), which column generation solves.
 
-The bound rests on `_minimise_lagrangian` alone, which is right for any multipliers of at least 0. The linear program
-only looks for good ones. `workspace` describes the arrays.
+The bound rests on `_write_corner_costs` and on `_minimise_lagrangian`, which is right for any multipliers of at least
+0. The linear program only looks for good ones. `workspace` describes the arrays.
 
 A column in the `pool` holds its value in each of the action's `count` constraints, then its cost, and then its corner.
 A column without a corner is a *ray*: a vanishing share at a huge value of a coordinate that has no upper end. A ray
@@ -94,7 +94,10 @@ def choose(shape: np.ndarray, box: np.ndarray, work: Workspace) -> float:
 def _write_corner_costs(
     costs: np.ndarray, floor: np.ndarray, first: int, columns: int, free: float, corner_costs: np.ndarray
 ) -> None:
-    """Writes the mean cost under each corner's mixed action, for the action whose cells start at `first`."""
+    """Writes the mean cost under each corner's mixed action, for the action whose cells start at `first`.
+
+    Claim: a mixture of corners costs the same mixture of these costs, since a mean is linear in the mixed action.
+    """
     for k in range(costs.shape[1]):
         at_floor = 0.0
         for cell in range(first, first + columns):
@@ -217,7 +220,9 @@ def _minimise_lagrangian(
         penalty = 0.0
         for i in range(count):
             penalty += multipliers[i] * pool[vertex, i]
-        minimum = min(minimum, penalty + cost_weight * cost)
+        at_vertex = penalty + cost_weight * cost
+        is_finite = abs(at_vertex) < np.inf  # an overflow or a NaN proves nothing
+        minimum = min(minimum, at_vertex if is_finite else -np.inf)
     return minimum, size
 
 
