@@ -11,7 +11,19 @@ from gamelang.support.errors import GamelangError, did_you_mean
 _PAPERS = "the papers"
 _GROUPS = {
     "start here": ["rock-paper-scissors", "prisoners-dilemma", "admission", "rain"],
-    "applications": ["inspection", "inventory", "jamming", "patrol", "soccer"],
+    "applications": [
+        "battery",
+        "inspection",
+        "intrusion",
+        "inventory",
+        "jamming",
+        "maintenance",
+        "patrol",
+        "reservoir",
+        "soccer",
+        "two-lanes",
+        "warehouse",
+    ],
     _PAPERS: [],
     "libraries": ["dilemma", "families", "learners"],
 }
