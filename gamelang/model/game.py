@@ -256,8 +256,21 @@ class Game:
         return values
 
     def state_name(self, state: int) -> str:
-        """Returns the values of the state variables, joined with `:`."""
+        """Returns a state's key in JSON and in files: the values of its variables, joined with `:`."""
         return ":".join(map(format_label, self.assignment(state).values()))
+
+    def state_text(self, state: int, enclosed: bool = False) -> str:
+        """Writes a state for people to read, as in `first=3, second=0`. A lone label, such as `s1`, needs no name.
+
+        Args:
+            state: The state.
+            enclosed: Whether to put parentheses around anything but a lone label, for use in a list or a sentence.
+        """
+        values = self.assignment(state)
+        if len(values) <= 1 and all(isinstance(value, str) for value in values.values()):
+            return self.state_name(state)
+        text = ", ".join(f"{name}={format_label(value)}" for name, value in values.items())
+        return f"({text})" if enclosed else text
 
     def describe(self, state: int, *played: int | None) -> str:
         """Describes a state for a message, with any actions played there, as in `queue = 3, gate = admit`.

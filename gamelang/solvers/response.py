@@ -1,4 +1,4 @@
-"""Computes P1's best response to a known opponent, and what a pair of stationary strategies earns."""
+"""Computes P1's best response to a known opponent, and what a given stationary strategy earns against one."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 
 from gamelang.model.bracket import Bracket
 from gamelang.model.controller import Controller
-from gamelang.model.dynamics import group_of_items
+from gamelang.model.dynamics import concatenated_ranges, group_of_items
 from gamelang.model.game import Game
 from gamelang.solvers.beliefs import Beliefs
 from gamelang.solvers.problem import Problem, fix_strategy, is_small
@@ -62,8 +62,19 @@ def best_response(
     return Response(found.bracket, found.strategies[0])
 
 
-def evaluate(game: Game, f: np.ndarray, g: np.ndarray, tolerance: float = 1e-8, deadline: Deadline = NEVER) -> Bracket:
-    """Bounds P1's objective from the start, when P1 plays the stationary strategy `f` and P2 plays `g`."""
+def evaluate(
+    game: Game, f: np.ndarray, g: np.ndarray | Controller, tolerance: float = 1e-8, deadline: Deadline = NEVER
+) -> Bracket:
+    """Bounds P1's objective from the start, when P1 plays the stationary strategy `f` and P2 plays `g`.
+
+    P2's strategy is stationary too, or else a finite program.
+    """
+    if isinstance(g, Controller):
+        product = Product(game, g)
+        dynamics = game.dynamics
+        f_by_position = f[concatenated_ranges(dynamics.row_start[g.state], dynamics.rows[g.state])]
+        return product.solve(fix_strategy(product.problem, 0, f_by_position), tolerance, deadline).bracket
+
     with jit.interpreted(is_small(game.dynamics, once=True)):
         against_f = fix_strategy(Problem.of(game), 0, f)
         chain = fix_strategy(against_f, 1, g)

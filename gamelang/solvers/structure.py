@@ -226,7 +226,7 @@ class _TrapSearch:
             if len(trap):
                 break
         trapper = game.players[1 - seat]
-        example = f"{trapper} can keep play in {_state_names(game, trap)}, away from {game.state_name(state)}"
+        example = f"{trapper} can keep play in {_state_names(game, trap)}, away from {_state_name(game, state)}"
         return Fault(trap, f"{opening}: for example, {example}")
 
     def why_reducible(self) -> Fault | None:
@@ -244,7 +244,7 @@ class _TrapSearch:
 
         avoided = int(order[np.argmin(unavoidable[order])])
         trap = self.trap_avoiding(attractor, avoided)
-        sentence = f"play can stay in {_state_names(game, trap)} for ever, and never reach {game.state_name(avoided)}"
+        sentence = f"play can stay in {_state_names(game, trap)} for ever, and never reach {_state_name(game, avoided)}"
         return Fault(trap, sentence)
 
 
@@ -289,9 +289,13 @@ def _p1_affects_durations(game: Game) -> bool:
     return not np.allclose(duration, with_first_row, rtol=_ROUNDING, atol=0)
 
 
+def _state_name(game: Game, state: int) -> str:
+    return game.state_text(state, enclosed=len(game.assignment(state)) > 1)
+
+
 def _state_names(game: Game, states: np.ndarray) -> str:
     """Writes a set of states in braces, and counts those that are too many to name."""
-    names = comma_list(game.state_name(state) for state in states[:_MOST_NAMES])
+    names = comma_list(_state_name(game, state) for state in states[:_MOST_NAMES])
     if len(states) > _MOST_NAMES:
         names += f" and {len(states) - _MOST_NAMES:,} more"
     return "{" + names + "}"

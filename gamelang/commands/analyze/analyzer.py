@@ -18,7 +18,7 @@ from gamelang.model.bracket import Bracket
 from gamelang.model.controller import Controller
 from gamelang.model.wording import value_name
 from gamelang.solvers.chain import cell_occupation, state_occupation
-from gamelang.solvers.response import Response, best_response
+from gamelang.solvers.response import Response, best_response, evaluate
 from gamelang.solvers.structure import structure
 from gamelang.solvers.value import Value, game_value
 from gamelang.support.progress import Deadline
@@ -30,6 +30,7 @@ ENVELOPE_TOLERANCE = 1e-4
 _GRACE_SECONDS = 0.5
 
 # Shares of the time that is left when a step begins.
+_SAFE_SHARE = 0.1  # for the safe policy, which is quick to evaluate
 _RESPONSES_SHARE = 0.4  # for best responses, when envelopes are still to come
 _LEAST_SINGLES_SHARE = 0.25  # for the envelopes of opponents and single points, however large the slice is
 _SLICE_STEP_SHARE = 0.8  # for each step on the slice but the last
@@ -56,6 +57,12 @@ class _ResponseFrequencies(NamedTuple):
     frequencies: np.ndarray | None
 
 
+class _Earnings(NamedTuple):
+    """What a strategy earns."""
+
+    bracket: Bracket
+
+
 EnvelopeQuestions = dict[str, Question[EnvelopeValue]]
 """One question for each envelope, by name."""
 
@@ -65,6 +72,8 @@ class _OpponentQuestions:
     table: np.ndarray | Controller
     response: Question[Response]
     guarantees: EnvelopeQuestions
+    safe: Question[_Earnings] | None = None
+    safe_strategy: np.ndarray | None = None  # P1's strategy that `safe` is about
 
 
 @dataclass
@@ -101,6 +110,9 @@ class Analyzer:
         self._cutoff = Deadline(deadline.remaining + _GRACE_SECONDS)
 
         self._envelopes = {name: registry.make_envelope(name, game, ties, frequencies.counts) for name in envelopes}
+        self._attainable = {
+            name for name in envelopes if registry.attainability(name, game, frequencies.counts).attainable
+        }
         self._tie_breaker: BestResponses | None = None
         if envelopes and ties != "all" and structure(game).reachable:
             self._tie_breaker = BestResponses(game, ties, frequencies.counts)
@@ -122,7 +134,7 @@ class Analyzer:
             share_time([self._value], deadline, self._value.subject)
 
     def study(self, tables: dict[str, OpponentTable], requests: Sequence[PointRequest], deadline: Deadline) -> None:
-        """Finds best responses and then envelopes, for some opponents and points.
+        """Finds what the safe policy earns, best responses and then envelopes, for some opponents and points.
 
         Opponents and single points come before a slice, so that its many points do not take all the time.
 
@@ -135,6 +147,8 @@ class Analyzer:
         points = [self._add_point(request) for request in requests]
         single_points = [point for point in points if point.request.position is None]
         slice_points = [point for point in points if point.request.position is not None]
+
+        self._evaluate_safe_policy(deadline.share(_SAFE_SHARE))
 
         # The largest opponent goes last, where its one turn can have all the time that the others left.
         by_size = sorted(opponents, key=lambda opponent: _table_size(opponent.table))
@@ -165,9 +179,11 @@ class Analyzer:
 
     def finish(self) -> None:
         """Spends the time that is left on the questions that were cut short, in order of priority."""
+        self._evaluate_safe_policy(self._deadline)
         for group in self._groups:
             self._ask(group, self._deadline, "narrowing brackets")
             self.find_value(self._deadline)
+        self._evaluate_safe_policy(self._deadline)
 
     @property
     def value(self) -> Value:
@@ -180,11 +196,10 @@ class Analyzer:
         opponents = []
         for name, questions in self._opponents.items():
             response = questions.response.answer or UNKNOWN_RESPONSE
-            if isinstance(questions.table, np.ndarray):
-                guarantees = self._answers(questions.guarantees, response.bracket)
-                opponents.append(Opponent(name, questions.table, response, guarantees))
-            else:
-                opponents.append(Opponent(name, None, response))
+            safe = self._safe_bracket(questions, response.bracket)
+            guarantees = self._answers(questions.guarantees, response.bracket)
+            strategy = questions.table if isinstance(questions.table, np.ndarray) else None
+            opponents.append(Opponent(name, strategy, response, safe, guarantees))
         return opponents
 
     def points(self) -> list[Point]:
@@ -206,6 +221,7 @@ class Analyzer:
         questions: list[Question] = [self._value]
         for group in self._groups:
             questions += group
+        questions += [opponent.safe for opponent in self._opponents.values() if opponent.safe]
         if self._envelopes:  # then these are in no group
             questions += [point.response for point in self._points if point.response]
         return [question for question in questions if not question.converged]
@@ -223,11 +239,31 @@ class Analyzer:
             table = self.value.strategies[1]
             self._minimax_in_use = True
         search = partial(best_response, self._game, table, self._value_tolerance)
-        guarantees: EnvelopeQuestions = {}
-        if isinstance(table, np.ndarray):
-            guarantees = self._guarantee_questions(table, f"against {name}")
+        guarantees = self._guarantee_questions(table, f"against {name}")
         self._opponents[name] = _OpponentQuestions(table, Question(f"the best response to {name}", search), guarantees)
         return self._opponents[name]
+
+    def _evaluate_safe_policy(self, deadline: Deadline) -> None:
+        """Finds what P1's strategy from the value earns against each opponent. A new strategy starts that afresh."""
+        f = self.value.strategies[0]
+        questions = []
+        for name, opponent in self._opponents.items():
+            if opponent.safe is None or opponent.safe_strategy is not f:
+                opponent.safe = Question(f"the safe policy against {name}", partial(self._earnings, f, opponent.table))
+                opponent.safe_strategy = f
+            questions.append(opponent.safe)
+        self._ask(questions, deadline, "the safe policy")
+
+    def _earnings(self, f: np.ndarray, table: np.ndarray | Controller, deadline: Deadline) -> _Earnings:
+        return _Earnings(evaluate(self._game, f, table, self._value_tolerance, deadline))
+
+    def _safe_bracket(self, opponent: _OpponentQuestions, best: Bracket) -> Bracket:
+        """Returns what the safe policy earns. Even with no time, that lies between the value and the best response."""
+        answer = opponent.safe.answer if opponent.safe else None
+        found = (answer or UNKNOWN_RESPONSE).bracket
+        if found.converged:
+            return found
+        return Bracket(max(found.lower, self.value.bracket.lower), min(found.upper, best.upper), False)
 
     def _add_point(self, request: PointRequest) -> _PointQuestions:
         point = _PointQuestions(request)
@@ -254,7 +290,7 @@ class Analyzer:
             for name, envelope in self._envelopes.items()
         }
 
-    def _guarantee_questions(self, strategy: np.ndarray, where: str) -> EnvelopeQuestions:
+    def _guarantee_questions(self, strategy: np.ndarray | Controller, where: str) -> EnvelopeQuestions:
         return {
             name: Question(f"{name} {where}", partial(envelope.guarantee, strategy, self._envelope_tolerance))
             for name, envelope in self._envelopes.items()
@@ -280,6 +316,8 @@ class Analyzer:
         levels = {}
         for name in self._envelopes:
             level = questions[name].answer if name in questions else None
+            if level is not None and best is not None and name in self._attainable:
+                level = _attained(level)
             if level is not None and registry.KINDS[name].above_value:
                 level = _raise_to_value(level, self.value.bracket.lower)
                 level = _lower_to_best_response(level, best)
@@ -301,6 +339,11 @@ def _raise_to_value(level: EnvelopeValue, value: float) -> EnvelopeValue:
     if bracket and bracket.lower < value:
         return replace(level, bracket=replace(bracket, lower=min(value, bracket.upper)))
     return level
+
+
+def _attained(guarantee: EnvelopeValue) -> EnvelopeValue:
+    """Settles that a guarantee exists: a learner that attains the envelope brings play into its domain."""
+    return replace(guarantee, in_domain=True) if guarantee.in_domain is None else guarantee
 
 
 def _lower_to_best_response(level: EnvelopeValue, best: Bracket | None) -> EnvelopeValue:

@@ -67,7 +67,8 @@ def analyze(
         tol: The gap to reach, as a share of how much the rewards that play earns vary. The default is 1e-4 for
             envelopes and 1e-8 for values.
         time_limit: Seconds for everything, or a limit that is already running.
-        out: A .game file to write, with the strategies and best responses that were found.
+        out: A file to write the strategies and best responses to: as source if it ends in .game, or as the rows of
+            `Analysis.policy` if it ends in .csv.
 
     Returns:
         Brackets that hold the true numbers, even where time ran out, and the strategies that prove them.
@@ -75,7 +76,7 @@ def analyze(
     grid, ties, counts, tol, time_limit = plain((grid, ties, counts, tol, time_limit))
     _check_options(grid, ties, tol)
     limit = time_limit if isinstance(time_limit, TimeLimit) else TimeLimit(time_limit)
-    out = files.output_path("--out", out, ".game")
+    out = files.output_path("--out", out, ".game", ".csv")
     game = limit.load(partial(as_game, game))
     deadline = limit.for_questions()
 
@@ -136,9 +137,14 @@ def analyze(
     if out is None:
         return result
 
-    from gamelang.commands.analyze.writing import write_strategies
+    if out.suffix.lower() == ".csv":
+        from gamelang.commands.analyze.policy_table import write_policy
 
-    written, notes_on_file = write_strategies(game, value, opponents, out)
+        written, notes_on_file = write_policy(result, out)
+    else:
+        from gamelang.commands.analyze.writing import write_strategies
+
+        written, notes_on_file = write_strategies(game, value, opponents, out)
     return replace(result, out=str(out), written=tuple(written), notes=notes + notes_on_file)
 
 

@@ -41,8 +41,8 @@ from gamelang.commands.shared import options
 @click.option(
     "--out",
     type=click.Path(),
-    metavar="FILE.game",
-    help="Write the game with the strategies and best responses found.",
+    metavar="FILE",
+    help="Write the strategies and best responses found: as .game source, or as .csv with each state's value.",
 )
 @options.combine(options.set_option, options.limit_option, options.json_option, options.plot_option)
 def command(
@@ -63,16 +63,17 @@ def command(
 
     \b
     Examples:
-      gamelang analyze admission --out best.game
+      gamelang analyze two-lanes --plot policy.png --out policy.csv
       gamelang analyze example-1 --envelope cbe --at s1.heads=1/4,s1.tails=1/4,s2=1/2
       gamelang analyze section-5 --envelope cbe-state --plot figure.png
     """
     from gamelang.commands.analyze.api import analyze
+    from gamelang.commands.analyze.slices import is_worth_drawing
     from gamelang.commands.analyze.time_limit import TimeLimit
 
     limit = TimeLimit(settings.pop("time_limit"))
     game = limit.load(lambda: options.load_game(spec, params, settings["out"], plot))
-    if grid is None:
-        grid = bool(plot)  # a plot needs a slice
+    if grid is None and plot:
+        grid = bool(settings["envelope"] or settings["at"]) or is_worth_drawing(game)
     result = analyze(game, grid=grid, time_limit=limit, **settings)
     options.present(result, as_json, plot)

@@ -16,12 +16,20 @@ class Coordinates:
     """Finds a name as it is written or, failing that, without regard to letter case, spaces and quotes.
 
     Attributes:
-        names: The name of each coordinate, in order.
+        names: The name of each coordinate as a key, such as `3:0.fast`, in order. Its `text` is found too.
     """
 
     def __init__(self, frequencies: Frequencies) -> None:
         self.names = frequencies.names
         self._frequencies = frequencies
+
+    def text(self, index: int) -> str:
+        """Returns a coordinate's name with its state written out, as in `(first=3, second=0).fast`."""
+        game = self._frequencies.game
+        if game.states == 1:
+            return self.names[index]
+        state = int(self._frequencies.state[index])
+        return game.state_text(state, enclosed=True) + self.names[index].removeprefix(game.state_name(state))
 
     def find(self, name: str) -> int | None:
         """Returns the index of a name, or None if it is unknown or ambiguous."""
@@ -43,10 +51,19 @@ class Coordinates:
         return index
 
     def _hint(self, name: str) -> str:
-        completions = [each for each in self.names if each.startswith(f"{name}.") or each.endswith(f".{name}")]
+        completions = [
+            text
+            for key, text in zip(self.names, self._texts, strict=True)
+            if key.startswith(f"{name}.") or text.startswith(f"{name}.") or key.endswith(f".{name}")
+        ]
         if completions:
             return f"use {comma_list(completions)}"
-        return did_you_mean(name, self.names[:_MOST_NAMES_COMPARED]) or f"use {comma_list(self.names)}"
+        in_same_form = self._texts if name.startswith("(") else self.names
+        return did_you_mean(name, in_same_form[:_MOST_NAMES_COMPARED]) or f"use {comma_list(self._texts)}"
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        return [self.text(index) for index in range(len(self.names))]
 
     @cached_property
     def _by_exact_name(self) -> dict[str, list[int]]:
@@ -55,13 +72,14 @@ class Coordinates:
     @cached_property
     def _by_simplified_name(self) -> dict[str, list[int]]:
         game = self._frequencies.game
-        spellings = [(name, index) for index, name in enumerate(self.names)]
+        forms = [{key, text} for key, text in zip(self.names, self._texts, strict=True)]
+        spellings = [(name, index) for index, names in enumerate(forms) for name in names]
 
         # Where P2 has one action, the coordinate is named after the state alone, but `state.action` is taken too.
         if self._frequencies.counts == "actions" and game.states > 1:
             for state in np.flatnonzero(game.dynamics.columns == 1).tolist():
                 index = int(game.dynamics.column_start[state])
-                spellings.append((f"{self.names[index]}.{game.actions[1].available(state)[0]}", index))
+                spellings += [(f"{name}.{game.actions[1].available(state)[0]}", index) for name in forms[index]]
         return _group_indices((_simplify(name), index) for name, index in spellings)
 
 

@@ -70,6 +70,8 @@ class Namer:
                 return self.strategy(1, value)
             case "start" | "visits":
                 return {self._state_names[state]: float(value[state]) for state in np.flatnonzero(value)}
+            case "frequencies":
+                return self.frequencies(value)
             case "state":
                 return self._state_names[value]
             case "action":

@@ -72,7 +72,7 @@ class OpponentQueue:
                 tables[name] = table
 
         if self._not_finite and self._named_by_user:
-            raise GamelangError(f"{self._not_finite_message()}; `gamelang simulate` can play against any program")
+            raise GamelangError(self._not_finite_message())
         return tables
 
     def notes(self) -> list[str]:
@@ -87,4 +87,7 @@ class OpponentQueue:
 
     def _not_finite_message(self) -> str:
         names = comma_list(self._not_finite)
-        return f"an exact best response needs a stationary strategy or a finite automaton, unlike {names}"
+        return (
+            f"an exact best response needs a stationary strategy or a finite automaton, unlike {names}; "
+            "`gamelang simulate` can play against any program"
+        )

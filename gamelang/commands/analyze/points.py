@@ -22,6 +22,9 @@ from gamelang.tables.sources import is_table
 _SUM_TOLERANCE = 1e-4  # frequencies copied from a printed table are this near to summing to 1
 _COARSE_ROUNDING = 0.02  # a sum that is off by less probably comes from numbers such as 0.33
 
+# A name may begin with a state in parentheses, which has `=` signs of its own.
+_PAIR = re.compile(r"(?P<name>\s*(?:\([^()]*\))?+.*?)=(?P<number>[^,=]*)(?:,|$)", re.DOTALL)
+
 
 def read_points(given: Any, frequencies: Frequencies) -> list[np.ndarray]:
     """Reads the points that `--at` gives.
@@ -66,9 +69,8 @@ def _is_labelled_series(given: Any) -> bool:
 def _from_numbers(numbers: list[Any], coordinates: Coordinates) -> np.ndarray:
     names = coordinates.names
     if len(numbers) != len(names):
-        raise UsageError(
-            f"at: expected {len(names):,} frequencies, for {comma_list(names)}, but there are {len(numbers):,}"
-        )
+        listed = comma_list(map(coordinates.text, range(len(names))))
+        raise UsageError(f"at: expected {len(names):,} frequencies, for {listed}, but there are {len(numbers):,}")
     return _normalize(np.array(numbers, np.float64), coordinates, "at", UsageError)
 
 
@@ -78,17 +80,21 @@ def _from_text(text: str, coordinates: Coordinates) -> list[np.ndarray]:
         return [_from_pairs(_split_pairs(text), coordinates, printable(f"--at {text}"))]
     if os.path.exists(text) or is_table(text):
         return _from_file(text, coordinates)
-    names = coordinates.names[:2]
+    names = [coordinates.text(index) for index in range(min(2, len(coordinates.names)))]
     example = ",".join(f"{name}=1/{len(names)}" for name in names)
     raise UsageError(printable(f"--at {text}: expected a CSV file, or frequencies such as {example}"))
 
 
 def _split_pairs(text: str) -> list[tuple[str, str]]:
     """Splits `a=1/4,b=3/4`. A name may hold commas, so each number runs only to the first comma after its `=`."""
-    *parts, rest = re.split(r"=([^,=]*)(?:,|$)", text)
-    if rest.strip():
-        raise UsageError(printable(f"--at {text}: expected NAME=NUMBER, not `{rest.strip()}`"))
-    return [(name.strip(), value.strip()) for name, value in zip(parts[::2], parts[1::2], strict=True)]
+    pairs = []
+    position = 0
+    while match := _PAIR.match(text, position):
+        pairs.append((match["name"].strip(), match["number"].strip()))
+        position = match.end()
+    if rest := text[position:].strip():
+        raise UsageError(printable(f"--at {text}: expected NAME=NUMBER, not `{rest}`"))
+    return pairs
 
 
 def _from_pairs(pairs: list[tuple[str, str]], coordinates: Coordinates, place: str) -> np.ndarray:
@@ -144,7 +150,7 @@ def _assemble(
 ) -> np.ndarray:
     """Returns the point that has these values at these coordinates, and 0 elsewhere."""
     if len(set(indices)) < len(indices):
-        repeated = coordinates.names[np.bincount(indices).argmax()]
+        repeated = coordinates.text(int(np.bincount(indices).argmax()))
         raise error(printable(f"{place}: `{repeated}` is given twice"))
     point = np.zeros(len(coordinates.names))
     point[indices] = values
@@ -156,7 +162,7 @@ def _normalize(point: np.ndarray, coordinates: Coordinates, place: str, error: t
     is_valid = point >= 0
     if not is_valid.all():
         index = int(is_valid.argmin())
-        raise error(printable(f"{place}: `{coordinates.names[index]}` is {point[index]:g}, but must be at least 0"))
+        raise error(printable(f"{place}: `{coordinates.text(index)}` is {point[index]:g}, but must be at least 0"))
 
     total = point.sum()
     if not abs(total - 1) <= _SUM_TOLERANCE:

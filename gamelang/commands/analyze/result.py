@@ -31,13 +31,14 @@ class Opponent:
         name: The opponent's name.
         strategy: Its probabilities over P2's state-action pairs, or None if it is not stationary.
         response: P1's best response, with a bracket on what it earns.
-        guarantees: For each envelope, its least value at the frequencies that this opponent can produce. It is empty
-            if the opponent is not stationary.
+        safe: What P1's strategy from `Analysis.strategies`, the safe policy, earns against this opponent.
+        guarantees: For each envelope, its least value at the frequencies that this opponent can produce.
     """
 
     name: str
     strategy: np.ndarray | None
     response: Response = field(repr=False)
+    safe: Bracket
     guarantees: dict[str, EnvelopeValue] = field(default_factory=dict, repr=False)
 
     @property
@@ -59,6 +60,7 @@ class Opponent:
         }
         return {
             "name": self.name,
+            "safe": _bracket_json(self.safe),
             "best_response": _bracket_json(self.best_response),
             "strategy": None if self.strategy is None else namer.strategy(1, self.strategy),
             "reply": None if response is None else namer.strategy(0, response),
@@ -182,7 +184,7 @@ class Analysis:
         return self.game.objective
 
     def table(self) -> list[dict[str, Any]]:
-        """Returns a row for each bracket. Its `quantity` is "value", "best_response", "level" or "guarantee"."""
+        """Returns a row for each bracket. Its `quantity` is value, safe, best_response, level or guarantee."""
         axis_columns = ["x", "y"][: len(self.axes)]
         blank_labels = dict.fromkeys(["envelope", "opponent", "point", *axis_columns])
         rows: list[dict[str, Any]] = []
@@ -200,12 +202,24 @@ class Analysis:
         add_row("value", self.value)
         for opponent in self.opponents:
             add_responses(opponent, opponent=opponent.name)
+            add_row("safe", opponent.safe, opponent=opponent.name)
         for index, point in enumerate(self.points):
             position = dict(zip(axis_columns, point.position or (), strict=False))
             for name, level in point.levels.items():
                 add_row("level", level.bracket, envelope=name, point=index, **position)
             add_responses(point, point=index, **position)
         return rows
+
+    def policy(self) -> list[dict[str, Any]]:
+        """Returns the rows that `--out FILE.csv` writes: one for each action that a strategy plays in each state.
+
+        The strategies are those of the value, and the best responses to the stationary opponents. A row has the keys
+        `strategy`, each state variable, `action`, `probability` and `value`. The value is P1's expected total from
+        that state on, when the strategy meets its opponent. Under a long-run objective it is the state's bias.
+        """
+        from gamelang.commands.analyze.policy_table import policy_rows
+
+        return policy_rows(self)
 
     def to_json(self) -> dict[str, Any]:
         """Returns what `--json` prints."""

@@ -18,6 +18,7 @@ _LINE_SIZE = 41
 _TRIANGLE_SIZE = 13
 _SQUARE_SIZE = 11
 
+_FEW_STATES = 12
 _BYTES_PER_ENTRY = 64  # for each coordinate of each point, with what the analysis keeps about it
 _ROUNDING_ERROR = 1e-15
 
@@ -61,6 +62,12 @@ class Slice:
         if len(self.axes) == 1:
             return _LINE_SIZE
         return _TRIANGLE_SIZE if self.triangle else _SQUARE_SIZE
+
+
+def is_worth_drawing(game: Game) -> bool:
+    """Whether `--plot` alone draws a slice: if there is one state, or a few and the slice has all P2's strategies."""
+    dimensions = int((game.dynamics.columns - 1).sum())
+    return game.states == 1 or (1 <= dimensions <= 2 and game.states <= _FEW_STATES)
 
 
 def between(points: Sequence[np.ndarray]) -> Slice:
@@ -129,7 +136,7 @@ def of_strategies(game: Game, vary: Sequence[str], base: object) -> Slice:
         in_state = state_of == state_of[state_action]
         others = in_state & ~is_varied
         if not others.any():
-            name = coordinates.names[state_action]
+            name = coordinates.text(state_action)
             raise UsageError(f"--vary {name} leaves no action of that state to take up the rest")
 
         # At position 0 the other actions of the state share all its probability, and at 1 the varied one has it.
@@ -140,6 +147,6 @@ def of_strategies(game: Game, vary: Sequence[str], base: object) -> Slice:
         origin = np.where(in_state, at_zero, origin)
         directions.append(at_one - at_zero)
 
-    axes = tuple(f"probability of {coordinates.names[state_action]}" for state_action in varied)
+    axes = tuple(f"probability of {coordinates.text(state_action)}" for state_action in varied)
     share_a_state = len(varied) == 2 and len(set(state_of[varied])) == 1
     return Slice(axes, origin, np.array(directions), triangle=share_a_state)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from gamelang.commands.analyze.found import minimax_names, reply_name
 from gamelang.commands.analyze.result import Opponent
 from gamelang.model import digits
 from gamelang.model.game import Game
-from gamelang.model.wording import is_general_sum
 from gamelang.play.export.strategy_source import Entry, strategies_source
 from gamelang.solvers.value import Value
 from gamelang.support import files, limits
@@ -36,20 +36,10 @@ def write_strategies(
 def _minimax_entries(game: Game, value: Value, spread: float) -> list[Entry]:
     first, second = game.players
     lower, upper = digits.format_ends(value.bracket, spread)
-    names = _minimax_names(game, value.bracket.converged)
+    names = minimax_names(game, value.bracket.converged)
     comments = (f"Earns at least {lower}, whatever {second} does.", f"Holds {first} to at most {upper}.")
     seats = [seat for seat in (0, 1) if game.actions[seat].width > 1]
     return [Entry(names[seat], seat, value.strategies[seat], comments[seat]) for seat in seats]
-
-
-def _minimax_names(game: Game, converged: bool) -> tuple[str, str]:
-    """Names the two players' strategies. A name claims no more than is proved."""
-    first, second = game.players
-    if not converged:
-        return f"best_found_{first}", f"best_found_{second}"
-    if is_general_sum(game):
-        return f"security_{first}", f"worst_case_for_{first}"
-    return f"optimal_{first}", f"optimal_{second}"
 
 
 def _response_entries(opponents: Sequence[Opponent], spread: float) -> list[Entry]:
@@ -62,5 +52,5 @@ def _response_entries(opponents: Sequence[Opponent], spread: float) -> list[Entr
         comment = f"Earns at least {lower} against {opponent.name}."
         if not opponent.best_response.converged:
             comment += f" It is the best that was found; no strategy earns more than {upper}."
-        entries.append(Entry(f"best_against_{opponent.name}", 0, response, comment))
+        entries.append(Entry(reply_name(opponent), 0, response, comment))
     return entries

@@ -49,7 +49,7 @@ def _if_anchor(game: Game, counts: str) -> Attainability:
         return _if_passive_with_anchor(game, counts)
     if game.states == 1:
         return Attainability(True, "with one state, it needs no assumption")
-    return Attainability(True, f"each player can force play to reach state {game.state_name(anchor)} (Assumption 1)")
+    return Attainability(True, f"each player can force play to reach state {game.state_text(anchor)} (Assumption 1)")
 
 
 class Kind(NamedTuple):

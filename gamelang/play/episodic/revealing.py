@@ -271,7 +271,7 @@ class Unfolder:
             for call in [*player.before, *player.after]
             if call.words.ctypes.data == self._failed[0]
         )
-        state = self.stage.game.state_name(int(player.stage.state[0]))
+        state = self.stage.game.state_text(int(player.stage.state[0]))
         episode = player.stage.time // (self.stage.game.horizon or 1)
         return call.owner.error(status, f"`{self.name}` can reach this in episode {episode}, in the state {state}")
 

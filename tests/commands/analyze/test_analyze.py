@@ -179,7 +179,7 @@ def test_running_out_of_time_is_said():
         ("example-1 --tol 0", 2, "--tol"),
         ("example-1 --time-limit nan", 2, "--time-limit"),
         ("example-1 --time-limit -1", 2, "--time-limit"),
-        ("example-1 --out best.csv", 2, "must end in .game"),
+        ("example-1 --out best.txt", 2, "must end in .game or .csv"),
         ("example-1 --out no/such/best.game", 1, "there is no folder"),
     ],
 )
