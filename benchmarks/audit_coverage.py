@@ -18,6 +18,11 @@ from gamelang.play.matches.estimate import Estimate
 
 Trial = Iterator[tuple[str, Estimate | None, float]]  # names, estimates and their true values
 
+HARVEST = gamelang.parse(
+    """actions p: take, wait  actions sky: clear, storm  state tired: 0..1 = 0
+    transition tired = if p == take then 1 - tired else 0
+    reward p = if tired == 1 then -3 else if p == take then 3 else 2 * (sky == clear) - (sky == storm)"""
+)
 MEANS = np.array([[0.2, 0.3, 0.5], [0.6, 0.3, 0.1]])  # [context, action]
 LOGGING = np.array([[0.6, 0.3, 0.1], [0.15, 0.25, 0.6]])
 
@@ -42,6 +47,13 @@ def interleaved(random: np.random.Generator, rows: int, runs: int) -> Trial:
     noise = random.normal(size=runs)[run] + random.normal(size=rows)
     log = {"pick": ["B"] * rows, "A": np.full(rows, 8.0), "B": noise, "run": run}
     yield "out_of_sample", gamelang.audit(log, chose="pick", rewards="A,B", run="run").out_of_sample, 8 * (1 - 1 / rows)
+
+
+def steering(random: np.random.Generator, rows: int) -> Trial:
+    """The log always takes, which earns 0. Waiting earns 1.4, as the sky is clear in 80% of the stages."""
+    sky = np.where(random.random(rows) < 0.8, "clear", "storm")
+    log = {"tired": np.arange(rows) % 2, "p": ["take"] * rows, "sky": sky}
+    yield "out_of_sample", gamelang.audit(HARVEST, log).out_of_sample, 1.4
 
 
 def bandit(random: np.random.Generator, rows: int, kind: str = "plain") -> Trial:
@@ -97,6 +109,7 @@ CASES: dict[str, Callable[[np.random.Generator], Trial]] = {
     "autocorrelation 0.9, 2,000 rows": partial(autocorrelated, rows=2000, correlation=0.9),
     "autocorrelation 0.99, 2,000 rows": partial(autocorrelated, rows=2000, correlation=0.99),
     "40 interleaved runs, 2,000 rows": partial(interleaved, rows=2000, runs=40),
+    "P1 steers, 2,000 rows": partial(steering, rows=2000),
     "bandit, 100 rows": partial(bandit, rows=100),
     "bandit, 2,000 rows": partial(bandit, rows=2000),
     "bandit, about 1% of rewards not 0": partial(bandit, rows=2000, kind="rare"),

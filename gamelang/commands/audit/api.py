@@ -10,6 +10,7 @@ from gamelang.commands.audit.bandit import audit_bandit_log
 from gamelang.commands.audit.baselines import choose_baselines, measure_regrets
 from gamelang.commands.audit.counterfactual import counterfactual, elapsed_time
 from gamelang.commands.audit.hindsight import Policy, best_policy, rules_of
+from gamelang.commands.audit.holdout import LEAST_LENGTH, holdout_gain
 from gamelang.commands.audit.out_of_sample import Gains, learned_gains
 from gamelang.commands.audit.reading import categorize_rows, read_bandit_log, read_log, split_headers
 from gamelang.commands.audit.result import Amount, Audit, BanditAudit, curve_steps
@@ -17,10 +18,12 @@ from gamelang.play.logs.logs import Log
 from gamelang.play.logs.replay import RecordedCategories
 from gamelang.play.matches.lineup import factories_for_seat, steps_for
 from gamelang.play.matches.options import Options
+from gamelang.play.matches.runner import NONE
 from gamelang.solvers.structure import structure
 from gamelang.support.arguments import as_list
 from gamelang.support.checks import whole_number
 from gamelang.support.errors import GamelangError, UsageError
+from gamelang.support.progress import Deadline
 
 _MOST_BANDS = 10_000
 _FEW_STAGES = 10  # for each rule of a policy
@@ -142,9 +145,7 @@ def audit(
 
     steps = curve_steps(len(log))
     running = {name: policy.running_regret[steps - 1] for name, policy in policies.items()}
-    learned = Gains()
-    if not structure(game).p1_affects_transitions:
-        learned = learned_gains(log, category if category_columns else None)
+    learned = _out_of_sample(log, category if category_columns else None, options, notes)
     if learned.running is not None:
         running["out_of_sample"] = learned.running[steps - 1]
 
@@ -162,6 +163,7 @@ def audit(
         out_of_sample=learned.policy,
         out_of_sample_fixed=learned.fixed,
         context_gain=learned.context,
+        basis="model" if structure(game).p1_affects_transitions else "replay",
         reward=earned if has_choices else None,
         would_earn=would_earn,
         regret=regret if has_choices else {},
@@ -181,6 +183,25 @@ def _refuse_for_bandit_log(options: Options, **given: object) -> None:
     for name, value in given.items():
         if value:
             raise UsageError(f"--{name} does not apply to a bandit log, which has only the chosen action's reward")
+
+
+def _out_of_sample(log: Log, category: np.ndarray | None, options: Options, notes: list[str]) -> Gains:
+    """Scores the learned policies on the log's rows or, where P1 steers the state, on the spec. May add to `notes`."""
+    if not structure(log.game).p1_affects_transitions:
+        return learned_gains(log, category)
+    if NONE in options.baseline:
+        return Gains()
+
+    gain = holdout_gain(log, Deadline(options.time_limit))
+    if gain is None:
+        units = "episodes" if log.game.horizon else "stages"
+        notes.append(f"a gain out of sample needs at least {LEAST_LENGTH} {units} in this game")
+    else:
+        notes.append(
+            "the gain out of sample relies on the spec: the best response to the first half of the log is scored "
+            f"against the strategy of {log.game.players[1]} in the second half, taken to depend on the state alone"
+        )
+    return Gains(policy=gain, fixed=gain)
 
 
 def _regrets(
@@ -208,8 +229,7 @@ def _cautions(log: Log, policy: Policy, *, is_conditional: bool, has_learners: b
     if structure(log.game).p1_affects_transitions:
         notes.append(
             f"{first} steers the state, and other actions would have led elsewhere: the best actions here take the "
-            "log's states as given, so they can mislead, and no gain out of sample can be read off the log. "
-            "`best-response` allows for the steering: it is the most that "
+            "log's states as given, so they can mislead. `best-response` allows for the steering: it is the most that "
             f"the spec lets {first} earn against the strategy of {second} that the log suggests"
         )
         if has_learners:

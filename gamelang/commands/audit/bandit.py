@@ -21,7 +21,7 @@ def audit_bandit_log(log: BanditLog, name: str, *, has_costs: bool) -> BanditAud
     evaluator = Evaluator(log)
     actions = {}
     for index, label in enumerate(log.labels):
-        actions[label], _ = evaluator.value(np.full(len(log), index))
+        actions[label], _ = evaluator.value(index)
 
     no_category = np.zeros_like(log.chosen)
     observations = (log.chosen, evaluator.excess, evaluator.inverse)
@@ -34,7 +34,8 @@ def audit_bandit_log(log: BanditLog, name: str, *, has_costs: bool) -> BanditAud
         action = follow_the_sampled_leader(log.contexts.category, *observations, fallback=fixed_action)
         learned, gains = evaluator.value(action)
         if not (fixed.refusal or learned.refusal):
-            context_gain = evaluator.means.estimate(gains - fixed_gains)
+            sample_size = min(fixed.effective_sample_size, learned.effective_sample_size)
+            context_gain = evaluator.difference(gains - fixed_gains, sample_size)
 
     total = float(log.reward.sum())
     steps = curve_steps(len(log))

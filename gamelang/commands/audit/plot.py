@@ -50,7 +50,7 @@ def _draw_running_gains(result: Audit, axes: Axes) -> None:
     titles = [title for title, _, _ in curves]
     for index, (_, totals, style) in enumerate(curves):
         axes.plot([0, *result.steps], [0, *totals], style, linewidth=line_width(index, len(curves)))
-    if result.out_of_sample:
+    if result.out_of_sample and "out_of_sample" in result.running:
         _draw_learned(axes, result.steps, result.running["out_of_sample"], result.out_of_sample.moved(0, result.time))
         titles.append(f"best {learned_titles(result)[-1]}, learned from earlier rows")
     axes.legend(axes.lines[: len(titles)], [printable(title) for title in titles])
@@ -93,7 +93,7 @@ def _draw_estimates(result: BanditAudit, axes: Axes) -> None:
     axes.set_yticks(range(len(shown)), titles)
     axes.set_ylim(len(shown) - 0.5, -0.5)
     axes.set_xlabel(f"{'cost' if result.costs else 'reward'} per stage, with 95% intervals")
-    axes.set_title(printable(f"Estimates from {result.log}"), wrap=True)
+    axes.set_title("What each policy would have given")
     axes.figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=len(legend))
 
 

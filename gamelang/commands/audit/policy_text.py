@@ -30,8 +30,11 @@ def gains_table(result: Audit | BanditAudit, reference: str, per: str, time: flo
         time: How many of those the log has.
     """
     noun = "saving" if result.costs else "gain"
+    titles = learned_titles(result)
+    if isinstance(result, Audit) and result.basis == "model":
+        titles = ["response, scored on the spec"]
     rows = []
-    for title, gain in zip(learned_titles(result), (result.out_of_sample_fixed, result.out_of_sample), strict=False):
+    for title, gain in zip(titles, (result.out_of_sample_fixed, result.out_of_sample), strict=False):
         if gain is None:
             rows.append([f"best {title}", "no support", ""])
         else:

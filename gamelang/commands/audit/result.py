@@ -83,10 +83,12 @@ class Audit:
         time: How many of those the log has.
         costs: Whether the log has costs, of which the rewards here are the negatives.
         by: The columns, or the classifier, on which `policy` depends.
-        out_of_sample: The mean gain over the log of the best policy as learned from earlier rows only. It is None if P1
-            affects the transitions, since the log cannot then show where other actions would have led.
+        out_of_sample: The mean gain over the log of the best policy as learned from earlier rows only. With the basis
+            "model", it is None for a very short log, or with the baseline `none`.
         out_of_sample_fixed: The same for a policy that may not depend on `by`.
         context_gain: The first less the second, or None without `by`.
+        basis: "replay" if those policies were scored on the log's rows. "model" if P1 affects the transitions, so that
+            one policy, which ignores `by`, was scored on the spec.
         reward: What the log earned, or None if it has no choices.
         would_earn: What each baseline would have earned: `bayes`, `categories`, `clairvoyant`, and any others that
             were asked for.
@@ -109,6 +111,7 @@ class Audit:
     out_of_sample: Estimate | None
     out_of_sample_fixed: Estimate | None
     context_gain: Estimate | None
+    basis: str
     reward: Amount | None
     would_earn: dict[str, Amount]
     regret: dict[str, Amount]

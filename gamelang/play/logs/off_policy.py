@@ -50,8 +50,8 @@ class PolicyValue(Estimate):
 class Evaluator:
     """Estimates the values of policies from one bandit log.
 
-    A policy is given as int [row], its action in each row, which must not depend on that row's action or reward.
-    Sums are taken over each reward's excess above the first, so that a huge offset costs no precision.
+    A policy is given as one action, or as int [row]. Its action in a row must not depend on that row's action or
+    reward. Sums are taken over each reward's excess above the first, so that a huge offset costs no precision.
     """
 
     def __init__(self, log: BanditLog) -> None:
@@ -59,13 +59,13 @@ class Evaluator:
         self.offset = float(log.reward[0])
         self.excess = log.reward - self.offset
         self.inverse = 1 / log.propensity
-        self.means = RowMeans(len(log), log.run)
+        self._means = RowMeans(len(log), log.run)
         self._range = (float(self.excess.min()), float(self.excess.max()))
         self._category_sizes = np.bincount(log.contexts.category)
         self._certain_rows = np.flatnonzero(log.propensity == 1)
         self._model = _RewardModel(log, self.excess, self.inverse)
 
-    def value(self, action: np.ndarray) -> tuple[PolicyValue, np.ndarray]:
+    def value(self, action: int | np.ndarray) -> tuple[PolicyValue, np.ndarray]:
         """Estimates a policy's value, or refuses to.
 
         Returns:
@@ -74,7 +74,7 @@ class Evaluator:
         rows = np.flatnonzero(action == self.log.chosen)
         weights = self.inverse[rows]
         sample_size = float(weights.sum() ** 2 / np.square(weights).sum()) if len(rows) else 0.0
-        unsupported = self._unsupported_share(action, rows)
+        unsupported = self._unsupported_share(np.broadcast_to(action, len(self.log)), rows)
         refusal = self._refusal(weights, sample_size, unsupported)
         if refusal:
             unknowns = (_UNKNOWN, _UNKNOWN, _UNKNOWN, _UNKNOWN)
@@ -82,10 +82,11 @@ class Evaluator:
 
         excess = self.excess[rows]
         weighted_mean = float(np.average(excess, weights=weights))
+        margins = self._unseen_margins(excess, weighted_mean, sample_size)
+        bias = unsupported * (self._range[1] - self._range[0])  # such rows may have any reward
 
         def estimate(terms: np.ndarray, offset: float) -> Estimate:
-            found = self.means.estimate(terms).moved(offset)
-            return self._allow_for_unseen(found, excess, sample_size, unsupported)
+            return _widen(self._means.estimate(terms), sample_size, margins, bias).moved(offset)
 
         terms = np.zeros(len(self.log))
         terms[rows] = weights * self.log.reward[rows]
@@ -111,6 +112,17 @@ class Evaluator:
             refusal=None,
         )
         return value, gains
+
+    def difference(self, terms: np.ndarray, sample_size: float) -> Estimate:
+        """Estimates how much one policy gains over another.
+
+        Args:
+            terms: float [row], the difference of the terms that `value` returns for them.
+            sample_size: The lesser of their effective sample sizes.
+        """
+        share_differing = np.count_nonzero(terms) / len(terms)
+        margin = share_differing * _missed_share(sample_size) * (self._range[1] - self._range[0])
+        return _widen(self._means.estimate(terms), sample_size, (margin, margin))
 
     def has_excess_weight(self, action: int) -> bool:
         """Returns whether an action was chosen more often than its logged propensities can explain."""
@@ -160,22 +172,28 @@ class Evaluator:
             )
         return None
 
-    def _allow_for_unseen(self, found: Estimate, seen: np.ndarray, sample_size: float, unsupported: float) -> Estimate:
-        """Widens an interval for a small sample, and for rewards that the matching rows cannot show.
+    def _unseen_margins(self, seen: np.ndarray, mean: float, sample_size: float) -> tuple[float, float]:
+        """Returns how far below and above `mean` the truth may be, through rows too rare to have been sampled.
 
-        Unsupported rows may have any reward in the log's range. So may a rare row, if all the rewards `seen` agree.
+        Such a row may have any of the rewards `seen` or, if those all agree, any in the log. Without this, a click on a
+        row of small weight would make the interval far narrower than no click does.
         """
-        least, most = self._range
-        below = above = unsupported * (most - least)
-        if agree(seen):
-            missed = 1 - _MISS_CHANCE ** (1 / sample_size)
-            below += missed * (seen[0] - least)
-            above += missed * (most - seen[0])
-        factor = small_sample_factor(round(sample_size))
-        low, high = found.ci95
-        low = found.mean - factor * (found.mean - low) - below
-        high = found.mean + factor * (high - found.mean) + above
-        return Estimate(found.mean, (float(low), float(high)))
+        least, most = self._range if agree(seen) else (seen.min(), seen.max())
+        missed = _missed_share(sample_size)
+        return missed * (mean - least), missed * (most - mean)
+
+
+def _missed_share(sample_size: float) -> float:
+    """Returns the share of rows that a sample of this size misses one time in twenty. It is about 3 / size."""
+    return 1 - _MISS_CHANCE ** (1 / sample_size)
+
+
+def _widen(found: Estimate, sample_size: float, least_margins: tuple[float, float], bias: float = 0.0) -> Estimate:
+    """Stretches an interval by Student's factor, then to some least margins below and above, and then by a bias."""
+    factor = small_sample_factor(round(sample_size))
+    below = max(factor * (found.mean - found.ci95[0]), least_margins[0]) + bias
+    above = max(factor * (found.ci95[1] - found.mean), least_margins[1]) + bias
+    return Estimate(found.mean, (float(found.mean - below), float(found.mean + above)))
 
 
 class _RewardModel:
@@ -187,8 +205,8 @@ class _RewardModel:
     """
 
     def __init__(self, log: BanditLog, excess: np.ndarray, weight: np.ndarray) -> None:
-        self._first_key = log.contexts.category * len(log.labels)
-        self._keys, pair = np.unique(self._first_key + log.chosen, return_inverse=True)
+        self._category = log.contexts.category
+        self._keys, pair = np.unique(self._category * len(log.labels) + log.chosen, return_inverse=True)
         by_row = np.array([np.ones(len(log)), weight, weight * excess])
         by_action = np.array([np.bincount(log.chosen, each) for each in by_row])
         by_pair = np.array([np.bincount(pair, each) for each in by_row])
@@ -199,13 +217,19 @@ class _RewardModel:
         of_action_without_row = _shrink(by_action[:, log.chosen] - by_row, overall, prior_rows=0)
         self._of_logged_action = _shrink(by_pair[:, pair] - by_row, of_action_without_row, _PRIOR_ROWS)
 
-    def predict(self, action: np.ndarray, matching_rows: np.ndarray) -> np.ndarray:
+    def predict(self, action: int | np.ndarray, matching_rows: np.ndarray) -> np.ndarray:
         """Returns float [row], the predicted excess of each row's `action`."""
-        key = self._first_key + action
-        pair = np.searchsorted(self._keys, key).clip(max=len(self._keys) - 1)
-        prediction = np.where(self._keys[pair] == key, self._of_pair[pair], self._of_action[action])
+        if isinstance(action, int):  # one search for each category is enough
+            prediction = self._look_up(np.arange(self._category.max() + 1), action)[self._category]
+        else:
+            prediction = self._look_up(self._category, action)
         prediction[matching_rows] = self._of_logged_action[matching_rows]
         return prediction
+
+    def _look_up(self, category: np.ndarray, action: int | np.ndarray) -> np.ndarray:
+        key = category * len(self._of_action) + action
+        pair = np.searchsorted(self._keys, key).clip(max=len(self._keys) - 1)
+        return np.where(self._keys[pair] == key, self._of_pair[pair], self._of_action[action])
 
 
 def _shrink(sums: np.ndarray, prior: np.ndarray | float, prior_rows: int) -> np.ndarray:

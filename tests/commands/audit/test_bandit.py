@@ -101,6 +101,16 @@ def test_a_rare_action_is_refused_and_one_that_never_paid_may_yet():
     assert actions["b"].self_normalised.ci95[1] == pytest.approx(1 - 0.05 ** (1 / 28))
 
 
+def test_one_click_on_a_light_row_does_not_pass_for_certainty():
+    log = {
+        "action": ["a"] * 40 + ["b"] * 1000,
+        "reward": [1] + [0] * 1039,
+        "p": [0.5] * 20 + [0.02] * 20 + [0.96] * 1000,
+    }
+    value = gamelang.audit(log, **COLUMNS).actions["a"]
+    assert value.mean < 0.01 and value.ci95[1] > 2.5 / value.effective_sample_size
+
+
 def test_propensities_that_the_log_contradicts_are_noted():
     log = bandit_log()
     assert gamelang.audit(log, **COLUMNS).notes == []

@@ -88,10 +88,33 @@ def test_an_episodes_gain_is_summed_over_its_steps():
     assert gamelang.audit(game, {"p": ["low"] * 40}).out_of_sample.mean == pytest.approx(36 / 10)
 
 
-def test_where_the_player_steers_no_gain_is_read_off_the_log():
+def test_where_the_player_steers_a_few_rows_give_no_gain():
     log = {"queue": [3, 9, 4, 9], "gate": ["admit", "reject"] * 2, "server": ["slow"] * 4, "day": [1, 2, 1, 2]}
     result = gamelang.audit(load("admission"), log, run="day")
     assert result.out_of_sample is None and any("out of sample" in note for note in result.notes)
+
+
+# Taking pays at once, but brings a stage of rest. Waiting pays 2 if the sky is clear.
+HARVEST = """actions p: take, wait  actions sky: clear, storm  state tired: 0..1 = 0
+transition tired = if p == take then 1 - tired else 0
+reward p = if tired == 1 then -3 else if p == take then 3 else 2 * (sky == clear) - (sky == storm)"""
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "gain"), [("clear", "clear", 2), ("clear", "storm", -1), ("storm", "clear", 0)]
+)
+def test_where_the_player_steers_the_first_half_is_scored_on_the_second(early, late, gain):
+    log = {"tired": [0, 1] * 40, "p": ["take"] * 80, "sky": [early] * 40 + [late] * 40}
+    result = gamelang.audit(gamelang.parse(HARVEST), log)
+    assert (result.basis, result.out_of_sample.mean) == ("model", pytest.approx(gain, abs=1e-5))
+
+
+def test_where_the_player_steers_the_interval_has_the_width_of_the_second_halfs_noise():
+    is_clear = np.random.default_rng(0).random(4000) < 0.8
+    log = {"tired": [0, 1] * 2000, "p": ["take"] * 4000, "sky": np.where(is_clear, "clear", "storm")}
+    gain = gamelang.audit(gamelang.parse(HARVEST), log).out_of_sample
+    standard_error = 3 * np.sqrt(0.8 * 0.2 / 2000)
+    assert holds(gain, 1.4) and 2.5 * standard_error < np.ptp(gain.ci95) < 8 * standard_error
 
 
 @pytest.mark.parametrize(("offset", "unit"), [(2.0**40, 1), (0, 2.0**-40)])
