@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from gamelang.formats.load import load as load
     from gamelang.formats.load import parse as parse
     from gamelang.model.game import Game as Game
+    from gamelang.play.agent.api import Agent as Agent
+    from gamelang.play.agent.api import agent as agent
+    from gamelang.play.agent.api import load_agent as load_agent
     from gamelang.play.players.view import Outcome as Outcome
     from gamelang.play.players.view import Seat as Seat
     from gamelang.support.errors import GamelangError as GamelangError
@@ -48,6 +51,9 @@ _MODULE_OF = {
     "gym_env": "environments.make",
     "parallel_env": "environments.make",
     "tournament": "commands.tournament.api",
+    "agent": "play.agent.api",
+    "load_agent": "play.agent.api",
+    "Agent": "play.agent.api",
     "Outcome": "play.players.view",
     "Seat": "play.players.view",
     "Game": "model.game",

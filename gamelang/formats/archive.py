@@ -3,13 +3,16 @@
 Reading does not trust the file: it uses no pickle, and checks the size of each array before allocating it.
 """
 
+import hashlib
 import math
+import os
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO
 
 import numpy as np
@@ -33,6 +36,7 @@ _DAMAGE_ERRORS = (
 )
 # The header of a plain array. NumPy's parser takes more, and warns of some of it.
 _HEADER = re.compile(rb"\{'descr': '[<>|][biufcSUO]\d*', 'fortran_order': (False|True), 'shape': \([\d, ]*\), \} *\n")
+_CHUNK_BYTES = 2**20
 _LONGEST_CAUSE = 200  # characters of another library's message that an error quotes
 
 
@@ -58,9 +62,7 @@ class Archive:
         """
         require(name in self.unread, f"`{name}` is missing")
         member = self.unread.pop(name)
-        # The other methods of compression can expand without bound in one step.
-        require(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), f"`{name}` is packed unusually")
-        with self._zip_file.open(member) as file:
+        with self._open(member) as file:
             stored_shape, stored_dtype = _read_header(file, name)
             has_dtype = stored_dtype.type is dtype or stored_dtype == dtype
             require(has_dtype, f"`{name}` holds {stored_dtype}, not {dtype.__name__}")
@@ -73,6 +75,38 @@ class Archive:
 
             file.seek(0)
             return np.asarray(npy.read_array(file, allow_pickle=False), dtype, order="C")
+
+    def take_any(self, name: str) -> np.ndarray:
+        """Reads an array of numbers, whatever its type and shape, as `take` does."""
+        with self._open(self.unread[name]) as file:
+            shape, dtype = _read_header(file, name)
+        require(dtype.kind in "biuf", f"`{name}` does not hold numbers")
+        return self.take(name, dtype.type, *shape, limit="bytes")
+
+    def checksum(self) -> str:
+        """Returns what `checksum` gave for the arrays that have not been taken yet, if they are unchanged."""
+        digest = hashlib.sha256()
+        for name in sorted(self.unread):
+            digest.update(name.encode())
+            with self._open(self.unread[name]) as file:
+                while chunk := file.read(_CHUNK_BYTES):
+                    digest.update(chunk)
+        return digest.hexdigest()
+
+    def _open(self, member: zipfile.ZipInfo) -> IO[bytes]:
+        # The other methods of compression can expand without bound in one step.
+        is_usual = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+        require(is_usual, f"`{member.filename.removesuffix('.npy')}` is packed unusually")
+        return self._zip_file.open(member)
+
+
+def checksum(arrays: Mapping[str, np.ndarray]) -> str:
+    """Returns the SHA-256 hash, in hexadecimal, of each array's name and then its .npy file, in order of name."""
+    digest = hashlib.sha256()
+    for name in sorted(arrays):
+        digest.update(name.encode())
+        npy.write_array(SimpleNamespace(write=digest.update), arrays[name], allow_pickle=False)
+    return digest.hexdigest()
 
 
 def _read_header(file: IO[bytes], name: str) -> tuple[tuple[int, ...], np.dtype]:
@@ -114,12 +148,16 @@ def open_archive(path: str | Path) -> Iterator[Archive]:
         raise GamelangError(printable(f"{path} is damaged: {cause}")) from None
 
 
-def save(path: str | Path, arrays: Mapping[str, np.ndarray]) -> None:
-    """Writes arrays as `numpy.savez_compressed` does, but atomically, and at the quickest level of compression."""
-    with (
-        files.atomic_write(path) as temporary,
-        zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zip_file,
-    ):
-        for name, array in arrays.items():
-            with zip_file.open(f"{name}.npy", "w", force_zip64=True) as file:
-                npy.write_array(file, array, allow_pickle=False)
+def save(path: str | Path, arrays: Mapping[str, np.ndarray], keep_copy: bool = True) -> None:
+    """Writes arrays as `numpy.savez_compressed` does, but atomically, and at the quickest level of compression.
+
+    `keep_copy` is as for `files.atomic_write`.
+    """
+    with files.atomic_write(path, keep_copy) as temporary, temporary.open("wb") as output:
+        with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zip_file:
+            for name, array in arrays.items():
+                with zip_file.open(f"{name}.npy", "w", force_zip64=True) as file:
+                    npy.write_array(file, array, allow_pickle=False)
+        # Otherwise a power cut could leave the new name on a file whose bytes never reached the disk.
+        output.flush()
+        os.fsync(output.fileno())

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 from gamelang.formats.registry import read_game
 from gamelang.language.checker.declared import adding_program_errors, check_declared
 from gamelang.language.checker.model import check_model
-from gamelang.language.checker.modules import load_module
+from gamelang.language.checker.modules import Module, load_module
 from gamelang.language.explore.game import compile_game
 from gamelang.language.syntax.words import OBJECTIVES
 from gamelang.model.game import Game
@@ -19,6 +19,9 @@ GameLike = Game | str | os.PathLike[str]
 
 # The files that each game came from, so that a later job that is given the game does not overwrite them.
 _input_files: WeakKeyDictionary[Game, set[Path]] = WeakKeyDictionary()
+
+# The tables that each spec was compiled with, which may since have been edited or removed.
+_tables: WeakKeyDictionary[Module, dict[Path, bytes]] = WeakKeyDictionary()
 
 
 def load(spec: str | os.PathLike[str], /, **params: object) -> Game:
@@ -61,6 +64,11 @@ def as_game(game: GameLike) -> Game:
     return game
 
 
+def tables_of(spec: Module) -> dict[Path, bytes]:
+    """Returns the files, other than source, that were read to compile a spec: the bytes of each, by its path."""
+    return _tables.get(spec, {})
+
+
 def find(spec: str | os.PathLike[str]) -> Path:
     """Returns the path of a file or a bundled example. A file hides an example of its name; a folder does not."""
     name = os.fspath(spec)
@@ -83,9 +91,17 @@ def find(spec: str | os.PathLike[str]) -> Path:
 def _compile(source: Source, folder: Path, params: dict[str, object]) -> Game:
     """Runs the compiler's passes on a spec, whose paths are relative to `folder`, and reports its warnings."""
     module = load_module(source, folder)
-    with adding_program_errors(module):
-        game = compile_game(check_model(module, params))
-    check_declared(game)
+    paths = set()
+
+    def note(path: Path) -> Path:
+        paths.add(path)
+        return path
+
+    with files.redirected(note):
+        with adding_program_errors(module):
+            game = compile_game(check_model(module, params))
+        check_declared(game)
+    _tables[module] = {path: path.read_bytes() for path in paths if path.is_file()}
     for warning in game.spec.warnings:
         progress.notice(str(warning))
     return game

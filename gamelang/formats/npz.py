@@ -27,6 +27,12 @@ _DERIVED_TOLERANCE = 10 * PROBABILITY_TOLERANCE  # relative, for a number that i
 
 def write(game: Game, path: str | Path) -> list[str]:
     """Writes a game. Returns no notes, since the format holds all of any game."""
+    archive.save(path, to_arrays(game))
+    return []
+
+
+def to_arrays(game: Game) -> dict[str, np.ndarray]:
+    """Returns all the arrays of a game's file, by name."""
     arrays = _arrays_of(game)
     header = {
         "format": "gamelang",
@@ -40,8 +46,7 @@ def write(game: Game, path: str | Path) -> list[str]:
         "horizon": game.horizon,
         "arrays": list(arrays),
     }
-    archive.save(path, {"header": np.array(json.dumps(header).encode()), **arrays})
-    return []
+    return {"header": np.array(json.dumps(header).encode()), **arrays}
 
 
 def _variable_to_json(variable: Variable) -> dict[str, Any]:
@@ -84,12 +89,20 @@ def read(path: str | Path) -> tuple[Game, list[str]]:
         GamelangError: If the file is damaged, was not written by gamelang, or comes from a later release.
     """
     with archive.open_archive(path) as arrays:
-        header = _read_header(arrays, path)
-        game = _read_game(arrays, header)
-        game = _read_objective(game, arrays, header)
-        _check_states_differ(game)
+        if "agent" in arrays.unread:
+            raise GamelangError(f"{path} is a saved agent, not a game; open it with gamelang.load_agent")
+        game = take_game(arrays, path)
         require(not arrays.unread, f"it has arrays that are no part of the game: {comma_list(arrays.unread)}")
     return game, []
+
+
+def take_game(arrays: Archive, path: str | Path) -> Game:
+    """Takes a game's arrays from the open file at `path`, and leaves any others."""
+    header = _read_header(arrays, path)
+    game = _read_game(arrays, header)
+    game = _read_objective(game, arrays, header)
+    _check_states_differ(game)
+    return game
 
 
 def _read_header(arrays: Archive, path: str | Path) -> Any:

@@ -9,7 +9,7 @@ import itertools
 import os
 import secrets
 import shutil
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from importlib import resources
@@ -23,6 +23,9 @@ stand_ins: dict[Path, Path] = {}
 
 # The files that each of this caller's open jobs has read, outermost job first.
 _job_inputs: ContextVar[tuple[set[Path], ...]] = ContextVar("jobs", default=())
+
+# Inside `redirected`: gives the path to read in place of the one that was asked for.
+_redirect: ContextVar[Callable[[Path], Path] | None] = ContextVar("redirect", default=None)
 
 # The temporary files that `atomic_write` has handed out and not yet moved or removed.
 _unfinished: set[Path] = set()
@@ -55,9 +58,22 @@ def note_inputs(paths: Collection[Path]) -> None:
         inputs.update(paths)
 
 
+@contextmanager
+def redirected(find: Callable[[Path], Path]) -> Iterator[None]:
+    """Reads every input from `find(path)`, in place of `path`, inside a `with` block."""
+    token = _redirect.set(find)
+    try:
+        yield
+    finally:
+        _redirect.reset(token)
+
+
 def input_path(path: str | Path) -> Path:
     """Checks that a path names a regular file, records the file as an input, and returns the path to read."""
     path = stand_ins.get(Path(path), Path(path))
+    find = _redirect.get()
+    if find:
+        path = find(path)
     with _os_errors_reported("read", path):
         if not path.is_file():
             cause = "it is not a regular file" if path.exists() else "no such file"
@@ -136,11 +152,11 @@ def _is_input(path: Path) -> bool:
 
 
 @contextmanager
-def atomic_write(path: str | Path) -> Iterator[Path]:
+def atomic_write(path: str | Path, keep_copy: bool = True) -> Iterator[Path]:
     """Yields a temporary path to write to, which replaces `path` only if the block ends without an error.
 
     A file that is already at `path` is first copied to NAME.1, or the next free number, unless it is just as gamelang
-    last wrote it there.
+    last wrote it there, or `keep_copy` is false.
     """
     check_outputs([path])
     target = Path(os.path.realpath(path))
@@ -149,7 +165,7 @@ def atomic_write(path: str | Path) -> Iterator[Path]:
     with _os_errors_reported("write", path):
         try:
             yield temporary
-            _replace(target, temporary)
+            _replace(target, temporary, keep_copy)
         finally:
             temporary.unlink(missing_ok=True)
             _unfinished.discard(temporary)
@@ -167,12 +183,12 @@ def discard_unfinished() -> None:
         temporary.unlink(missing_ok=True)
 
 
-def _replace(target: Path, temporary: Path) -> None:
+def _replace(target: Path, temporary: Path, keep_copy: bool) -> None:
     """Moves a finished file into place. It takes the permissions of the old file, which is backed up if need be."""
     new_checksum = checksum(temporary)
     if target.exists():
         temporary.chmod(target.stat().st_mode)
-        if target.stat().st_size and checksum(target) not in (new_checksum, _recorded_checksum(target)):
+        if keep_copy and target.stat().st_size and checksum(target) not in (new_checksum, _recorded_checksum(target)):
             _back_up(target)
     os.replace(temporary, target)
     if target not in _unfinished:  # when writes nest, the target is itself a temporary file

@@ -79,10 +79,10 @@ def load_module(source: Source, folder: Path) -> Module:
     """
     is_path = "\0" not in source.name
     chain = [Path(source.name).resolve()] if is_path else []
-    return _Loader().load(source, folder, chain)
+    return Loader().load(source, folder, chain)
 
 
-class _Loader:
+class Loader:
     """Loads each file once. A `chain` lists the files whose imports led to the current one, and that one."""
 
     def __init__(self) -> None:

@@ -31,6 +31,8 @@ from gamelang.tables.records import read_table
 
 # What a program can read only once both players have acted.
 OUTCOMES = ("me", "other", "reward", "duration", "signal", "next", "probability")
+# What a real system reports of a stage, a word for each: two doubles, and an index into the signal's labels.
+OBSERVED = ("reward", "duration", "signal")
 _transposed: WeakKeyDictionary[Quantity, np.ndarray] = WeakKeyDictionary()
 
 
@@ -48,6 +50,7 @@ class Seating:
         advice_width: The number of cells between one expert's mixed action and the next.
         scale_of: Gives the two ends of `reward_scale()` and then `best_rate()`, for a game and a seat. Those take a
             solver, so a program that is only checked gets the default.
+        observed: Whether it plays a real system, and so reads what `OBSERVED` lists from the area "observed".
     """
 
     game: Game
@@ -58,6 +61,7 @@ class Seating:
     categories: bool = False
     advice_width: int = 0
     scale_of: Callable[[Game, int], tuple[float, float, float]] = lambda game, seat: (0.0, 1.0, 1.0)
+    observed: bool = False
 
 
 class ProgramResolver(NameResolver):
@@ -158,9 +162,10 @@ class ProgramResolver(NameResolver):
             case "state":
                 return build.seen("state", self.state, span)
             case "reward":
-                return build.seen(text, self._realised(game.reward_of(self.seat)), span)
+                return build.seen(text, self._realised(text, game.reward_of(self.seat)), span)
             case "duration":
-                return build.seen(text, self._realised(game.duration) if game.duration else build.real(1), span)
+                duration = self._realised(text, game.duration) if game.duration else build.real(1)
+                return build.seen(text, duration, span)
             case "signal":
                 return build.seen(text, self._signal(span), span)
             case "discount" if game.discount is not None:
@@ -195,8 +200,10 @@ class ProgramResolver(NameResolver):
         """Returns the index of the next state."""
         return ZERO if self.game.states == 1 else Input(INT, "successor", bounds=self.state.bounds)
 
-    def _realised(self, quantity: Quantity) -> Term:
+    def _realised(self, name: str, quantity: Quantity) -> Term:
         """Returns the value that a reward or the duration had in this stage."""
+        if self.seating.observed:
+            return build.load(Place("observed", name, REAL, base=OBSERVED.index(name)))
         if quantity.realised is None:
             return terms.Lookup(REAL, quantity.mean, Input(INT, "cell"))
         return terms.Lookup(REAL, quantity.realised, Input(INT, "outcome"))
@@ -205,7 +212,10 @@ class ProgramResolver(NameResolver):
         if self.game.signal is None:
             raise SpecError.at(span, "this game has no `signal`")
         labels = self.game.signal.labels
-        index = terms.Lookup(INT, self.game.signal.index, Input(INT, "outcome"), bounds=(0, len(labels) - 1))
+        bounds = (0, len(labels) - 1)
+        index: Term = terms.Lookup(INT, self.game.signal.index, Input(INT, "outcome"), bounds=bounds)
+        if self.seating.observed:
+            index = build.load(Place("observed", "signal", INT, bounds=bounds, base=OBSERVED.index("signal")))
         for kind, python_type in ((BOOL, bool), (INT, int), (REAL, float)):
             if all(type(label) is python_type for label in labels):
                 return build.lookup(kind, list(labels), index)  # type: ignore[arg-type]

@@ -14,6 +14,7 @@ its memory. All three functions take these arguments:
     status, clock           the arrays of the engine's stage
     state, own, other, cell, outcome, successor     uint64 [run]: what happened in the stage
     advice, advice stride   float64 [run, expert, advice_width], and its length for one run, for a learner over experts
+    observed                the words that `program_resolver.OBSERVED` lists, for a program that plays a real system
     active                  the value of the input `active`, for such a learner
 """
 
@@ -234,5 +235,7 @@ def _for_each_row(
         code.set_area("parameters", code.array("parameters") + member * program.parameters.shape[1])
         code.set_area("played", code.array("played") + row * row_width(program.width))
         code.set_area("advice", code.array("advice") + run * code.number("advice stride"))
+        if program.seating.observed:
+            code.set_area("observed", code.array("observed"))
         writer.begin_stage()
         yield member, shared

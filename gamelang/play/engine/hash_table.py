@@ -61,6 +61,9 @@ class HashTables(Stateful):
         if places != self.places:
             self.entries = np.zeros((len(self.entries), places, 2), np.int64)
         super().set_state(state)
+        keys_held = np.count_nonzero(self.entries[:, :, VALUE], axis=1)
+        if places.bit_count() > 1 or (keys_held != self.used).any():
+            raise ValueError("the saved state does not fit: a hash table is inconsistent")
 
 
 @kernel

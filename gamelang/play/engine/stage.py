@@ -11,6 +11,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from gamelang.language.checker.program_resolver import OBSERVED
 from gamelang.language.codegen import native
 from gamelang.language.codegen.program import row_width
 from gamelang.model.controller import Controller
@@ -42,6 +43,8 @@ class Stage(Stateful):
         cell: uint64 [run], the cell of the state and the two actions.
         outcome: uint64 [run], the outcome that chance drew. If every cell has one outcome, this is the array `cell`.
         successor: uint64 [run], the next state.
+        is_real: Whether its one run is played in a real system, which need not keep to the game's rules.
+        observed: int64, in a real system the words that `OBSERVED` lists: what the stage really yielded.
     """
 
     state_fields = ("clock", "state", "actions", "cell", "outcome", "successor")
@@ -53,6 +56,8 @@ class Stage(Stateful):
         self.noise = noise
         self.hides_chance = False
         self.recurses = False
+        self.is_real = False
+        self.observed = np.zeros(len(OBSERVED), np.int64)
         self.status = np.zeros(native.STATUS_WORDS, np.int64)
         self.clock = np.zeros(2, np.int64)
 

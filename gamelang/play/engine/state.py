@@ -51,6 +51,15 @@ class Stateful:
         return [name for base in reversed(type(self).__mro__) for name in vars(base).get("state_fields", ())]
 
 
+def require_within(name: str, values: Any, low: float, end: Any) -> None:
+    """Raises a `ValueError` unless some restored values are at least `low` and below `end`.
+
+    A state may come from a file, so a `set_state` calls this on whatever native code uses as an index.
+    """
+    if not np.all((low <= values) & (values < end)):
+        raise ValueError(f"the saved state does not fit: `{name}` is outside its range")
+
+
 def _save(value: Any) -> Any:
     if isinstance(value, Stateful):
         return value.get_state()

@@ -224,7 +224,7 @@ class _RunLearner(Stateful):
 def _play(clock: I1, horizon: int, state: U1, graph: Beliefs, belief: I1, candidates: _Candidates, row: F1) -> None:
     """Writes the drawn candidate's action. After a history that no known policy allows, the row stays uniform."""
     node = belief[0] if clock[TIME] % horizon else graph.root[state[0]]
-    if node < 0:
+    if node < 0 or graph.state[node] != np.int64(state[0]):  # a real system can move as the model cannot
         return
     pick = candidates.pick[0]
     if pick < candidates.grid.action.shape[1]:
@@ -238,7 +238,7 @@ def _play(clock: I1, horizon: int, state: U1, graph: Beliefs, belief: I1, candid
 @routine
 def _update_belief(clock: I1, horizon: int, state: U1, graph: Beliefs, belief: I1, outcome: U1) -> None:
     node = belief[0] if clock[TIME] % horizon else graph.root[state[0]]
-    if node >= 0 and (clock[TIME] + 1) % horizon != 0:
+    if node >= 0 and graph.state[node] == np.int64(state[0]) and (clock[TIME] + 1) % horizon != 0:
         belief[0] = graph.child[graph.link[node] + np.int64(outcome[0])]
     else:
         belief[0] = -1

@@ -11,6 +11,7 @@ from gamelang.language.codegen.program import compile_program, row_width
 from gamelang.play.engine import sampling
 from gamelang.play.engine.advice import Classifier
 from gamelang.play.engine.stage import Player, PlayerFactory, Stage, earliest, prepare_all
+from gamelang.play.engine.state import State, require_within
 from gamelang.play.players.categories import require_room
 from gamelang.play.players.experts import ExpertGroups, block_at, block_end
 from gamelang.play.players.programs import BoundProgram
@@ -134,6 +135,14 @@ class _AdvisedPlayer(Player):
             self.block = block
             self.bound_program.restart(0, self.bound_program.banks)
         return block_end(block)
+
+    def set_state(self, state: State) -> None:
+        super().set_state(state)
+        require_within("bank", self.bank, 0, self.bound_program.banks)
+        if self.factory.experts:
+            require_within("chosen", self.chosen, 0, len(self.factory.experts.names))
+        if self.categories:
+            require_within("category", self.categories.category, 0, self.categories.capacity)
 
     def reveal(self) -> None:
         self._is_revealed = True

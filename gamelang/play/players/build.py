@@ -7,6 +7,8 @@ families, and last in the registry of players that are written in Python.
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from gamelang.language.checker.program_resolver import Seating
 from gamelang.language.codegen.program import row_width
 from gamelang.model.game import Game
@@ -30,7 +32,7 @@ from gamelang.play.players.resolve import (
     programs_of,
     select_members,
 )
-from gamelang.play.players.scale import reward_scale
+from gamelang.play.players.scale import RewardScale, reward_scale
 from gamelang.support import limits
 from gamelang.support.errors import SpecError, UsageError, comma_list, did_you_mean
 from gamelang.support.lazy import import_from
@@ -69,7 +71,7 @@ def player_factories(game: Game, text: object, seat: int, options: PlayerOptions
     return _program_factories(found, _seating(game, seat, options))
 
 
-def player_factory(game: Game, text: str, seat: int, options: PlayerOptions | None = None) -> PlayerFactory:
+def player_factory(game: Game, text: object, seat: int, options: PlayerOptions | None = None) -> PlayerFactory:
     """Returns the factory of one player, as `player_factories` does, but refuses a family of several."""
     first, *others = player_factories(game, text, seat, options)
     if others:
@@ -162,11 +164,19 @@ def _factory_if_it_fits(game: Game, name: str, seat: int, options: PlayerOptions
 
 
 def _last_stage(options: PlayerOptions) -> int:
-    return (options.stages or _STAGES_IF_UNKNOWN) - 1
+    if options.most_stages or not options.stages:
+        return max(options.stages, _STAGES_IF_UNKNOWN) - 1
+    return options.stages - 1
 
 
 def _seating(game: Game, seat: int, options: PlayerOptions) -> Seating:
-    return Seating(game, seat, options.stages, scale_of=reward_scale)
+    def scale_of(game: Game, seat: int) -> RewardScale:
+        name = f"reward_scale_{seat + 1}"
+        if name not in options.solved:
+            options.solved[name] = np.array(reward_scale(game, seat))
+        return RewardScale(*options.solved[name].tolist())
+
+    return Seating(game, seat, options.most_stages or options.stages, scale_of=scale_of, observed=options.observed)
 
 
 def _select_players(game: Game, seat: int, text: str, members_needed: int | None = None) -> Selection | Request:
@@ -183,10 +193,13 @@ def _advised_learners(game: Game, seat: int, learners: Selection, options: Playe
     rules = classifier(game, seat, options)
     if not (groups or rules):
         return []
-    count = len(groups.names) if groups else 0
-    countable = groups.countable if groups else False
-    width = row_width(game.actions[seat].width)
-    seating = Seating(game, seat, options.stages, count, countable, rules is not None, width, reward_scale)
+    seating = replace(
+        _seating(game, seat, options),
+        experts=len(groups.names) if groups else 0,
+        growing=groups.countable if groups else False,
+        categories=rules is not None,
+        advice_width=row_width(game.actions[seat].width),
+    )
     return [
         AdvisedLearner(learner.names[0], learner.checked(seating), groups, rules) for learner in learners.one_by_one()
     ]
@@ -203,6 +216,7 @@ def _built_in(game: Game, seat: int, request: Request, options: PlayerOptions) -
     if request.name not in BUILT_IN:
         raise _unknown_player(game, request.text)
     make = import_from("gamelang.play.players", BUILT_IN[request.name])
+    options = replace(options, observed=False)  # any program that a built-in runs plays in the model
     return call_built_in(make, game, seat, request, leading=(request.text, game, seat, options))
 
 

@@ -13,7 +13,7 @@ from gamelang.model.game import Game
 from gamelang.model.rearrange import from_seat
 from gamelang.play.engine import sampling
 from gamelang.play.engine.stage import PAUSE, Player, PlayerFactory, Stage
-from gamelang.play.engine.state import State
+from gamelang.play.engine.state import State, require_within
 from gamelang.play.players.forecaster import END, FORECAST, radius_for, record_outcome, update_mixture
 from gamelang.play.players.options import PlayerOptions
 from gamelang.play.players.planner import check_learner
@@ -130,6 +130,15 @@ class _CalibratedPlayer(Player):
         self.tables = np.zeros((forecasters, state["tables"].shape[1], columns))
         self._build_calls()
         super().set_state(state)
+
+        forecasts = self.counts[:, _FORECASTS]
+        support = self.counts[:, _SUPPORT:]
+        support_size = (support == END).argmax(axis=1)
+        require_within("forecasts", forecasts, 1, self.tables.shape[1] + 1)
+        require_within("support", support, END, forecasts[:, None])
+        require_within("support", support_size, 1, support.shape[1])
+        require_within("drawn", self.drawn, 0, self.weights.shape[1])
+        require_within("responses", self.responses, 0, self.probabilities.shape[1])
 
     def metrics(self) -> Mapping[str, np.ndarray]:
         outcomes = np.tile(self.factory.dynamics.columns, len(self.stage))[:, None, None]

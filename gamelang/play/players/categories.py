@@ -22,7 +22,7 @@ from gamelang.play.engine.advice import Categories, Classifier
 from gamelang.play.engine.hash_table import KEY, VALUE, HashTables, count_keys, find_place
 from gamelang.play.engine.intrinsics import random_word
 from gamelang.play.engine.stage import PAUSE, Stage
-from gamelang.play.engine.state import State
+from gamelang.play.engine.state import State, require_within
 from gamelang.play.players.programs import BoundProgram
 from gamelang.support import limits
 from gamelang.support.jit import I1, I2, I3, U1, aligned, routine
@@ -170,8 +170,13 @@ class _HashedCategories(_ProgramCategories):
         return _earliest_end(deepest, refine) if deepest < last_level else None
 
     def set_state(self, state: State) -> None:
+        if 2 * state["capacity"] != state["numbers"]["entries"].shape[1]:
+            raise ValueError("the saved state does not fit: the table of categories has the wrong size")
         self.samples = np.zeros((len(self.stage), int(state["capacity"])), np.int64)
         super().set_state(state)
+        require_within("numbers", self.numbers.entries[:, :, VALUE], 0, self.numbers.used[:, None] + 1)
+        require_within("used", self.numbers.used, 0, self.capacity + 1)
+        require_within("progress", self.progress, 0, np.inf)
 
     def _grow(self, capacity: int) -> None:
         require_room(self.stage, self.classifier.name, capacity, _CELLS_A_CATEGORY * capacity)

@@ -16,6 +16,7 @@ import numpy as np
 from gamelang.model.game import Game
 from gamelang.play.engine.intrinsics import uniform
 from gamelang.play.engine.stage import TIME, Player, PlayerFactory, Stage
+from gamelang.play.engine.state import State, require_within
 from gamelang.play.episodic.classes import (
     Enumerated,
     Factorised,
@@ -262,11 +263,18 @@ class _ExpertPlayer(_OpExp3Player):
         self._memory.append(self.next_node)
 
         shared = (stage.clock, stage.game.horizon, stage.keys(f"expert {self.seat}"), self.policies.policies)
-        self.before = [_play_plan(*shared, stage.state, self.picks, self.next_node, self.node, self.probabilities)]
+        counts = np.diff(stage.game.state_action_start(self.seat))
+        position = (stage.state, self.picks, self.next_node, self.node)
+        self.before = [_play_plan(*shared, counts, *position, self.probabilities)]
         self.after = [_follow_edge(*shared, stage.outcome, self.node, self.next_node)]
 
     def meet(self, opponent: Player, factory: PlayerFactory) -> None:
         self.start_learning(self.policies, opponent, factory)
+
+    def set_state(self, state: State) -> None:
+        super().set_state(state)
+        require_within("picks", self.picks, 0, len(self.factory.experts))
+        require_within("node", np.array([self.node, self.next_node]), -1, len(self.policies.policies.plan.state))
 
     def remembered(self, run: int) -> Mapping[str, object]:
         return {"expert": self.factory.experts[self.picks[run, 0]].name}
@@ -274,9 +282,21 @@ class _ExpertPlayer(_OpExp3Player):
 
 @routine
 def _play_plan(
-    clock: I1, horizon: int, keys: U1, policies: Policies, state: U1, picks: I2, next_node: I1, node: I1, rows: F2
+    clock: I1,
+    horizon: int,
+    keys: U1,
+    policies: Policies,
+    counts: I1,
+    state: U1,
+    picks: I2,
+    next_node: I1,
+    node: I1,
+    rows: F2,
 ) -> None:
-    """Writes each run's node and its mixed action. An episode starts at the root of a random piece of the expert."""
+    """Writes each run's node and its mixed action. An episode starts at the root of a random piece of the expert.
+
+    A real system can move as the model cannot, and so leave the plan. The node is then -1, and play is uniform.
+    """
     plan = policies.plan
     for run in range(len(state)):
         node[run] = next_node[run]
@@ -287,8 +307,12 @@ def _play_plan(
                 if remaining >= 0 and plan.root[piece, state[run]] >= 0:
                     node[run] = plan.root[piece, state[run]]
                     remaining -= policies.odds[piece]
+        if node[run] >= 0 and plan.state[node[run]] != np.int64(state[run]):
+            node[run] = -1
+
+        count = counts[state[run]]
         for action in range(plan.chance.shape[1]):
-            rows[run, action] = plan.chance[node[run], action]
+            rows[run, action] = plan.chance[node[run], action] if node[run] >= 0 else (action < count) / count
 
 
 @routine
@@ -298,6 +322,9 @@ def _follow_edge(clock: I1, horizon: int, keys: U1, policies: Policies, outcome:
         return
     plan = policies.plan
     for run in range(len(node)):
+        if node[run] < 0:
+            next_node[run] = -1
+            continue
         remaining = uniform(keys[run], 2 * clock[TIME] + 1)
         link = plan.link[node[run]] + np.int64(outcome[run])
         for edge in range(plan.edge_start[link], plan.edge_start[link + 1]):

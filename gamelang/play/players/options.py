@@ -1,7 +1,9 @@
 """The options of a command that shape its players."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from gamelang.play.engine.advice import Classifier
 
@@ -17,6 +19,10 @@ class PlayerOptions:
         refine: How a family of such rules is refined: by "time" or by "class".
         feedback: What P1 is shown after a stage, as in `--feedback`.
         advised_seats: The seats in which a learner gets the experts and the classifier.
+        most_stages: If a run may go on past `stages`, the length for which a program's history needs room; else 0.
+        observed: Whether a program plays a real system, and so reads its reward and the like from `Stage.observed`.
+        solved: What solvers have worked out for the players, by name. An entry is made when it is first needed, so
+            one that is there from the start takes the solver's place.
     """
 
     stages: int = 0
@@ -25,3 +31,6 @@ class PlayerOptions:
     refine: str | None = None
     feedback: str | None = None
     advised_seats: Sequence[int] = (0,)
+    most_stages: int = 0
+    observed: bool = False
+    solved: dict[str, np.ndarray] = field(default_factory=dict, compare=False)

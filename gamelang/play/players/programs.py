@@ -14,11 +14,12 @@ from gamelang.language.codegen import native
 from gamelang.language.codegen.native import CompiledCode
 from gamelang.language.codegen.program import compile_program, row_width
 from gamelang.language.explore.tabulation import tabulate
+from gamelang.language.ir.terms import Place, terms_of
 from gamelang.language.ir.types import BOOL, REAL, Labels, Type
 from gamelang.model.controller import Controller
 from gamelang.play.engine.block import run_once
 from gamelang.play.engine.stage import Player, PlayerFactory, Stage
-from gamelang.play.engine.state import State, Stateful
+from gamelang.play.engine.state import State, Stateful, require_within
 from gamelang.play.players.stationary import Stationary
 from gamelang.support.jit import Call, aligned
 from gamelang.support.threads import in_background
@@ -83,6 +84,7 @@ class BoundProgram(Stateful):
             "cell": stage.cell,
             "outcome": stage.outcome,
             "successor": stage.successor,
+            "observed": stage.observed,
             "runs": len(stage),
             "members": members,
             "own": stage.actions[seat],
@@ -141,9 +143,27 @@ class BoundProgram(Stateful):
         }
 
     def set_state(self, state: State) -> None:
-        if state["banks"] != self.banks:
-            self.memory = self._allocate(int(state["banks"]))
+        banks = int(state["banks"])
+        words = self.program.shared_cells + banks * self.program.cells
+        if banks < _initial_banks(self.program) or words != state["memory"].shape[2]:
+            raise ValueError(f"the saved state does not fit: it cannot have {banks} memory banks")
+        if banks != self.banks:
+            self.memory = self._allocate(banks)
         super().set_state(state)
+        self._check_memory()
+
+    def _check_memory(self) -> None:
+        """Raises a `ValueError` if a cell is outside its range, since the compiled code indexes with it unchecked."""
+        program = self.program
+        runs, members, _ = self.memory.shape
+        banks = self.memory[:, :, program.shared_cells :].reshape(runs, members, self.banks, program.cells)
+        areas = {"shared": self.memory, "memory": banks}
+        reads = {read for term in [program.output, *terms_of(program.update)] for read in term.reads}
+        for place in reads:
+            if isinstance(place, Place) and place.area in areas and place.type is not REAL:
+                cells = areas[place.area][..., place.base : place.base + place.size]
+                low, high = place.bounds
+                require_within(place.name, cells[cells != 0], low, high + 1)  # a cell is 0 until it is written
 
     def _allocate(self, banks: int) -> np.ndarray:
         runs, members, _ = self.memory.shape

@@ -165,10 +165,12 @@ class _PythonPlayer(Player):
 
     def error(self, status: np.ndarray, where: str) -> BaseException:
         """Returns the user's exception, with a note of where it was raised, or else an error about a bad answer."""
-        if self._exception is None:
+        exception = self._exception
+        self._exception = None  # an agent plays on after an error
+        if exception is None:
             return GamelangError(f"`{self.factory.name}` {self._describe_bad_answer(int(status[FAILED_ROW]))}, {where}")
-        self._exception.add_note(f"while `{self.factory.name}` played {self.place_of_exception(where)}")
-        return self._exception
+        exception.add_note(f"while `{self.factory.name}` played {self.place_of_exception(where)}")
+        return exception
 
     def place_of_exception(self, where: str) -> str:
         """Words the place of an exception, given the engine's words for the current run."""

@@ -6,7 +6,9 @@ of a family. A name that no program has comes back as a `Request`, for `build.py
 
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cache
@@ -27,6 +29,10 @@ from gamelang.support import files, limits
 from gamelang.support.errors import SpecError, UsageError, comma_list
 
 T = TypeVar("T")
+
+LIBRARIES = ("learners", "families")
+
+_other_libraries: ContextVar[Mapping[str, Module] | None] = ContextVar("libraries", default=None)
 
 
 @dataclass(frozen=True)
@@ -128,9 +134,24 @@ def _request_from_tree(text: str, node: tree.Node) -> Request | None:
     return None
 
 
-@cache
 def library(name: str = "learners") -> Module:
-    """Returns a bundled module of programs: "learners" or "families"."""
+    """Returns a bundled module of programs, which is one of LIBRARIES."""
+    others = _other_libraries.get()
+    return others[name] if others else _bundled_library(name)
+
+
+@contextmanager
+def using_libraries(modules: Mapping[str, Module]) -> Iterator[None]:
+    """Makes `library` return these modules inside a `with` block, such as the copies that a saved agent has."""
+    token = _other_libraries.set(modules)
+    try:
+        yield
+    finally:
+        _other_libraries.reset(token)
+
+
+@cache
+def _bundled_library(name: str) -> Module:
     path = files.bundled_specs()[name]
     return load_module(files.read_source(path), path.parent)
 

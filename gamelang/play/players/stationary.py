@@ -102,8 +102,15 @@ def uniform(name: str, game: Game, seat: int, options: PlayerOptions) -> PlayerF
 
 def minimax(name: str, game: Game, seat: int, options: PlayerOptions) -> PlayerFactory:
     """Returns the seat's optimal strategy in the zero-sum game on P1's reward, with a notice if it is not proved."""
+    key = f"minimax_{seat + 1}"
+    if key not in options.solved:
+        options.solved[key] = _optimal_strategy(name, game, seat)
+    return Stationary(name, game, seat, options.solved[key])
+
+
+def _optimal_strategy(name: str, game: Game, seat: int) -> np.ndarray:
     value = game_value(game, deadline=Deadline(_MINIMAX_SECONDS))
     if not value.bracket.converged:
         ends = f"{value.bracket.lower:.6g} and {value.bracket.upper:.6g}"
         progress.notice(f"`{name}` may not be optimal: the value is only known to lie between {ends}")
-    return Stationary(name, game, seat, value.strategies[seat])
+    return value.strategies[seat]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gamelang.language.checker.program_resolver import OBSERVED
 from gamelang.model.dynamics import cell_actions, read_only
 from gamelang.model.game import Game, Label, Quantity
 from gamelang.play.engine.stage import Stage
@@ -176,6 +177,9 @@ class OutcomeReader:
         }
         if game.signal:
             readers["signal"] = _table_reader(game.signal.index, self.stage.outcome)
+        if self.stage.is_real:
+            for word, name in enumerate(OBSERVED):
+                readers[name] = self.stage.observed[word : word + 1].view(int if name == "signal" else float).copy
         return {name: read for name, read in readers.items() if name not in self.hidden}
 
     def _action_reader(self, seat: int) -> Callable[[], np.ndarray]:

@@ -1,0 +1,329 @@
+"""The public functions `agent` and `load_agent`, and the `Agent` that they return."""
+
+import os
+import threading
+from collections.abc import Mapping, Sequence
+from math import nan
+from pathlib import Path
+from typing import Any
+
+from gamelang.formats.load import GameLike, as_game
+from gamelang.model.game import Game, Label
+from gamelang.play.agent import saving
+from gamelang.play.agent.amounts import AmountReader
+from gamelang.play.agent.matching import DURATION, NEXT_STATE, OTHER, REWARD, SIGNAL, UNKNOWN
+from gamelang.play.agent.names import Names, Situation
+from gamelang.play.agent.recipe import Recipe, Settings, make_players
+from gamelang.play.agent.saving import Position
+from gamelang.play.agent.sources import Sources
+from gamelang.play.agent.stepper import FAILED, PHASE, TO_CHOOSE, TO_LEARN, Stepper
+from gamelang.play.engine.state import State
+from gamelang.play.matches.options import HIDDEN_BY_FEEDBACK, Options
+from gamelang.support import files
+from gamelang.support.errors import GamelangError, UsageError, comma_list
+
+_PLAIN_NUMBERS = (float, int)
+
+
+def agent(
+    game: GameLike,
+    learner: object,
+    *,
+    seed: int = 0,
+    player: str | None = None,
+    experts: str | Sequence[str] = (),
+    classifier: str | None = None,
+    refine: str | None = None,
+    feedback: str | None = None,
+    opponent: str | None = None,
+    steps: int | None = None,
+) -> "Agent":
+    """Returns a strategy or a learner as an agent, which plays in a real system for as long as it is called.
+
+    Args:
+        game: A game, or what `load` takes.
+        learner: Any one strategy or learner, as `simulate` takes it.
+        seed: The agent draws as the first run of `simulate` does with this seed.
+        player: The name of the player whose seat it takes. The default is P1.
+        experts: Strategies or families for a learner to choose among, in place of its actions.
+        classifier: A rule by whose categories a learner keeps separate memories.
+        refine: How a family of such rules is refined: by "time" or by "class".
+        feedback: What it is shown after a stage, as for `simulate`. By default it is shown whatever it reads.
+        opponent: For a learner that is shown its opponent's policy, such as `op-exp3`: the strategy that the opponent
+            follows.
+        steps: The length of run to tune for, which only a few players use. The agent does not stop there.
+
+    Raises:
+        GamelangError: If an argument is wrong, or the learner cannot play this game.
+    """
+    game = as_game(game)
+    if player is not None and player not in game.players:
+        raise UsageError(f"there is no player `{player}`; the players are {comma_list(game.players)}")
+    for name, given in (("classifier", classifier), ("opponent", opponent)):
+        if not isinstance(given, str | None):
+            raise UsageError(f"the {name} must be a name, not {given!r}")
+
+    checked = Options(steps=steps, seed=seed, experts=experts, feedback=feedback)
+    settings = Settings(
+        learner=learner,
+        seat=1 if player == game.players[1] else 0,
+        seed=checked.seed,
+        experts=checked.experts,
+        classifier=classifier,
+        refine=refine,
+        feedback=feedback,
+        opponent=opponent,
+        steps=checked.steps,
+    )
+    first_state = int(game.start.argmax())
+    return Agent(Recipe(game, Sources.of(game), settings), Position(0, first_state, first_state, None))
+
+
+def load_agent(path: str | os.PathLike[str]) -> "Agent":
+    """Returns the agent that `Agent.save` wrote, which goes on exactly as that one would have. It needs no other file.
+
+    Raises:
+        GamelangError: If the file is not a saved agent, is damaged or edited, or comes from a later release.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise UsageError(f"load_agent takes the name of a file, not {path!r}")
+    with saving.opened(Path(path)) as (recipe, position, memory):
+        return Agent(recipe, position, memory)
+
+
+class Agent:
+    """A player in a real system. Make one with `gamelang.agent`, and call `act` and `observe` in turn.
+
+    A call that is refused for its arguments, or for coming out of turn, leaves the agent as it was. Calls from several
+    threads are made one after another.
+
+    Attributes:
+        game: The game.
+        name: The name of the strategy or learner.
+        player: The name of the player whose seat it has.
+    """
+
+    def __init__(self, recipe: Recipe, position: Position, memory: State | None = None) -> None:
+        settings = recipe.settings
+        players = make_players(recipe)
+        game = players.game
+        self.game: Game = game
+        self.name = players.own.name
+        self.player = game.players[settings.seat]
+
+        self._recipe = recipe
+        self._players = players
+        self._lock = threading.Lock()
+        self._names = Names(game, settings.seat)
+        self._only_state = self._names.situation(0) if game.states == 1 else None
+        self._situation = self._names.situation(position.state)  # of the last choice
+        self._stepper = Stepper(players, settings.seat, settings.seed, position.first_state)
+        if memory is not None:
+            self._stepper.resume(memory, position.time, position.state, position.action)
+
+        # The step that the next `act` assumes, in an episodic game.
+        self._step = None
+        if game.horizon:
+            self._step = self._situation.next_step if position.time else 0
+
+        reads = players.own.sees
+        hidden = HIDDEN_BY_FEEDBACK.get(settings.feedback or "", ())
+        self._hides_other = "other" in hidden
+        self._hides_signal = "signal" in hidden
+        self._needs_other = "other" in reads
+        self._needs_reward = "reward" in reads
+        self._needs_signal = "signal" in reads
+        self._needs_next_state = "next" in reads and game.states > 1
+
+        scale = recipe.solved.get(f"reward_scale_{settings.seat + 1}") if self._needs_reward else None
+        self._rewards = AmountReader.for_rewards(game, settings.seat, None if scale is None else scale[:2].tolist())
+        self._durations = AmountReader.for_durations(game, has_scale=scale is not None)
+
+    @property
+    def t(self) -> int:
+        """How many stages it has observed."""
+        return self._stepper.stage.time
+
+    @property
+    def pending(self) -> Label | None:
+        """The action that it has chosen and whose outcome it has yet to observe, or None if the next call is `act`."""
+        with self._lock:
+            stepper = self._stepper
+            return self._situation.actions[stepper.action[0]] if stepper.words[PHASE] == TO_LEARN else None
+
+    def act(self, state: Mapping[str, Any] | None = None) -> Label:
+        """Chooses an action, and returns its label.
+
+        Args:
+            state: The value of each state variable, as in `{"queue": 3}`. A game of one state needs none.
+
+        Raises:
+            UsageError: If the game has no such state, or the last action has not been observed.
+            GamelangError: If the player's program fails.
+        """
+        with self._lock:
+            situation = self._only_state
+            if state is not None or situation is None:
+                situation = self._names.state(state, self._step)
+            stepper = self._stepper
+            words = stepper.words
+            if words[PHASE] != TO_CHOOSE or self._players.opponent:
+                stepper = self._prepare(situation)
+                words = stepper.words
+
+            stepper.state[0] = situation.index
+            stepper.choose()
+            if words[PHASE] == FAILED:
+                raise stepper.recover_from_choosing()
+            self._situation = situation
+            return situation.actions[stepper.action[0]]
+
+    def probabilities(self) -> dict[Label, float]:
+        """Returns the probability that each available action had in the last `act`. Call it before `observe`.
+
+        Raises:
+            UsageError: If no choice is waiting to be observed.
+        """
+        with self._lock:
+            if self._stepper.words[PHASE] != TO_LEARN:
+                raise UsageError("`probabilities` are those of a choice, so call it after `act` and before `observe`")
+            return dict(zip(self._situation.actions, self._stepper.probabilities(), strict=False))
+
+    def observe(
+        self,
+        *,
+        other: Label | None = None,
+        reward: float | None = None,
+        next_state: Mapping[str, Any] | None = None,
+        duration: float | None = None,
+        signal: Label | float | None = None,
+    ) -> None:
+        """Learns from what followed the last `act`. It need not be anything that the game allows for.
+
+        Whatever the player does not read may be left out, and whatever the feedback hides is ignored.
+
+        Args:
+            other: The opponent's action.
+            reward: The agent's own reward. It may be left out where the two actions settle it.
+            next_state: The state that the stage led to, as `act` takes it.
+            duration: How long the stage took, in a game with durations. The default is the game's.
+            signal: The signal, in a game that has one.
+
+        Raises:
+            UsageError: If there is no action to observe, or an argument is missing, unknown or not finite.
+            GamelangError: If the player's program fails. The stage has then ended.
+        """
+        with self._lock:
+            stepper = self._stepper
+            if stepper.words[PHASE] != TO_LEARN:
+                raise UsageError("there is no action to observe; call `act` first, and `observe` once after it")
+            situation = self._situation
+            reported = stepper.reported
+
+            if other is None or self._hides_other:
+                reported[OTHER] = self._missing_other() if self._needs_other else UNKNOWN
+            else:
+                try:
+                    reported[OTHER] = situation.other_position[other]
+                except (KeyError, TypeError):
+                    raise self._names.unknown_action(other, situation.index) from None
+
+            if situation.next_step == 0:
+                first_state = self._names.first_state(next_state)
+                reported[NEXT_STATE] = UNKNOWN if first_state is None else first_state
+            elif next_state is not None:
+                reported[NEXT_STATE] = self._names.state(next_state, situation.next_step).index
+            elif self._needs_next_state:
+                raise self._missing("next_state", "the next state")
+            else:
+                reported[NEXT_STATE] = UNKNOWN
+
+            if signal is not None and not self._hides_signal:
+                reported[SIGNAL] = self._names.signal(signal)
+            elif self._needs_signal:
+                raise self._missing("signal", "the signal")
+            else:
+                reported[SIGNAL] = UNKNOWN
+
+            rewards = self._rewards
+            if reward is None:
+                reward = self._missing_reward() if self._needs_reward else nan
+            elif not (isinstance(reward, _PLAIN_NUMBERS) and rewards.least <= reward <= rewards.greatest):
+                reward = rewards.read(reward)
+            stepper.amounts[REWARD] = reward
+            stepper.amounts[DURATION] = nan if duration is None else self._read_duration(duration)
+
+            self._step = situation.next_step
+            stepper.learn()
+            if stepper.words[PHASE] == FAILED:
+                raise stepper.recover_from_learning()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the agent, with its game and programs, to an .npz file for `gamelang.load_agent`.
+
+        It may be called at any time, also between `act` and `observe`. The file is replaced only once the new one is
+        complete.
+
+        Raises:
+            GamelangError: If the file cannot be written, or the learner is a Python class.
+        """
+        target = files.output_path("save", "" if path is None else path, ".npz")
+        assert target is not None
+        if not isinstance(self._recipe.settings.learner, str):
+            raise GamelangError(
+                f"`{self.name}` is written in Python, and a saved agent holds no Python objects; write it as a "
+                "`learner` in the spec to save it"
+            )
+        with self._lock:
+            stepper = self._stepper
+            action = stepper.action[0] if stepper.words[PHASE] == TO_LEARN else None
+            position = Position(self.t, stepper.first_state, self._situation.index, action)
+            memory = stepper.get_state()
+        saving.write(target, self._recipe, position, memory)
+
+    def __repr__(self) -> str:
+        return f"Agent({self.name!r}, player={self.player!r}, t={self.t})"
+
+    def _prepare(self, situation: Situation) -> Stepper:
+        """Checks that a stage can begin in this state, and returns the stepper, ready to choose."""
+        stepper = self._stepper
+        settings = self._recipe.settings
+        if stepper.words[PHASE] == TO_LEARN:
+            action = self._situation.actions[stepper.action[0]]
+            raise UsageError(f"the agent has chosen `{action}`; call `observe` before the next `act`")
+        if self.t >= self._players.most_stages:
+            raise GamelangError(
+                f"`{self.name}` reads its whole history, and has room for {self.t:,} stages; give `steps` for more"
+            )
+        if self._players.opponent and self.game.horizon and situation.next_step != (self.t + 1) % self.game.horizon:
+            step = self.t % self.game.horizon
+            raise UsageError(f"`{self.name}` learns from whole episodes, so `step` must be {step} here")
+
+        if self.t == 0 and situation.index != stepper.first_state:  # start values may depend on the state
+            stepper = Stepper(self._players, settings.seat, settings.seed, situation.index)
+            self._stepper = stepper
+        if stepper.words[PHASE] != TO_CHOOSE:
+            stepper.state[0] = situation.index
+            stepper.prepare()
+        return stepper
+
+    def _missing_other(self) -> int:
+        if max(self._situation.other_position.values()) > 0:
+            raise self._missing("other", "the opponent's action")
+        return 0
+
+    def _missing_reward(self) -> float:
+        knows_other = self._stepper.reported[OTHER] != UNKNOWN
+        if not knows_other or self.game.reward_of(self._recipe.settings.seat).realised is not None:
+            raise self._missing("reward", "its reward")
+        return nan
+
+    def _read_duration(self, duration: Any) -> float:
+        if not self.game.duration:
+            if duration != 1:
+                raise UsageError("this game has no `duration`, so every stage lasts 1")
+            return nan
+        return self._durations.read(duration)
+
+    def _missing(self, argument: str, what: str) -> UsageError:
+        return UsageError(f"`{self.name}` reads {what}, so `observe` needs `{argument}`")
