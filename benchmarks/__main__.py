@@ -13,6 +13,7 @@ NAMES = [
     "tournament",
     "approach",
     "episodic",
+    "agent",
     "audit",
     "compiling",
     "values",
