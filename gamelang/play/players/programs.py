@@ -146,7 +146,7 @@ class BoundProgram(Stateful):
         banks = int(state["banks"])
         words = self.program.shared_cells + banks * self.program.cells
         if banks < _initial_banks(self.program) or words != state["memory"].shape[2]:
-            raise ValueError(f"the saved state does not fit: it cannot have {banks} memory banks")
+            raise ValueError("the saved state does not fit: BoundProgram.memory has the wrong size")
         if banks != self.banks:
             self.memory = self._allocate(banks)
         super().set_state(state)

@@ -188,7 +188,7 @@ def in_memory(name, value):
         ("calibrated", in_header("libraries", {}), "missing"),
         ("calibrated", in_memory("counts", 10**6), "outside its range"),
         ("shop", in_memory("chosen", 99), "`chosen` is outside"),
-        ("shop", in_memory("bound_program/banks", 10**12), "memory banks"),
+        ("shop", in_memory("bound_program/banks", 10**12), "wrong size"),
         ("shop", in_memory("categories/bound_program/memory", 10**9), "outside its range"),
     ],
 )
