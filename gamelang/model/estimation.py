@@ -13,6 +13,9 @@ from gamelang.model.game import Game
 # The strengths of the prior that are tried, in observations: from almost no pooling to almost complete pooling.
 _PRIOR_STRENGTHS = np.logspace(-3, 8, 23)
 
+# Each strength's log-likelihood gains this much on the one before. So pooling wins where the counts cannot tell.
+_TIE_BONUS = 1e-4
+
 
 def estimate_strategy(game: Game, seat: int, counts: np.ndarray) -> np.ndarray:
     """Returns the posterior mean of a stationary strategy, under a Dirichlet prior that is fitted to the counts.
@@ -28,32 +31,74 @@ def estimate_strategy(game: Game, seat: int, counts: np.ndarray) -> np.ndarray:
     Returns:
         float [state-action pair], the probability of each action in each state.
     """
-    state = group_of_items(game.state_action_start(seat))
-    visits = np.bincount(state, counts)
-    pooled = _pooled_frequencies(game, seat, counts)
-    strength = max(_PRIOR_STRENGTHS, key=lambda each: _log_marginal_likelihood(each, pooled, counts, visits))
-    return (counts + strength * pooled) / (visits[state] + strength)
+    estimator = StrategyEstimator(game, seat)
+    samples = np.asarray(counts, np.float64)[None]
+    return estimator.posterior_mean(samples, estimator.fit_strength(samples))[0]
 
 
-def _pooled_frequencies(game: Game, seat: int, counts: np.ndarray) -> np.ndarray:
-    """Each action's frequency over the states that offer the same actions; uniform if none of them was visited."""
-    actions = game.actions[seat]
-    first_pair = game.state_action_start(seat)
-    state = group_of_items(first_pair)
-    menu = actions.menu_of[state]
-    position = np.arange(len(state)) - first_pair[state]
+class StrategyEstimator:
+    """The steps of `estimate_strategy`, for many independent samples at once.
 
-    totals = np.zeros(actions.menus.shape)
-    np.add.at(totals, (menu, position), counts)
-    unvisited = totals.sum(axis=1) == 0
-    totals[unvisited] = actions.menus[unvisited] >= 0
-    return (totals / totals.sum(axis=1, keepdims=True))[menu, position]
+    Every method takes `counts`, float [sample, state-action pair]. No sample's result depends on the others.
+
+    Args:
+        game: The game.
+        seat: The player: 0 for P1, 1 for P2.
+
+    Attributes:
+        first_pair: int [state], the first state-action pair of each state.
+        state: int [state-action pair], the state of each pair.
+    """
+
+    def __init__(self, game: Game, seat: int) -> None:
+        start = game.state_action_start(seat)
+        self.first_pair = start[:-1]
+        self.state = group_of_items(start)
+
+        # A pool holds the pairs of one action in all the states that offer the same actions.
+        actions = game.actions[seat]
+        menu = actions.menu_of[self.state].astype(np.int64)
+        position = np.arange(len(self.state)) - start[self.state]
+        _, self._pool, pool_sizes = np.unique(menu * actions.width + position, return_inverse=True, return_counts=True)
+        self._pairs_by_pool = np.argsort(self._pool, kind="stable")
+        self._pool_start = np.cumsum(pool_sizes) - pool_sizes
+
+    def visits(self, counts: np.ndarray) -> np.ndarray:
+        """Returns float [sample, state], the sum of the counts in each state."""
+        return np.add.reduceat(counts, self.first_pair, axis=1)
+
+    def normalised(self, counts: np.ndarray) -> np.ndarray:
+        """Returns the counts as frequencies within each state. Every state needs a positive count."""
+        return counts / self.visits(counts)[:, self.state]
+
+    def pooled_frequencies(self, counts: np.ndarray) -> np.ndarray:
+        """Returns each action's frequency over the states that offer the same actions; uniform if none was visited."""
+        totals = np.add.reduceat(counts[:, self._pairs_by_pool], self._pool_start, axis=1)
+        return self.normalised(totals[:, self._pool] + np.finfo(float).tiny ** 0.5)
+
+    def posterior_mean(self, counts: np.ndarray, strength: np.ndarray) -> np.ndarray:
+        """Returns float [sample, state-action pair], the estimate under a prior worth `strength[sample]` counts."""
+        return self.normalised(counts + strength[:, None] * self.pooled_frequencies(counts))
+
+    def fit_strength(self, counts: np.ndarray) -> np.ndarray:
+        """Returns float [sample], the strength of the prior under which the counts are most likely."""
+        pooled = self.pooled_frequencies(counts)
+        visits = self.visits(counts)
+        likelihoods = [
+            _log_rising_factorials(strength * pooled, counts)
+            - _log_rising_factorials(np.broadcast_to(strength, visits.shape), visits)
+            + _TIE_BONUS * index
+            for index, strength in enumerate(_PRIOR_STRENGTHS)
+        ]
+        return _PRIOR_STRENGTHS[np.argmax(likelihoods, axis=0)]
 
 
-def _log_marginal_likelihood(strength: float, pooled: np.ndarray, counts: np.ndarray, visits: np.ndarray) -> float:
-    """The Dirichlet-multinomial log-likelihood of the counts, less the terms that do not depend on `strength`."""
+def _log_rising_factorials(prior: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Returns [sample], the sum of log Γ(prior + count) − log Γ(prior) along each row.
+
+    The Dirichlet-multinomial log-likelihood is this sum over the actions less this sum over the states, plus a constant.
+    """
     observed = counts > 0
-    prior = strength * pooled[observed]
-    by_action = gammaln(prior + counts[observed]) - gammaln(prior)
-    by_state = gammaln(strength) - gammaln(strength + visits[visits > 0])
-    return float(by_action.sum() + by_state.sum())
+    sample = np.nonzero(observed)[0]
+    prior = prior[observed]
+    return np.bincount(sample, gammaln(prior + counts[observed]) - gammaln(prior), len(counts))

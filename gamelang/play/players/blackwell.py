@@ -70,7 +70,8 @@ def _plan(
     for run in range(len(means)):
         mean = means[run]
         new_point = plans.point[run]
-        plan = Plans(plans.f[run : run + 1], plans.bias[run : run + 1], plans.point[run : run + 1])
+        end = run + 1
+        plan = Plans(plans.f[run:end], plans.g[run:end], plans.bias[run:end], plans.point[run:end])
         for _ in range(_MOST_NEW_POINTS):
             squared_distance = _project_on_hull(points[run], shares[run], mean, direction)
             if squared_distance < (epsilon / _INSIDE) ** 2:  # inside the set, any strategy will do

@@ -52,7 +52,10 @@ class Planner(PlayerFactory):
         make_player: The class of the player.
 
     Attributes:
-        dynamics: The game's dynamics, with the learner as P1.
+        by_signal: Whether it sees signals in place of the opponent's actions.
+        own_game: The game, with the learner as P1.
+        reward_ends: The rewards of that game that are scaled to 0 and 1.
+        dynamics: Its dynamics.
         vectors: Its expected vector payoffs.
         size: The length of a vector.
         reward: float64 [outcome], the scaled reward. Outcomes are numbered as in `game`.
@@ -77,37 +80,45 @@ class Planner(PlayerFactory):
         self.seat = seat
         self._make_player = make_player
         by_signal = options.feedback == "signal" and seat == 0  # feedback limits P1 alone
+        self.by_signal = by_signal
         self.sees = dict.fromkeys(["signal" if by_signal else "other", "reward", "state"])
 
-        own_game, original_outcome = from_seat(game, seat)
+        own_game, self._original_outcome = from_seat(game, seat)
         own_game = without_offset(own_game)  # an offset per unit of time would drown the rewards in the durations
         try:
             responses = BestResponses(own_game, ties, "signals" if by_signal else "actions")
         except GamelangError as error:
             raise type(error)(f"`{name}` cannot play: {str(error).replace('this envelope', 'it')}") from None
         scale = reward_scale(own_game, 0)
+        self.own_game = own_game
+        self.reward_ends = (scale.low, scale.high)
         self.dynamics = own_game.dynamics
-        self.vectors = vector_payoffs(responses, (scale.low, scale.high))
+        self.vectors = vector_payoffs(responses, self.reward_ends)
         self.size = FREQUENCIES.start + responses.frequencies.size
 
         coordinate = responses.frequencies.coordinate  # for signals by outcome, and for actions by cell
         if not by_signal:
             coordinate = coordinate[group_of_items(self.dynamics.outcome_start)]
-        self.coordinate = np.empty(len(original_outcome), np.int64)
-        self.coordinate[original_outcome] = FREQUENCIES.start + coordinate
-        self.reward = np.empty(len(original_outcome))
-        self.reward[original_outcome] = scaled_by_outcome(own_game, own_game.reward, (scale.low, scale.high))
+        self.coordinate = self.renumbered(FREQUENCIES.start + coordinate.astype(np.int64))
+        self.reward = self.renumbered(scaled_by_outcome(own_game, own_game.reward, self.reward_ends))
         self.duration = scaled_by_outcome(game, game.duration)
-        self.bytes_per_run = 8 * (4 * self.size + int(self.dynamics.row_start[-1]) + 2 * game.states)
+        self.bytes_per_run = 8 * (5 * self.size + int(self.dynamics.row_start[-1]) + 2 * game.states)
 
     def bind(self, stage: Stage) -> Player:
         return self._make_player(stage, self)
+
+    def renumbered(self, values: np.ndarray) -> np.ndarray:
+        """Reorders values from the outcomes of `own_game` to those of the game that is played."""
+        result = np.empty(values.shape, values.dtype)
+        result[self._original_outcome] = values
+        return result
 
     @cached_property
     def first_plan(self) -> Plans:
         """The plan, for one run, from which every run starts: the optimal strategy for the reward alone."""
         plans = Plans(
             f=np.zeros((1, self.dynamics.row_start[-1])),
+            g=np.zeros((1, self.dynamics.column_start[-1])),
             bias=np.zeros((1, 2, len(self.dynamics.rows))),
             point=np.full((1, self.size), np.nan),
         )
@@ -139,9 +150,13 @@ class VectorPlayer(Player):
         Args:
             targets: float64 [run, coordinate], a sum of one target for each stage so far.
         """
+        return np.linalg.norm(self.shortfall(targets), axis=1) / max(self.stage.time, 1)
+
+    def shortfall(self, targets: np.ndarray) -> np.ndarray:
+        """Returns λ, float64 [run, coordinate]: a sum of targets less the payoffs, with any surplus reward as 0."""
         gap = targets - self.realised
         gap[:, REWARD] = np.maximum(gap[:, REWARD], 0)
-        return np.linalg.norm(gap, axis=1) / max(self.stage.time, 1)
+        return gap
 
 
 class EpochPlayer(VectorPlayer, ABC):

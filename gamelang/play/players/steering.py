@@ -54,11 +54,13 @@ class Plans(NamedTuple):
 
     Attributes:
         f: float64 [run, state_action], P1's stationary strategy.
+        g: float64 [run, state_action], the stationary strategy of P2 whose best response gives the point.
         bias: float64 [run, 2, state], the warm starts of the projected game and of the best response.
         point: float64 [run, coordinate], the point of C.
     """
 
     f: np.ndarray
+    g: np.ndarray
     bias: np.ndarray
     point: np.ndarray
 
@@ -133,6 +135,9 @@ def project_payoffs(vectors: VectorPayoffs, direction: F1, least_reward_weight: 
 def steer(dynamics: Dynamics, vectors: VectorPayoffs, directions: F2, epsilon: float, plans: Plans) -> None:
     """Writes for each run a point of C, and a strategy that does as well along the run's direction, within ε.
 
+    Along the direction 0, any strategy and any point will do. Such a run gets a best response to its `plans.g`, and the
+    point of that pair.
+
     If the best response is not found, the run's point stays as it is, and so is still in C.
 
     Args:
@@ -145,8 +150,7 @@ def steer(dynamics: Dynamics, vectors: VectorPayoffs, directions: F2, epsilon: f
     states = len(dynamics.rows)
     by_cell = np.empty(len(vectors.reward))  # scratch space, which each step below overwrites
     by_state = np.empty(states)
-    response = np.empty(dynamics.row_start[states])
-    g = np.zeros(dynamics.column_start[states])
+    unplayed_response = np.empty(dynamics.row_start[states])
     no_durations = np.empty(0)
 
     # As literals, False and True would have `plan_long_run` compiled once for each.
@@ -154,10 +158,17 @@ def steer(dynamics: Dynamics, vectors: VectorPayoffs, directions: F2, epsilon: f
     g_is_fixed = not g_is_free
 
     for run in range(len(directions)):
-        # Solve the projected game, for P1's strategy and P2's optimal g.
         bias = plans.bias[run]
-        project_payoffs(vectors, directions[run], epsilon, by_cell)
-        plan_long_run(dynamics, by_cell, no_durations, g_is_free, plans.f[run], g, bias[0], epsilon, _MOST_ROUNDS)
+        g = plans.g[run]
+        has_direction = False
+        for along in directions[run]:
+            has_direction |= along != 0
+
+        # Solve the projected game, for P1's strategy and P2's optimal g.
+        if has_direction:
+            project_payoffs(vectors, directions[run], epsilon, by_cell)
+            plan_long_run(dynamics, by_cell, no_durations, g_is_free, plans.f[run], g, bias[0], epsilon, _MOST_ROUNDS)
+        response = unplayed_response if has_direction else plans.f[run]
 
         # Find the best response to g in the game itself.
         for cell in range(len(by_cell)):
