@@ -89,7 +89,7 @@ class _ApproachByEpoch(EpochPlayer):
         self._revise_targets()
         directions = self._directions(length)
         self.guard.begin_epoch(may_override=~directions.any(axis=1))
-        self.plans.g[...] = self.model.estimate(self.stage.time)
+        self.plans.g[...] = self.model.estimate(self.stage.time, may_explore=self.guard.has_room())
         steer(self.planner.dynamics, self.planner.vectors, directions, epsilon, self.plans)
         self.targets += length * self.plans.point
 

@@ -17,12 +17,13 @@ from gamelang.support.jit import F2, I1, U1, routine
 # Counts are kept over several spans of the past. Each span keeps this share of its counts from one epoch to the next.
 _RETENTIONS = np.array([1.0, 0.8, 0.2])
 _SCORE_RETENTION = 0.8  # the same, for the record of how well each span has predicted
+_SWITCHING_MARGIN = 5.0  # the log-likelihood by which a span must beat the whole past
 _SCORING_STRENGTH = 20.0  # of the prior in those predictions
 _LEAST_PROBABILITY = 1e-3  # that a prediction is taken to have given to what happened
 
 _REFIT_GROWTH = 1.3  # the prior's strength is fitted again whenever the time has grown by this factor
-_OPTIMISM = 0.1  # times ∛t: the imagined observations, in each state, of the action that suits the learner best
-_TRUST_PER_STATE = 1.0  # times the square of the number of states seen: the most observations that the prior is worth
+_OPTIMISM = 1.0  # times √t: the imagined observations, over all states, of the actions that suit the learner best
+_NEGLIGIBLE_PROBABILITY = 1e-5
 
 
 class Evidence:
@@ -34,6 +35,7 @@ class Evidence:
 
     Attributes:
         estimator: The estimator of the opponent's strategy.
+        state: int [state-action pair], the state of each of the opponent's pairs.
         first_pair: int64 [outcome], the first state-action pair of the opponent that may have been played.
         likelihood: float64 [outcome, pair from that one on], the probability of what the learner sees. If the learner
             sees the action, this is a single column of ones.
@@ -42,11 +44,13 @@ class Evidence:
 
     def __init__(self, planner: Planner, advantage: np.ndarray) -> None:
         game = planner.own_game
-        self.estimator = StrategyEstimator(game, 1)
+        self.estimator = StrategyEstimator(game, 1, by_region=True)
+        column_start = game.dynamics.column_start
+        self.state = group_of_items(column_start)
         pair_of_cell = cell_state_actions(game.dynamics)[1]
         pair = pair_of_cell[group_of_items(game.dynamics.outcome_start)].astype(np.int64)
         if planner.by_signal:
-            first_pair = self.estimator.first_pair[self.estimator.state[pair]].astype(np.int64)
+            first_pair = column_start[self.state[pair]].astype(np.int64)
             likelihood = _signal_likelihoods(game, pair - first_pair)
         else:
             first_pair = pair
@@ -54,11 +58,11 @@ class Evidence:
         self.first_pair = planner.renumbered(first_pair)
         self.likelihood = planner.renumbered(likelihood)
 
-        best_cell = np.full(len(self.estimator.state), -np.inf)
+        best_cell = np.full(len(self.state), -np.inf)
         np.maximum.at(best_cell, pair_of_cell, advantage)
-        best_first = np.lexsort((-best_cell, self.estimator.state))
+        best_first = np.lexsort((-best_cell, self.state))
         self.favourable = np.zeros(len(best_cell))
-        self.favourable[best_first[self.estimator.first_pair]] = 1.0
+        self.favourable[best_first[column_start[:-1]]] = 1.0
 
 
 def _signal_likelihoods(game: Game, action: np.ndarray) -> np.ndarray:
@@ -87,47 +91,57 @@ class OpponentModel(Participant):
         latest: float64 [run, state-action pair], the counts of this epoch.
         counts: float64 [span, run, state-action pair], the counts of earlier epochs, the older ones discounted.
         scores: float64 [span, run], the discounted log-likelihood of each epoch under the counts before it.
-        strength: float64 [run], the fitted strength of the prior.
-        next_fit: The time from which it is to be fitted again.
+        strengths: float64 [run, depth], the fitted strengths of the priors.
+        next_fit: The time from which they are to be fitted again.
         belief: float64 [run, state-action pair], the last estimate.
     """
 
-    state_fields = ("latest", "counts", "scores", "strength", "next_fit", "belief")
+    state_fields = ("latest", "counts", "scores", "strengths", "next_fit", "belief")
 
     def __init__(self, stage: Stage, evidence: Evidence) -> None:
         self.evidence = evidence
         self.latest = np.zeros((len(stage), len(evidence.favourable)))
         self.counts = np.zeros((len(_RETENTIONS), *self.latest.shape))
         self.scores = np.zeros((len(_RETENTIONS), len(stage)))
-        self.strength = np.ones(len(stage))
+        self.strengths = np.ones((len(stage), evidence.estimator.depth))
         self.next_fit = 1
-        self.belief = np.ascontiguousarray(evidence.estimator.pooled_frequencies(self.latest))
+        self.belief = evidence.estimator.frequencies(self.latest)
         self.after = [_count_action(stage.outcome, evidence.first_pair, evidence.likelihood, self.belief, self.latest)]
 
-    def estimate(self, time: int) -> np.ndarray:
-        """Ends an epoch at stage `time`, and returns float64 [run, state-action pair], the strategy to respond to."""
+    def estimate(self, time: int, may_explore: np.ndarray) -> np.ndarray:
+        """Ends an epoch, and returns float64 [run, state-action pair], the strategy to respond to in the next.
+
+        Args:
+            time: The number of stages played.
+            may_explore: bool [run], whether the run can afford to be optimistic.
+        """
         estimator = self.evidence.estimator
         self._score_spans()
         self.counts *= _RETENTIONS[:, None, None]
         self.counts += self.latest
         self.latest[...] = 0.0
-        counts = self.counts[self.scores.argmax(axis=0), np.arange(len(self.latest))]
+        best_span = (self.scores - _SWITCHING_MARGIN * (_RETENTIONS < 1)[:, None]).argmax(axis=0)
+        counts = self.counts[best_span, np.arange(len(self.latest))]
 
         if time >= self.next_fit:
-            self.strength[...] = estimator.fit_strength(counts)
+            self.strengths[...] = estimator.fit_strengths(counts)
             self.next_fit = math.ceil(_REFIT_GROWTH * time)
-        self.belief[...] = estimator.posterior_mean(counts, self.strength)
-        return self._with_optimism(time)
+        self.belief[...] = estimator.posterior_mean(counts, self.strengths)
+
+        # Tiny probabilities change no decision, and make the best response slow to find.
+        hoped = self._with_optimism(time, may_explore)
+        return estimator.frequencies(np.where(hoped < _NEGLIGIBLE_PROBABILITY, 0.0, hoped))
 
     def _score_spans(self) -> None:
         """Credits each span with how well it predicted this epoch. A short span wins after the opponent changes."""
         samples = self.counts.reshape(self.scores.size, -1)
-        predicted = self.evidence.estimator.posterior_mean(samples, np.full(len(samples), _SCORING_STRENGTH))
-        log_probability = np.log(predicted + _LEAST_PROBABILITY, order="C").reshape(self.counts.shape)
+        estimator = self.evidence.estimator
+        predicted = estimator.posterior_mean(samples, np.full((1, estimator.depth), _SCORING_STRENGTH))
+        log_probability = np.log(predicted + _LEAST_PROBABILITY).reshape(self.counts.shape)
         self.scores *= _SCORE_RETENTION
-        self.scores += (log_probability * self.latest).sum(axis=2).round(6)  # rounding errors must not break ties
+        self.scores += (log_probability * self.latest).sum(axis=2)
 
-    def _with_optimism(self, time: int) -> np.ndarray:
+    def _with_optimism(self, time: int, may_explore: np.ndarray) -> np.ndarray:
         """Returns the belief, moved towards the favourable strategy in states of which little is known.
 
         Otherwise the learner could shun a state for ever, on a guess that it never puts to the test.
@@ -135,9 +149,9 @@ class OpponentModel(Participant):
         estimator = self.evidence.estimator
         visits = estimator.visits(self.counts[0])
         states_seen = np.count_nonzero(visits, axis=1)
-        known = visits + np.minimum(self.strength, _TRUST_PER_STATE * states_seen**2)[:, None]
-        imagined = _OPTIMISM * math.cbrt(time)
-        share = (imagined / np.maximum(imagined + known, 1.0))[:, estimator.state]
+        known = visits + np.minimum(self.strengths.min(axis=1), states_seen**2)[:, None]
+        imagined = _OPTIMISM * math.sqrt(time) / visits.shape[1] * may_explore[:, None]
+        share = (imagined / (imagined + known + 1)).take(self.evidence.state, axis=1)
         return self.belief + share * (self.evidence.favourable - self.belief)
 
 

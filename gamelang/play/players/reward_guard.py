@@ -96,6 +96,10 @@ class RewardGuard(Participant):
         """Returns float64 [run], how far the drawdown is past its allowance, or 0."""
         return np.maximum(self.drawdown - _ALLOWANCE * np.sqrt(self.variance), 0.0)
 
+    def has_room(self) -> np.ndarray:
+        """Returns bool [run], whether at least half of the allowance is unspent."""
+        return self.drawdown <= _ALLOWANCE / 2 * np.sqrt(self.variance)
+
     def begin_epoch(self, may_override: np.ndarray) -> None:
         """Sets, by bool [run], whose plans it may override in the epoch that begins."""
         runs = len(self.chosen)
