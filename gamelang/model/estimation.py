@@ -112,6 +112,11 @@ class StrategyEstimator:
         """Returns the counts scaled to sum to 1 in each state. A state with no counts is uniform."""
         return self._partitions[-1].frequencies(counts)
 
+    def pooled_frequencies(self, counts: np.ndarray) -> np.ndarray:
+        """Returns each action's frequency over the states that offer the same actions; uniform if none was visited."""
+        pools = self._partitions[0]
+        return pools.frequencies(pools.pool(counts)).take(pools.entry_of_pair, axis=1)
+
     def posterior_mean(self, counts: np.ndarray, strengths: np.ndarray) -> np.ndarray:
         """Returns float [sample, state-action pair], the estimate under priors worth `strengths[sample, depth]`."""
         return self._shrink(counts, strengths, fit=False)

@@ -27,8 +27,9 @@ from gamelang.solvers.matrix import simplex, simplex_space
 from gamelang.support.jit import F1, F2, I1, N1, U1, routine
 
 _LEAST_REWARD_WEIGHT = 0.01
-_RADIUS = 0.2  # an epoch of L stages that starts at stage t steers if |λ| > L + _RADIUS · √(tL)
-_DRAWDOWN_WEIGHT = 100.0  # in steering, of the drawdown past its allowance, against λ past that radius
+_RADIUS = 0.3  # an epoch of L stages that starts at stage t steers if |λ| > L + _RADIUS · √(tL)
+_ROOM_TO_POOL = 0.6  # of that radius
+_DRAWDOWN_WEIGHT = 1000.0  # in steering, of the drawdown past its allowance, against λ past that radius
 
 
 def approach(name: str, game: Game, seat: int, options: PlayerOptions, ties: str = "all") -> PlayerFactory:
@@ -87,10 +88,17 @@ class _ApproachByEpoch(EpochPlayer):
 
     def plan(self, length: int, epsilon: float) -> None:
         self._revise_targets()
-        directions = self._directions(length)
-        self.guard.begin_epoch(may_override=~directions.any(axis=1))
-        self.plans.g[...] = self.model.estimate(self.stage.time, may_explore=self.guard.has_room())
+        shortfall = self.shortfall(self.targets)
+        radii = np.linalg.norm(shortfall, axis=1) / self._radius(length)
+        steers = radii > 1
+
+        # The direction is 0 for the runs that do not steer, and so they respond to the estimate.
+        share_outside = 1 - 1 / np.maximum(radii, 1)
+        reward_weight = _DRAWDOWN_WEIGHT * self.guard.excess() * steers
+        directions = share_outside[:, None] * shortfall + reward_weight[:, None] * self.safe.direction
+        self.plans.g[...] = self.model.estimate(self.stage.time, self.guard.has_room(), may_pool=radii < _ROOM_TO_POOL)
         steer(self.planner.dynamics, self.planner.vectors, directions, epsilon, self.plans)
+        self.guard.begin_epoch(may_override=~steers)
         self.targets += length * self.plans.point
 
     def _revise_targets(self) -> None:
@@ -104,17 +112,12 @@ class _ApproachByEpoch(EpochPlayer):
         share = -(shortfall * step).sum(axis=1) / np.where(squared_step > 0, squared_step, 1.0)
         self.targets += share.clip(0, 1)[:, None] * step
 
-    def _directions(self, length: int) -> np.ndarray:
-        """Returns float64 [run, coordinate], the directions for an epoch of `length` stages: 0 where λ is short."""
+    def _radius(self, length: int) -> np.ndarray:
+        """Returns float64 [run], the length of λ past which an epoch of `length` stages steers."""
         # No steering can undo a move that the game does not have, so such a move must not set it off.
         self.excused += length * self.jumped
         self.jumped[...] = 0
-        radius = length + _RADIUS * math.sqrt(self.stage.time * length) + self.excused
-
-        shortfall = self.shortfall(self.targets)
-        share_outside = 1 - radius / np.maximum(np.linalg.norm(shortfall, axis=1), radius)
-        reward_weight = _DRAWDOWN_WEIGHT * self.guard.excess() * (share_outside > 0)
-        return share_outside[:, None] * shortfall + reward_weight[:, None] * self.safe.direction
+        return length + _RADIUS * math.sqrt(self.stage.time * length) + self.excused
 
     def metrics(self) -> Mapping[str, np.ndarray]:
         stages_left = self.epoch_end - self.stage.time

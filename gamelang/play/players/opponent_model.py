@@ -12,7 +12,7 @@ from gamelang.model.estimation import StrategyEstimator
 from gamelang.model.game import Game
 from gamelang.play.engine.stage import Participant, Stage
 from gamelang.play.players.planner import Planner
-from gamelang.support.jit import F2, I1, U1, routine
+from gamelang.support.jit import F1, F2, I1, U1, routine
 
 # Counts are kept over several spans of the past. Each span keeps this share of its counts from one epoch to the next.
 _RETENTIONS = np.array([1.0, 0.8, 0.2])
@@ -21,6 +21,7 @@ _SWITCHING_MARGIN = 5.0  # the log-likelihood by which a span must beat the whol
 _SCORING_STRENGTH = 20.0  # of the prior in those predictions
 _LEAST_PROBABILITY = 1e-3  # that a prediction is taken to have given to what happened
 
+_LEAST_CHANGES = 5.0  # added to the changes of action, so that a few chance repeats are not taken for spells
 _REFIT_GROWTH = 1.3  # the prior's strength is fitted again whenever the time has grown by this factor
 _OPTIMISM = 1.0  # times √t: the imagined observations, over all states, of the actions that suit the learner best
 _NEGLIGIBLE_PROBABILITY = 1e-5
@@ -39,6 +40,7 @@ class Evidence:
         first_pair: int64 [outcome], the first state-action pair of the opponent that may have been played.
         likelihood: float64 [outcome, pair from that one on], the probability of what the learner sees. If the learner
             sees the action, this is a single column of ones.
+        label: int64 [outcome], the opponent's action among all of its labels, or -1 if signals hide it.
         favourable: float64 [state-action pair], the opponent's pure strategy that leaves the learner the best cells.
     """
 
@@ -52,9 +54,12 @@ class Evidence:
         if planner.by_signal:
             first_pair = column_start[self.state[pair]].astype(np.int64)
             likelihood = _signal_likelihoods(game, pair - first_pair)
+            label = np.full(len(pair), -1)
         else:
             first_pair = pair
             likelihood = np.ones((len(pair), 1))
+            label = game.actions[1].index(self.state[pair], pair - column_start[self.state[pair]])
+        self.label = planner.renumbered(label.astype(np.int64))
         self.first_pair = planner.renumbered(first_pair)
         self.likelihood = planner.renumbered(likelihood)
 
@@ -90,43 +95,68 @@ class OpponentModel(Participant):
     Attributes:
         latest: float64 [run, state-action pair], the counts of this epoch.
         counts: float64 [span, run, state-action pair], the counts of earlier epochs, the older ones discounted.
+        last_label: int64 [run], the opponent's last action.
+        changes: float64 [span, run], how often it differed from the one before, discounted likewise.
+        latest_changes: float64 [run], the same for this epoch.
         scores: float64 [span, run], the discounted log-likelihood of each epoch under the counts before it.
         strengths: float64 [run, depth], the fitted strengths of the priors.
         next_fit: The time from which they are to be fitted again.
         belief: float64 [run, state-action pair], the last estimate.
     """
 
-    state_fields = ("latest", "counts", "scores", "strengths", "next_fit", "belief")
+    state_fields = (
+        "latest",
+        "counts",
+        "last_label",
+        "changes",
+        "latest_changes",
+        "scores",
+        "strengths",
+        "next_fit",
+        "belief",
+    )
 
     def __init__(self, stage: Stage, evidence: Evidence) -> None:
         self.evidence = evidence
         self.latest = np.zeros((len(stage), len(evidence.favourable)))
         self.counts = np.zeros((len(_RETENTIONS), *self.latest.shape))
-        self.scores = np.zeros((len(_RETENTIONS), len(stage)))
+        self.last_label = np.full(len(stage), -1, np.int64)
+        self.changes = np.zeros((len(_RETENTIONS), len(stage)))
+        self.latest_changes = np.zeros(len(stage))
+        self.scores = np.zeros_like(self.changes)
         self.strengths = np.ones((len(stage), evidence.estimator.depth))
         self.next_fit = 1
         self.belief = evidence.estimator.frequencies(self.latest)
-        self.after = [_count_action(stage.outcome, evidence.first_pair, evidence.likelihood, self.belief, self.latest)]
+        self.after = [
+            _count_action(stage.outcome, evidence.first_pair, evidence.likelihood, self.belief, self.latest),
+            _count_change(stage.outcome, evidence.label, self.last_label, self.latest_changes),
+        ]
 
-    def estimate(self, time: int, may_explore: np.ndarray) -> np.ndarray:
+    def estimate(self, time: int, may_explore: np.ndarray, may_pool: np.ndarray) -> np.ndarray:
         """Ends an epoch, and returns float64 [run, state-action pair], the strategy to respond to in the next.
 
         Args:
             time: The number of stages played.
             may_explore: bool [run], whether the run can afford to be optimistic.
+            may_pool: bool [run], whether it can afford an estimate that does not fit its frequencies state by state.
         """
         estimator = self.evidence.estimator
         self._score_spans()
-        self.counts *= _RETENTIONS[:, None, None]
-        self.counts += self.latest
-        self.latest[...] = 0.0
+        self._add_epoch()
         best_span = (self.scores - _SWITCHING_MARGIN * (_RETENTIONS < 1)[:, None]).argmax(axis=0)
-        counts = self.counts[best_span, np.arange(len(self.latest))]
+        runs = np.arange(len(best_span))
+        counts = self.counts[best_span, runs]
 
         if time >= self.next_fit:
             self.strengths[...] = estimator.fit_strengths(counts)
             self.next_fit = math.ceil(_REFIT_GROWTH * time)
         self.belief[...] = estimator.posterior_mean(counts, self.strengths)
+
+        # An opponent that plays in long spells drives the state to where it is then seen: it seems to be dry whenever
+        # the reservoir is low. The state does not cause its action, so all states are pooled.
+        in_spells = may_pool & self._plays_in_spells(counts, self.changes[best_span, runs])
+        if in_spells.any():
+            self.belief[in_spells] = estimator.pooled_frequencies(counts[in_spells])
 
         # Tiny probabilities change no decision, and make the best response slow to find.
         hoped = self._with_optimism(time, may_explore)
@@ -140,6 +170,24 @@ class OpponentModel(Participant):
         log_probability = np.log(predicted + _LEAST_PROBABILITY).reshape(self.counts.shape)
         self.scores *= _SCORE_RETENTION
         self.scores += (log_probability * self.latest).sum(axis=2)
+
+    def _add_epoch(self) -> None:
+        """Discounts the counts of each span, and adds those of the epoch that has ended."""
+        self.counts *= _RETENTIONS[:, None, None]
+        self.counts += self.latest
+        self.latest[...] = 0.0
+        self.changes *= _RETENTIONS[:, None]
+        self.changes += self.latest_changes
+        self.latest_changes[...] = 0.0
+
+    def _plays_in_spells(self, counts: np.ndarray, changes: np.ndarray) -> np.ndarray:
+        """Returns bool [run], whether the opponent's last action predicts its next much better than the state does.
+
+        A stationary strategy changes its action, on average, at least as often as it differs from a second draw in the
+        same state.
+        """
+        differences = (counts * (1 - self.evidence.estimator.frequencies(counts))).sum(axis=1)
+        return 2 * (changes + _LEAST_CHANGES) < differences
 
     def _with_optimism(self, time: int, may_explore: np.ndarray) -> np.ndarray:
         """Returns the belief, moved towards the favourable strategy in states of which little is known.
@@ -167,3 +215,12 @@ def _count_action(outcome: U1, first_pair: I1, likelihood: F2, belief: F2, count
         for action in range(actions):
             weight = likelihood[outcome[run], action] * (belief[run, first + action] + _LEAST_PROBABILITY)
             counts[run, first + action] += weight / total
+
+
+@routine
+def _count_change(outcome: U1, label: I1, last_label: I1, changes: F1) -> None:
+    """Counts a change of action. A hidden action counts as one."""
+    for run in range(len(outcome)):
+        played = label[outcome[run]]
+        changes[run] += played < 0 or played != last_label[run]
+        last_label[run] = played
