@@ -17,16 +17,15 @@ import numpy as np
 
 from gamelang.model.game import Game
 from gamelang.play.engine.stage import PlayerFactory, Stage
+from gamelang.play.players.approach_by_stage import ApproachByStage
 from gamelang.play.players.opponent_model import Evidence, OpponentModel
 from gamelang.play.players.options import PlayerOptions
-from gamelang.play.players.planner import EpochPlayer, Planner, VectorPlayer
+from gamelang.play.players.planner import EpochPlayer, Planner
 from gamelang.play.players.reward_guard import RewardGuard, SafePlay
 from gamelang.play.players.stationary import follow_strategies
-from gamelang.play.players.steering import VectorPayoffs, mean_vector, project_payoffs, steer
-from gamelang.solvers.matrix import simplex, simplex_space
-from gamelang.support.jit import F1, F2, I1, N1, U1, routine
+from gamelang.play.players.steering import steer
+from gamelang.support.jit import I1, N1, U1, routine
 
-_LEAST_REWARD_WEIGHT = 0.01
 _RADIUS = 0.3  # an epoch of L stages that starts at stage t steers if |λ| > L + _RADIUS · √(tL)
 _ROOM_TO_POOL = 0.6  # of that radius
 _DRAWDOWN_WEIGHT = 1000.0  # in steering, of the drawdown past its allowance, against λ past that radius
@@ -35,7 +34,7 @@ _DRAWDOWN_WEIGHT = 1000.0  # in steering, of the drawdown past its allowance, ag
 def approach(name: str, game: Game, seat: int, options: PlayerOptions, ties: str = "all") -> PlayerFactory:
     """Returns the learner. `ties` says which best responses define C when several tie: "all", "first" or "last"."""
     if game.states == 1:
-        return Planner(name, game, seat, options, ties, _ApproachByStage)
+        return Planner(name, game, seat, options, ties, ApproachByStage)
     planner = _OpportunisticPlanner(name, game, seat, options, ties, _ApproachByEpoch)
     planner.bytes_per_run += 8 * 20 * int(planner.dynamics.column_start[-1])  # the opponent model and its temporaries
     return planner
@@ -130,76 +129,3 @@ def _notice_jump(state: U1, outcome: U1, successor: N1, expected_state: I1, jump
         if np.int64(state[run]) != expected_state[run]:
             jumped[run] = 1
         expected_state[run] = successor[outcome[run]]
-
-
-class _ApproachByStage(VectorPlayer):
-    """With one state a plan is a matrix game, so every stage is an epoch, and the distance falls as 1/√t."""
-
-    state_fields = ("targets", "points")
-
-    def __init__(self, stage: Stage, planner: Planner) -> None:
-        super().__init__(stage, planner)
-        self.targets = np.zeros_like(self.realised)
-        self.points = np.zeros_like(self.realised)  # this stage's targets
-
-        rows = planner.dynamics.rows[0]
-        columns = planner.dynamics.columns[0]
-        scratch = (np.empty(planner.size), np.empty(rows * columns), np.empty(columns), *simplex_space(rows, columns))
-        plan = _plan_stage(planner.vectors, self.targets, self.realised, self.probabilities, self.points, *scratch)
-        self.before = [plan]
-        self.after = [*self.after, _add(self.points.ravel(), self.targets.ravel())]
-
-    def metrics(self) -> Mapping[str, np.ndarray]:
-        return {"certificate": self.distance_to(self.targets)}
-
-
-@routine
-def _plan_stage(
-    vectors: VectorPayoffs,
-    targets: F2,
-    realised: F2,
-    probabilities: F2,
-    points: F2,
-    direction: F1,
-    by_cell: F1,
-    g: F1,
-    tableau: F2,
-    labels: I1,
-) -> None:
-    """Does what `steer` does, in a game with one state. The arguments from `direction` on are scratch space."""
-    columns = len(g)
-    rows = len(by_cell) // columns
-    reward = vectors.reward
-    duration = vectors.duration
-    for run in range(len(targets)):
-        # Solve the projected game, for P1's mixed action and P2's optimal g.
-        for index in range(len(direction)):
-            direction[index] = targets[run, index] - realised[run, index]
-        project_payoffs(vectors, direction, _LEAST_REWARD_WEIGHT, by_cell)
-        simplex(by_cell, probabilities[run, :rows], g, tableau, labels)
-
-        # Find the action with the most reward per unit of time against g.
-        response = 0
-        best_rate = -np.inf
-        for a in range(rows):
-            earned = 0.0
-            time = 0.0
-            for b in range(columns):
-                cell = a * columns + b
-                earned += g[b] * reward[cell]
-                time += g[b] * duration[cell] if len(duration) else g[b]
-                by_cell[cell] = 0.0
-            if earned / time > best_rate:
-                response = a
-                best_rate = earned / time
-
-        # The mean vector of that pair is the point of C.
-        for b in range(columns):
-            by_cell[response * columns + b] = g[b]
-        mean_vector(vectors, by_cell, points[run])
-
-
-@routine
-def _add(amounts: F1, sums: F1) -> None:
-    for index in range(len(sums)):
-        sums[index] += amounts[index]
