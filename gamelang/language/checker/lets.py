@@ -81,6 +81,10 @@ class Let:
             self._value = value
         return value
 
+    def replace_value(self, value: Value) -> None:
+        """Makes later uses of the definition stand for another value."""
+        self._value = value
+
     def _plain(self) -> Value:
         """Checks a definition that has neither indices nor parameters."""
         node = self.definition.value

@@ -12,33 +12,34 @@ from gamelang.language.checker.modules import Module, declare
 from gamelang.language.checker.overrides import apply_overrides
 from gamelang.language.checker.resolver import deep_recursion, forbid
 from gamelang.language.checker.sequences import as_term
-from gamelang.language.checker.spec import Draw, Spec
+from gamelang.language.checker.spec import Draw, FreeParam, Spec
 from gamelang.language.checker.storage import StoredVariable
 from gamelang.language.checker.yields import YieldChecker
 from gamelang.language.ir import build, terms
-from gamelang.language.ir.terms import Const, Term
+from gamelang.language.ir.terms import Const, Place, Term
 from gamelang.language.ir.types import INT, REAL, Labels
 from gamelang.language.syntax import tree
-from gamelang.support.errors import Span, SpecError, did_you_mean
+from gamelang.support.errors import Span, SpecError, UsageError, did_you_mean
 
 _SETTINGS = ("game", "horizon", "discount", "duration", "signal")
 _START_REASONS = dict.fromkeys([*state_only_reasons(""), "state", "step"], "a start value cannot depend on {}")
 _TRANSITION_REASONS = {"next": "a transition cannot use {}; share the value through a `let` or a `chance` instead"}
 
 
-def check_model(module: Module, overrides: Mapping[str, object]) -> Spec:
+def check_model(module: Module, overrides: Mapping[str, object], free: Sequence[str] = ()) -> Spec:
     """Checks the players, states, chance variables, transitions and rewards of a spec.
 
     Args:
         module: The spec. The overrides are written into it.
         overrides: New values of params, `horizon` and `discount`, as from `--set`.
+        free: Params of the module itself that are to be read at run time, as reals.
 
     Raises:
         SpecError: With the independent mistakes that were found.
-        UsageError: If an override names no param, or has a value of the wrong kind.
+        UsageError: If an override names no param, or has a value of the wrong kind, or a free param is no number.
     """
     with deep_recursion():
-        return _ModelChecker(module, overrides).check()
+        return _ModelChecker(module, overrides).check(free)
 
 
 class _ModelChecker:
@@ -52,13 +53,14 @@ class _ModelChecker:
         self.action_lines = [each for each in module.declarations if isinstance(each, tree.Actions)]
         self.variables = [each for each in module.declarations if isinstance(each, tree.Variable)]
 
-    def check(self) -> Spec:
+    def check(self, free: Sequence[str]) -> Spec:
         resolver = self.resolver
         diagnostics = self.diagnostics
 
         # First come the names and their types, without which no formula can be checked.
         actions = ActionChecker(resolver, self.action_lines, diagnostics)
         self._declare_state_labels()
+        free_params = {name: self._free_param(name) for name in free}
         horizon, discount = self._check_objective()
         self._declare_states_and_actions(actions)
         self._check_params()
@@ -78,6 +80,7 @@ class _ModelChecker:
 
         chances = list(resolver.chances.values())
         drawn = [each.place for each in chances] + [each.place for each in yields.yields]
+        drawn += [each.place for each in free_params.values()]
         return Spec(
             module=self.module,
             title=self._title(),
@@ -91,6 +94,7 @@ class _ModelChecker:
             start=start,
             stage=yields.before_chance + resolver.chance_draws + transitions + yields.after_transition,
             yields=yields.yields,
+            free=free_params,
         )
 
     def _definitions(self, *kinds: str) -> list[tree.Definition]:
@@ -150,6 +154,16 @@ class _ModelChecker:
             if definition.kind == "param":
                 with self.diagnostics.collect(definition):
                     self.scope.find(definition.name)
+
+    def _free_param(self, name: str) -> FreeParam:
+        """Makes a param stand for a cell that is read at run time. No formula may have used it yet."""
+        definition = self.module.values[name]
+        value = self.scope.find(definition.name)
+        if not (isinstance(value, Const) and value.type in (INT, REAL)):
+            raise UsageError(f"`{name}` is not a single number, so it cannot be fitted")
+        place = Place("drawn", name, REAL)
+        self.resolver.lets[definition].replace_value(build.load(place))
+        return FreeParam(place, float(value.value))
 
     # Labels and state variables
 

@@ -56,12 +56,25 @@ class Yield:
     by_chance: bool
 
 
+@dataclass(frozen=True, eq=False)
+class FreeParam:
+    """A param that is read at run time, so that its value can change without another compilation.
+
+    Attributes:
+        place: The cell that must be given its value before the model runs.
+        value: The value that the spec gives it.
+    """
+
+    place: Place
+    value: float
+
+
 @dataclass(eq=False)
 class Spec:
     """A checked model. Its programs are still source, since they are checked against the compiled game.
 
     Its terms use two areas. "states" holds the current state and then the next; in an episodic game the first cell of
-    each is the step. "drawn" holds the chance variables and the yields.
+    each is the step. "drawn" holds the chance variables, the yields and the free params.
 
     Attributes:
         module: The file.
@@ -77,6 +90,7 @@ class Spec:
         stage: The assignments of one stage, each after those that it reads.
         yields: The rewards, the duration and the parts of the signal.
         warnings: The warnings so far. Later passes add theirs.
+        free: The params that are read at run time, by name.
     """
 
     module: Module
@@ -92,3 +106,4 @@ class Spec:
     stage: list[Draw]
     yields: list[Yield]
     warnings: list[Diagnostic] = field(default_factory=list)
+    free: dict[str, FreeParam] = field(default_factory=dict)

@@ -37,11 +37,11 @@ def compile_game(spec: Spec) -> Game:
     with deep_recursion():
         exploration = Exploration(spec)
 
-    start = _Runner(exploration, action_pairs).explore()
-    return _sort_states(_build_game(exploration, start))
+    start = Runner(exploration, action_pairs).explore()
+    return _sort_states(build_game(exploration, start))
 
 
-class _Runner:
+class Runner:
     """Compiles and runs an exploration within the limits, and explains its errors and warnings."""
 
     def __init__(self, exploration: Exploration, action_pairs: int) -> None:
@@ -67,14 +67,27 @@ class _Runner:
             "outcomes": limits.limit("transitions"),
         }
 
-    def explore(self) -> np.ndarray:
-        """Fills the arrays of the search. Returns the distribution of the start, over the first few states."""
+    def rewind(self, states: int, values: Sequence[float]) -> None:
+        """Prepares to explore again with these values of the free params. The first `states` keep their numbers."""
+        self._search.rewind(states)
+        self._workspace["states"][:] = 0
+        self._workspace["warnings"][:] = 0
+        drawn = self._workspace["drawn"].view(np.float64)
+        for param, value in zip(self._spec.free.values(), values, strict=True):
+            drawn[param.place.base] = value
+
+    def explore(self, start: np.ndarray | None = None) -> np.ndarray:
+        """Fills the arrays of the search. Returns the distribution of the start, over the first few states.
+
+        After `rewind`, an earlier result that still holds may be given as `start`, which saves finding it again.
+        """
         counters = self._search.counters
         arrays = self._search.arrays
         with progress.task("exploring states") as report:
-            self._run("start", report)
-            count = counters[OUTCOMES]
-            start = np.bincount(arrays["successor"][:count, 0], arrays["probability"][:count, 0])
+            if start is None:
+                self._run("start", report)
+                count = counters[OUTCOMES]
+                start = np.bincount(arrays["successor"][:count, 0], arrays["probability"][:count, 0])
 
             counters[OUTCOMES] = 0
             try:
@@ -143,7 +156,7 @@ def _describe(spec: Spec, row: np.ndarray, played: Sequence[int]) -> str:
     return f"when {', '.join(facts)}" if facts else ""
 
 
-def _build_game(exploration: Exploration, start: np.ndarray) -> Game:
+def build_game(exploration: Exploration, start: np.ndarray) -> Game:
     """Builds the game from the arrays of a finished exploration, with the states in the order of the search."""
     spec = exploration.spec
     arrays = exploration.search.arrays

@@ -187,6 +187,22 @@ class Search:
                 return full_group
             self._grow(full_group, most[full_group])
 
+    def rewind(self, rows: int) -> None:
+        """Prepares to search again, with the first `rows` rows already found, so that they keep their numbers.
+
+        The other arrays are replaced, so views of the last search's results stay as they are.
+        """
+        has_extra_rows = self.counters[FOUND] > rows
+        self.counters[:] = 0
+        self.counters[FOUND] = rows
+        self.status[:] = 0
+        if has_extra_rows:
+            self._index = np.zeros_like(self._index)
+        for name, array in self.arrays.items():
+            self.arrays[name] = np.empty_like(array)
+            if name == "rows":
+                self.arrays[name][:rows] = array[:rows]
+
     @property
     def gave_up(self) -> bool:
         """Whether the last run ended in `give_up`."""

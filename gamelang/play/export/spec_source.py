@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from fractions import Fraction
 from pathlib import Path
 
 from gamelang.formats import source
@@ -62,8 +63,17 @@ def _expression(node: tree.Node) -> str:
     if isinstance(node, tree.List):
         return f"[{', '.join(map(_expression, node.items))}]"
     if isinstance(node, tree.Literal):
-        return source.string(node.value) if isinstance(node.value, str) else str(node.value).lower()
+        return _literal(node)
     return node.span.text
+
+
+def _literal(node: tree.Literal) -> str:
+    """Returns the source of a literal. A real is written as it was given, and not as the fraction that it is."""
+    if isinstance(node.value, str):
+        return source.string(node.value)
+    if isinstance(node.value, Fraction) and Fraction(repr(float(node.value))) == node.value:
+        return repr(float(node.value))
+    return str(node.value).lower()
 
 
 def _paths(module: Module) -> Iterator[tree.Node]:
