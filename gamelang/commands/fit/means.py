@@ -1,7 +1,7 @@
 """Fits by least squares the params that decide only the size of a reward, a duration or a signal.
 
 Such a param gives a log probability 0 at all values but one, and at every value if the log has noise, so likelihood is
-of no use. Each logged amount is instead compared with its expectation, given the row's category. A second pass gives
+of no use. Each logged amount is instead compared with its expectation, given the row's category. Later passes give
 less weight to the rows in which chance has more say. The intervals use the sandwich estimate of variance, which assumes
 nothing of the noise but that its mean is 0 given the past.
 """
@@ -20,6 +20,7 @@ from gamelang.tables.numerals import last_place, rounding_error
 _MAGNIFICATION = 1e3  # of the residuals: amounts with no noise fix a param far more finely than their spread suggests
 _LEAST_NOISE = 1e-3  # of a column's spread; it limits how far the weights can differ
 _WITHIN_CHANCE = 2  # the mean squared error, in variances, above which a column gets a note
+_WEIGHTED_PASSES = 2
 _CANCELS = 1e-4  # a sum this small beside its terms counts as 0
 
 
@@ -88,8 +89,11 @@ def fit_means(means: Means, trials: Sequence[np.ndarray], estimates: Estimates) 
     starts = [with_values(estimates.values, free, trial[free]) for trial in trials]
     optima = [means.squares.minimise(start, free) for start in (estimates.values, min(starts, key=means.squares))]
     is_second_better = means.squares(optima[1]) < 0.999 * means.squares(optima[0]) - 1
-    means.reweight(optima[is_second_better])
-    values = means.squares.tidy(means.squares.minimise(optima[is_second_better], free), free)
+    values = optima[is_second_better]
+    for _ in range(_WEIGHTED_PASSES):
+        means.reweight(values)
+        values = means.squares.minimise(values, free)
+    values = means.squares.tidy(values, free)
     estimates.values = values
     estimates.methods |= dict.fromkeys(free, "least squares")
 

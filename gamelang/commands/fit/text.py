@@ -9,6 +9,7 @@ from gamelang.support.errors import printable
 
 _MOST_MISFITS = 5
 _MOST_ACTIONS = 12
+_NEGLIGIBLE_WIDTH = 1e-6
 
 
 def text(result: Fit) -> str:
@@ -35,9 +36,12 @@ def _estimate(param: Param) -> list[str]:
         return ["not identified", ""]
     low, high = param.ci95
     width = high - low
-    if not 1e-9 * abs(param.estimate) < width < math.inf:
-        digits = 10 if width < math.inf else 4
-        return [number(param.estimate, digits), f"[{number(low, digits)}, {number(high, digits)}]"]
+    if math.isinf(width):
+        return [number(param.estimate, 4), f"[{number(low, 4)}, {number(high, 4)}]"]
+    if width <= _NEGLIGIBLE_WIDTH * min(1, abs(param.estimate)):
+        digits = 5 + len(f"{abs(param.estimate):.0f}")
+        estimate, lower, upper = (number(value, digits) for value in (param.estimate, low, high))
+        return [estimate, f"[{lower}, {upper}]"]
 
     decimals = 2 - math.floor(math.log10(width))
     unit = 10.0**-decimals
