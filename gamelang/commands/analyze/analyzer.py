@@ -148,7 +148,8 @@ class Analyzer:
         single_points = [point for point in points if point.request.position is None]
         slice_points = [point for point in points if point.request.position is not None]
 
-        self._evaluate_safe_policy(deadline.share(_SAFE_SHARE))
+        if self._minimax_in_use or not self._value.wants_time:  # or else the safe policy may still change
+            self._evaluate_safe_policy(deadline.share(_SAFE_SHARE))
 
         # The largest opponent goes last, where its one turn can have all the time that the others left.
         by_size = sorted(opponents, key=lambda opponent: _table_size(opponent.table))
@@ -179,7 +180,7 @@ class Analyzer:
 
     def finish(self) -> None:
         """Spends the time that is left on the questions that were cut short, in order of priority."""
-        self._evaluate_safe_policy(self._deadline)
+        self._evaluate_safe_policy(self._deadline.share(_SAFE_SHARE if self._value.wants_time else 1))
         for group in self._groups:
             self._ask(group, self._deadline, "narrowing brackets")
             self.find_value(self._deadline)

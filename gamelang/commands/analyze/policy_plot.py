@@ -20,11 +20,13 @@ from gamelang.support.errors import comma_list, printable
 
 # Distinct to the colour-blind, and light enough for the dots to show.
 _COLOURS = ["#56B4E9", "#E69F00", "#009E73", "#CC79A7", "#F0E442", "#0072B2", "#D55E00", "#999999"]
+_AMOUNT_COLOUR = "#0072B2"
 _MOST_PANELS = 4
 _MOST_LEGEND_ENTRIES = 10
 _MOST_BINS = 400  # along an axis
 _MOST_BINS_WITH_DOTS = 60
 _MOST_LABELLED_TICKS = 12
+_MOST_LETTERS_ON_AXIS = 28
 _MOST_VARIABLES_COMPARED = 12
 _STRIPES = 20  # into which a cell is cut, to show a mix
 _UNVISITED_WEIGHT = 1e-12  # so that a cell that play never visits still shows its states' mean
@@ -37,11 +39,13 @@ class _Axis(NamedTuple):
         column: The variable.
         bin_of: int [state].
         edges: [bin + 1], in the variable's own units.
+        per_bin: How many of its values share a bin.
     """
 
     column: Column
     bin_of: np.ndarray
     edges: np.ndarray
+    per_bin: int
 
     @classmethod
     def of(cls, column: Column) -> "_Axis":
@@ -50,7 +54,7 @@ class _Axis(NamedTuple):
         steps = (column.values - distinct[0]) // spacing
         per_bin = int(steps.max()) // _MOST_BINS + 1
         bin_of = steps // per_bin
-        return cls(column, bin_of, distinct[0] + spacing * (per_bin * np.arange(bin_of.max() + 2) - 0.5))
+        return cls(column, bin_of, distinct[0] + spacing * (per_bin * np.arange(bin_of.max() + 2) - 0.5), per_bin)
 
     @property
     def bins(self) -> int:
@@ -69,7 +73,9 @@ class _Axis(NamedTuple):
             return
         ticks = np.unique(values)
         ticks = ticks[:: len(ticks) // (_MOST_LABELLED_TICKS + 1) + 1]
-        axis.set_ticks(ticks, [printable(format_label(labels[tick])) for tick in ticks])
+        texts = [printable(format_label(labels[tick])) for tick in ticks]
+        is_crowded = axis.axis_name == "x" and len(texts) * max(map(len, texts)) > _MOST_LETTERS_ON_AXIS
+        axis.set_ticks(ticks, texts, rotation=90 if is_crowded else 0)
 
 
 def draw_policies(result: Analysis, figure: Figure) -> None:
@@ -88,17 +94,20 @@ def draw_policies(result: Analysis, figure: Figure) -> None:
     panels = figure.subplots(2, len(shown), squeeze=False, sharex=True)
     has_dots = False
     for found, (upper, lower) in zip(shown, panels.T, strict=True):
-        upper.set_title(printable(found.heading), pad=_legend_height(found))
         if len(axes) == 1:
             _draw_over_one(found, axes[0], upper, lower)
         else:
             has_dots |= _draw_over_two(found, axes, upper, lower)
+        upper.set_title(printable(found.heading), pad=_legend_height(found) if upper.get_legend() else None)
 
     remarks = []
     if has_dots:
         remarks.append("A dot's area is the share of the stages that play spends there.")
     if others := [each.column.name for each in varying if all(each is not axis for axis in axes)]:
         remarks.append(f"Each cell is a mean over {comma_list(others, 4)}.")
+    remarks += [
+        f"Values of {axis.column.name} are averaged in groups of {axis.per_bin}." for axis in axes if axis.per_bin > 1
+    ]
     if len(strategies) > len(shown):
         remarks.append(f"Not shown: {comma_list([found.name for found in strategies[len(shown) :]], 2)}.")
     figure.suptitle(printable(game.title))
@@ -106,15 +115,22 @@ def draw_policies(result: Analysis, figure: Figure) -> None:
 
 
 def _draw_over_one(found: FoundStrategy, x: _Axis, upper: Any, lower: Any) -> None:
-    """Stacks the actions' probabilities above each value of one variable, with a line for the share of the stages."""
+    """Stacks the actions' probabilities above each value of one variable, or draws the action if it is an amount."""
     labels, shares = _action_shares(found, x.bin_of, x.bins)
-    colours = _action_colours(found, labels)
-    tops = np.nan_to_num(shares).cumsum(axis=1)
-    for index in reversed(range(len(labels))):
-        upper.stairs(tops[:, index], x.edges, fill=True, color=colours[index], linewidth=0)
-    upper.set(ylabel="probability", xlim=(x.edges[0], x.edges[-1]), ylim=(0, 1))
-    upper.grid(False)
-    _add_legend(found, upper, labels, colours)
+    actions = found.game.actions[found.seat]
+    names = [actions.labels[label] for label in labels]
+    if len(actions.labels) > len(_COLOURS) and all(isinstance(name, int) for name in names):
+        upper.stairs(shares @ np.array(names, float), x.edges, baseline=None, color=_AMOUNT_COLOUR, linewidth=1.8)
+        upper.set_ylabel("action" if np.nanmin(shares.max(axis=1)) == 1 else "mean action")
+    else:
+        colours = _action_colours(found, labels)
+        tops = np.nan_to_num(shares).cumsum(axis=1)
+        for index in reversed(range(len(labels))):
+            upper.stairs(tops[:, index], x.edges, fill=True, color=colours[index], linewidth=0)
+        upper.set(ylabel="probability", ylim=(0, 1))
+        upper.grid(False)
+        _add_legend(found, upper, labels, colours)
+    upper.set_xlim(x.edges[0], x.edges[-1])
 
     if found.visits is not None:
         visits = lower.twinx()
@@ -147,7 +163,9 @@ def _draw_over_two(found: FoundStrategy, axes: list[_Axis], upper: Any, lower: A
 
     values = _mean_values(found, cell_of, cells).reshape(y.bins, x.bins)
     heat = lower.imshow(values, cmap="viridis", interpolation="nearest", **placement)
-    lower.figure.colorbar(heat, ax=lower, label=_value_label(found.game), location="bottom", aspect=30)
+    lower.figure.colorbar(
+        heat, ax=lower, label=_value_label(found.game), location="bottom", aspect=30, ticks=MaxNLocator(4)
+    )
     for panel in (upper, lower):
         panel.grid(False)
         x.label(panel.xaxis)

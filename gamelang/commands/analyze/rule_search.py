@@ -110,7 +110,7 @@ def _thinned(cases: np.ndarray, most: int) -> np.ndarray:
 def _ascending_rules(feature: Feature, is_right: np.ndarray, cases: np.ndarray) -> list[Rule] | None:
     """Cuts the range of one feature into the fewest intervals that have one choice each."""
     remaining = cases[np.argsort(feature.values(cases), kind="stable")]
-    rules = []
+    rules: list[Rule] = []
     while len(rules) < MOST_RULES:
         run_lengths = np.logical_and.accumulate(is_right[:, remaining], axis=1).sum(axis=1)
         choice = int(run_lengths.argmax())

@@ -109,7 +109,7 @@ class StrategyText:
         digits = _DIGITS if visits is None else _DIGITS_OF_EXCERPT
         columns = {found.heading: [_entry(found, state, digits) for state in states] for found in strategies}
         if visits is not None:
-            columns["stages"] = [f"{visits[state]:.1%}" for state in states]
+            columns["stages"] = [f"{terminal.number(100 * visits[state], _DIGITS_OF_EXCERPT)}%" for state in states]
         header = list(columns)
         entries = list(columns.values())
         if game.states > 1:
