@@ -117,7 +117,7 @@ class HullProjector:
         lower = 0.0
         aim = 0.9 * tolerance
         while True:
-            shares, offset = _nearest_mixture(metric.offsets(hull.vectors, origin))
+            shares, offset = nearest_mixture(metric.offsets(hull.vectors, origin))
             upper = float(np.linalg.norm(offset))
             if upper - lower <= tolerance or deadline.passed:
                 break
@@ -136,7 +136,7 @@ class HullProjector:
         return metric.projection(origin, offset, lower, tolerance)
 
 
-def _nearest_mixture(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def nearest_mixture(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Returns the shares and the vector of the mixture of points that is nearest to 0, if reward may be added freely.
 
     Non-negative least squares with the extra row Σ shares = 1 gives exactly that mixture, though scaled down.

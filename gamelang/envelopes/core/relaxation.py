@@ -5,6 +5,7 @@ the frequencies y is at most the envelope at y. The two are equal where y and fl
 The section "Flows" of docs/internals/certification.md has the proof.
 """
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,10 +16,11 @@ from gamelang.envelopes.core.hull import Cut
 from gamelang.envelopes.core.master import DURATION, FREQUENCIES, REWARD, Target
 from gamelang.envelopes.core.units import least_rate_of
 from gamelang.model.dynamics import cell_state_actions, concatenated_ranges, group_of_items
-from gamelang.solvers.lp import LinearProgram
+from gamelang.solvers.lp import LinearProgram, Solution
 from gamelang.support.progress import Deadline
 
-_PENALTY = 1e5  # for each unit by which an equation is missed, so also the greatest size of a dual variable
+_NEGLIGIBLE = 1e-14  # a frequency that the program takes as 0
+_PENALTY = 1e7  # for each unit by which an equation is missed, so also the greatest size of a dual variable
 _ROUNDING_ERROR = 1e-13  # as a share of a sum's terms
 _MOST_COMPARISONS = 10**6  # of one cell with another
 
@@ -56,17 +58,20 @@ class FlowRelaxation:
         """Bounds the least rate of the hull over a target, dense or sparse. None if the program was not solved."""
         if deadline.passed:
             return None
-        solution = self._program(target).solve(deadline)
+        solution = self._solve(target, deadline)
         if not solution.optimal:
             return None
 
         sizes = [1, target.counted.shape[0], self._balance.shape[0], target.balance.shape[0]]
-        _, prices, potentials, target_potentials, multipliers = np.split(solution.duals[1:], np.cumsum(sizes))
-        weights = np.empty(2 + len(prices))
-        weights[REWARD] = 1.0
-        weights[DURATION] = -solution.value
+        mass_price, prices, potentials, target_potentials, multipliers = np.split(solution.duals[1:], np.cumsum(sizes))
+        multipliers = np.maximum(-multipliers, 0)
+        prices = prices + mass_price  # the frequencies sum to 1, so they can carry it
+        weights = np.concatenate([[1.0, -solution.value], -prices])
+
+        # Each price becomes the highest that its cells allow. That covers the cells that the program left out.
+        prices = prices + self._room_in_prices(self._costs(weights, potentials, multipliers))
         weights[FREQUENCIES] = target.least(prices, target_potentials) - prices
-        least_cost = self.least_cost(weights, potentials, np.maximum(-multipliers, 0))
+        least_cost = self.least_cost(weights, potentials, multipliers)
 
         # The weights on the frequencies add at most 0 on the target, so there r − ρτ is at least the least cost.
         shortest_stage = self._responses.frequencies.least_per_coordinate(self._responses.units.duration)
@@ -80,6 +85,10 @@ class FlowRelaxation:
         the changes of potential have the mean 0, and the weighted conditions a mean of at most 0. So adding both to
         each cell's cost does not raise the pair's mean cost, which is at least that of the cheapest cell.
         """
+        return float(self._costs(weights, potentials, multipliers).min())
+
+    def _costs(self, weights: np.ndarray, potentials: np.ndarray, multipliers: np.ndarray) -> np.ndarray:
+        """Returns [variable]: each cell's cost with both terms of `least_cost` added, rounded down."""
         flows = self.flows
         cost = weights[REWARD] * self._reward + weights[DURATION] * self._duration
         cost += weights[FREQUENCIES] @ flows.counted - potentials @ self._balance + multipliers @ self.preferences
@@ -87,38 +96,56 @@ class FlowRelaxation:
         size = np.abs(weights[REWARD] * self._reward) + np.abs(weights[DURATION] * self._duration)
         size += np.abs(weights[FREQUENCIES]) @ flows.counted
         size += np.abs(potentials) @ abs(self._balance) + multipliers @ abs(self.preferences)
-        return float((cost - _ROUNDING_ERROR * size).min())
+        return np.asarray(cost - _ROUNDING_ERROR * size)
 
-    def _program(self, target: Target) -> LinearProgram:
-        """Builds the program, with x scaled to a total duration of 1 as in `Master`.
+    def _room_in_prices(self, costs: np.ndarray) -> np.ndarray:
+        """Returns [coordinate]: the least of the costs [variable] that each counts, or 0 if it counts none."""
+        frequencies = self._responses.frequencies
+        per_cell = np.full(frequencies.game.cells, np.inf)
+        per_cell[self.flows.original_index] = costs
+        return np.nan_to_num(frequencies.least_per_coordinate(per_cell), posinf=0.0)
+
+    def _solve(self, target: Target, deadline: Deadline) -> Solution:
+        """Solves the program, with x scaled to a total duration of 1 as in `Master`.
 
         The rows are that scale, equal mass in x and in the target, the frequencies, the balance of x, that of the
         target, and the preferences. A frequency may be far below the solver's tolerance, and then x would seem not to
         exist. So the frequencies and the balance of x may be missed, at a penalty.
+
+        Good play often keeps to a few states. The cells that the target never counts are left out, and so are the rows
+        that this empties, whose duals are 0.
         """
         from scipy.sparse import block_array, csr_array, eye_array
 
-        flows = self.flows
+        counted = csr_array(target.counted)
+        counted = counted * (counted > _NEGLIGIBLE)
+        used = (counted.sum(axis=1) > 0) @ self.flows.counted > 0
         matrix = block_array(
             [
-                [csr_array(self._duration[None]), None],
-                [csr_array(np.ones((1, len(self._duration)))), csr_array(-np.ones((1, target.counted.shape[1])))],
-                [flows.counted, -csr_array(target.counted)],
-                [self._balance, None],
+                [csr_array(self._duration[None, used]), None],
+                [csr_array(np.ones((1, used.sum()))), csr_array(-np.ones((1, counted.shape[1])))],
+                [self.flows.counted[:, used], -counted],
+                [self._balance[:, used], None],
                 [None, csr_array(target.balance)],
-                [self.preferences, None],
-            ]
+                [self.preferences[:, used], None],
+            ],
+            format="csr",
         )
-        rows, columns = matrix.shape
-        upper = np.eye(1, rows)[0]
-        is_equation = np.arange(rows) < rows - self.preferences.shape[0]
+        row = np.flatnonzero(abs(matrix).sum(axis=1))
+        upper = (row == 0).astype(float)
+        is_equation = row < matrix.shape[0] - self.preferences.shape[0]
         program = LinearProgram(np.where(is_equation, upper, -np.inf), upper)
-        program.add_columns(np.pad(self._reward, (0, columns - len(self._reward))), matrix)
+        program.add_columns(np.pad(self._reward[used], (0, counted.shape[1])), matrix[row])
 
-        misses = eye_array(rows, flows.counted.shape[0] + self._balance.shape[0], k=-2)
+        may_be_missed = (row >= 2) & (row < 2 + counted.shape[0] + self._balance.shape[0])
+        misses = eye_array(len(row), format="csc")[:, may_be_missed]
         program.add_columns(_PENALTY, misses)
         program.add_columns(_PENALTY, -misses)
-        return program
+
+        solution = program.solve(deadline)
+        if not solution.optimal:
+            return solution
+        return replace(solution, duals=np.bincount(row, solution.duals, matrix.shape[0]))
 
 
 def _preferences(responses: BestResponses, balance: Any) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 
 from gamelang.envelopes.core.automata import AutomatonWitness
 from gamelang.envelopes.core.best_responses import BestResponses
-from gamelang.envelopes.core.envelope import EXACT, OUTSIDE, ROUNDING, EnvelopeValue
+from gamelang.envelopes.core.envelope import EXACT, EnvelopeValue
 from gamelang.envelopes.core.flows import FlowPolytope
 from gamelang.envelopes.core.hull import Hull, Mixture, Point
 from gamelang.envelopes.core.master import FREQUENCIES, Target
@@ -22,12 +22,13 @@ from gamelang.envelopes.core.scaled import ScaledEnvelope
 from gamelang.envelopes.core.units import Window
 from gamelang.envelopes.kinds.bayes import Bayes
 from gamelang.envelopes.kinds.floor import Floor
+from gamelang.envelopes.kinds.flow_levels import FlowLevels
 from gamelang.envelopes.kinds.passive import Passive, is_passive
 from gamelang.envelopes.pricing.pricing import BestResponsePricing, NoSearch, is_searchable, pricing_for
 from gamelang.model.game import Game
 from gamelang.support.progress import NEVER, Deadline
 
-_FEW_STATES = 5  # up to here, the search tells quickly enough that a point breaks flow balance
+_FEW_STATES = 5  # up to here, the search is quick enough without the linear programs over flows
 _MOST_DENSE_ENTRIES = 4 * 10**6  # in a target that is searched
 _FEW_COORDINATES = 12  # up to here, least squares on known points is quicker than a quadratic program
 
@@ -38,13 +39,15 @@ class Nearest:
 
     Attributes:
         projection: The play's projection on the target set.
-        frequencies: The point of the domain that is nearest to the play's frequencies.
+        frequencies: The nearest point of the domain to the play's frequencies that was found.
         level: The envelope at that point.
+        is_proved: Whether no point of the domain is nearer by more than the tolerance.
     """
 
     projection: Projection
     frequencies: np.ndarray
     level: EnvelopeValue
+    is_proved: bool
 
 
 class ConvexBayes(ScaledEnvelope):
@@ -130,26 +133,28 @@ class ConvexBayes(ScaledEnvelope):
         return np.asarray(witness.shares @ np.array([by_origin[id(origin)] for origin in witness.origins]))
 
     def search_at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
-        """Computes `at_in_window` by the search alone. In a game too large to search, one best response must do."""
+        """Computes `at_in_window` without `Floor`: from the flows, and then by search if the game is small enough."""
         if self._closed_form:
             return self._closed_form.at(frequencies, tolerance, deadline)
 
-        responses = self._responses
-        g, _ = responses.seen(frequencies)
-        point = responses.against(g, deadline.share(0.8))
-        point_matches = point is not None and point.distance(frequencies) <= ROUNDING
-        if self.game.states > _FEW_STATES and not point_matches and not deadline.passed:
-            _, breaks_flow_balance = FlowPolytope.of(self.frequencies).nearest(frequencies, deadline.share(0.6))
-            if breaks_flow_balance:
-                return OUTSIDE
+        point = self._suggested_point(frequencies, deadline.share(0.8))
+        if not is_searchable(self.game):
+            return self._flow_levels.at(frequencies, point, tolerance, deadline)
 
-        if is_searchable(self.game):
-            if point is not None:
-                self._hull.add([point])
-            return self._hull.at(frequencies, responses.value(deadline.share(0.2)), tolerance, deadline)
-        if point is not None and point_matches:
-            return responses.level(point, tolerance, lower=responses.units.bottom, asked=frequencies)
-        return responses.units.undecided()
+        from_flows = None
+        if self.game.states > _FEW_STATES:
+            from_flows = self._flow_levels.at(frequencies, point, tolerance, deadline.share(0.6))
+            # A point that had to move may itself be in the domain, which is worth a search that is likely to succeed.
+            is_final = from_flows.moved_to is None or not self._pricing.likely_to_prove
+            if from_flows.bracket is None or (from_flows.bracket.converged and is_final):
+                return from_flows
+            if self._flow_levels.cuts:
+                self._hull.accept(self._flow_levels.cuts[-1])
+
+        if point is not None:
+            self._hull.add([point])
+        level = self._hull.at(frequencies, self._responses.value(deadline.share(0.2)), tolerance, deadline)
+        return from_flows if from_flows and from_flows.in_domain and level.in_domain is None else level
 
     def search_guarantee(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         """Computes `guarantee_in_window` by the search alone."""
@@ -184,11 +189,43 @@ class ConvexBayes(ScaledEnvelope):
         self, reward: float, duration: float, frequencies: np.ndarray, tolerance: float, deadline: Deadline
     ) -> Nearest:
         """Computes `project`, and also the level from which to take regret: real play lies just off the domain."""
+        if not self.can_search:
+            found = self.nearest_without_search(reward, duration, frequencies, tolerance, deadline)
+            if found is not None:
+                return found
+
         projection = self.project(reward, duration, frequencies, tolerance, deadline.share(1 / 3))
         metric = self._frequency_metric
         origin = metric.vector(reward, duration, frequencies)
-        in_domain = self._project(metric, origin, tolerance, deadline.share(1 / 3)).frequencies
-        return Nearest(projection, in_domain, self.at(in_domain, tolerance, deadline))
+        on_domain = self._project(metric, origin, tolerance, deadline.share(1 / 3))
+        level = self.at(on_domain.frequencies, tolerance, deadline)
+        return Nearest(projection, on_domain.frequencies, level, on_domain.distance.converged)
+
+    def nearest_without_search(
+        self, reward: float, duration: float, frequencies: np.ndarray, tolerance: float, deadline: Deadline
+    ) -> Nearest | None:
+        """Like `nearest`, but far quicker, since it tries only a few pairs that the frequencies suggest.
+
+        Returns:
+            None if time runs out, or if `nearest` is itself quick in this game.
+        """
+        if self._closed_form or self.game.states <= _FEW_STATES:
+            return None
+        points = self._flow_levels.points_near(frequencies, deadline.share(0.6))
+        if not points:
+            return None
+        metric = self._full_metric
+        projection = self._flow_levels.project(metric, metric.vector(reward, duration, frequencies), tolerance)
+
+        point, level = self._flow_levels.first_closed(points, tolerance, deadline)
+        level = self._floor.raise_lower_end(level, None, tolerance, deadline)
+        produced = point.vector[FREQUENCIES]
+        return Nearest(projection, produced, level, is_proved=bool(np.linalg.norm(produced - frequencies) <= tolerance))
+
+    @property
+    def can_search(self) -> bool:
+        """Whether `nearest` can do better than `nearest_without_search`."""
+        return self._closed_form is not None or self.game.states <= _FEW_STATES or is_searchable(self.game)
 
     def _project(self, metric: Metric, origin: np.ndarray, tolerance: float, deadline: Deadline) -> Projection:
         has_many_coordinates = self.frequencies.size > _FEW_COORDINATES
@@ -218,6 +255,10 @@ class ConvexBayes(ScaledEnvelope):
     @cached_property
     def _relaxation(self) -> FlowRelaxation:
         return FlowRelaxation(self._responses)
+
+    @cached_property
+    def _flow_levels(self) -> FlowLevels:
+        return FlowLevels(self._responses, self._relaxation)
 
     @cached_property
     def _hull(self) -> Hull:

@@ -20,7 +20,7 @@ class Floor:
     def raise_lower_end(
         self,
         level: EnvelopeValue,
-        ask: Callable[[ConvexStateBased], EnvelopeValue],
+        ask: Callable[[ConvexStateBased], EnvelopeValue] | None,
         tolerance: float,
         deadline: Deadline,
     ) -> EnvelopeValue:
@@ -28,7 +28,7 @@ class Floor:
 
         Args:
             level: The search's answer.
-            ask: Puts the same question to `cbe-state`.
+            ask: Puts the same question to `cbe-state`. Without it, the game's value is used.
             tolerance: The gap that counts as converged.
             deadline: If it has passed, the game's value is used.
         """
@@ -36,7 +36,7 @@ class Floor:
             return level
 
         units = self._responses.units
-        if self._responses.frequencies.counts == "actions" and not deadline.passed:
+        if ask and self._responses.frequencies.counts == "actions" and not deadline.passed:
             floor = ask(self._cbe_state).bracket
         else:
             floor = units.bracket(self._responses.value(deadline), units.top, tolerance)

@@ -5,7 +5,7 @@ of shape [end, point], where end 0 is the lower bound and end 1 the upper.
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from gamelang.play.regret.conditional import Conditional, hindsight
 from gamelang.play.regret.tally import Counts, Tally, look_up, opponent_state_actions, tally_bytes
 from gamelang.solvers.structure import structure
 from gamelang.support import progress
+
+if TYPE_CHECKING:
+    from gamelang.play.regret.nearest import Evaluation
 
 _TOLERANCE = 1e-6
 _NUMBERS_PER_BATCH = 2**21
@@ -157,26 +160,78 @@ class OneByOne(_EnvelopeBaseline):
         values = self.trivial_bounds(played)
         distances = np.repeat([[0.0], [self._evaluator.farthest]], count, axis=1)
         moved = np.zeros(count)
+        with progress.task(f"evaluating {self.name}") as report:
+            evaluations, finished = self._evaluate_quickly(readings, played, report)
+            self._improve(evaluations, finished, readings, played, report)
+
+        for index, (value, distance, least_move, _) in evaluations.items():
+            moved[index] = least_move
+            if value:
+                values[:, index] = np.clip([value.lower, value.upper], *values[:, index])
+            distances[:, index] = distance.lower, distance.upper
+        at_last_stop = [each for index, each in evaluations.items() if index >= count - played.earned.shape[1]]
+        if any(each.may_be_nearer for each in at_last_stop):
+            played.notes.append(
+                f"`{self.name}` regret is taken at a point of its domain near each run's frequencies; "
+                "the nearest is not known, and may have another level"
+            )
+        return values, distances, moved
+
+    def _plays(self, readings: Readings, played: Played) -> Iterator[tuple[int, tuple[float, float, np.ndarray]]]:
+        """Yields each point's index, with its mean reward and duration per stage and its frequencies."""
         duration = (played.time / played.stages).ravel()
         reward = played.earned.ravel() * duration
+        for batch, points in self.points(readings, played):
+            for index, point in enumerate(points, batch.start):
+                yield index, (reward[index], duration[index], point)
 
-        known = {}
-        with progress.task(f"evaluating {self.name}") as report:
-            for batch, points in self.points(readings, played):
-                for index, point in enumerate(points, batch.start):
-                    key = (reward[index], duration[index], point.tobytes())
-                    if key not in known:
-                        if played.deadline.passed:
-                            break
-                        # What the envelope learns at one point serves the next, so the early ones get more time.
-                        deadline = played.deadline.share((count - index) ** -0.5)
-                        known[key] = self._evaluator.evaluate(reward[index], duration[index], point, deadline)
-                    value, distance, moved[index] = known[key]
-                    if value:
-                        values[:, index] = np.clip([value.lower, value.upper], *values[:, index])
-                    distances[:, index] = distance.lower, distance.upper
+    def _evaluate_quickly(
+        self, readings: Readings, played: Played, report: progress.Report
+    ) -> tuple[dict[int, "Evaluation"], set[int]]:
+        """Gives every point a first answer, so that none goes without while others are searched.
+
+        Returns:
+            The answers by index, and the indices of those that more time would not improve.
+        """
+        count = played.earned.size
+        evaluations = {}
+        finished = set()
+        for index, play in self._plays(readings, played):
+            deadline = played.deadline.share(1 / (count - index))
+            first = self._evaluator.evaluate_quickly(*play, deadline)
+            if first is not None:
+                evaluations[index] = first
+                if not (self._evaluator.can_improve or deadline.cut_short):
+                    finished.add(index)
                     report(index / count)
-        return values, distances, moved
+            if played.deadline.passed:
+                break
+        return evaluations, finished
+
+    def _improve(
+        self,
+        evaluations: dict[int, "Evaluation"],
+        finished: set[int],
+        readings: Readings,
+        played: Played,
+        report: progress.Report,
+    ) -> None:
+        """Evaluates in full the points that are not finished, and updates `evaluations`."""
+        count = played.earned.size
+        waiting = count - len(finished)
+        known = {}
+        for index, (reward, duration, point) in self._plays(readings, played):
+            if index in finished:
+                continue
+            key = (reward, duration, point.tobytes())
+            if key not in known:
+                if played.deadline.passed:
+                    break
+                # What the envelope learns at one point serves the next, so the early ones get more time.
+                known[key] = self._evaluator.evaluate(reward, duration, point, played.deadline.share(waiting**-0.5))
+            evaluations[index] = evaluations[index].improved_by(known[key]) if index in evaluations else known[key]
+            waiting -= 1
+            report(index / count)
 
     def _allow_for_the_domain(self, values: np.ndarray, moved: np.ndarray, readings: Readings, played: Played) -> None:
         """Notes when play is outside the domain, and keeps such play from seeming to beat the envelope.

@@ -11,7 +11,7 @@ import numpy as np
 from gamelang.envelopes.core.best_responses import BestResponses
 from gamelang.envelopes.core.flows import FlowPolytope
 from gamelang.envelopes.core.master import FREQUENCIES
-from gamelang.envelopes.kinds.cbe import ConvexBayes
+from gamelang.envelopes.kinds.cbe import ConvexBayes, Nearest
 from gamelang.envelopes.kinds.registry import Kind
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
@@ -30,6 +30,16 @@ class Evaluation(NamedTuple):
     value: Bracket | None  # None where nothing is known
     distance: Bracket  # to the approachable set: Euclidean, with the reward and the duration each scaled to unit range
     moved: float = 0.0  # the frequencies are this far from the domain at least, or from their stand-in if not convex
+    may_be_nearer: bool = False  # whether the domain may have a nearer point than the one at which the value is taken
+
+    def improved_by(self, later: "Evaluation") -> "Evaluation":
+        """Combines two answers for one run. Their values may be for different points, so only one of them is kept."""
+        upper = min(self.distance.upper, later.distance.upper)
+        distance = Bracket(min(max(self.distance.lower, later.distance.lower), upper), upper)
+        if self.value is None or later.value is None:
+            return (later if self.value is None else self)._replace(distance=distance)
+        is_better = not later.may_be_nearer or later.value.converged or later.value.gap <= self.value.gap
+        return (later if is_better else self)._replace(distance=distance)
 
 
 class StandIn(NamedTuple):
@@ -75,6 +85,17 @@ class Evaluator:
             return np.inf
         return best_response(self.game, self.empirical_strategy(frequencies), _TOLERANCE, deadline).bracket.upper
 
+    def evaluate_quickly(
+        self, reward: float, duration: float, frequencies: np.ndarray, deadline: Deadline
+    ) -> Evaluation | None:
+        """Returns a first answer, where one takes far less time than `evaluate`. The arguments are the same."""
+        return None
+
+    @property
+    def can_improve(self) -> bool:
+        """Whether `evaluate` may do better than a first answer."""
+        return True
+
     def evaluate(self, reward: float, duration: float, frequencies: np.ndarray, deadline: Deadline) -> Evaluation:
         """Brackets the envelope's value at a run, and the run's distance from the approachable set.
 
@@ -98,10 +119,24 @@ class Evaluator:
 class _ByProjection(Evaluator):
     """For an envelope that can project a run onto its approachable set, which gives the distance itself."""
 
+    def evaluate_quickly(
+        self, reward: float, duration: float, frequencies: np.ndarray, deadline: Deadline
+    ) -> Evaluation | None:
+        found = self.envelope.nearest_without_search(reward, duration, frequencies, _TOLERANCE, deadline)
+        return None if found is None else self._evaluation(found, frequencies)
+
+    @property
+    def can_improve(self) -> bool:
+        return bool(self.envelope.can_search)
+
     def evaluate(self, reward: float, duration: float, frequencies: np.ndarray, deadline: Deadline) -> Evaluation:
         found = self.envelope.nearest(reward, duration, frequencies, _TOLERANCE, deadline)
+        return self._evaluation(found, frequencies)
+
+    def _evaluation(self, found: Nearest, frequencies: np.ndarray) -> Evaluation:
+        distance = found.projection.distance
         moved = float(np.linalg.norm(found.frequencies - frequencies)) - _TOLERANCE
-        return Evaluation(found.level.bracket, found.projection.distance, min(moved, found.projection.distance.lower))
+        return Evaluation(found.level.bracket, distance, min(moved, distance.lower), not found.is_proved)
 
 
 class _ByBestResponse(Evaluator):
