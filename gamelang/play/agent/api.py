@@ -7,22 +7,25 @@ from math import nan
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gamelang.formats.load import GameLike, as_game
 from gamelang.model.game import Game, Label
 from gamelang.play.agent import saving
 from gamelang.play.agent.amounts import AmountReader
-from gamelang.play.agent.matching import DURATION, NEXT_STATE, OTHER, REWARD, SIGNAL, UNKNOWN
+from gamelang.play.agent.matching import UNKNOWN
 from gamelang.play.agent.names import Names, Situation
 from gamelang.play.agent.recipe import Recipe, Settings, make_players
 from gamelang.play.agent.saving import Position
 from gamelang.play.agent.sources import Sources
-from gamelang.play.agent.stepper import FAILED, PHASE, TO_CHOOSE, TO_LEARN, Stepper
+from gamelang.play.agent.stepper import FAILED, NOT_READY, PHASE, TO_LEARN, Stepper
 from gamelang.play.engine.state import State
 from gamelang.play.matches.options import HIDDEN_BY_FEEDBACK, Options
 from gamelang.support import files
 from gamelang.support.errors import GamelangError, UsageError, comma_list
 
-_PLAIN_NUMBERS = (float, int)
+# The types of reward that `Stepper.learn` takes as they are.
+_PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.int64})
 
 
 def agent(
@@ -114,6 +117,8 @@ class Agent:
         self._recipe = recipe
         self._players = players
         self._lock = threading.Lock()
+        self._acquire = self._lock.acquire
+        self._release = self._lock.release
         self._names = Names(game, settings.seat)
         self._only_state = self._names.situation(0) if game.states == 1 else None
         self._situation = self._names.situation(position.state)  # of the last choice
@@ -148,8 +153,8 @@ class Agent:
     def pending(self) -> Label | None:
         """The action that it has chosen and whose outcome it has yet to observe, or None if the next call is `act`."""
         with self._lock:
-            stepper = self._stepper
-            return self._situation.actions[stepper.action[0]] if stepper.words[PHASE] == TO_LEARN else None
+            position = self._stepper.pending
+            return None if position is None else self._situation.actions[position]
 
     def act(self, state: Mapping[str, Any] | None = None) -> Label:
         """Chooses an action, and returns its label.
@@ -161,22 +166,21 @@ class Agent:
             UsageError: If the game has no such state, or the last action has not been observed.
             GamelangError: If the player's program fails.
         """
-        with self._lock:
+        self._acquire()  # a `with` block would take a tenth of the time of a stage
+        try:
             situation = self._only_state
             if state is not None or situation is None:
                 situation = self._names.state(state, self._step)
-            stepper = self._stepper
-            words = stepper.words
-            if words[PHASE] != TO_CHOOSE or self._players.opponent:
-                stepper = self._prepare(situation)
-                words = stepper.words
+                if self._players.opponent:
+                    self._check_step(situation)
 
-            stepper.state[0] = situation.index
-            stepper.choose()
-            if words[PHASE] == FAILED:
-                raise stepper.recover_from_choosing()
+            position = self._stepper.choose(situation.state)
+            if position < 0:
+                position = self._choose_slowly(situation, position)
             self._situation = situation
-            return situation.actions[stepper.action[0]]
+            return situation.actions[position]
+        finally:
+            self._release()
 
     def probabilities(self) -> dict[Label, float]:
         """Returns the probability that each available action had in the last `act`. Call it before `observe`.
@@ -213,50 +217,40 @@ class Agent:
             UsageError: If there is no action to observe, or an argument is missing, unknown or not finite.
             GamelangError: If the player's program fails. The stage has then ended.
         """
-        with self._lock:
+        self._acquire()
+        try:
             stepper = self._stepper
             if stepper.words[PHASE] != TO_LEARN:
                 raise UsageError("there is no action to observe; call `act` first, and `observe` once after it")
             situation = self._situation
-            reported = stepper.reported
 
             if other is None or self._hides_other:
-                reported[OTHER] = self._missing_other() if self._needs_other else UNKNOWN
+                position = self._missing_other() if self._needs_other else UNKNOWN
             else:
                 try:
-                    reported[OTHER] = situation.other_position[other]
+                    position = situation.other_position[other]
                 except (KeyError, TypeError):
-                    raise self._names.unknown_action(other, situation.index) from None
+                    raise self._names.unknown_action(other, situation.state) from None
 
-            if situation.next_step == 0:
-                first_state = self._names.first_state(next_state)
-                reported[NEXT_STATE] = UNKNOWN if first_state is None else first_state
-            elif next_state is not None:
-                reported[NEXT_STATE] = self._names.state(next_state, situation.next_step).index
-            elif self._needs_next_state:
-                raise self._missing("next_state", "the next state")
-            else:
-                reported[NEXT_STATE] = UNKNOWN
-
-            if signal is not None and not self._hides_signal:
-                reported[SIGNAL] = self._names.signal(signal)
-            elif self._needs_signal:
-                raise self._missing("signal", "the signal")
-            else:
-                reported[SIGNAL] = UNKNOWN
+            successor = UNKNOWN
+            if next_state is not None or self._needs_next_state:
+                successor = self._read_next_state(next_state)
+            signal_index = UNKNOWN
+            if signal is not None or self._needs_signal:
+                signal_index = self._read_signal(signal)
 
             rewards = self._rewards
             if reward is None:
-                reward = self._missing_reward() if self._needs_reward else nan
-            elif not (isinstance(reward, _PLAIN_NUMBERS) and rewards.least <= reward <= rewards.greatest):
+                reward = self._missing_reward(position) if self._needs_reward else nan
+            elif type(reward) not in _PLAIN_NUMBERS or not rewards.least <= reward <= rewards.greatest:
                 reward = rewards.read(reward)
-            stepper.amounts[REWARD] = reward
-            stepper.amounts[DURATION] = nan if duration is None else self._read_duration(duration)
+            duration = nan if duration is None else self._read_duration(duration)
 
             self._step = situation.next_step
-            stepper.learn()
-            if stepper.words[PHASE] == FAILED:
+            if stepper.learn(position, successor, signal_index, reward, duration):
                 raise stepper.recover_from_learning()
+        finally:
+            self._release()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the agent, with its game and programs, to an .npz file for `gamelang.load_agent`.
@@ -276,45 +270,65 @@ class Agent:
             )
         with self._lock:
             stepper = self._stepper
-            action = stepper.action[0] if stepper.words[PHASE] == TO_LEARN else None
-            position = Position(self.t, stepper.first_state, self._situation.index, action)
+            position = Position(self.t, stepper.first_state, self._situation.state, stepper.pending)
             memory = stepper.get_state()
         saving.write(target, self._recipe, position, memory)
 
     def __repr__(self) -> str:
         return f"Agent({self.name!r}, player={self.player!r}, t={self.t})"
 
-    def _prepare(self, situation: Situation) -> Stepper:
-        """Checks that a stage can begin in this state, and returns the stepper, ready to choose."""
-        stepper = self._stepper
-        settings = self._recipe.settings
-        if stepper.words[PHASE] == TO_LEARN:
-            action = self._situation.actions[stepper.action[0]]
+    def _choose_slowly(self, situation: Situation, result: int) -> int:
+        """Deals with a `result` of the stepper's `choose` that is not an action. Returns an action, or raises."""
+        if result == NOT_READY:
+            self._prepare(situation.state)
+            result = self._stepper.choose(situation.state)
+        if result == FAILED:
+            raise self._stepper.recover_from_choosing()
+        return result
+
+    def _prepare(self, state: int) -> None:
+        """Checks that a stage can begin, and makes the stepper ready to choose in this state."""
+        pending = self._stepper.pending
+        if pending is not None:
+            action = self._situation.actions[pending]
             raise UsageError(f"the agent has chosen `{action}`; call `observe` before the next `act`")
         if self.t >= self._players.most_stages:
             raise GamelangError(
                 f"`{self.name}` reads its whole history, and has room for {self.t:,} stages; give `steps` for more"
             )
-        if self._players.opponent and self.game.horizon and situation.next_step != (self.t + 1) % self.game.horizon:
-            step = self.t % self.game.horizon
-            raise UsageError(f"`{self.name}` learns from whole episodes, so `step` must be {step} here")
 
-        if self.t == 0 and situation.index != stepper.first_state:  # start values may depend on the state
-            stepper = Stepper(self._players, settings.seat, settings.seed, situation.index)
-            self._stepper = stepper
-        if stepper.words[PHASE] != TO_CHOOSE:
-            stepper.state[0] = situation.index
-            stepper.prepare()
-        return stepper
+        if self.t == 0 and state != self._stepper.first_state:  # start values may depend on the state
+            settings = self._recipe.settings
+            self._stepper = Stepper(self._players, settings.seat, settings.seed, state)
+        self._stepper.prepare(state)
+
+    def _check_step(self, situation: Situation) -> None:
+        """Refuses a state that is not at the next step. A learner that is shown policies needs whole episodes."""
+        horizon = self.game.horizon
+        if horizon and self._stepper.pending is None and situation.next_step != (self.t + 1) % horizon:
+            raise UsageError(f"`{self.name}` learns from whole episodes, so `step` must be {self.t % horizon} here")
+
+    def _read_next_state(self, given: Mapping[str, Any] | None) -> int:
+        step = self._situation.next_step
+        if step == 0:
+            state = self._names.first_state(given)
+            return UNKNOWN if state is None else state
+        if given is None:
+            raise self._missing("next_state", "the next state")
+        return self._names.state(given, step).state
+
+    def _read_signal(self, given: Label | float | None) -> int:
+        if given is None:
+            raise self._missing("signal", "the signal")
+        return UNKNOWN if self._hides_signal else self._names.signal(given)
 
     def _missing_other(self) -> int:
         if max(self._situation.other_position.values()) > 0:
             raise self._missing("other", "the opponent's action")
         return 0
 
-    def _missing_reward(self) -> float:
-        knows_other = self._stepper.reported[OTHER] != UNKNOWN
-        if not knows_other or self.game.reward_of(self._recipe.settings.seat).realised is not None:
+    def _missing_reward(self, other: int) -> float:
+        if other == UNKNOWN or self.game.reward_of(self._recipe.settings.seat).realised is not None:
             raise self._missing("reward", "its reward")
         return nan
 

@@ -2,8 +2,9 @@
 
 import reprlib
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,23 +13,25 @@ from gamelang.support.arguments import plain
 from gamelang.support.errors import UsageError, comma_list, did_you_mean
 
 _MOST_REMEMBERED = 2**16  # ways of naming a state
+_LISTS = (list, np.ndarray)
 
 
 class _UnreachableState(UsageError):
     """Values that are each in their variable's range, but that together make no state of the game."""
 
 
-class Situation(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Situation:
     """A state, as one seat sees it.
 
     Attributes:
-        index: The number of the state.
+        state: The number of the state.
         actions: The labels of the seat's available actions, by position.
         other_position: The position of each of the opponent's available actions, by label.
         next_step: The step of the next stage in an episodic game, and otherwise None.
     """
 
-    index: int  # type: ignore[assignment]
+    state: int
     actions: tuple[Label, ...]
     other_position: dict[Any, int]
     next_step: int | None
@@ -45,7 +48,7 @@ class Names:
             self._variables.insert(0, Variable("step", range(game.horizon)))
         self._codes = {variable.name: _codes_of(variable) for variable in self._variables}
         self._signals = _positions(game.signal.labels) if game.signal else {}
-        self._remembered: dict[tuple[Any, ...], Situation] = {}
+        self._remembered: dict[object, Situation] = {}
         self._own_menus: dict[int, tuple[Label, ...]] = {}
         self._other_menus: dict[int, dict[Any, int]] = {}
 
@@ -59,15 +62,20 @@ class Names:
         Raises:
             UsageError: If the game has no such state.
         """
+        key: tuple[Any, ...] | None
         try:
-            key = (step, *given.items())
+            key = tuple(given.items()) if step is None else (step, *given.items())
             return self._remembered[key]
         except KeyError:
             pass
         except (TypeError, AttributeError):  # a list as a value, or no mapping at all
-            return self.situation(self._find_state(given, step))
+            key = _hashable_key(given, step)
+            if key in self._remembered:
+                return self._remembered[key]
 
         situation = self.situation(self._find_state(given, step))
+        if key is None:
+            return situation
         if len(self._remembered) == _MOST_REMEMBERED:
             self._remembered.clear()
         self._remembered[key] = situation
@@ -83,7 +91,7 @@ class Names:
         if hasattr(given, "items"):
             given = {name: value for name, value in given.items() if name != "step"}
         try:
-            return self.state(given, step=0).index
+            return self.state(given, step=0).state
         except _UnreachableState:
             return None
 
@@ -199,6 +207,17 @@ class Names:
 
     def _example(self) -> str:
         return reprlib.repr(self._game.assignment(int(self._game.start.argmax())))
+
+
+def _hashable_key(given: Any, step: int | None) -> tuple[Any, ...] | None:
+    """Returns a key for a state that has lists or arrays among its values, or None if there is no simple one."""
+    items = {} if given is None else given
+    try:
+        key = (step, *[(name, tuple(value) if type(value) in _LISTS else value) for name, value in items.items()])
+        hash(key)
+    except (TypeError, AttributeError):
+        return None
+    return key
 
 
 def _codes_of(variable: Variable) -> dict[Any, int]:

@@ -297,3 +297,16 @@ def test_another_thread_may_save_while_it_plays(tmp_path):
         playing.result()
     loaded = gamelang.load_agent(tmp_path / "agent.npz")
     follow(loaded, played[loaded.t :])
+
+
+def test_a_recursive_program_gets_a_deep_stack():
+    source = """
+    actions p: no, yes
+    reward p = 0
+    let depth(n) = if n <= 0 then 0 else 1 + depth(n - 1)
+    strategy deep { memory found = 0  play if found == 500 then yes else no  update { found = depth(floor(reward)) } }
+    """
+    agent = gamelang.agent(parse(source), "deep")
+    assert agent.act() == "no"
+    agent.observe(reward=500)
+    assert agent.act() == "yes"
