@@ -8,12 +8,13 @@ import numpy as np
 
 from gamelang.commands.audit.bandit import audit_bandit_log
 from gamelang.commands.audit.baselines import choose_baselines, measure_regrets
-from gamelang.commands.audit.counterfactual import counterfactual, elapsed_time
+from gamelang.commands.audit.counterfactual import compare_with_log, elapsed_time, ranked, try_learners
 from gamelang.commands.audit.hindsight import Policy, best_policy, rules_of
 from gamelang.commands.audit.holdout import LEAST_LENGTH, holdout_gain
 from gamelang.commands.audit.out_of_sample import Gains, learned_gains
 from gamelang.commands.audit.reading import categorize_rows, read_bandit_log, read_log, split_headers
-from gamelang.commands.audit.result import Amount, Audit, BanditAudit, curve_steps
+from gamelang.commands.audit.result import Amount, Audit, BanditAudit, SeriesAudit, curve_steps
+from gamelang.commands.audit.series import audit_series
 from gamelang.play.logs.logs import Log
 from gamelang.play.logs.replay import RecordedCategories
 from gamelang.play.matches.lineup import factories_for_seat, steps_for
@@ -44,6 +45,7 @@ def audit(
     run: str | None = None,
     column: Mapping[str, str] | None = None,
     learner: object = (),
+    simulated: bool = False,
     runs: int = Options.runs,
     seed: int = Options.seed,
     jobs: int | None = None,
@@ -54,7 +56,7 @@ def audit(
     baseline: str | Sequence[str] = (),
     time_limit: float = Options.time_limit,
     **refused: Never,
-) -> Audit | BanditAudit:
+) -> Audit | BanditAudit | SeriesAudit:
     """Measures the regret of play that really happened, from a log with a row for each stage.
 
     Call it as `audit(spec, log)` or, with no spec, as `audit(log, chose="route", costs=["A", "B"])`. For a bandit
@@ -76,6 +78,8 @@ def audit(
         run: The column that names each row's trajectory, if the log has several. They may be interleaved.
         column: The header of a player, a state variable or an action, by its name, where the two differ.
         learner: Learners to try on the log: a name, a learner written in Python, or a list of those.
+        simulated: Where P1 steers the state, the learners meet a strategy of P2 that is estimated from the log, in
+            place of P2's logged actions. Use it if P2 goes by the state.
         runs: The number of runs of each learner.
         seed: Fixes the learners' random draws.
         jobs: The number of threads for the learners. The default is every core.
@@ -90,6 +94,7 @@ def audit(
     Returns:
         The gain of a policy learned from earlier rows, the log's regrets in hindsight, the best policy, and what each
         learner would have earned. For a bandit log, estimates of what each action and the learned policy would earn.
+        For a log that has no column for P1, only what each learner would have earned.
     """
     if refused:
         raise UsageError(f"audit has no option `{min(refused)}`")
@@ -115,20 +120,40 @@ def audit(
         )
         return audit_bandit_log(rows, table.path, has_costs=cost is not None)
 
-    table, log = read_log(game, log, chose=chose, costs=costs, rewards=rewards, by=by, column=column or {}, run=run)
+    given = as_list(learner)
+    table, log, series = read_log(
+        game,
+        log,
+        chose=chose,
+        costs=costs,
+        rewards=rewards,
+        by=by,
+        column=column or {},
+        run=run,
+        has_learners=bool(given),
+    )
+    if log is None:
+        assert series is not None
+        for name, value in {"by": by, "baseline": options.baseline, "simulated": simulated}.items():
+            if value:
+                raise UsageError(f"--{name} needs a log that has the column `{series.game.players[0]}`")
+        return audit_series(series, given, options)
+
     game = log.game
+    if simulated and structure(game).p1_affects_transitions:
+        series = None
     options = replace(options, steps=len(log) // (game.horizon or 1))
     category, category_columns, category_notes = categorize_rows(table, log, by, bands, options)
     notes = [*log.notes, *category_notes]
     if by:
         options = replace(options, classifier=RecordedCategories(", ".join(by), category))
 
-    learners = factories_for_seat(game, learner, 0, options)
+    learners = factories_for_seat(game, given, 0, options)
     steps_for(game, learners, options)  # which refuses a learner that cannot play for so long
     if learners and by and structure(game).p1_affects_transitions:
         raise GamelangError(
-            f"{game.players[0]} steers the state, so a learner would not have met the log's `{by[0]}`; "
-            "leave out --by or --learner"
+            f"{game.players[0]} steers the state, so a learner might not have met the log's `{by[0]}`; leave out --by "
+            f'or --learner. If it would have, give --classifier a rule that reads `context("{by[0]}")`'
         )
 
     fixed = best_policy(log, np.zeros_like(category))
@@ -149,10 +174,12 @@ def audit(
     if learned.running is not None:
         running["out_of_sample"] = learned.running[steps - 1]
 
-    counterfactuals = [counterfactual(log, each, options, steps.tolist()) for each in learners]
-    notes += _cautions(
-        log, conditional, is_conditional=bool(category_columns), has_learners=bool(learners), has_spec=has_spec
-    )
+    may_react = bool(learners) and has_spec and series is None
+    notes += _cautions(log, conditional, is_conditional=bool(category_columns), may_react=may_react)
+    trials = try_learners(log, series, learners, options, steps.tolist(), notes)
+    if len(trials) > len(given):  # a family is among them
+        trials = ranked(trials, notes)
+    counterfactuals = [compare_with_log(trial, log, steps.tolist()) for trial in trials]
     return Audit(
         log=table.path,
         stages=len(log),
@@ -222,7 +249,7 @@ def _regrets(
     return regret
 
 
-def _cautions(log: Log, policy: Policy, *, is_conditional: bool, has_learners: bool, has_spec: bool) -> list[str]:
+def _cautions(log: Log, policy: Policy, *, is_conditional: bool, may_react: bool) -> list[str]:
     """Says which of the audit's assumptions could mislead for this log."""
     first, second = log.game.players
     notes = []
@@ -232,13 +259,8 @@ def _cautions(log: Log, policy: Policy, *, is_conditional: bool, has_learners: b
             "log's states as given, so they can mislead. `best-response` allows for the steering: it is the most that "
             f"the spec lets {first} earn against the strategy of {second} that the log suggests"
         )
-        if has_learners:
-            notes.append(
-                "what a learner would have earned cannot be known from the log, so it is simulated on the spec, "
-                "against that strategy"
-            )
     if is_conditional and len(log) < _FEW_STAGES * len(policy.stages):
         notes.append(f"the policy has fewer than {_FEW_STAGES} stages for each of its rules, so hindsight flatters it")
-    if has_learners and has_spec and log.game.actions[1].width > 1:
+    if may_react and log.game.actions[1].width > 1:
         notes.append(f"this assumes that {second} would not have reacted to different play")
     return notes

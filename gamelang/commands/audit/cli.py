@@ -28,6 +28,7 @@ from gamelang.support.errors import UsageError
     help="The header of a player, a state variable or an action; repeatable.",
 )
 @click.option("--learner", multiple=True, metavar="L", help="Show what this would have earned; repeatable.")
+@click.option("--simulated", is_flag=True, help="Where P1 steers: learners meet an estimated P2, not the logged one.")
 @options.combine(play_options.runs_option, play_options.seed_option, play_options.jobs_option)
 @options.combine(play_options.learning_options, play_options.baseline_options)
 @options.combine(options.set_option, options.limit_option, options.json_option, options.plot_option)

@@ -9,8 +9,8 @@ from matplotlib.ticker import MaxNLocator
 
 from gamelang.commands.audit.bandit_text import values_to_show
 from gamelang.commands.audit.policy_text import learned_titles
-from gamelang.commands.audit.result import Audit, BanditAudit
-from gamelang.commands.audit.text import baseline_titles
+from gamelang.commands.audit.result import Audit, BanditAudit, SeriesAudit
+from gamelang.commands.audit.text import baseline_titles, learners_to_show
 from gamelang.commands.shared.figure import line_width
 from gamelang.play.matches.estimate import Estimate
 from gamelang.support.errors import printable
@@ -23,10 +23,12 @@ _ESTIMATORS = (
 )
 
 
-def draw(result: Audit | BanditAudit, figure: Figure) -> None:
+def draw(result: Audit | BanditAudit | SeriesAudit, figure: Figure) -> None:
     """Draws the running total of what other play would have gained or, for a bandit log, the estimates beside it."""
     if isinstance(result, Audit):
         _draw_running_gains(result, figure.subplots())
+    elif isinstance(result, SeriesAudit):
+        _draw_series(result, figure.subplots())
     elif result.running is None or result.out_of_sample is None:
         _draw_estimates(result, figure.subplots())
     else:
@@ -44,8 +46,8 @@ def _draw_running_gains(result: Audit, axes: Axes) -> None:
     for name, title in baseline_titles(result).items():
         if name in result.running:
             curves.append((title if name == "clairvoyant" else f"{title}, in hindsight", result.running[name], "-"))
-    for learner, gains in zip(result.learners, result.gains, strict=True):
-        curves.append((learner.learner, gains, "--"))
+    for learner in learners_to_show(result):
+        curves.append((learner.learner, result.gains[result.learners.index(learner)], "--"))
 
     titles = [title for title, _, _ in curves]
     for index, (_, totals, style) in enumerate(curves):
@@ -59,6 +61,17 @@ def _draw_running_gains(result: Audit, axes: Axes) -> None:
     verb = "saved" if result.costs else "gained"
     axes.set_title(printable(f"What other play would have {verb}, over {reference}"))
     _label_running_total(axes, result.costs)
+
+
+def _draw_series(result: SeriesAudit, axes: Axes) -> None:
+    """Draws each learner's running total of reward."""
+    shown = learners_to_show(result)
+    for index, learner in enumerate(shown):
+        totals = result.running[result.learners.index(learner)]
+        axes.plot([0, *result.steps], [0, *totals], linewidth=line_width(index, len(shown)))
+    axes.legend(axes.lines, [printable(learner.learner) for learner in shown])
+    axes.set_title(printable(f"What each learner would have earned against {result.log}"))
+    _label_running_total(axes, has_costs=False)
 
 
 def _draw_learned(axes: Axes, steps: Sequence[int], running: np.ndarray, total: Estimate) -> None:

@@ -1,20 +1,25 @@
 """Reads the log that the arguments of `audit` describe, and sorts its rows into categories."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gamelang.formats.load import as_game
+from gamelang.language.checker.context import AuditedLog, reads_audited_log
+from gamelang.model.game import Game
 from gamelang.play.engine.match import Conditions
-from gamelang.play.logs import logs, spec_logs
+from gamelang.play.logs import exogenous, logs, spec_logs
 from gamelang.play.logs.bandit_logs import BanditLog, bandit_log
 from gamelang.play.logs.columns import as_table
 from gamelang.play.logs.contexts import Contexts, read_contexts
+from gamelang.play.logs.exogenous import Series
 from gamelang.play.logs.logs import Log
 from gamelang.play.logs.replay import CategoryOfRows, replay
 from gamelang.play.matches.options import Options
 from gamelang.play.matches.runner import context_of
+from gamelang.solvers.structure import structure
 from gamelang.support.arguments import as_list
 from gamelang.support.errors import UsageError
 from gamelang.tables.records import Table
@@ -37,11 +42,13 @@ def read_log(
     by: list[str],
     column: Mapping[str, str],
     run: str | None,
-) -> tuple[Table, Log]:
+    has_learners: bool,
+) -> tuple[Table, Log | None, Series | None]:
     """Reads a log, with or without a spec. The arguments are those of `audit`.
 
     Returns:
-        The table, which still has the columns of `by`, and its rows as stages of a game.
+        The table, which still has the columns of `by`; its rows as stages of a game, unless it lacks P1's play; and
+        its exogenous part, unless a learner can simply meet the log's own states.
     """
     if not isinstance(column, Mapping):
         raise UsageError("`column` takes a dict from names to headers")
@@ -51,10 +58,7 @@ def read_log(
     if game is not None and log is not None:
         if chose or costs or rewards:
             raise UsageError("--chose, --costs and --rewards are for a log without a spec; leave out the spec, or them")
-        game = as_game(game)
-        headers = logs.headers_for(spec_logs.names_in(game), column)
-        table = as_table(log, [*headers.values(), *others])
-        return table, spec_logs.spec_log(table, game, headers, run)
+        return _read_with_spec(as_game(game), log, column, others, run, has_learners)
 
     source = game if log is None else log
     if source is None or bool(costs) == bool(rewards):
@@ -65,7 +69,39 @@ def read_log(
     headers = logs.headers_for(costs or rewards, column)
     table = as_table(source, [*as_list(chose), *headers.values(), *others])
     sign = -1 if costs else 1
-    return table, logs.log_without_spec(table, chose, headers, sign, run)
+    return table, logs.log_without_spec(table, chose, headers, sign, run), None
+
+
+def _read_with_spec(
+    game: Game, source: Any, column: Mapping[str, str], others: list[str], run: str | None, has_learners: bool
+) -> tuple[Table, Log | None, Series | None]:
+    """As `read_log`, for a spec's game. `others` are the further headers to read."""
+    headers = logs.headers_for([*spec_logs.names_in(game), *exogenous.chance_names(game)], column)
+    has_context = game.spec is not None and reads_audited_log(game.spec.module)
+    table = as_table(source, [*headers.values(), *others], every_column=has_context)
+    replayable = exogenous.find_replayable(table, game, headers)
+
+    if has_learners and game.actions[0].width > 1 and not exogenous.has_column(table, headers, game.players[0]):
+        series = exogenous.read_series(table, replayable, headers, run)
+        if has_context:
+            series = replace(series, game=_with_context(series.game, table, series.table_row, headers))
+        return table, None, series
+
+    log = spec_logs.spec_log(table, replayable.game, headers, run, replayable.draws)
+    if has_context:
+        log = replace(log, game=_with_context(log.game, table, log.table_row, headers))
+    needs_own_states = has_learners and (replayable.draws or structure(log.game).p1_affects_transitions)
+    return table, log, exogenous.series_of(log, table, replayable) if needs_own_states else None
+
+
+def _with_context(game: Game, table: Table, table_row: np.ndarray | None, headers: Mapping[str, str]) -> Game:
+    """Returns the game, with the log's columns for its programs to read."""
+    state_names = {variable.name for variable in game.variables}
+    roles = {}
+    for name, header in headers.items():
+        if header in table and name != "step":
+            roles[table.column(header)] = "state" if name in state_names else "reward" if name == "reward" else "other"
+    return replace(game, spec=replace(game.spec, log=AuditedLog(table, table_row, roles)))
 
 
 def read_bandit_log(

@@ -1,4 +1,4 @@
-"""The results of `audit`: an `Audit` or, for a bandit log, a `BanditAudit`."""
+"""The results of `audit`: an `Audit`, a `BanditAudit` for a bandit log, or a `SeriesAudit` for one without P1."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -56,8 +56,8 @@ class Counterfactual:
 
     Attributes:
         learner: The learner's name.
-        basis: "replay" if it met the log's states and opposing actions. "model" if its actions would have changed the
-            states, so that it was simulated on the spec.
+        basis: "replay" if it met the log's states and opposing actions. "backtest" if it met the log's opposing
+            actions and exogenous variables, with states of its own. "model" if it was simulated on the spec.
         reward: Its mean reward.
         gain: Its mean reward less the log's.
         total_gain: The same over the whole log.
@@ -95,7 +95,7 @@ class Audit:
         regret: The regret against each of those. It is empty if the log has no choices.
         fixed: The best action in each state, which is the policy of `bayes`.
         policy: The best action in each state and category, which is the policy of `categories`.
-        learners: What each learner would have earned.
+        learners: What each learner would have earned. If a family is among them, the best come first.
         notes: Cautions on how to read the numbers.
         steps: The stages at which the plot has a point.
         running: The total gain so far at `steps`, of the three policies in hindsight and of `out_of_sample`.
@@ -190,6 +190,51 @@ class BanditAudit:
             support = {name: getattr(value, name) for name in ("stages", "effective_sample_size", "refusal")}
             rows.append({"policy": policy, "action": action, **estimates, **support})
         return rows
+
+    def to_json(self) -> dict[str, Any]:
+        """Returns what `--json` prints."""
+        return fields_as_json(self, without=["steps", "running"])
+
+
+@dataclass(frozen=True)
+class Earnings:
+    """A learner's mean and total reward against a series. The intervals are over its own draws and chance."""
+
+    learner: str
+    reward: Estimate
+    total_reward: Estimate
+
+
+@dataclass(frozen=True)
+class SeriesAudit:
+    """What learners would have earned, from a log that does not have P1's play.
+
+    Attributes:
+        log: The log's name.
+        stages: Its number of rows.
+        per: What a mean is taken over: "stage", "unit of time" or "episode".
+        replayed: The names of the player and the variables whose values came from the log.
+        learners: What each learner would have earned. If a family is among them, the best come first.
+        notes: Cautions on how to read the numbers.
+        steps: The stages at which the plot has a point.
+        running: For each learner, its mean total reward so far at `steps`.
+    """
+
+    log: str
+    stages: int
+    per: str
+    replayed: list[str]
+    learners: list[Earnings]
+    notes: list[str]
+    steps: list[int] = field(repr=False)
+    running: list[np.ndarray] = field(repr=False, compare=False)
+
+    def table(self) -> list[dict[str, Any]]:
+        """Returns a row for each learner."""
+        return [
+            {"learner": each.learner, **columns({"reward": each.reward, "total_reward": each.total_reward})}
+            for each in self.learners
+        ]
 
     def to_json(self) -> dict[str, Any]:
         """Returns what `--json` prints."""

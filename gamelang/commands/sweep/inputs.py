@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from gamelang.language.checker.modules import Module
 from gamelang.language.syntax import tree
-from gamelang.language.syntax.words import FILE_READERS
 from gamelang.support import files, limits
 
 _COPIES_IN_MEMORY = 8  # about so many times a file's size is held while it is encoded and sent
@@ -73,7 +72,7 @@ def files_read_by(module: Module, param_values: Iterable[str]) -> Iterator[Path]
     for each, nodes in nodes_by_module.items():
         yield Path(each.source.name)
         for node in nodes:
-            if not (isinstance(node, tree.Call) and node.function.text in FILE_READERS):
+            if not (isinstance(node, tree.Call) and node.names_file):
                 continue
             name_argument = node.arguments[:1]
             is_literal = all(isinstance(argument, tree.Literal) for argument in name_argument)

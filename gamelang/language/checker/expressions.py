@@ -25,6 +25,7 @@ PROGRAM_FUNCTIONS = (
     "duration",
     "probability",
     "replay",
+    "context",
     "states",
     "reward_bounds",
     "reward_scale",

@@ -103,7 +103,7 @@ class History:
             return scope.index(self._past(node.table, back, arguments), node)
         value = scope.read_at_other_stage(node, terms.Local(INT), lambda inner: inner.value(node))
         reason = f"`{arguments.call.function.text}` cannot take {{}}; it takes an outcome, a player or a state variable"
-        forbid(value, dict.fromkeys(("memory", "time", "clock"), reason), node.span)
+        forbid(value, dict.fromkeys(("memory", "time"), reason), node.span)
         if isinstance(value, Term) and not any(isinstance(read, terms.Local) for read in value.reads):
             # Text means the same throughout a program only if it uses none of the program's local names.
             key = (scope.module, node.span.text) if scope.names.keys().isdisjoint(node.words()) else (value,)

@@ -14,6 +14,7 @@ import numpy as np
 
 from gamelang.language.checker import conversion, sequences
 from gamelang.language.checker.builtins import Arguments
+from gamelang.language.checker.context import Column, read_column
 from gamelang.language.checker.expressions import Scope
 from gamelang.language.checker.history import History
 from gamelang.language.checker.resolver import NameResolver, forbid, in_state, missing_setting_error
@@ -74,7 +75,7 @@ class ProgramResolver(NameResolver):
         chances: The chance variables, by name. A program cannot read them.
         state: The index of the current state.
         history: The past values that the program reads.
-        recorded_stages: The length of the shortest log that it replays, if it replays any.
+        recorded_stages: The length of the shortest log that it reads, if it reads any.
     """
 
     def __init__(self, seating: Seating) -> None:
@@ -108,6 +109,7 @@ class ProgramResolver(NameResolver):
         self._positions: dict[Term, Term] = {}  # of the terms that are known to be available actions
         self.functions.update(
             best_rate=self._best_rate,
+            context=self._context,
             continuation=self._continuation,
             duration=lambda arguments: self._expected(game.duration, arguments),
             index=self._index,
@@ -398,11 +400,40 @@ class ProgramResolver(NameResolver):
             recorded = read_table(arguments.scope.module.folder / name, [column]).indices(column, labels.values)
         except GamelangError as error:
             raise SpecError.at(span, str(error)) from None
-        self.recorded_stages = min(len(recorded), self.recorded_stages or len(recorded))
+        return self._at_this_stage(Column(labels, recorded.astype(np.int64)), name, span)
 
+    def _context(self, arguments: Arguments) -> Value:
+        """Checks `context("log.csv", "column")`, or `context("column")` for the audited log: this stage's cell."""
+        *names, header = map(arguments.text, arguments.nodes(1, 2))
+        span = arguments.span
+        if self.seating.observed:
+            hint = f"make `{header}` a state variable of the spec, and give its value to `act`"
+            raise SpecError.at(span, "an agent has no log for `context` to read", hint)
+        try:
+            if not names:
+                return self._audited_column(header, span)
+            column = read_column(read_table(arguments.scope.module.folder / names[0], [header], True), header)
+        except GamelangError as error:
+            raise SpecError.at(span, str(error)) from None
+        return self._at_this_stage(column, names[0], span)
+
+    def _audited_column(self, header: str, span: Span) -> Term:
+        log = self.spec.log if self.spec else None
+        if log is None:  # only play fails, so that the program can still be checked
+            hint = f'outside `audit`, name a file too, as in `context("log.csv", "{header}")`'
+            return build.seen("clock", build.fail(span, "no log is being audited", hint=hint), span)
+
+        role = log.role(header)
+        if role == "state":
+            raise GamelangError(f"the column `{header}` holds the log's state; a program reads its own, by name")
+        value = self._at_this_stage(log.column(header), log.table.path, span)
+        return build.seen(role, value, span) if role else value  # `play` cannot see this stage's outcome
+
+    def _at_this_stage(self, column: Column, file_name: str, span: Span) -> Term:
+        """Returns the cell of a log's column for the current stage. A stage past its end is a run-time error."""
+        rows = len(column.values)
+        self.recorded_stages = min(rows, self.recorded_stages or rows)
         clock = self._clock(span)
-        message = f"{name} has only {len(recorded):,} rows, and a replay never wraps"
-        inside = build.compare("<", clock, integer(len(recorded)))
-        return build.guarded_by(
-            inside, terms.Lookup(labels, recorded.astype(np.int64), clock), build.fail(span, message)
-        )
+        inside = build.compare("<", clock, integer(rows))
+        failure = build.fail(span, f"{file_name} has only {rows:,} rows, and a replay never wraps")
+        return build.guarded_by(inside, build.lookup(column.type, column.values, clock), failure)

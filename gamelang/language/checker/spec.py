@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from gamelang.language.checker.context import AuditedLog
 from gamelang.language.checker.modules import Module
 from gamelang.language.checker.storage import StoredVariable
 from gamelang.language.ir.terms import Load, Loop, Place, Term
@@ -46,7 +47,7 @@ class Yield:
     """A value that a stage produces: a reward, the duration, or one part of the signal.
 
     Attributes:
-        name: "reward", "opponent_reward", "duration" or "signal".
+        name: "reward", "opponent_reward", "duration" or "signal"; or "chance", for the value of a chance variable.
         place: The cell that receives it.
         by_chance: Whether it is recorded for each outcome, because the state and the actions may not determine it.
     """
@@ -91,6 +92,7 @@ class Spec:
         yields: The rewards, the duration and the parts of the signal.
         warnings: The warnings so far. Later passes add theirs.
         free: The params that are read at run time, by name.
+        log: The log that `context("column")` reads, while one is being audited.
     """
 
     module: Module
@@ -107,3 +109,4 @@ class Spec:
     yields: list[Yield]
     warnings: list[Diagnostic] = field(default_factory=list)
     free: dict[str, FreeParam] = field(default_factory=dict)
+    log: AuditedLog | None = None

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -31,14 +32,51 @@ def compile_game(spec: Spec) -> Game:
         SpecError: If a term fails in a reachable state.
         LimitError: If the game is larger than the limits allow.
     """
+    return _arrange(build_game(*_explore(spec)))
+
+
+def compile_with_draws(spec: Spec, names: Sequence[str]) -> tuple[Game, dict[str, Signal]]:
+    """Compiles a spec so that outcomes also differ by the values of some chance variables.
+
+    Args:
+        spec: The checked spec.
+        names: The chance variables, or entries of them such as `demand[2]`.
+
+    Returns:
+        A game with the states and cells of `compile_game(spec)`; and by name, each variable's value in each outcome.
+    """
+    cells = {}
+    for chance in spec.chances:
+        for offset, name in enumerate(chance.cell_names()):
+            cells[name] = replace(chance.place, base=chance.place.base + offset, size=1)
+    recorded = [Yield("chance", cells[name], by_chance=True) for name in names]
+    exploration, start = _explore(replace(spec, yields=[*spec.yields, *recorded]))
+    game = replace(build_game(exploration, start), spec=spec)
+
+    # Arranging a game moves and copies its outcomes. Each variable follows them in the place of the signal.
+    words = exploration.search.arrays["outcome yields"][: len(game.dynamics.successor), -len(names) :]
+    draws = {}
+    for column, name in enumerate(names):
+        values = _arrange(replace(game, signal=_signal([(recorded[column], words[:, column])]))).signal
+        assert values is not None
+        draws[name] = values
+    return _arrange(game), draws
+
+
+def _arrange(game: Game) -> Game:
+    """Leads the end of each episode back to the start, and sorts the states."""
+    return _sort_states(game.with_restarts() if game.horizon else game)
+
+
+def _explore(spec: Spec) -> tuple[Exploration, np.ndarray]:
+    """Returns the finished exploration of a spec, and the distribution of the start."""
     action_pairs = math.prod(len(seat.actions.values) for seat in spec.seats)
     if not any(seat.guarded for seat in spec.seats):
         limits.require("cells", action_pairs, "each state has {} pairs of actions")
     with deep_recursion():
         exploration = Exploration(spec)
 
-    start = Runner(exploration, action_pairs).explore()
-    return _sort_states(build_game(exploration, start))
+    return exploration, Runner(exploration, action_pairs).explore()
 
 
 class Runner:
@@ -182,12 +220,12 @@ def build_game(exploration: Exploration, start: np.ndarray) -> Game:
         words = arrays["outcome yields"][:outcomes, column]
         if each.name == "signal":
             signal_parts.append((each, words))
-        else:
+        elif each.name != "chance":
             quantities[each.name] = _random_quantity(_as_doubles(words), dynamics)
 
     rows = arrays["rows"][:states]
     first_variable = 1 if spec.horizon else 0
-    game = Game(
+    return Game(
         title=spec.title,
         actions=(p1_actions, p2_actions),
         variables=_variables(spec),
@@ -201,7 +239,6 @@ def build_game(exploration: Exploration, start: np.ndarray) -> Game:
         spec=spec,
         **quantities,
     )
-    return game.with_restarts() if spec.horizon else game
 
 
 def _as_doubles(words: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
 
+from gamelang.language.syntax.words import FILE_READERS
 from gamelang.support.errors import Span
 
 
@@ -173,6 +174,11 @@ class Call(Node):
     function: Name
     arguments: tuple[Node, ...]
     named: tuple[tuple[Name, Node], ...]
+
+    @property
+    def names_file(self) -> bool:
+        """Whether its first argument is the path of a file that it reads."""
+        return self.function.text in FILE_READERS and len(self.arguments) >= FILE_READERS[self.function.text]
 
 
 @dataclass(eq=False)

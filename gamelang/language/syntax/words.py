@@ -12,4 +12,5 @@ KEYWORDS = (
 BUILT_IN_NAMES = frozenset({"t", "me", "other", "step", "episode", "bool", "_"})
 RESERVED = KEYWORDS | BUILT_IN_NAMES
 OBJECTIVES = ("horizon", "discount")  # the settings that `--set` can give or clear
-FILE_READERS = ("table", "replay")  # the functions whose first argument is a path
+# The functions whose first argument is a path, provided that they are given at least this many.
+FILE_READERS = {"table": 1, "replay": 2, "context": 2}

@@ -34,25 +34,26 @@ class Totals(Recorder):
 
     Args:
         given_successor: Whether expectations are conditional on the next state too, as when a log dictates it.
+        realised: Whether a stage counts for what was drawn, as it must when a log dictates more than the next state.
     """
 
-    def __init__(self, given_successor: bool = False) -> None:
-        self._given_successor = given_successor
+    def __init__(self, given_successor: bool = False, realised: bool = False) -> None:
+        self._given = "outcome" if realised else "successor" if given_successor else "cell"
 
     def bind(self, block: Block) -> Observer:
-        return _Sums(block.stage, self._given_successor)
+        return _Sums(block.stage, self._given)
 
 
 class _Sums(Observer):
     state_fields = ("_arrays",)
 
-    def __init__(self, stage: Stage, given_successor: bool) -> None:
+    def __init__(self, stage: Stage, given: str) -> None:
         # Readings of the same quantity with the same discount share one sum.
         terms = _terms_by_name(stage.game)
         sums = {term: aligned((3, len(stage))) for term in terms.values()}
         self._arrays = list(sums.values())
         self._sums = {name: sums[term] for name, term in terms.items()}
-        self.after = [_summing_call(stage, term, array, given_successor) for term, array in sums.items()]
+        self.after = [_summing_call(stage, term, array, given) for term, array in sums.items()]
 
     def read(self) -> Mapping[str, np.ndarray]:
         return {name: sums[_SUM] + sums[_ROUNDING] for name, sums in self._sums.items()}
@@ -74,10 +75,11 @@ def _terms_by_name(game: Game) -> dict[str, tuple[Quantity, float]]:
     return {name: (quantity, discount) for name, (quantity, discount) in terms.items() if quantity is not None}
 
 
-def _summing_call(stage: Stage, term: tuple[Quantity, float], sums: np.ndarray, given_successor: bool) -> Call:
+def _summing_call(stage: Stage, term: tuple[Quantity, float], sums: np.ndarray, given: str) -> Call:
+    """Returns a call to add a quantity's mean, `given` the stage's "cell", its "successor" too, or its "outcome"."""
     quantity, discount = term
-    if given_successor and quantity.realised is not None:
-        values = _means_given_successor(stage.game, quantity.realised)
+    if given != "cell" and quantity.realised is not None:
+        values = quantity.realised if given == "outcome" else _means_given_successor(stage.game, quantity.realised)
         index = stage.outcome
     else:
         values = quantity.mean

@@ -8,7 +8,7 @@ from pathlib import Path
 from gamelang.formats import source
 from gamelang.language.checker.modules import Module
 from gamelang.language.syntax import tree
-from gamelang.language.syntax.words import FILE_READERS, OBJECTIVES
+from gamelang.language.syntax.words import OBJECTIVES
 from gamelang.model.game import Game
 
 
@@ -81,7 +81,7 @@ def _paths(module: Module) -> Iterator[tree.Node]:
     for node in module.nodes():
         if isinstance(node, tree.Import) and not node.bundled:
             yield node.name
-        elif isinstance(node, tree.Call) and node.function.text in FILE_READERS and node.arguments:
+        elif isinstance(node, tree.Call) and node.names_file:
             path = node.arguments[0]
             if isinstance(path, tree.Name) and path.text in module.values:
                 path = module.values[path.text].value

@@ -14,15 +14,16 @@ _NAME = "the log"  # stands for the path in messages
 _MISSING = ("None", "nan", "<NA>", "NaT")  # how Python, NumPy and pandas print a missing value
 
 
-def as_table(log: Any, expected: Iterable[str]) -> Table:
+def as_table(log: Any, expected: Iterable[str], every_column: bool = False) -> Table:
     """Opens a log.
 
     Args:
         log: A path, a pandas DataFrame, a dict of columns or a structured array.
         expected: The headers of the columns to read from a file. They also help to find its header row.
+        every_column: Whether to read a file's other columns too.
     """
     if isinstance(log, str | os.PathLike):
-        return read_table(os.fspath(log), expected, only_expected=True)
+        return read_table(os.fspath(log), expected, only_expected=not every_column)
     if isinstance(log, np.ndarray) and log.dtype.names:
         return _InMemory([(header, np.atleast_1d(log[header])) for header in log.dtype.names])
     if not hasattr(log, "items"):

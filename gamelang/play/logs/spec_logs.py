@@ -6,7 +6,7 @@ from typing import NoReturn
 import numpy as np
 
 from gamelang.model.dynamics import group_of_items
-from gamelang.model.game import Game
+from gamelang.model.game import Game, Signal
 from gamelang.play.logs.logs import Log
 from gamelang.play.logs.spec_rows import SpecRows
 from gamelang.support.jit import F1, F2, I1, N1, kernel, routine
@@ -27,7 +27,13 @@ def names_in(game: Game) -> list[str]:
     return [*names, *_OPTIONAL_COLUMNS]
 
 
-def spec_log(table: Table, game: Game, headers: Mapping[str, str], run: str | None = None) -> Log:
+def spec_log(
+    table: Table,
+    game: Game,
+    headers: Mapping[str, str],
+    run: str | None = None,
+    draws: Mapping[str, Signal] | None = None,
+) -> Log:
     """Reads a log of a game. Each run may start in any state, though an episode must start at its first step.
 
     Args:
@@ -35,11 +41,12 @@ def spec_log(table: Table, game: Game, headers: Mapping[str, str], run: str | No
         game: The game that was played.
         headers: The header for each of `names_in(game)`.
         run: The header of the column that names each row's run, if the log has several. They may be interleaved.
+        draws: The chance variables to read, by name, each with its value in every outcome. They need headers too.
 
     Raises:
         GamelangError: If a row could not have happened. The message names the row.
     """
-    return _Reader(SpecRows(table, game, headers, run)).log()
+    return _Reader(SpecRows(table, game, headers, run), draws or {}).log()
 
 
 def allowance(logged: np.ndarray, in_play: np.ndarray) -> float:
@@ -63,8 +70,9 @@ class _Reader:
         drawn: For the amounts that chance decides, their value at each outcome.
     """
 
-    def __init__(self, rows: SpecRows) -> None:
+    def __init__(self, rows: SpecRows, draws: Mapping[str, Signal]) -> None:
         self.rows = rows
+        self.draws = draws
         self.game = rows.game
         amounts = {"reward": self.game.reward, "duration": self.game.duration}
         self.amounts = {name: each for name, each in amounts.items() if each}
@@ -120,14 +128,15 @@ class _Reader:
             if name in rows.logged:
                 yield name, self._scaled(rows.logged[name], possible)
 
-        signal = self.game.signal
-        if not (signal and rows.has("signal")):
-            return
-        labels = np.array(signal.labels, object)
-        if all(isinstance(label, float) for label in labels):
-            yield "signal", self._scaled(rows.numbers("signal"), labels.astype(float)[signal.index])
-        else:  # doubled, so that any two labels are a mismatch
-            yield "signal", (2.0 * rows.indices("signal", labels.tolist()), 2.0 * signal.index)
+        shown = dict(self.draws)
+        if self.game.signal and rows.has("signal"):
+            shown["signal"] = self.game.signal
+        for name, values in shown.items():
+            labels = np.array(values.labels, object)
+            if all(isinstance(label, float) for label in labels):
+                yield name, self._scaled(rows.numbers(name), labels.astype(float)[values.index])
+            else:  # doubled, so that any two labels are a mismatch
+                yield name, (2.0 * rows.indices(name, labels.tolist()), 2.0 * values.index)
 
     def _scaled(self, logged: np.ndarray, possible: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Divides numbers by row and by outcome by their allowance. Cells that the log never plays do not count."""

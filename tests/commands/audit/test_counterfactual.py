@@ -22,11 +22,11 @@ def test_without_rewards_their_expected_values_stand_in_and_a_learner_meets_the_
     assert result.learners[0].reward.mean == pytest.approx(np.mean([MARKET_PAYOFF[row] for row in follower]), abs=0.07)
 
 
-def test_where_the_player_steers_a_learner_is_only_simulated():
+def test_where_the_player_steers_a_learner_can_be_simulated():
     log = {"queue": [3, 4, 4], "gate": ["admit", "reject", "admit"], "server": ["slow"] * 3}
-    result = gamelang.audit(load("admission"), log, learner="uniform")
+    result = gamelang.audit(load("admission"), log, learner="uniform", simulated=True)
     assert result.learners[0].basis == "model" and "best-response" in result.regret
-    assert any("cannot be known from the log" in note for note in result.notes)
+    assert any("simulated on the spec" in note for note in result.notes)
 
 
 STORE = """actions shop: idle  actions shop: buy when stock < 60  actions shop: sell when stock > 0  actions price: 2, 6
