@@ -6,7 +6,8 @@ import gamelang
 from gamelang.commands.sweep.inputs import files_read_by
 from gamelang.support.errors import GamelangError
 
-GAME = "actions guess: 0..9  actions world: 0..9  state seen: bool  transition seen = true  reward guess = guess\n"
+GAME = "actions guess: 0..9  actions world: 0..9  state seen: bool  transition seen = bernoulli(0.5)\n"
+GAME += "reward guess = guess\n"
 DAYS = "day,price,count,sale,world,seen,site\nmon,1.5,3,TRUE,7,false,a\nsat,2.5,4,FALSE,8,false,b\nmon,0.5,5,TRUE,9,true,a\n"
 
 
