@@ -64,13 +64,18 @@ def _draw_running_gains(result: Audit, axes: Axes) -> None:
 
 
 def _draw_series(result: SeriesAudit, axes: Axes) -> None:
-    """Draws each learner's running total of reward."""
+    """Draws each learner's running total of reward, less that of the learner that earned most."""
     shown = learners_to_show(result)
+    best = max(shown, key=lambda learner: learner.reward.mean)
+    reference = result.running[result.learners.index(best)] if len(shown) > 1 else 0
     for index, learner in enumerate(shown):
-        totals = result.running[result.learners.index(learner)]
+        totals = result.running[result.learners.index(learner)] - reference
         axes.plot([0, *result.steps], [0, *totals], linewidth=line_width(index, len(shown)))
     axes.legend(axes.lines, [printable(learner.learner) for learner in shown])
-    axes.set_title(printable(f"What each learner would have earned against {result.log}"))
+    title = (
+        f"What each learner would have gained over {best.learner}" if len(shown) > 1 else "What it would have earned"
+    )
+    axes.set_title(printable(f"{title}, on {result.log}"), wrap=True)
     _label_running_total(axes, has_costs=False)
 
 

@@ -32,7 +32,7 @@ def compile_game(spec: Spec) -> Game:
         SpecError: If a term fails in a reachable state.
         LimitError: If the game is larger than the limits allow.
     """
-    return _arrange(build_game(*_explore(spec)))
+    return _sort_states(build_game(*_explore(spec)))
 
 
 def compile_with_draws(spec: Spec, names: Sequence[str]) -> tuple[Game, dict[str, Signal]]:
@@ -51,7 +51,7 @@ def compile_with_draws(spec: Spec, names: Sequence[str]) -> tuple[Game, dict[str
             cells[name] = replace(chance.place, base=chance.place.base + offset, size=1)
     recorded = [Yield("chance", cells[name], by_chance=True) for name in names]
     exploration, start = _explore(replace(spec, yields=[*spec.yields, *recorded]))
-    game = replace(build_game(exploration, start), spec=spec)
+    game = replace(_game_without_restarts(exploration, start), spec=spec)
 
     # Arranging a game moves and copies its outcomes. Each variable follows them in the place of the signal.
     words = exploration.search.arrays["outcome yields"][: len(game.dynamics.successor), -len(names) :]
@@ -65,7 +65,7 @@ def compile_with_draws(spec: Spec, names: Sequence[str]) -> tuple[Game, dict[str
 
 def _arrange(game: Game) -> Game:
     """Leads the end of each episode back to the start, and sorts the states."""
-    return _sort_states(game.with_restarts() if game.horizon else game)
+    return _sort_states(_with_restarts(game))
 
 
 def _explore(spec: Spec) -> tuple[Exploration, np.ndarray]:
@@ -196,6 +196,15 @@ def _describe(spec: Spec, row: np.ndarray, played: Sequence[int]) -> str:
 
 def build_game(exploration: Exploration, start: np.ndarray) -> Game:
     """Builds the game from the arrays of a finished exploration, with the states in the order of the search."""
+    return _with_restarts(_game_without_restarts(exploration, start))
+
+
+def _with_restarts(game: Game) -> Game:
+    return game.with_restarts() if game.horizon else game
+
+
+def _game_without_restarts(exploration: Exploration, start: np.ndarray) -> Game:
+    """As `build_game`, but the outcomes are those of the search, so the end of an episode leads nowhere."""
     spec = exploration.spec
     arrays = exploration.search.arrays
     states = exploration.search.counters[FOUND]
