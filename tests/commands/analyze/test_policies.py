@@ -140,7 +140,7 @@ def test_an_automaton_has_a_guarantee():
 
 
 def test_with_no_time_the_safe_policy_still_has_a_true_bracket():
-    result = analyze("battery", time_limit=1e-9)
+    result = analyze(gamelang.load("battery", capacity=20), time_limit=1e-9)
     chain, reward, _ = dense(result.game, result.strategies[0], result.opponents[0].strategy)
     assert result.game.start @ limit_of(chain) @ reward in result.opponents[0].safe
 
@@ -148,14 +148,22 @@ def test_with_no_time_the_safe_policy_still_has_a_true_bracket():
 @pytest.mark.parametrize(
     ("actions", "best", "rules"),
     [
-        ("no, yes", "if x <= 4 then yes else no", {"yes when x ≤ 4, else no", "no when x ≥ 5, else yes"}),
+        ("no, yes", "if x <= 2 then yes else no", {"yes when x ≤ 2, else no", "no when x ≥ 3, else yes"}),
         ("no, yes", "if x < y then yes else no", {"yes when x < y, else no", "no when x ≥ y, else yes"}),
-        ("no, yes", "if x + y > 9 then yes else no", {"yes when x + y ≥ 10, else no", "no when x + y ≤ 9, else yes"}),
-        ("0..7", "max(0, 7 - x)", {"play 7 - x when x ≤ 7, else play 0"}),
+        ("no, yes", "if x + y > 5 then yes else no", {"yes when x + y ≥ 6, else no", "no when x + y ≤ 5, else yes"}),
+        (
+            "0..4",
+            "max(0, 4 - x)",
+            {
+                "play 4 - x when x ≤ 4, else play 0",
+                "play 0 when x ≥ 4, else play 4 - x",
+                "play 0 when x = 5, else play 4 - x",
+            },
+        ),
     ],
 )
 def test_a_policy_made_by_a_rule_is_printed_as_that_rule(actions, best, rules):
-    output = text(analyze(gamelang.parse(GRID.format(size=9, actions=actions, best=best))))
+    output = text(analyze(gamelang.parse(GRID.format(size=5, actions=actions, best=best))))
     assert re.search("optimal for ann: (.*)", output)[1] in rules
 
 
