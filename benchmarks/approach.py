@@ -45,7 +45,7 @@ def comparisons() -> Iterator[Comparison]:
     for name, game in ("3 successors a cell", scattered(50, 3)), ("dense", dense):
         played(game, "approach", "regret-matching", 10)
         seconds, certificate = timed(partial(played, game, "approach", "regret-matching", 10**6))
-        assert certificate < 0.005
+        assert certificate < 0.012
         yield f"approach, 10⁶ stages of 50 states, 3×3, {name}", "target", seconds, 1.0
 
     payoff = random.random((5, 5))

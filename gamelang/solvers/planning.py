@@ -7,7 +7,7 @@ import numpy as np
 
 from gamelang.model.dynamics import Dynamics
 from gamelang.solvers.chain import VANISHING_LEAK
-from gamelang.solvers.elimination import bandwidth, eliminate, induced_chain, substitute
+from gamelang.solvers.elimination import Chain, bandwidth, eliminate, induced_chain, substitute
 from gamelang.solvers.shapley import Estimate, Greedy, greedy_space, sweep
 from gamelang.support.jit import kernel
 
@@ -130,6 +130,7 @@ def _value_iteration_step(greedy: Greedy, step_size: float, level: np.ndarray, b
 def _newton_step(dynamics: Dynamics, duration: np.ndarray, greedy: Greedy, level: np.ndarray, bias: np.ndarray) -> bool:
     """Moves the level and the bias to those of the greedy strategies. Returns False if that is too much work."""
     chain, leak = induced_chain(dynamics, greedy.f, greedy.g, duration, 1.0)
+    chain, hub, rate_to_hub = _without_hub(chain)
     width = bandwidth(chain)
     if len(bias) * width**2 > _ELIMINATION_WORK:
         return False
@@ -137,20 +138,61 @@ def _newton_step(dynamics: Dynamics, duration: np.ndarray, greedy: Greedy, level
     leak_per_time = _LEAK / leak[0]  # `leak` holds the mean durations so far
     for state in range(len(bias)):
         leak[state] *= leak_per_time
+        rate_to_hub[state] += leak[state]
+    factors = eliminate(chain, rate_to_hub, width)
+
+    # Solve for the sum until play leaks or enters the hub, and for the chance that it leaks first.
     change = greedy.residual
-    substitute(eliminate(chain, leak, width), change, False)
+    substitute(factors, change, False)
+    substitute(factors, leak, False)
+    at_hub = change[hub] / leak[hub]
+    for state in range(len(bias)):
+        change[state] -= leak[state] * at_hub  # the solution, less its value at the hub
 
     for state in range(len(bias)):
         bias[state] += change[state] - change[0]
-        level[state] += leak_per_time * change[0]
+        level[state] += leak_per_time * (change[0] + at_hub)
     return True
+
+
+@kernel
+def _without_hub(chain: Chain) -> tuple[Chain, int, np.ndarray]:
+    """Takes out the moves into the *hub*, the state that is entered from furthest away.
+
+    Many games have a state to which play can jump from anywhere, such as a breakdown. Those moves alone would make the
+    band as wide as the game, so they are treated as a leak, and the solution is corrected afterwards.
+
+    Returns:
+        The chain with those moves turned into self-loops, the hub, and [state], the rate of the moves into it.
+    """
+    start, target, rate = chain
+    states = len(start) - 1
+    distance = np.zeros(states)
+    hub = 0
+    for state in range(states):
+        for move in range(start[state], start[state + 1]):
+            distance[target[move]] += abs(np.int64(target[move]) - state)
+    for state in range(states):
+        if distance[state] > distance[hub]:
+            hub = state
+
+    new_target = np.empty(len(target), np.uint32)
+    rate_to_hub = np.zeros(states)
+    for state in range(states):
+        for move in range(start[state], start[state + 1]):
+            new_target[move] = target[move]
+            if target[move] == hub:
+                new_target[move] = state
+                rate_to_hub[state] += rate[move]
+    return Chain(start, new_target, rate), hub, rate_to_hub
 
 
 @kernel
 def long_run_distribution(dynamics: Dynamics, f: np.ndarray, g: np.ndarray, mass: np.ndarray, rounds: int) -> None:
     """Computes the long-run share of stages in each state, under a pair of stationary strategies.
 
-    The result is exact for narrow chains and for those of up to 300 states. Others are stepped until they converge.
+    The result is exact for chains that are narrow apart from one hub, and for those of up to 300 states. Others are
+    stepped until they converge.
 
     Args:
         dynamics: The actions and the transitions.
@@ -160,14 +202,27 @@ def long_run_distribution(dynamics: Dynamics, f: np.ndarray, g: np.ndarray, mass
         rounds: The most steps to take.
     """
     states = len(mass)
-    chain, leak = induced_chain(dynamics, f, g, np.empty(0), 1.0)
-    width = bandwidth(chain)
+    chain, _ = induced_chain(dynamics, f, g, np.empty(0), 1.0)
+    narrow_chain, hub, leak = _without_hub(chain)
+    width = bandwidth(narrow_chain)
     if states * width**2 <= _ELIMINATION_WORK:
         for state in range(states):
-            leak[state] = VANISHING_LEAK
-        substitute(eliminate(chain, leak, width), mass, True)
+            leak[state] += VANISHING_LEAK
+        factors = eliminate(narrow_chain, leak, width)
+
+        # Count the visits until play first enters the hub. The rest of the time goes to cycles from the hub.
+        cycle = np.zeros(states)
+        cycle[hub] = 1.0
+        substitute(factors, mass, True)
+        substitute(factors, cycle, True)
+        share_of_cycles = 1.0
+        cycle_length = 0.0
         for state in range(states):
             mass[state] *= VANISHING_LEAK
+            share_of_cycles -= mass[state]
+            cycle_length += cycle[state]
+        for state in range(states):
+            mass[state] += max(share_of_cycles, 0.0) * cycle[state] / cycle_length
         return
 
     for _ in range(rounds):

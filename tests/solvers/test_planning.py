@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import gamelang
 from gamelang.model.game import Game
 from gamelang.solvers.chain import state_occupation
 from gamelang.solvers.planning import long_run_distribution, plan_long_run
@@ -65,3 +66,22 @@ def test_long_run_distribution(game):
     mass = game.start.copy()
     long_run_distribution(game.dynamics, f, g, mass, 1000)
     assert mass == pytest.approx(state_occupation(game.dynamics, f, g, game.start), abs=1e-11)
+
+
+def test_a_long_walk_that_can_jump_home_from_anywhere_is_solved_in_a_few_rounds():
+    game = gamelang.parse("""
+        actions walker: stay, climb
+        actions wind: calm
+        state height: 0..999
+        chance falls = bernoulli(0.001)
+        transition height = if falls then 0 else min(999, height + (walker == climb))
+        reward walker = height / 1000 - 0.1 * (walker == climb)
+    """)
+    f = uniform(game.dynamics, 0)
+    g = uniform(game.dynamics, 1)
+    mass = game.start.copy()
+    long_run_distribution(game.dynamics, f, g, mass, 1)
+    assert mass == pytest.approx(state_occupation(game.dynamics, f, g, game.start), abs=1e-11)
+
+    lower, upper = plan(game, True, f, g, np.zeros(game.states), rounds=30)
+    assert upper - lower <= 1e-7 and best_response(game, g).bracket.middle == pytest.approx(lower, abs=2e-7)

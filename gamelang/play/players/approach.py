@@ -27,7 +27,8 @@ from gamelang.play.players.steering import steer
 from gamelang.support.jit import I1, N1, U1, routine
 
 _RADIUS = 0.3  # an epoch of L stages that starts at stage t steers if |λ| > L + _RADIUS · √(tL)
-_ROOM_TO_POOL = 0.6  # of that radius
+_ROOM_TO_POOL = 0.6  # of that radius: pooling the states against spells lengthens λ, so it stops here
+_ESTIMATE_GROWTH = 1.01  # of the time, from one estimate of the opponent to the next
 _DRAWDOWN_WEIGHT = 1000.0  # in steering, of the drawdown past its allowance, against λ past that radius
 
 
@@ -57,14 +58,16 @@ class _ApproachByEpoch(EpochPlayer):
 
     Attributes:
         targets: float64 [run, coordinate], the sum of the targets up to the end of this epoch.
-        model: Its estimate of the opponent.
+        model: What it has seen of the opponent.
+        estimate: float64 [run, state_action], the opponent's strategy that it responds to.
+        next_estimate: The time from which that is to be estimated again.
         guard: The guard on its reward.
         expected_state: int64 [run], the state to which the last stage's outcome leads.
         jumped: int64 [run], 1 if a stage of this epoch began in any other state. Only a live service can do that.
         excused: float64 [run], the stages of the epochs in which the state jumped.
     """
 
-    state_fields = ("targets", "model", "guard", "expected_state", "jumped", "excused")
+    state_fields = ("targets", "model", "estimate", "next_estimate", "guard", "expected_state", "jumped", "excused")
 
     def __init__(self, stage: Stage, planner: Planner) -> None:
         assert isinstance(planner, _OpportunisticPlanner)
@@ -72,6 +75,8 @@ class _ApproachByEpoch(EpochPlayer):
         self.safe = planner.safe
         self.targets = np.zeros_like(self.realised)
         self.model = OpponentModel(stage, planner.evidence)
+        self.estimate = np.zeros_like(self.plans.g)
+        self.next_estimate = 0
         self.guard = RewardGuard(stage, self.safe)
         self.expected_state = stage.state.astype(np.int64)
         self.jumped = np.zeros(len(stage), np.int64)
@@ -95,10 +100,18 @@ class _ApproachByEpoch(EpochPlayer):
         share_outside = 1 - 1 / np.maximum(radii, 1)
         reward_weight = _DRAWDOWN_WEIGHT * self.guard.excess() * steers
         directions = share_outside[:, None] * shortfall + reward_weight[:, None] * self.safe.direction
-        self.plans.g[...] = self.model.estimate(self.stage.time, self.guard.has_room(), may_pool=radii < _ROOM_TO_POOL)
+        self._update_estimate(may_pool=radii < _ROOM_TO_POOL)
+        self.plans.g[...] = self.estimate
         steer(self.planner.dynamics, self.planner.vectors, directions, epsilon, self.plans)
         self.guard.begin_epoch(may_override=~steers)
         self.targets += length * self.plans.point
+
+    def _update_estimate(self, may_pool: np.ndarray) -> None:
+        """Estimates the opponent again, unless little has been played since the last time."""
+        time = self.stage.time
+        if time >= self.next_estimate:
+            self.estimate[...] = self.model.estimate(time, self.guard.has_room(), may_pool)
+            self.next_estimate = math.ceil(_ESTIMATE_GROWTH * time)
 
     def _revise_targets(self) -> None:
         """Moves the mean target towards the latest point, as far as shortens λ. C is convex, so it stays in C.

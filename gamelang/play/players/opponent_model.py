@@ -14,7 +14,7 @@ from gamelang.play.engine.stage import Participant, Stage
 from gamelang.play.players.planner import Planner
 from gamelang.support.jit import F1, F2, I1, U1, routine
 
-# Counts are kept over several spans of the past. Each span keeps this share of its counts from one epoch to the next.
+# Counts are kept over several spans of the past. Each keeps this share of its counts from one estimate to the next.
 _RETENTIONS = np.array([1.0, 0.8, 0.2])
 _SCORE_RETENTION = 0.8  # the same, for the record of how well each span has predicted
 _SWITCHING_MARGIN = 5.0  # the log-likelihood by which a span must beat the whole past
@@ -90,15 +90,15 @@ def _signal_likelihoods(game: Game, action: np.ndarray) -> np.ndarray:
 
 
 class OpponentModel(Participant):
-    """Counts the opponent's actions in each run, and estimates its strategy once an epoch.
+    """Counts the opponent's actions in each run, and estimates its strategy.
 
     Attributes:
-        latest: float64 [run, state-action pair], the counts of this epoch.
-        counts: float64 [span, run, state-action pair], the counts of earlier epochs, the older ones discounted.
+        latest: float64 [run, state-action pair], the counts since the last estimate.
+        counts: float64 [span, run, state-action pair], the earlier counts, the older ones discounted.
         last_label: int64 [run], the opponent's last action.
         changes: float64 [span, run], how often it differed from the one before, discounted likewise.
-        latest_changes: float64 [run], the same for this epoch.
-        scores: float64 [span, run], the discounted log-likelihood of each epoch under the counts before it.
+        latest_changes: float64 [run], the same since the last estimate.
+        scores: float64 [span, run], the discounted log-likelihood of later counts under earlier ones.
         strengths: float64 [run, depth], the fitted strengths of the priors.
         next_fit: The time from which they are to be fitted again.
         belief: float64 [run, state-action pair], the last estimate.
@@ -133,7 +133,7 @@ class OpponentModel(Participant):
         ]
 
     def estimate(self, time: int, may_explore: np.ndarray, may_pool: np.ndarray) -> np.ndarray:
-        """Ends an epoch, and returns float64 [run, state-action pair], the strategy to respond to in the next.
+        """Takes in the latest counts, and returns float64 [run, state-action pair], the strategy to respond to.
 
         Args:
             time: The number of stages played.
@@ -142,7 +142,7 @@ class OpponentModel(Participant):
         """
         estimator = self.evidence.estimator
         self._score_spans()
-        self._add_epoch()
+        self._add_latest()
         best_span = (self.scores - _SWITCHING_MARGIN * (_RETENTIONS < 1)[:, None]).argmax(axis=0)
         runs = np.arange(len(best_span))
         counts = self.counts[best_span, runs]
@@ -163,7 +163,7 @@ class OpponentModel(Participant):
         return estimator.frequencies(np.where(hoped < _NEGLIGIBLE_PROBABILITY, 0.0, hoped))
 
     def _score_spans(self) -> None:
-        """Credits each span with how well it predicted this epoch. A short span wins after the opponent changes."""
+        """Credits each span with how well it predicted the latest counts. A short one wins after a change."""
         samples = self.counts.reshape(self.scores.size, -1)
         estimator = self.evidence.estimator
         predicted = estimator.posterior_mean(samples, np.full((1, estimator.depth), _SCORING_STRENGTH))
@@ -171,8 +171,8 @@ class OpponentModel(Participant):
         self.scores *= _SCORE_RETENTION
         self.scores += (log_probability * self.latest).sum(axis=2)
 
-    def _add_epoch(self) -> None:
-        """Discounts the counts of each span, and adds those of the epoch that has ended."""
+    def _add_latest(self) -> None:
+        """Discounts the counts of each span, and adds the latest."""
         self.counts *= _RETENTIONS[:, None, None]
         self.counts += self.latest
         self.latest[...] = 0.0

@@ -90,7 +90,7 @@ class RewardGuard(Participant):
         self.may_override = np.ones(len(stage), np.int64)
         self.chosen = np.arange(len(stage))
         records = (self.drawdown, self.variance, self.may_override, self.chosen)
-        self.after = [_follow_drawdown(stage.outcome, stage.clock, safe.advantage, *records)]
+        self.after = [_follow_drawdown(stage.outcome, stage.clock, safe.advantage, _ALLOWANCE, *records)]
 
     def excess(self) -> np.ndarray:
         """Returns float64 [run], how far the drawdown is past its allowance, or 0."""
@@ -109,12 +109,12 @@ class RewardGuard(Participant):
 
 @routine
 def _follow_drawdown(
-    outcome: U1, clock: I1, advantage: F1, drawdown: F1, variance: F1, may_override: I1, chosen: I1
+    outcome: U1, clock: I1, advantage: F1, allowance: float, drawdown: F1, variance: F1, may_override: I1, chosen: I1
 ) -> None:
     runs = len(outcome)
     for run in range(runs):
         gained = advantage[outcome[run]]
         drawdown[run] = max(drawdown[run] - gained, 0.0)
         variance[run] += gained * gained if chosen[run] == run else variance[run] / clock[TIME]
-        is_past_allowance = drawdown[run] > _ALLOWANCE * np.sqrt(variance[run])
+        is_past_allowance = drawdown[run] > allowance * np.sqrt(variance[run])
         chosen[run] = runs if may_override[run] and is_past_allowance else run

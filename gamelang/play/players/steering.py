@@ -23,6 +23,7 @@ from gamelang.solvers.planning import long_run_distribution, plan_long_run
 from gamelang.support.jit import F1, F2, I1, kernel
 
 _MOST_ROUNDS = 500  # of each solve
+_RESPONSE_ROUNDS_PER_STATE = 5  # in addition: a best response must be exact, and large games mix slowly
 _MOST_MIXING_STEPS = 10_000
 _WIDEST_BRACKET = 1e-9  # on the gain of a best response that counts as found
 
@@ -152,6 +153,7 @@ def steer(dynamics: Dynamics, vectors: VectorPayoffs, directions: F2, epsilon: f
     by_state = np.empty(states)
     unplayed_response = np.empty(dynamics.row_start[states])
     no_durations = np.empty(0)
+    response_rounds = _MOST_ROUNDS + _RESPONSE_ROUNDS_PER_STATE * states
 
     # As literals, False and True would have `plan_long_run` compiled once for each.
     g_is_free = states == 0
@@ -176,7 +178,7 @@ def steer(dynamics: Dynamics, vectors: VectorPayoffs, directions: F2, epsilon: f
         if not vectors.irreducible:
             _ignore_unreachable(dynamics, vectors.anchor, g, by_cell)
         lower, upper = plan_long_run(
-            dynamics, by_cell, vectors.duration, g_is_fixed, response, g, bias[1], TIE_TOLERANCE, _MOST_ROUNDS
+            dynamics, by_cell, vectors.duration, g_is_fixed, response, g, bias[1], TIE_TOLERANCE, response_rounds
         )
 
         if not upper - lower <= _WIDEST_BRACKET:

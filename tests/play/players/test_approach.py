@@ -52,9 +52,9 @@ def test_example_1_reaches_its_guarantee_against_a_biased_coin():
 def test_section_5_is_approached_at_the_end_of_every_phase(opponent):
     """No play at all is far from this game's set, so the margin is narrow."""
     *planners, control = results("section-5", [*BOTH, "pure(1)"], opponent, 300_000, 1, checkpoints=[10**5, 2 * 10**5])
-    for each in planners:
+    for each, most in zip(planners, [0.011, 0.003], strict=True):  # `approach` lets λ grow to its radius
         for scores in (*each.checkpoints, each):
-            assert scores.distance.mean - 1e-4 <= scores.figures["certificate"].mean < 0.005
+            assert scores.distance.mean - 1e-4 <= scores.figures["certificate"].mean < most
     assert control.checkpoints[0].distance.mean > 0.005
 
 

@@ -53,6 +53,7 @@ CASES = [
     ("repeated", 'dominate("hedge")', "secretive", {}),
     ("three actions", "approach", "blackwell", {}),
     ("steering", "approach", "blackwell", {}),
+    ("steering", "approach", "approach", {}),
     ("three actions", "calibrated", "hedge", {}),
     ("single controller", "calibrated", "uniform", {}),
     ("episodic", "op-exp3", "wary", {}),
