@@ -15,9 +15,11 @@ from gamelang.envelopes.core.envelope import EnvelopeValue
 from gamelang.envelopes.core.flows import FlowPolytope, balance_matrix
 from gamelang.envelopes.core.frequencies import Frequencies
 from gamelang.envelopes.core.master import Target
+from gamelang.envelopes.core.units import rates_of
 from gamelang.model.bracket import Bracket
 from gamelang.model.controller import Controller
 from gamelang.model.dynamics import concatenated_ranges, group_of_items
+from gamelang.model.game import Game
 from gamelang.solvers.chain import state_occupation
 from gamelang.solvers.graphs import end_components
 from gamelang.solvers.problem import is_small, normalise_strategy, uniform
@@ -30,6 +32,7 @@ _MOST_REGIONS = 64  # the rest are bounded together
 _MOST_REPLIES = 12
 _MOST_CONSTANT_STRATEGIES = 8
 _REPLY_TOLERANCE = 1e-10
+_SLACK = 0.01  # as a share of the tolerance
 
 LeastLevel = Callable[[Target, Sequence[np.ndarray], float, Deadline], EnvelopeValue]
 """Brackets an envelope's least level over a sparse target, given some frequencies in it and a tolerance.
@@ -93,10 +96,8 @@ class AutomatonPlay:
     ) -> EnvelopeValue:
         """Brackets the least level in the region with the mask `variables`, which `is_closed` if no play leaves it."""
         flows = self._flows.using(variables)
-        start = self._shares_under_random_play(variables, deadline.share(0.2))
-        known = []
-        if is_closed and start is not None:
-            known = self._self_confirming_play(start, deadline.share(0.2))
+        start = self._shares_under_random_play(variables, deadline.share(0.2)) if is_closed else None
+        known = [] if start is None else self._self_confirming_play(start, deadline.share(0.2))
         if self._product.is_observable:
             return least_level(flows.sparse_target(), known, tolerance, deadline)
 
@@ -108,13 +109,13 @@ class AutomatonPlay:
             if produced is not None:
                 known.insert(0, produced)
         blind = least_level(_mixtures_of(known), known, tolerance / 2, deadline)
-        return _between(informed, blind)
+        return _between(informed, blind, slack=tolerance * _SLACK * _typical_spread(self._frequencies.game))
 
     def _shares_under_random_play(self, variables: np.ndarray, deadline: Deadline) -> np.ndarray | None:
-        """Returns [position]: the long-run shares if P1 plays a region's actions at random. None if time runs out."""
+        """Returns [position]: the long-run shares of random play in a closed region. None if time runs out."""
         positions = len(self._dynamics.rows)
         inside = np.bincount(self._flows.state, variables, positions) > 0
-        f = normalise_strategy((variables | ~inside[self._flows.state]).astype(float), self._dynamics.row_start)
+        f = uniform(self._dynamics, 0)
         return state_occupation(self._dynamics, f, np.ones(positions), inside / inside.sum(), deadline)
 
     def _produced_by(self, f: np.ndarray, start: np.ndarray, deadline: Deadline) -> np.ndarray | None:
@@ -193,14 +194,23 @@ def _lower_end_only(level: EnvelopeValue) -> EnvelopeValue:
     return EnvelopeValue(None, Bracket(level.bracket.lower, np.inf, False))
 
 
-def _between(informed: EnvelopeValue, blind: EnvelopeValue) -> EnvelopeValue:
-    """Combines the lower end for a P1 that sees the node with the upper end for one that ignores it."""
+def _between(informed: EnvelopeValue, blind: EnvelopeValue, slack: float) -> EnvelopeValue:
+    """Combines the lower end for a P1 that sees the node with the upper end for one that ignores it.
+
+    The result has converged if both have, and their brackets are at most `slack` apart.
+    """
     if informed.bracket is None or blind.bracket is None:
         return _lower_end_only(informed)
     upper = blind.bracket.upper
-    # Both searches have converged on one number if their brackets overlap.
-    converged = informed.bracket.converged and blind.bracket.converged and blind.bracket.lower <= informed.bracket.upper
+    both_converged = informed.bracket.converged and blind.bracket.converged
+    converged = both_converged and blind.bracket.lower <= informed.bracket.upper + slack
     return replace(blind, bracket=Bracket(min(informed.bracket.lower, upper), upper, converged))
+
+
+def _typical_spread(game: Game) -> float:
+    """Returns a size for the differences between rates that neither an offset nor one huge penalty changes much."""
+    differences = np.diff(np.unique(rates_of(game, game.reward.mean)))
+    return float(np.quantile(differences, 0.5, method="lower") * len(differences)) if len(differences) else 0.0
 
 
 def _least_of(levels: Sequence[EnvelopeValue]) -> EnvelopeValue:
