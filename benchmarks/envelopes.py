@@ -15,12 +15,15 @@ import numpy as np
 from scipy.optimize import linprog
 
 from benchmarks.timing import Comparison, timed
+from gamelang.envelopes.core.best_responses import BestResponses
+from gamelang.envelopes.core.master import FREQUENCIES
 from gamelang.envelopes.kinds.cbe import ConvexBayes
 from gamelang.envelopes.kinds.registry import make_envelope
 from gamelang.formats.load import load
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
-from gamelang.support.progress import Deadline
+from gamelang.solvers.problem import uniform
+from gamelang.support.progress import NEVER, Deadline
 
 # For each number of states and of actions: the tolerance, and the seconds allowed.
 TARGETS = {
@@ -153,6 +156,18 @@ def _many_states() -> Comparison:
     return "`cbe-state`, 100 states, 4×4", "target", seconds, 10.0
 
 
+def _level_at_real_size(spec: str, **params: int) -> Comparison:
+    """Times `cbe` at the frequencies of a best response to an opponent that mostly plays its first action."""
+    game = load(spec, **params)
+    dynamics = game.dynamics
+    first_actions = np.bincount(dynamics.column_start[:-1], minlength=dynamics.column_start[-1])
+    g = 0.4 * first_actions + 0.6 * uniform(dynamics, 1)
+    y = BestResponses(game, "all", "actions").against(g, NEVER).vector[FREQUENCIES]
+    seconds, level = timed(lambda: ConvexBayes(game).at(y, 1e-4, Deadline(5)))
+    name = f"`cbe` level in `{spec}`, {game.states:,} states: gap {level.bracket.gap / np.ptp(game.reward.mean):.0e}"
+    return name, "target, for 1e-03", seconds, 5.0
+
+
 def comparisons() -> Iterator[Comparison]:
     """Yields the rows of the table, after one small search that loads the kernels."""
     warm_up = Game.from_arrays([[0, 5], [1, 0]], duration=[[1, 1], [3, 3]])
@@ -162,3 +177,6 @@ def comparisons() -> Iterator[Comparison]:
     for capacity in (10, 30):
         yield _queue(capacity)
     yield _many_states()
+    for spec in ("battery", "warehouse", "two-lanes"):
+        yield _level_at_real_size(spec)
+    yield _level_at_real_size("two-lanes", size=44)
