@@ -121,12 +121,26 @@ def _draw_guide(axes: Axes, steps: np.ndarray, values: np.ndarray, style: Litera
     return Line2D([], [], linestyle=style, color=_GREY, linewidth=1)
 
 
+def _some_band_ends_around_zero(axes: Axes) -> bool:
+    """Returns whether the last interval of some curve has 0 strictly inside it."""
+    for band in axes.collections:
+        for outline in band.get_paths():
+            steps, values = np.asarray(outline.vertices).T
+            at_end = values[steps == steps.max()]
+            if at_end.min() < 0 < at_end.max():
+                return True
+    return False
+
+
 def _choose_regret_scale(axes: Axes) -> None:
     """Makes the y axis logarithmic, with a short linear stretch around 0 if some regret is not positive."""
     means = np.concatenate([np.zeros(0), *(np.asarray(line.get_ydata()) for line in axes.lines)])
     if not len(means):
         axes.set_visible(False)
         return
+
+    if _some_band_ends_around_zero(axes):
+        return  # a logarithmic axis would magnify what is only noise
 
     greatest = np.abs(means).max()
     nonzero_sizes = np.abs(means[np.abs(means) > 1e-7 * greatest])
