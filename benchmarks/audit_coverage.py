@@ -13,7 +13,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 import gamelang
-from gamelang.play.logs.leaders import follow_the_sampled_leader
+from gamelang.play.logs.leaders import follow_the_sampled_leader, previous_choices
 from gamelang.play.matches.estimate import Estimate
 
 Trial = Iterator[tuple[str, Estimate | None, float]]  # names, estimates and their true values
@@ -82,9 +82,20 @@ def bandit(random: np.random.Generator, rows: int, kind: str = "plain") -> Trial
         propensity = (counts / counts.sum(axis=1, keepdims=True))[context, action]
     labels = np.array(list(result.actions))
     seen = (np.argsort(labels)[action], reward - reward[0], 1 / propensity)
-    fixed = follow_the_sampled_leader(0 * context, *seen, fallback=0 * context)
-    learned = labels[follow_the_sampled_leader(context, *seen, fallback=fixed)]
+    fixed, _ = follow_the_sampled_leader(0 * context, *seen, fallback=previous_choices(seen[0]))
+    learned = labels[follow_the_sampled_leader(context, *seen, fallback=fixed)[0]]
     yield "out_of_sample", result.out_of_sample, (means[context, learned] - means[context, action]).mean()
+
+
+def long_tail(random: np.random.Generator, rows: int) -> Trial:
+    """Fifty equally good actions, of which most are rarely tried, so that some of those look very good."""
+    probabilities = 1 / np.arange(1, 51) ** 1.5
+    probabilities /= probabilities.sum()
+    action = random.choice(50, rows, p=probabilities)
+    log = {"action": action, "reward": (random.random(rows) < 0.3) * 1.0, "p": probabilities[action]}
+    log["context"] = random.integers(4, size=rows)
+    result = gamelang.audit(log, chose="action", reward="reward", propensity="p", by="context")
+    yield "out_of_sample", result.out_of_sample, 0
 
 
 def _epsilon_greedy(random: np.random.Generator, context: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -116,6 +127,7 @@ CASES: dict[str, Callable[[np.random.Generator], Trial]] = {
     "bandit, log-normal rewards": partial(bandit, rows=2000, kind="heavy"),
     "bandit, logged by epsilon-greedy": partial(bandit, rows=1000, kind="adaptive"),
     "bandit, estimated propensities": partial(bandit, rows=2000, kind="estimated"),
+    "bandit, a long tail of actions": partial(long_tail, rows=2000),
 }
 
 

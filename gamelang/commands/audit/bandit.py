@@ -5,7 +5,7 @@ import numpy as np
 from gamelang.commands.audit.result import Amount, BanditAudit, Rule, curve_steps
 from gamelang.model.game import format_label
 from gamelang.play.logs.bandit_logs import BanditLog
-from gamelang.play.logs.leaders import follow_the_sampled_leader
+from gamelang.play.logs.leaders import follow_the_sampled_leader, previous_choices
 from gamelang.play.logs.off_policy import Evaluator, PolicyValue
 from gamelang.support.errors import comma_list
 
@@ -25,13 +25,14 @@ def audit_bandit_log(log: BanditLog, name: str, *, has_costs: bool) -> BanditAud
 
     no_category = np.zeros_like(log.chosen)
     observations = (log.chosen, evaluator.excess, evaluator.inverse)
-    fixed_action = follow_the_sampled_leader(no_category, *observations, fallback=no_category)
+    fixed_action, leaders = follow_the_sampled_leader(no_category, *observations, previous_choices(log.chosen))
+    best_overall = leaders[0] if leaders[0] >= 0 else np.bincount(log.chosen).argmax()
     fixed, fixed_gains = evaluator.value(fixed_action)
     learned = fixed
     gains = fixed_gains
     context_gain = None
     if log.contexts.columns:
-        action = follow_the_sampled_leader(log.contexts.category, *observations, fallback=fixed_action)
+        action, leaders = follow_the_sampled_leader(log.contexts.category, *observations, fixed_action)
         learned, gains = evaluator.value(action)
         if not (fixed.refusal or learned.refusal):
             sample_size = min(fixed.effective_sample_size, learned.effective_sample_size)
@@ -52,27 +53,20 @@ def audit_bandit_log(log: BanditLog, name: str, *, has_costs: bool) -> BanditAud
         actions=actions,
         learned_fixed=fixed,
         learned=learned,
-        policy=_final_rules(evaluator),
+        policy=_rules(log, np.where(leaders >= 0, leaders, best_overall)),
         notes=[*log.notes, *_cautions(evaluator, list(actions.values()))],
         steps=steps.tolist(),
         running=None if learned.refusal else np.cumsum(gains)[steps - 1],
     )
 
 
-def _final_rules(evaluator: Evaluator) -> list[Rule]:
-    """Returns the action with the best weighted mean in each category, over the whole log."""
-    log = evaluator.log
-    category = log.contexts.category
-    keys, first_row, pair = np.unique(category * len(log.labels) + log.chosen, return_index=True, return_inverse=True)
-    mean = np.bincount(pair, evaluator.inverse * evaluator.excess) / np.bincount(pair, evaluator.inverse)
-    category_of_pair = keys // len(log.labels)
-    best_first = np.lexsort((-mean, category_of_pair))
-    best_rows = first_row[best_first[np.flatnonzero(np.diff(category_of_pair, prepend=-1))]]
-
+def _rules(log: BanditLog, actions: np.ndarray) -> list[Rule]:
+    """Writes a policy, int [category], in the user's own names."""
+    _, first_rows, sizes = np.unique(log.contexts.category, return_index=True, return_counts=True)
     rules = []
-    for row, stages in zip(best_rows.tolist(), np.bincount(category).tolist(), strict=True):
+    for action, row, stages in zip(actions.tolist(), first_rows.tolist(), sizes.tolist(), strict=True):
         when = {header: column[row] for header, column in log.contexts.columns.items()}
-        rules.append(Rule(when, log.labels[log.chosen[row]], stages, regret=None))
+        rules.append(Rule(when, log.labels[action], stages, regret=None))
     return rules
 
 

@@ -25,7 +25,9 @@ def holdout_gain(log: Log, deadline: Deadline) -> Estimate | None:
     """Returns the learned policy's mean gain over the second half of a log, or None if the log is too short.
 
     The interval is the jackknife's: the gain is worked out again without each of a few consecutive batches of rows,
-    which allows for dependence between rows. It is widened by the error of any evaluation that `deadline` cuts short.
+    which allows for dependence between rows. The policy may go to states that the second half never visits, so the
+    interval also covers the gain if P2 plays there as in the first half. It is widened by the error of any evaluation
+    that `deadline` cuts short.
     """
     stages = log.game.horizon or 1
     table_row = log.in_order(np.arange(len(log)))[::stages]
@@ -47,15 +49,19 @@ def holdout_gain(log: Log, deadline: Deadline) -> Estimate | None:
     assert policy is not None
 
     batch = np.repeat(np.arange(len(later) // stages) * _BATCHES // (len(later) // stages), stages)
-    samples = [later, *(later[batch != left_out] for left_out in range(_BATCHES))]
+    is_seen_later = np.bincount(log.state[later], minlength=game.states) > 0
+    filled_in = np.flatnonzero(is_later | ~is_seen_later[log.state])
+    samples = [later, filled_in, *(later[batch != left_out] for left_out in range(_BATCHES))]
     gains = np.zeros(len(samples))
     error = 0.0
     for index, rows in enumerate(samples):
         time_share = deadline.share(1 / (len(samples) - index))
         value = evaluate(game, policy, opponent_in(rows), _TOLERANCE, time_share)
-        gains[index] = value.middle - stages * log.excess[rows].sum() / log.duration[rows].sum()
+        scored = rows[is_later[rows]]
+        gains[index] = value.middle - stages * log.excess[scored].sum() / log.duration[scored].sum()
         error = max(error, value.gap / 2)
 
     # The jackknife's pseudo-values vary as the batches' own gains would. They are centred on the whole half's gain.
-    pseudo_values = gains[0] + (_BATCHES - 1) * (gains[1:].mean() - gains[1:])
-    return Estimate.of(pseudo_values).widened(error, error)
+    pseudo_values = gains[0] + (_BATCHES - 1) * (gains[2:].mean() - gains[2:])
+    shift = float(gains[1] - gains[0])
+    return Estimate.of(pseudo_values).widened(error + max(0.0, -shift), error + max(0.0, shift))

@@ -152,7 +152,7 @@ class BanditAudit:
         actions: The value of always playing each action, by its label.
         learned_fixed: The value of playing, in each row, the action that did best in earlier rows.
         learned: The same, by the earlier rows of the row's category.
-        policy: The action that did best in each category, over the whole log.
+        policy: The action that `learned` would take next in each category, having seen the whole log.
         notes: Cautions on how to read the numbers.
         steps: The stages at which the plot has a point.
         running: The total gain of `learned` so far at `steps`, or None if the log supports no estimate.

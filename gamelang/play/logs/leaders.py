@@ -2,11 +2,16 @@
 
 import numpy as np
 
+from gamelang.model.dynamics import group_starts
 from gamelang.model.offset import without_offset
 from gamelang.play.logs.logs import Log
-from gamelang.support.jit import F1, I1, routine
+from gamelang.support.jit import F1, F2, I1, kernel, routine
 
 _RATE_ITERATIONS = 4
+_LEAST_SAMPLE_SIZE = 4.5  # five rows of equal weight, whatever the rounding
+
+# What is kept of each action's rows in a bandit log. `_SCATTER` is the weighted sum of squares about the mean.
+_WEIGHT, _SQUARED_WEIGHT, _MEAN, _SCATTER = range(4)
 
 
 def follow_the_leader(log: Log, category: np.ndarray, fallback: np.ndarray) -> np.ndarray:
@@ -47,24 +52,34 @@ def follow_the_leader(log: Log, category: np.ndarray, fallback: np.ndarray) -> n
 
 def follow_the_sampled_leader(
     category: np.ndarray, chosen: np.ndarray, reward: np.ndarray, weight: np.ndarray, fallback: np.ndarray
-) -> np.ndarray:
-    """Chooses for each row of a bandit log the action with the best weighted mean in earlier rows of its category.
+) -> tuple[np.ndarray, np.ndarray]:
+    """Chooses for each row of a bandit log the action that did best in the earlier rows of its category.
+
+    An action's score is its weighted mean less one standard error, once it has an effective sample of five rows.
+    Otherwise one that was lucky and then rarely tried would stay ahead, with no later rows to correct it.
 
     Args:
-        category: int [row], what the policy may depend on.
+        category: int [row], what the policy may depend on, numbered from 0 with no gaps.
         chosen: int [row], the logged action.
         reward: float [row], its reward.
         weight: float [row], the inverse of its propensity.
-        fallback: int [row], the action for the first row of a category. It also wins a tie, if it has been tried.
+        fallback: int [row], the action to take unless another has a better score.
 
     Returns:
-        int [row], the actions.
+        int [row], the actions; and int [category], the leader after all rows, or -1 if no action has a score.
     """
     action = fallback.copy()
     actions = max(chosen.max(), fallback.max()) + 1
-    sums = (np.zeros(actions), np.zeros(actions), np.zeros(actions))
-    _lead_by_mean(_stable_order(category), category, chosen, reward, weight, *sums, action)()
-    return action
+    category_start = group_starts(np.bincount(category))
+    final = np.zeros(len(category_start) - 1, np.int64)
+    scratch = (np.zeros((actions, 4)), np.zeros(actions))
+    _lead_by_score(_stable_order(category), category_start, chosen, reward, weight, *scratch, action, final)()
+    return action, final
+
+
+def previous_choices(chosen: np.ndarray) -> np.ndarray:
+    """Returns the logged action of the row before each row. The first row gets its own."""
+    return np.append(chosen[0], chosen[:-1])
 
 
 def _stable_order(group: np.ndarray) -> np.ndarray:
@@ -112,26 +127,45 @@ def _lead_by_total(
 
 
 @routine
-def _lead_by_mean(
-    order: I1, category: I1, chosen: I1, reward: F1, weight: F1, earned: F1, weights: F1, mean: F1, action: I1
+def _lead_by_score(
+    order: I1, category_start: I1, chosen: I1, reward: F1, weight: F1, sums: F2, score: F1, action: I1, final: I1
 ) -> None:
-    """Visits the rows category by category, and replaces each row's `action` by one with a greater mean so far."""
-    current_category = -1
-    for row in order:
-        if category[row] != current_category:
-            current_category = category[row]
-            for choice in range(len(mean)):
-                earned[choice] = 0.0
-                weights[choice] = 0.0
-                mean[choice] = -np.inf
+    """Visits the rows category by category, and replaces each row's `action` by one with a better score so far."""
+    for category in range(len(final)):
+        for choice in range(len(score)):
+            score[choice] = -np.inf
+            for each in range(sums.shape[1]):
+                sums[choice, each] = 0.0
 
-        best = action[row]
-        for choice in range(len(mean)):
-            if mean[choice] > mean[best]:
-                best = choice
-        action[row] = best
+        for position in range(category_start[category], category_start[category + 1]):
+            row = order[position]
+            action[row] = _best_scoring(score, action[row])
+            score[chosen[row]] = _add_reward(sums, chosen[row], reward[row], weight[row])
 
-        tried = chosen[row]
-        earned[tried] += weight[row] * reward[row]
-        weights[tried] += weight[row]
-        mean[tried] = earned[tried] / weights[tried]
+        leader = _best_scoring(score, 0)
+        final[category] = leader if score[leader] > -np.inf else -1
+
+
+@kernel
+def _best_scoring(score: np.ndarray, favourite: int) -> int:
+    best = favourite
+    for choice in range(len(score)):
+        if score[choice] > score[best]:
+            best = choice
+    return best
+
+
+@kernel
+def _add_reward(sums: np.ndarray, action: int, reward: float, weight: float) -> float:
+    """Updates an action's sums, by the weighted form of Welford's method, and returns its score."""
+    surprise = reward - sums[action, _MEAN]
+    sums[action, _WEIGHT] += weight
+    sums[action, _SQUARED_WEIGHT] += weight * weight
+    sums[action, _MEAN] += surprise * (weight / sums[action, _WEIGHT])
+    sums[action, _SCATTER] += weight * surprise * (reward - sums[action, _MEAN])
+
+    sample_size = sums[action, _WEIGHT] * sums[action, _WEIGHT] / sums[action, _SQUARED_WEIGHT]
+    if sample_size < _LEAST_SAMPLE_SIZE:
+        return -np.inf
+    variance = max(0.0, sums[action, _SCATTER] / sums[action, _WEIGHT])
+    return sums[action, _MEAN] - np.sqrt(variance / (sample_size - 1))

@@ -50,8 +50,10 @@ class PolicyValue(Estimate):
 class Evaluator:
     """Estimates the values of policies from one bandit log.
 
-    A policy is given as one action, or as int [row]. Its action in a row must not depend on that row's action or
-    reward. Sums are taken over each reward's excess above the first, so that a huge offset costs no precision.
+    A policy is one action, or a learned policy's action in each row, int [row]. That must not depend on the row's own
+    action or reward, but for the first row, where it copies the log.
+
+    Sums are taken over each reward's excess above the first, so that a huge offset costs no precision.
     """
 
     def __init__(self, log: BanditLog) -> None:
@@ -73,6 +75,8 @@ class Evaluator:
         """
         rows = np.flatnonzero(action == self.log.chosen)
         weights = self.inverse[rows]
+        if not isinstance(action, int):
+            weights[0] = 1.0  # a copied action matches for certain, so its row stands only for itself
         sample_size = float(weights.sum() ** 2 / np.square(weights).sum()) if len(rows) else 0.0
         unsupported = self._unsupported_share(np.broadcast_to(action, len(self.log)), rows)
         refusal = self._refusal(weights, sample_size, unsupported)

@@ -101,6 +101,15 @@ def test_a_rare_action_is_refused_and_one_that_never_paid_may_yet():
     assert actions["b"].self_normalised.ci95[1] == pytest.approx(1 - 0.05 ** (1 / 28))
 
 
+def test_an_action_that_was_lucky_once_does_not_lead():
+    log = bandit_log(rows=1000)
+    expected = gamelang.audit(log, **COLUMNS, by="context")
+    log.loc[0, ["action", "reward", "p"]] = 3, 1.0, 0.001
+    found = gamelang.audit(log, **COLUMNS, by="context")
+    assert found.out_of_sample.mean == pytest.approx(expected.out_of_sample.mean, abs=0.03)
+    assert {rule.action for rule in found.policy} == {0, 2}
+
+
 def test_one_click_on_a_light_row_does_not_pass_for_certainty():
     log = {
         "action": ["a"] * 40 + ["b"] * 1000,

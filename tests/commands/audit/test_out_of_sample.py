@@ -117,6 +117,16 @@ def test_where_the_player_steers_the_interval_has_the_width_of_the_second_halfs_
     assert holds(gain, 1.4) and 2.5 * standard_error < np.ptp(gain.ci95) < 8 * standard_error
 
 
+def test_the_interval_allows_for_states_that_only_the_first_half_visits():
+    game = gamelang.parse(
+        """actions p: stay, move  actions sky: clear, storm  state away: 0..1 = 0
+        transition away = if p == move then 1 - away else away  reward p = sky == clear"""
+    )
+    log = {"away": [0] * 40 + [1] * 40, "p": ["stay"] * 39 + ["move"] + ["stay"] * 40}
+    gain = gamelang.audit(game, log | {"sky": ["clear"] * 40 + ["storm"] * 40}).out_of_sample
+    assert gain.ci95 == pytest.approx((0, 1), abs=1e-3)
+
+
 @pytest.mark.parametrize(("offset", "unit"), [(2.0**40, 1), (0, 2.0**-40)])
 def test_an_offset_a_unit_or_an_action_never_played_changes_nothing(offset, unit):
     log = commute(1)
