@@ -261,21 +261,27 @@ class Agent:
         Raises:
             GamelangError: If the file cannot be written, or the learner is a Python class.
         """
-        target = files.output_path("save", "" if path is None else path, ".npz")
-        assert target is not None
+        target = files.output_path("save", path, ".npz")
+        if target is None:
+            raise UsageError("save takes the name of a file, not None")
         if not isinstance(self._recipe.settings.learner, str):
             raise GamelangError(
                 f"`{self.name}` is written in Python, and a saved agent holds no Python objects; write it as a "
                 "`learner` in the spec to save it"
             )
-        with self._lock:
-            stepper = self._stepper
-            position = Position(self.t, stepper.first_state, self._situation.state, stepper.pending)
-            memory = stepper.get_state()
-        saving.write(target, self._recipe, position, memory)
+        saving.write(target, self._recipe, *self._snapshot())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Native calls hold addresses, so a copy or a pickle builds its own and restores this agent's state."""
+        return Agent, (self._recipe, *self._snapshot())
 
     def __repr__(self) -> str:
         return f"Agent({self.name!r}, player={self.player!r}, t={self.t})"
+
+    def _snapshot(self) -> tuple[Position, State]:
+        with self._lock:
+            stepper = self._stepper
+            return Position(self.t, stepper.first_state, self._situation.state, stepper.pending), stepper.get_state()
 
     def _choose_slowly(self, situation: Situation, result: int) -> int:
         """Deals with a `result` of the stepper's `choose` that is not an action. Returns an action, or raises."""

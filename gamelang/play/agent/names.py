@@ -1,7 +1,8 @@
 """Finds the states, actions and signals that a caller names, and explains a name that the game does not have."""
 
+import re
 import reprlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -47,6 +48,7 @@ class Names:
         if game.horizon:
             self._variables.insert(0, Variable("step", range(game.horizon)))
         self._codes = {variable.name: _codes_of(variable) for variable in self._variables}
+        self._parts = _parts_of_indexed(self._codes)
         self._signals = _positions(game.signal.labels) if game.signal else {}
         self._remembered: dict[object, Situation] = {}
         self._own_menus: dict[int, tuple[Label, ...]] = {}
@@ -137,7 +139,9 @@ class Names:
             given = {}
         if not hasattr(given, "items"):
             raise UsageError(f"a state is a dict, such as {self._example()}, not {reprlib.repr(given)}")
-        values = dict(entry for name, value in given.items() for entry in self._entries(str(name), value))
+        values: dict[str, Any] = {}
+        for name, value in given.items():
+            self._add_values(str(name), value, values)
         if step is not None:
             values.setdefault("step", step)
         if values.keys() != self._codes.keys():
@@ -154,24 +158,20 @@ class Names:
             raise _UnreachableState(f"the game has no state with {described}, since its rules never lead there")
         return states.item(place)
 
-    def _entries(self, name: str, value: Any) -> Iterator[tuple[str, Any]]:
-        """Yields each name and value of a variable. An indexed one may be given as nested lists or dicts."""
-        if name in self._codes:
-            yield name, value
-            return
-        value = plain(value)
-        if isinstance(value, list | tuple):
-            prefix = f"{name}["
-            names = [each.removeprefix(prefix) for each in self._codes if each.startswith(prefix)]
-            indices = dict.fromkeys(each.partition("]")[0] for each in names)
-            if indices and len(indices) != len(value):
-                raise UsageError(f"`{name}` has {len(indices)} entries, not {len(value)}")
-            value = dict(zip(indices, value, strict=False)) or value
-        if isinstance(value, Mapping):
+    def _add_values(self, name: str, value: Any, values: dict[str, Any]) -> None:
+        """Adds a variable to `values`. An indexed one, given as nested lists or dicts, is added entry by entry."""
+        parts = self._parts.get(name)
+        if parts is None:
+            values[name] = value
+        elif isinstance(value, Mapping):
             for index, item in value.items():
-                yield from self._entries(f"{name}[{format_label(index)}]", item)
+                self._add_values(f"{name}[{format_label(index)}]", item, values)
         else:
-            yield name, value
+            items = value if type(value) is list else plain(value)
+            if not isinstance(items, list | tuple) or len(items) != len(parts):
+                raise UsageError(f"`{name}` must be a list of {len(parts)} entries, not {reprlib.repr(items)}")
+            for part, item in zip(parts, items, strict=True):
+                self._add_values(part, item, values)
 
     def _code(self, variable: Variable, value: Any) -> int:
         """Returns a value as `Game.valuation` holds it."""
@@ -218,6 +218,15 @@ def _hashable_key(given: Any, step: int | None) -> tuple[Any, ...] | None:
     except (TypeError, AttributeError):
         return None
     return key
+
+
+def _parts_of_indexed(names: Iterable[str]) -> dict[str, dict[str, None]]:
+    """Returns the parts of each indexed variable, in order: `x` has `x[0]` and `x[1]`, which may have parts too."""
+    parts: dict[str, dict[str, None]] = {}
+    for name in names:
+        for index in re.finditer(r"\[[^]]*\]", name):
+            parts.setdefault(name[: index.start()], {})[name[: index.end()]] = None
+    return parts
 
 
 def _codes_of(variable: Variable) -> dict[Any, int]:

@@ -12,7 +12,10 @@ from gamelang.play.matches.lineup import check_feedback
 from gamelang.play.matches.options import Options
 from gamelang.play.players import build
 from gamelang.play.players.options import PlayerOptions
-from gamelang.support import limits
+from gamelang.play.players.programs import ProgramFactory
+from gamelang.play.players.python import PythonLearner
+from gamelang.play.players.stationary import Stationary
+from gamelang.support import limits, progress
 from gamelang.support.errors import SpecError, UsageError
 
 ENDLESS = 2**53  # stages, which is more than any agent will play
@@ -104,6 +107,9 @@ def make_players(recipe: Recipe) -> Players:
 def _make_players(game: Game, settings: Settings, options: PlayerOptions) -> Players:
     own = build.player_factory(game, settings.learner, settings.seat, options)
     check_feedback(game, own, settings.feedback)
+
+    if (settings.experts or settings.classifier) and isinstance(own, ProgramFactory | PythonLearner | Stationary):
+        progress.notice(f"`{own.name}` is not a `learner` program, so experts and classifiers do not change its play")
 
     needs_policy = "policy" in own.sees
     if needs_policy and settings.opponent is None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gamelang.play.engine.intrinsics import exp_of_nonpositive, greater, sum_of, uniform
-from gamelang.play.engine.state import Stateful
+from gamelang.play.engine.state import State, Stateful, require_within
 from gamelang.support.jit import F1, I1, U1, Call, aligned, kernel, routine
 
 _CHUNK = 256  # weights are summed in chunks, so that a draw need not go over them all
@@ -65,11 +65,16 @@ class Hedges(Stateful):
         self.rounds = np.zeros((runs, 1), np.int64)
         self._masses = np.zeros_like(self.gaps)
         self._picks = picks
+        self._group_sizes = np.diff(groups)
         self._keys = keys[:, None]
         self.memory = [self.totals, self.weights, self._masses, self.gaps, self.rounds]
 
         chunk_sums = np.zeros(size // _CHUNK + 1)
         self._shared_arguments = (groups, rate, penalty, self.scores, chunk_sums, aligned(_CHUNK), aligned(_CHUNK))
+
+    def set_state(self, state: State) -> None:
+        super().set_state(state)
+        require_within("picks", self._picks[:, : len(self._group_sizes)], 0, self._group_sizes)
 
     def step(self, run: int) -> Call:
         """Returns a call that adds `scores` to the run's totals, clears them, and draws a member of each group."""

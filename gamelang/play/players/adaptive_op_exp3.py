@@ -20,7 +20,7 @@ from gamelang.model.game import Game
 from gamelang.play.engine.block import call_table
 from gamelang.play.engine.intrinsics import call_native, uniform
 from gamelang.play.engine.stage import TIME, Player, PlayerFactory, Stage
-from gamelang.play.engine.state import State, Stateful
+from gamelang.play.engine.state import State, Stateful, require_within
 from gamelang.play.episodic.beliefs import Beliefs, MixtureResponses, Observations, best_responses_to_mixtures
 from gamelang.play.episodic.hedge import Hedges
 from gamelang.play.episodic.native import at_episode_end
@@ -218,6 +218,12 @@ class _RunLearner(Stateful):
         position = (stage.clock, stage.game.horizon, stage.state[this_run], graph, self.belief)
         self.play = _play(*position, self.candidates, player.probabilities[run])
         self.update_belief = _update_belief(*position, stage.outcome[this_run])
+        self._beliefs = len(graph.state)
+
+    def set_state(self, state: State) -> None:
+        super().set_state(state)
+        require_within("belief", self.belief, -1, self._beliefs)
+        require_within("turn", self.candidates.turn, 0, _LEADERS)
 
 
 @routine

@@ -1,7 +1,9 @@
 """An agent plays as `simulate` does, refuses bad calls unharmed, and copes with a system that leaves the model."""
 
+import copy
 import logging
 import math
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -191,6 +193,8 @@ def test_a_program_reads_what_was_observed_though_the_game_rules_it_out():
 
     with pytest.raises(UsageError, match="`b` is not available to `q` when"):
         agent.observe(other="b")
+    with pytest.raises(UsageError, match="`x` must be a list of 2 entries"):
+        agent.observe(other="a", next_state={"x": [1]})
     with pytest.raises(UsageError, match="never lead there"):
         agent.observe(other="a", signal="loud", next_state={"x": [1, 2]})
     with pytest.raises(UsageError, match="must be positive"):
@@ -275,6 +279,15 @@ def test_it_plays_on_when_states_and_rewards_are_random(spec, learner, options):
         assert sum(probabilities.values()) == pytest.approx(1)
         other = generator.choice(game.actions[1].available(state))
         agent.observe(other=other, reward=1e6 * generator.normal(), next_state=game.assignment(any_state(time + 1)))
+
+
+def test_a_copy_plays_on_by_itself():
+    game = load("admission")
+    played = simulated(game, "regret-matching", "outages", 40)
+    agent = gamelang.agent(game, "regret-matching")
+    follow(agent, played[:20])
+    for each in (copy.deepcopy(agent), pickle.loads(pickle.dumps(agent)), agent):
+        follow(each, played[20:])
 
 
 def test_it_counts_the_steps_of_an_episode_itself():

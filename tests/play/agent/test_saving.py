@@ -187,6 +187,8 @@ def in_memory(name, value):
         ("calibrated", in_header("settings", "seat", 2), "seat"),
         ("calibrated", in_header("libraries", {}), "missing"),
         ("calibrated", in_memory("counts", 10**6), "outside its range"),
+        ("op-exp3", in_memory("hedges/_picks", 10**12), "`picks` is outside"),
+        ("adaptive-op-exp3", in_memory("learners/0/belief", 10**12), "`belief` is outside"),
         ("shop", in_memory("chosen", 99), "`chosen` is outside"),
         ("shop", in_memory("bound_program/banks", 10**12), "wrong size"),
         ("shop", in_memory("categories/bound_program/memory", 10**9), "outside its range"),
