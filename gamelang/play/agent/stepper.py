@@ -160,7 +160,7 @@ class Stepper:
     def _make_learn(self, calls: Sequence[Call]) -> Callable[..., int]:
         stage = self.stage
         learn = _learn(call_table(calls), stage.status, stage.clock, self._words)
-        inputs = [self._reported[word, None] for word in (OTHER, NEXT_STATE, SIGNAL)]
+        inputs: list[np.ndarray] = [self._reported[word, None] for word in (OTHER, NEXT_STATE, SIGNAL)]
         inputs += [stage.observed.view(np.float64)[word, None] for word in (REWARD, DURATION)]
         return self._as_function(learn.owned_by(None, calls), inputs)
 
