@@ -19,6 +19,7 @@ _ROUNDING = 1e-14  # bounds the error in a term of a cost, as a share of its siz
 _LEAK = 1e-9  # the chance of stopping at each stage, which gives any policy's equations one solution
 _MOST_ITERATIONS = 24
 _CONVERGED = 1e-12
+_MOST_SLOPE_UPDATES = 5
 _DAMPING = 0.8  # slopes that cancel in full overshoot, as they themselves change the choices
 _LEAST_VISITED = 1e-4  # as a share of the stages
 _LEAST_SURPLUS = 1e-7
@@ -36,8 +37,9 @@ def bound_cost(
 ) -> tuple[float, float]:
     """Runs policy iteration until it is clear whether the box can be shown to cost at least 0.
 
-    The potential ignores v at first. If that falls short, a bounded box gives the potential slopes in v. A box with no
-    upper end instead searches by bisection for the `weight` of `_write_costs`.
+    The potential ignores v at first. If that falls short, a bounded box gives the potential slopes in v, and updates
+    them whenever another policy costs less than 0. A box with no upper end instead searches by bisection for the
+    `weight` of `_write_costs`.
 
     Args:
         magnitude: Bounds the sizes of the rewards.
@@ -60,12 +62,12 @@ def bound_cost(
 
     bound = -np.inf
     estimate = np.inf
-    has_slopes = False
+    slope_updates = 0
     weight = 0.0
     least_weight = -np.inf
     greatest_weight = np.inf
     for _ in range(_MOST_ITERATIONS):
-        first_term = ZERO if has_slopes else states
+        first_term = ZERO if slope_updates > 0 else states
         _write_costs(advantages, magnitude, cost, box, weight, work.surplus, work.costs)
         _add_potential_changes(shape, transition, work.potential, first_term, work.costs)
         bound = choose(shape, box, work)
@@ -74,17 +76,19 @@ def bound_cost(
 
         _write_visits(shape, transition, work.policy, work.surplus, work.visits)
         estimate, cheapest = _evaluate_policy(work.visits, work.choices, work.residual, work.potential)
-        if not has_slopes:
+        if slope_updates == 0:
             for state in range(states):
                 box[POTENTIAL, state] = work.potential[state, states]
         if estimate >= 0:
             continue
 
-        # This policy costs less than 0, so no potential of the present form will do.
+        # This policy costs less than 0, so no potential with the present slopes or weight will do.
         if bounded:
-            if has_slopes or not _add_slopes(work.visits, cheapest, work.choices, work.potential):
+            if slope_updates == _MOST_SLOPE_UPDATES:
                 break
-            has_slopes = True
+            slope_updates += 1
+            if not _update_slopes(work.visits, cheapest, work.choices, _DAMPING / slope_updates, work.potential):
+                break
         else:
             weight, least_weight, greatest_weight = _bisect_weight(
                 work.visits, cheapest, estimate, weight, least_weight, greatest_weight
@@ -192,11 +196,12 @@ def _evaluate_policy(
 
 
 @helper
-def _add_slopes(visits: np.ndarray, start: int, choices: np.ndarray, potential: np.ndarray) -> bool:
-    """Gives the potential slopes in v, so that the states gain little by choosing different points of the box.
+def _update_slopes(visits: np.ndarray, start: int, choices: np.ndarray, step: float, potential: np.ndarray) -> bool:
+    """Moves the potential's slopes in v, so that the states gain little by choosing different points of the box.
 
-    The slopes in v(k) cancel what each other state gains from moving v(k), and charge state k for the long-run total.
-    If play from `start` hardly visits state k, all states share the charge. `choices` is overwritten.
+    For the last policy, the best slopes in v(k) cancel what each other state gains from moving v(k), and charge state k
+    for the long-run total. If play from `start` hardly visits state k, all states share the charge. The slopes move
+    the share `step` of the way there, so that falling steps average over the policies met. `choices` is overwritten.
 
     Returns:
         False if no state gains from another's coordinate.
@@ -217,8 +222,9 @@ def _add_slopes(visits: np.ndarray, start: int, choices: np.ndarray, potential: 
             shared = 0.0
 
         for state in range(states):
+            potential[state, k] *= 1 - step
             for other in range(states):
-                potential[state, k] += _DAMPING * visits[state, other] * (choices[other, k] - shared)
+                potential[state, k] += step * visits[state, other] * (choices[other, k] - shared)
     return gained > 0
 
 

@@ -17,6 +17,7 @@ from gamelang.envelopes.pricing.cover import Cover
 from gamelang.envelopes.pricing.enclosure import draw_starts, enclosures
 from gamelang.envelopes.pricing.equation import Equation
 from gamelang.envelopes.pricing.polish import polish
+from gamelang.envelopes.pricing.schedule import Search, next_gap
 from gamelang.model.game import Game
 from gamelang.solvers.problem import uniform
 from gamelang.support import progress
@@ -26,9 +27,13 @@ _WORK_PER_CALL = 3 * 10**7  # about how many operations may pass between two loo
 _MOST_WORK_PER_BOX = 30 * _WORK_PER_CALL
 _FIRST_BOXES_PER_CALL = 400
 _MOST_BOXES_PER_CALL = 4000
-_PATIENCE = 0.6  # the share of its time for which a proof holds out for the bound that was asked for
 _PROVABLE_STATES = 12  # past this, branch and bound seldom gives a lower end
 _NEGLIGIBLE_VISITS = 1e-15  # as a share of the visits to the most visited state
+
+# How a proof spends its time. `schedule` defines a gap.
+_FIRST_ATTEMPT = 0.08  # the share of the time for trying the threshold 0 at once
+_FIRST_GAP = 1 / 32  # as a share of the size of the cheapest cell's cost
+_PATIENCE = 0.8  # the share of its time for which a search holds out for its threshold
 
 # How many random variations of its starts a local search gets.
 _VARIATIONS_PER_COLUMN = 8
@@ -52,6 +57,11 @@ def _work_per_step(game: Game) -> int:
     rows = int(game.dynamics.row_start[-1])
     columns = int(game.dynamics.column_start[-1])
     return rows * columns * max(rows, columns)
+
+
+def _least_cost(weights: np.ndarray, points: Sequence[Point]) -> float:
+    """Returns the cost of the cheapest point, or 0 if there is none."""
+    return min((float(weights @ point.vector) for point in points), default=0.0)
 
 
 class NoSearch:
@@ -137,7 +147,9 @@ class BestResponsePricing:
             return Cut(weights, cheapest_cell, [])
 
         with progress.task("proving a bound on the envelope") as report:
-            bound, points = self._branch_and_bound(weights, cost, slack, deadline, report)
+            bound, points = self._branch_and_bound(weights, 0.0, None, slack, deadline.share(_FIRST_ATTEMPT), report)
+            if bound == -np.inf and not points:
+                bound, points = self._prove_in_steps(weights, cheapest_cell, slack, deadline, report)
         return Cut(weights, max(bound, cheapest_cell), points)
 
     def enclose(self, target: Target, rated: bool, deadline: Deadline) -> Iterator[Cut]:
@@ -165,21 +177,57 @@ class BestResponsePricing:
     def _cell_costs(self, weights: np.ndarray) -> np.ndarray:
         return self._responses.per_cell(weights)[self._equation.cells]
 
-    def _branch_and_bound(
-        self, weights: np.ndarray, cost: np.ndarray, slack: float, deadline: Deadline, report: progress.Report
+    def _prove_in_steps(
+        self, weights: np.ndarray, bound: float, slack: float, deadline: Deadline, report: progress.Report
     ) -> tuple[float, list[Point]]:
-        """Discards every box that costs at least a threshold, which starts at 0 and falls when it must.
+        """Raises a proved bound by one search after another, each with a threshold nearer to 0.
+
+        Returns:
+            The best bound, and the points of negative cost that were met on the way.
+        """
+        points: list[Point] = []
+        searches: list[Search] = []
+        gap = max(-_FIRST_GAP * bound, slack)
+        while not deadline.passed:
+            began = progress.now()
+            proved, found = self._branch_and_bound(weights, slack - gap, bound, slack, deadline, report)
+            bound = max(bound, proved)
+            points += found
+            if proved < slack - gap or bound >= 0:  # the threshold had to fall, or nothing is left to prove
+                break
+
+            searches.append(Search(gap, progress.now() - began))
+            gap = max(next_gap(searches, deadline.remaining), slack)
+            if _least_cost(weights, points) < slack - gap:  # the next search would fail, so improve the weights first
+                break
+        return bound, points
+
+    def _branch_and_bound(
+        self,
+        weights: np.ndarray,
+        threshold: float,
+        known_bound: float | None,
+        slack: float,
+        deadline: Deadline,
+        report: progress.Report,
+    ) -> tuple[float, list[Point]]:
+        """Discards every box that costs at least a threshold, which falls when it must.
 
         The threshold only steers the search. The bound is the least that was proved for any box, and it is −∞ unless
         every box of every chart was discarded.
 
+        Args:
+            known_bound: A proved bound, towards which the threshold falls as time runs out. With None, the search
+                instead gives up then, or as soon as it finds a point of negative cost.
+
         Returns:
             The bound, and the points of negative cost that local search found at the pauses.
         """
+        cost = self._cell_costs(weights)
+        first_gap = slack - threshold
         points: list[Point] = []
         seconds = deadline.remaining
         bound = np.inf
-        threshold = 0.0
         budget = min(_FIRST_BOXES_PER_CALL, self._boxes_per_call)
         for chart in self._charts:
             tree = Tree.of(self._equation, chart)
@@ -195,10 +243,10 @@ class BestResponsePricing:
                 f, g = self._start_from(tree.relaxed_policy)
                 f, g = self._add_variations(f, g, min(variations, self._starts_per_call))
                 points += self._search_locally(cost, f, g, deadline)
-                least_cost = min((float(weights @ point.vector) for point in points), default=0.0)
+                least_cost = _least_cost(weights, points)
 
                 # A point that is found early is better used to improve the weights.
-                if deadline.passed or (least_cost < 0 and time_spent < _PATIENCE / 10):
+                if deadline.passed or (least_cost < 0 and known_bound is None):
                     return -np.inf, points
 
                 if least_cost < threshold:
@@ -206,9 +254,11 @@ class BestResponsePricing:
                 if status == TOO_SMALL and threshold > tree.relaxed_cost - slack / 2:  # no pair matches the relaxation
                     threshold = tree.relaxed_cost - slack
                     slack *= 1.5
-                if time_spent > _PATIENCE:  # settle for less and less, so as to end in time
+                if known_bound is not None and time_spent > _PATIENCE:  # settle for less and less, to end in time
                     lateness = (time_spent - _PATIENCE) / (1 - _PATIENCE)
-                    threshold = min(threshold, -(slack ** (1 - lateness)) * (-cost.min()) ** lateness)
+                    threshold = min(
+                        threshold, slack - first_gap ** (1 - lateness) * (slack - 2 * known_bound) ** lateness
+                    )
             bound = min(bound, tree.bound)
         return bound, points
 
