@@ -24,12 +24,14 @@ from gamelang.envelopes.kinds.bayes import Bayes
 from gamelang.envelopes.kinds.floor import Floor
 from gamelang.envelopes.kinds.flow_levels import FlowLevels
 from gamelang.envelopes.kinds.passive import Passive, is_passive
+from gamelang.envelopes.pricing.elimination import Elimination, suits_elimination
 from gamelang.envelopes.pricing.pricing import BestResponsePricing, NoSearch, is_searchable, pricing_for
 from gamelang.model.game import Game
 from gamelang.support.progress import NEVER, Deadline
 
 _FEW_STATES = 5  # up to here, the search is quick enough without the linear programs over flows
 _MOST_DENSE_ENTRIES = 4 * 10**6  # in a target that is searched
+_ELIMINATION_SHARE = 0.5  # of the time, where a search comes after it
 _FEW_COORDINATES = 12  # up to here, least squares on known points is quicker than a quadratic program
 
 
@@ -62,6 +64,7 @@ class ConvexBayes(ScaledEnvelope):
         self.frequencies = self._responses.frequencies
         self._closed_form = Passive(self._responses) if is_passive(self._responses) else None
         self._floor = Floor(self._responses)
+        self._elimination: Elimination | None = None
 
     def at_in_window(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         """Searches the hull at a point, and falls back on `Floor` for the lower end."""
@@ -106,6 +109,8 @@ class ConvexBayes(ScaledEnvelope):
 
         floor = self._least_rate(target, deadline.share(0.5))
         entries = (target.counted.shape[0] + target.balance.shape[0]) * target.counted.shape[1]
+        if self._suits_elimination and entries <= _MOST_DENSE_ENTRIES:
+            floor = self._raise_by_elimination(floor, target.dense(), deadline)
         if not is_searchable(self.game) or entries > _MOST_DENSE_ENTRIES:
             return responses.units.undecided(floor) if best is None else responses.level(best, tolerance, lower=floor)
         if best is not None:
@@ -126,6 +131,16 @@ class ConvexBayes(ScaledEnvelope):
         value = self._responses.value(deadline.share(0.3))
         bound = self._relaxation.bound(target, deadline) if self.game.states > _FEW_STATES else None
         return value if bound is None else max(value, bound.rate)
+
+    def _raise_by_elimination(self, floor: float, target: Target, deadline: Deadline) -> float:
+        """Returns the greater of `floor` and the bound that `Elimination` proves over a dense target."""
+        if is_searchable(self.game):
+            deadline = deadline.share(_ELIMINATION_SHARE)
+        if deadline.passed:
+            return floor
+        if self._elimination is None:
+            self._elimination = Elimination(self._responses, self._responses.value(deadline.share(0.2)))
+        return max(floor, self._elimination.least_rate(target, deadline))
 
     def _frequencies_of(self, witness: Mixture) -> np.ndarray:
         """Returns the frequencies of a mixture of points that the hull knows."""
@@ -165,10 +180,16 @@ class ConvexBayes(ScaledEnvelope):
         point = responses.against(opponent, deadline)
         if point is None:
             return responses.units.unknown()
-        if not is_searchable(self.game):
+        if not is_searchable(self.game) and not self._suits_elimination:
             return responses.level(point, tolerance, lower=responses.units.bottom)
+
         target = FlowPolytope.of(self.frequencies, opponent).reachable(self.game.start).target()
-        return self._hull.over(target, point, responses.value(deadline.share(0.2)), tolerance, deadline)
+        floor = responses.value(deadline.share(0.2))
+        if self._suits_elimination:
+            floor = self._raise_by_elimination(floor, target, deadline)
+        if not is_searchable(self.game):
+            return responses.level(point, tolerance, lower=floor)
+        return self._hull.over(target, point, floor, tolerance, deadline)
 
     def project(
         self, reward: float, duration: float, frequencies: np.ndarray, tolerance: float, deadline: Deadline
@@ -247,6 +268,10 @@ class ConvexBayes(ScaledEnvelope):
         if self._closed_form:
             return 1.0
         return 0.9 if self._pricing.likely_to_prove else 0.6
+
+    @property
+    def _suits_elimination(self) -> bool:
+        return suits_elimination(self.game, self.frequencies.size)
 
     @cached_property
     def _pricing(self) -> BestResponsePricing | NoSearch:
