@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gamelang.envelopes.core.best_responses import Pair
 from gamelang.envelopes.core.envelope import EnvelopeValue
 from gamelang.envelopes.core.flows import FlowPolytope, balance_matrix
 from gamelang.envelopes.core.frequencies import Frequencies
+from gamelang.envelopes.core.hull import Mixture
 from gamelang.envelopes.core.master import Target
 from gamelang.envelopes.core.units import rates_of
 from gamelang.model.bracket import Bracket
@@ -153,7 +155,7 @@ class AutomatonPlay:
         return found
 
     def _blind_strategies(self, flows: FlowPolytope, informed: EnvelopeValue, deadline: Deadline) -> list[np.ndarray]:
-        """Returns stationary strategies to try: constant ones, and the mean in each state of the informed play."""
+        """Returns stationary strategies to try: constant ones, those in the informed witness, and its mean play."""
         dynamics = self._frequencies.game.dynamics
         pairs = dynamics.row_start[-1]
         strategies = []
@@ -161,7 +163,14 @@ class AutomatonPlay:
             played = dynamics.row_start[:-1] + np.minimum(action, dynamics.rows - 1)
             strategies.append(np.bincount(played, minlength=pairs).astype(float))
 
-        flow = None if informed.witness is None else flows.nearest(informed.witness.frequencies, deadline)[0]
+        if informed.witness is None:
+            return strategies
+
+        if isinstance(informed.witness.witness, Mixture):
+            origins = informed.witness.witness.origins
+            responses = {pair.f.tobytes(): pair.f for pair in origins if isinstance(pair, Pair)}
+            strategies += list(responses.values())[:_MOST_REPLIES]
+        flow, _ = flows.nearest(informed.witness.frequencies, deadline)
         if flow is not None:
             shares = np.bincount(self._row[flows.original_index], flow, pairs)
             strategies.append(normalise_strategy(shares + 1e-300, dynamics.row_start))
