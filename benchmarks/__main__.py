@@ -15,6 +15,7 @@ NAMES = [
     "episodic",
     "agent",
     "audit",
+    "fit",
     "compiling",
     "values",
     "envelopes",

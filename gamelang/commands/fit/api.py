@@ -14,7 +14,7 @@ from gamelang.commands.fit.likelihood import Estimates, Likelihood, maximise_lik
 from gamelang.commands.fit.means import Means, describe_errors, fit_means
 from gamelang.commands.fit.opponent import estimate_opponent, matching_states, signs_of_memory
 from gamelang.commands.fit.result import Fit, Param
-from gamelang.commands.fit.trials import feasible_game, run_trials
+from gamelang.commands.fit.trials import close_pairs, feasible_game, run_trials
 from gamelang.formats.load import GameLike, as_game
 from gamelang.language.explore.parametric import ParametricGame
 from gamelang.model.game import Game
@@ -75,7 +75,8 @@ def fit(
 
 def fit_rows(model: ParametricGame, trials: list[np.ndarray], rows: SpecRows, path: Path | None) -> Fit:
     """Does the work of `fit`, given the results of `run_trials` and a log that was read with the game from those."""
-    counts = Counts(rows, filter(None, (feasible_game(model, values) for values in trials)))
+    games = filter(None, (feasible_game(model, values) for values in trials))
+    counts = Counts(rows, games, close_pairs(model, trials))
     likelihood = Likelihood(model, counts)
     estimates = maximise_likelihood(likelihood, trials)
     notes = [*rows.summary_notes, *counts.notes]
@@ -148,8 +149,9 @@ def _notes_on_params(params: dict[str, Param], estimates: Estimates, rows: SpecR
             yield f"the log cannot identify `{name}`, which keeps its value: no outcome in it depends on that{advice}"
         elif param.confounded_with and group not in groups:
             groups.append(group)
+            subject = "the log" if param.method == "likelihood" else "the mean of the logged amounts"
             yield (
-                f"the log cannot identify {' and '.join(f'`{each}`' for each in group)} separately, only in "
+                f"{subject} cannot identify {' and '.join(f'`{each}`' for each in group)} separately, only in "
                 f"combination; the fitted spec has {_assignments(values, group)}, but other values fit as well. Fix "
                 "one with --set"
             )

@@ -5,7 +5,7 @@ and so do the first states of an episodic log's runs. Within a stratum, a *categ
 columns cannot tell apart. Given the number of rows in a stratum, its counts are multinomial.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -43,6 +43,7 @@ class Counts:
     Args:
         rows: The log.
         games: The spec's game for several values of the params. Their outcomes together define the categories.
+        close_pairs: Pairs of games whose params all differ a little. They show which amounts move with the params.
 
     Attributes:
         cell: int [stratum], each stratum's cell, or `START`.
@@ -57,7 +58,7 @@ class Counts:
         GamelangError: If a row is impossible in all the games.
     """
 
-    def __init__(self, rows: SpecRows, games: Iterable[Game]) -> None:
+    def __init__(self, rows: SpecRows, games: Iterable[Game], close_pairs: Iterable[tuple[Game, Game]]) -> None:
         self.rows = rows
         self.notes: list[str] = []
         self.averaged: dict[str, np.ndarray] = {}
@@ -67,7 +68,8 @@ class Counts:
         self._latest: tuple[Events, np.ndarray] | None = None  # the last outcomes that were classified, and how
 
         stratum_of_row = self._find_strata()
-        possible, moving = self._possible_outcomes(games)
+        moving = {name for pair in close_pairs for name in self._moving_columns(*pair)}
+        possible = self._possible_outcomes(games, moving)
         logged = self._logged_events(stratum_of_row)
         self._keys, category = np.unique(self._key(possible), return_inverse=True)
         self.category_of_row = self._classify(logged)
@@ -206,25 +208,27 @@ class Counts:
         stratum = np.full(len(states), len(self.cell) - 1)
         return _joined([events, Events(stratum, states, dict.fromkeys(events.columns, blank))])
 
-    def _possible_outcomes(self, games: Iterable[Game]) -> tuple[Events, set[str]]:
-        """Returns the outcomes of all the games, and the columns whose values move with the params."""
+    def _moving_columns(self, first: Game, second: Game) -> Iterator[str]:
+        """Yields the columns whose values differ between two games with nearly the same params.
+
+        So small a change in probabilities alone might add a value or remove one, by underflow, but hardly both.
+        """
+        before = self._outcomes(first)[0].columns
+        after = self._outcomes(second)[0].columns
+        for name in before:
+            are_labels = name == "signal" and bool(self._signal_codes)
+            is_nested = np.isin(before[name], after[name]).all() or np.isin(after[name], before[name]).all()
+            if not (are_labels or is_nested):
+                yield name
+
+    def _possible_outcomes(self, games: Iterable[Game], moving: set[str]) -> Events:
+        """Returns the outcomes of all the games. A game that differs from another only in `moving` is skipped."""
         found: list[Events] = []
-        values: dict[str, np.ndarray] = {}
-        moving: set[str] = set()
         for game in games:
             outcomes, _ = self._outcomes(game)
-            if any(_are_equal(outcomes, earlier, outcomes.columns.keys() - moving) for earlier in found):
-                continue
-            found.append(outcomes)
-            for name, column in outcomes.columns.items():
-                # Params that only decide probabilities can add values or remove some, but seldom do both.
-                distinct = np.unique(column)
-                before = values.get(name, distinct)
-                values[name] = np.union1d(before, distinct)
-                are_labels = name == "signal" and bool(self._signal_codes)
-                if len(values[name]) > max(len(before), len(distinct)) and not are_labels:
-                    moving.add(name)
-        return _joined(found), moving
+            if not any(_are_equal(outcomes, earlier, outcomes.columns.keys() - moving) for earlier in found):
+                found.append(outcomes)
+        return _joined(found)
 
     def _key(self, events: Events) -> np.ndarray:
         """Numbers each pair of a stratum and a next state. States that the log's game lacks share a number."""

@@ -21,6 +21,9 @@ _MAGNIFICATION = 1e3  # of the residuals: amounts with no noise fix a param far 
 _LEAST_NOISE = 1e-3  # of a column's spread; it limits how far the weights can differ
 _WITHIN_CHANCE = 2  # the mean squared error, in variances, above which a column gets a note
 _WEIGHTED_PASSES = 2
+_HARMLESS_OFFSET = 100  # spreads
+_MOST_COARSENESS = 1e5
+_STANDS_OUT = 3  # standard errors
 _CANCELS = 1e-4  # a sum this small beside its terms counts as 0
 
 
@@ -40,7 +43,9 @@ class Means:
         self.unit = self.spread  # [column, group], or the same for all groups: what an error is divided by
         self.count = counts.count[self.occurs]
         self.observed = np.array([np.bincount(self.group, column) for column in self.logged]) / self.count
-        self.squares = SumOfSquares(self._residuals, likelihood.deviance.sizes)
+        offset = float((np.abs(self.logged) / self.spread).max())  # it hides small changes, so they must be larger
+        coarseness = min(max(1.0, offset / _HARMLESS_OFFSET), _MOST_COARSENESS)
+        self.squares = SumOfSquares(self._residuals, likelihood.deviance.sizes, coarseness)
 
     def expected(self, values: np.ndarray) -> np.ndarray | None:
         """Returns the expected amounts, or None if the spec fails with these values."""
@@ -162,7 +167,7 @@ def _feasible_end(squares: SumOfSquares, values: np.ndarray, index: int, margin:
 
 
 def describe_errors(means: Means, values: np.ndarray) -> Iterator[str]:
-    """Yields a note for each averaged column that differs from the fitted spec, with the place where it does most."""
+    """Yields a note for each averaged column that differs from the fitted spec, and any place that stands out."""
     counts = means.likelihood.counts
     stratum_of_row = counts.stratum[counts.category_of_row]
     columns = zip(counts.averaged, means.logged, means.errors(values), means.variances(values), strict=True)
@@ -170,16 +175,22 @@ def describe_errors(means: Means, values: np.ndarray) -> Iterator[str]:
         by_chance = variances[means.group] + _negligible(logged) ** 2
         if np.mean(np.square(errors) / by_chance) <= _WITHIN_CHANCE:
             continue
-        totals = np.bincount(stratum_of_row, errors)
-        by_stratum = np.bincount(stratum_of_row, by_chance + np.square(errors).mean())
-        worst = int(np.argmax(np.square(totals) / by_stratum))
-        observed = logged[stratum_of_row == worst].mean()
-        expected = observed - totals[worst] / counts.size[worst]
-        yield (
-            f"the logged {name} differs from its fitted mean by {math.sqrt(np.square(errors).mean()):.3g} (root mean "
-            f"square), which the test of fit does not cover; it is furthest off for {counts.describe_stratum(worst)}: "
-            f"{observed:.6g} against {expected:.6g}, over {counts.size[worst]:,} of the rows"
+        mean_square = np.square(errors).mean()
+        note = (
+            f"the logged {name} differs from its fitted mean by {math.sqrt(mean_square):.3g} (root mean square), "
+            "which the test of fit does not cover"
         )
+        totals = np.bincount(stratum_of_row, errors)
+        scores = np.abs(totals) / np.sqrt(np.bincount(stratum_of_row, by_chance + mean_square))
+        worst = int(scores.argmax())
+        if scores[worst] > _STANDS_OUT:
+            observed = logged[stratum_of_row == worst].mean()
+            expected = observed - totals[worst] / counts.size[worst]
+            note += (
+                f"; it is furthest off for {counts.describe_stratum(worst)}: {observed:.6g} against {expected:.6g}, "
+                f"over {counts.size[worst]:,} of the rows"
+            )
+        yield note
 
 
 def _negligible(logged: np.ndarray) -> float:

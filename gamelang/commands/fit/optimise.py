@@ -44,11 +44,13 @@ class SumOfSquares:
     Args:
         residuals: The numbers whose squares are summed.
         sizes: float64 [param], the typical size of each param.
+        coarseness: Multiplies the steps of finite differences, for a function whose own rounding is large.
     """
 
-    def __init__(self, residuals: Function, sizes: np.ndarray) -> None:
+    def __init__(self, residuals: Function, sizes: np.ndarray, coarseness: float = 1.0) -> None:
         self.residuals = residuals
         self.sizes = sizes
+        self.coarseness = coarseness
 
     def __call__(self, values: np.ndarray) -> float:
         """Returns the sum of squares, which is infinite if the values are infeasible."""
@@ -59,7 +61,7 @@ class SumOfSquares:
         """Returns a vector that changes one param by the step of a finite difference."""
         step = np.zeros(len(values))
         step[index] = _STEP_OF_VALUE * abs(values[index]) + _STEP_OF_SIZE * self.sizes[index]
-        return step
+        return self.coarseness * step
 
     def slopes(self, function: Function, values: np.ndarray, free: Sequence[int]) -> Slopes:
         """Differentiates a function at feasible values, by central differences where there is room for them.

@@ -13,6 +13,7 @@ from gamelang.support.errors import GamelangError, UsageError
 
 _JOINT_TRIALS = 6  # for each param
 _SHIFTS = (0.737, -0.737, 9.37)  # of one param, by its size; they avoid whole and round values
+_NUDGE = 1e-4
 _RETREATS = (1, 0.07, 3e-3, 1e-4, 1e-6)
 
 
@@ -68,6 +69,16 @@ def run_trials(model: ParametricGame) -> tuple[list[np.ndarray], Game]:
                 "whole, give it with --set; if it must sum to 1 with other params, write one of them as 1 less the rest"
             )
     return trials, game
+
+
+def close_pairs(model: ParametricGame, trials: list[np.ndarray]) -> Iterator[tuple[Game, Game]]:
+    """Yields the games of the first and the last trial, each with that of values a little nearer to their mean."""
+    centre = np.mean(trials, axis=0)
+    for values in trials[0], trials[-1]:
+        game = feasible_game(model, values)
+        nudged = feasible_game(model, values + _NUDGE * (centre - values))
+        if game and nudged:
+            yield game, nudged
 
 
 def _random_values(model: ParametricGame) -> Iterator[np.ndarray]:

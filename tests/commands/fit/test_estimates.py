@@ -114,6 +114,20 @@ def test_a_param_of_an_exact_reward_is_found_exactly():
     assert len(result.notes) == 1
 
 
+def test_an_offset_does_not_hide_a_param():
+    log = {"a": [1, 2, 3], "reward": 1e9 - 0.37 * np.arange(1, 4)}
+    found = fit("param c = 0.5  actions a: 1..3  reward a = 1e9 - c * a", log, "c").params["c"]
+    assert found.estimate == pytest.approx(0.37, abs=1e-6)
+
+
+def test_a_draw_whose_tails_underflow_is_fitted_by_likelihood():
+    found = fit("param p = 0.01  actions a: go  reward a = binomial(2000, p)", {"reward": [1790, 1810]}, "p").params[
+        "p"
+    ]
+    assert found.ci95 == likelihood_interval(3600, 4000)
+    assert found.method == "likelihood"
+
+
 def test_a_param_that_starts_at_0_may_have_to_stay_tiny():
     text = "param b = 0  actions a: 1..1000  reward a = bernoulli(b * a)"
     found = fit(text, {"a": [500] * 10, **rewards(8, 2)}, "b").params["b"]
