@@ -7,6 +7,7 @@ and neither changes when a file is edited or gamelang's bundled learners are.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -77,7 +78,7 @@ class Sources:
         The spec is checked but not explored again, so the game keeps its arrays and its numbering of the states.
         """
         loader = _CopyLoader(self.files)
-        libraries = {name: loader.module(self.libraries[name], []) for name in LIBRARIES}
+        libraries = {name: loader.library(self.libraries[name]) for name in LIBRARIES}
         with (
             TemporaryDirectory() as folder,
             files.redirected(lambda path: self._unpack_table(path, Path(folder))),
@@ -150,6 +151,12 @@ def _as_given(node: tree.Node) -> Any:
     return node.span.source.text
 
 
+@lru_cache(maxsize=8)
+def _parse_library(source: Source) -> Module:
+    """Agents can share a library's module, since no params are written into it."""
+    return _CopyLoader([SourceFile(source.name, source.text, imports={})]).module(0, [])
+
+
 class _CopyLoader(Loader):
     """Parses the files of a copy. In a `chain`, a file is known by its folder."""
 
@@ -165,6 +172,10 @@ class _CopyLoader(Loader):
             copy = self._copies[number]
             self.loaded[folder] = self.load(Source(copy.name, copy.text), folder, [*chain, folder])
         return self.loaded[folder]
+
+    def library(self, number: int) -> Module:
+        copy = self._copies[number]
+        return self.module(number, []) if copy.imports else _parse_library(Source(copy.name, copy.text))
 
     def load_import(self, declaration: tree.Import, folder: Path, chain: list[Path]) -> Module:
         imports = self._copies[int(folder.name)].imports
