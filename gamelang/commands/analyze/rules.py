@@ -20,6 +20,7 @@ _MOST_PARTIAL_RULES = 6  # in a list that has exceptions or leaves out probabili
 _MOST_LABELS_IN_MIXES = 62  # a set of actions is kept as the bits of an integer
 _LEAST_ACTIONS_IN_FORMULA = 4  # fewer can fit one by chance
 _SAME_PROBABILITY = 1e-9
+_ROUNDING_NOISE = 1e-14  # the simplex method can leave such a probability where the exact one is 0
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ def summarise(game: Game, seat: int, strategy: np.ndarray, visits: Callable[[], 
         The rules, or None if no short list fits most of play.
     """
     actions = game.actions[seat]
+    strategy = np.where(strategy > _ROUNDING_NOISE, strategy, 0.0)
     support = _supports(game, seat, strategy)
     if support is None:
         return None
