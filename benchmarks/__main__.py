@@ -16,6 +16,7 @@ NAMES = [
     "agent",
     "audit",
     "fit",
+    "backtest",
     "compiling",
     "values",
     "envelopes",

@@ -108,10 +108,9 @@ def backtest_learners(
 ) -> list[Trial]:
     """Plays each learner through a log's exogenous part, with states of its own. The rest is as in `try_learners`."""
     _refuse_unplayable(learners)
-    backtester = Backtester(series)
+    results = Backtester(series).play(learners, stops, options.conditions)
     trials = []
-    for learner in learners:
-        result = backtester.play(learner, stops, options.conditions)
+    for learner, result in zip(learners, results, strict=True):
         trials.append(Trial.of(learner.name, "backtest", series.game, result, stops))
 
     names = comma_list([f"`{name}`" for name in series.names]) or "first state"

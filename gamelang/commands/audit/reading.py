@@ -22,6 +22,7 @@ from gamelang.play.matches.runner import context_of
 from gamelang.solvers.structure import structure
 from gamelang.support.arguments import as_list
 from gamelang.support.errors import UsageError
+from gamelang.tables.cells import error_at, suggest_label
 from gamelang.tables.records import Table
 
 
@@ -81,7 +82,11 @@ def _read_with_spec(
     table = as_table(source, [*headers.values(), *others], every_column=has_context)
     replayable = exogenous.find_replayable(table, game, headers)
 
-    if has_learners and game.actions[0].width > 1 and not exogenous.has_column(table, headers, game.players[0]):
+    first, _ = game.players
+    if game.actions[0].width > 1 and not exogenous.has_column(table, headers, first):
+        if not has_learners:
+            problem = f"there is no column `{first}`; {suggest_label(first, table.headers)}"
+            raise error_at(table.path, f"{problem}. Without it, name policies to try, with --learner")
         series = exogenous.read_series(table, replayable, headers, run)
         if has_context:
             series = replace(series, game=_with_context(series.game, table, series.table_row, headers))

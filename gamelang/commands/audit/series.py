@@ -5,11 +5,12 @@ from dataclasses import replace
 from gamelang.commands.audit.counterfactual import backtest_learners, describe_endogenous, ranked
 from gamelang.commands.audit.result import Earnings, SeriesAudit, curve_steps
 from gamelang.model.offset import reward_offset, without_offset
-from gamelang.play.logs.exogenous import Series
+from gamelang.play.logs.exogenous import Series, chance_names
+from gamelang.play.matches.estimate import Estimate, agree
 from gamelang.play.matches.lineup import factories_for_seat, steps_for
 from gamelang.play.matches.options import Options
 from gamelang.support.arguments import as_list
-from gamelang.support.errors import GamelangError
+from gamelang.support.errors import GamelangError, comma_list
 
 
 def audit_series(series: Series, learner: object, options: Options) -> SeriesAudit:
@@ -26,7 +27,10 @@ def audit_series(series: Series, learner: object, options: Options) -> SeriesAud
     game = series.game
     first, _ = game.players
     if not series.names:
-        problem = describe_endogenous(series) if series.endogenous else "it has no column of the spec's to replay"
+        choices = comma_list([f"`{name}`" for name in chance_names(game)]) or "a chance variable"
+        problem = f"none to replay, such as {choices}; name one with --column NAME=HEADER"
+        if series.endogenous:
+            problem = describe_endogenous(series)
         raise GamelangError(f"{series.table.path}: there is no column `{first}`, and {problem}")
 
     stages_per_step = game.horizon or 1
@@ -44,9 +48,12 @@ def audit_series(series: Series, learner: object, options: Options) -> SeriesAud
     running = []
     for trial in trials:
         reward = trial.excess.moved(offset * stages_per_step)
+        totals = (trial.rates + offset) * trial.time
         total = reward.moved(0, float(trial.time[-1].mean()) / stages_per_step)
+        if not agree(trial.time[-1]):  # with durations, the runs may take different times
+            total = Estimate.of(totals[-1])
         earnings.append(Earnings(trial.learner, reward, total))
-        running.append(((trial.rates + offset) * trial.time).mean(axis=1))
+        running.append(totals.mean(axis=1))
     return SeriesAudit(
         log=series.table.path,
         stages=len(series),

@@ -1,9 +1,4 @@
-"""Plays a learner through the exogenous part of a log. The learner has its own states, which the model moves.
-
-At each stage P2 plays its logged action. The outcome is drawn from the model, conditional on the logged values of the
-exogenous chance variables and on the next values of the exogenous state variables. P1 cannot affect the distribution of
-those, so the draw has the distribution that the learner would really have met.
-"""
+"""Plays a learner through the exogenous part of a log. The learner has its own states, which the model moves."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,24 +6,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import format_label
-from gamelang.play.engine import rules
 from gamelang.play.engine.block import Block
-from gamelang.play.engine.intrinsics import uniform
-from gamelang.play.engine.match import Conditions, Observer, Recorder, play
-from gamelang.play.engine.stage import TIME, Player, PlayerFactory, Stage
+from gamelang.play.engine.match import Conditions, play
+from gamelang.play.engine.stage import Player, PlayerFactory, Stage
 from gamelang.play.engine.totals import Totals
+from gamelang.play.logs.conditioning import (
+    CHANCE,
+    IMPOSSIBLE,
+    UNAVAILABLE,
+    Conditioning,
+    LoggedOpponent,
+    index_outcomes,
+)
 from gamelang.play.logs.exogenous import Series
 from gamelang.play.matches.trace import is_certain
 from gamelang.support import progress
 from gamelang.support.errors import GamelangError, comma_list, printable
-from gamelang.support.jit import F1, F2, I1, I2, U1, Call, kernel, routine
+from gamelang.support.jit import I2, U1, Call, routine
 
-# The words of a block's `events`. The first two hold 1 + the first row at which the event happened, or else 0.
-_UNAVAILABLE = 0  # P2's logged action was not available
-_IMPOSSIBLE = 1  # no outcome had the logged values
-_CHANCE = 2  # 1 if a draw was left to chance
+_MOST_TOGETHER = 64
 
 
 class UnavailableAction(GamelangError):
@@ -52,44 +49,83 @@ class Backtester:
 
     def __init__(self, series: Series) -> None:
         self.series = series
-        self._opponent = _LoggedOpponent(series)
-        self._outcomes = _index_outcomes(series)
+        self._opponent = LoggedOpponent(series)
+        self._outcomes = index_outcomes(series)
 
-    def play(self, learner: PlayerFactory, stops: Sequence[int], conditions: Conditions) -> Backtest:
-        """Plays through the series. Its runs come one after another, and the learner keeps its memory.
+    def play(self, learners: Sequence[PlayerFactory], stops: Sequence[int], conditions: Conditions) -> list[Backtest]:
+        """Plays each learner through the series. Its runs come one after another, and a learner keeps its memory.
 
         Args:
-            learner: Who plays P1.
+            learners: Who plays P1.
             stops: The numbers of rows after which the totals are read, in ascending order.
             conditions: The runs and their seed.
 
         Raises:
-            UnavailableAction: If P2's logged action is not available in a state that the learner reaches.
+            UnavailableAction: If P2's logged action is not available in a state that a learner reaches.
             GamelangError: If the logged values of a row have probability 0.
         """
-        certain = self._is_certain(learner)
-        if certain:
-            conditions = replace(conditions, runs=1)
+        results = []
+        for first in range(0, len(learners), _MOST_TOGETHER):
+            batch = learners[first : first + _MOST_TOGETHER]
+            settled = self._play_together(batch, stops, conditions)
+            for index, learner in enumerate(batch):
+                results.append(settled.get(index) or self._play_alone(learner, stops, conditions))
+        return results
+
+    def _play_together(
+        self, learners: Sequence[PlayerFactory], stops: Sequence[int], conditions: Conditions
+    ) -> dict[int, Backtest]:
+        """Plays the pure stationary learners as the runs of one match, which is far quicker than one by one.
+
+        Returns:
+            Their results, by position; or none, if the log left anything to chance or could not be replayed.
+        """
+        game = self.series.game
+        actions = {}
+        for index, learner in enumerate(learners):
+            strategy = learner.bind(Stage(game, range(1), seed=0)).fixed_strategy
+            if strategy is not None and np.count_nonzero(strategy) == game.states:
+                actions[index] = np.flatnonzero(strategy) - game.state_action_start(0)[:-1]
+        if not actions:
+            return {}
+
+        policies = _PurePolicies(np.array(list(actions.values())))
+        events, totals = self._play(policies, stops, replace(conditions, runs=len(actions)))
+        if events.any():
+            return {}
+        return {
+            index: Backtest({name: values[:, [run]] for name, values in totals.items()}, is_certain=True)
+            for run, index in enumerate(actions)
+        }
+
+    def _play_alone(self, learner: PlayerFactory, stops: Sequence[int], conditions: Conditions) -> Backtest:
+        block = Block(self.series.game, (learner, self._opponent), range(1), seed=0)
+        observer = Conditioning(self.series, self._outcomes, learner).bind(block)
+        never_draws = is_certain(block, len(self.series), outcomes_recorded=True)
+        certain = never_draws and not observer.read()["events"][0, CHANCE]
+
+        events, totals = self._play(learner, stops, replace(conditions, runs=1) if certain else conditions)
+        self._check(learner, events)
+        return Backtest(totals, certain)
+
+    def _play(
+        self, learner: PlayerFactory, stops: Sequence[int], conditions: Conditions
+    ) -> tuple[np.ndarray, Mapping[str, np.ndarray]]:
+        """Returns the events of a match, int [block, word], and its totals."""
         totals = Totals(realised=bool(self.series.draws or self.series.states))
-        recorders = [_Steering(self.series, self._outcomes, learner), totals]
+        recorders = [Conditioning(self.series, self._outcomes, learner), totals]
         with progress.task(f"replaying {learner.name}") as report:
             record = play(self.series.game, (learner, self._opponent), recorders, stops, conditions, report)
-        self._check(learner, record.readings[0]["events"][-1])
-        return Backtest(record.readings[1], certain)
-
-    def _is_certain(self, learner: PlayerFactory) -> bool:
-        block = Block(self.series.game, (learner, self._opponent), range(1), seed=0)
-        observer = _Steering(self.series, self._outcomes, learner).bind(block)
-        return is_certain(block, len(self.series), outcomes_recorded=True) and not observer.read()["events"][0, _CHANCE]
+        return record.readings[0]["events"][-1], record.readings[1]
 
     def _check(self, learner: PlayerFactory, events: np.ndarray) -> None:
         """Raises the error for the first row at which something went wrong. `events` is int [block, word]."""
         series = self.series
-        failures = [(int(row) - 1, kind) for kind in (_UNAVAILABLE, _IMPOSSIBLE) for row in events[:, kind] if row]
+        failures = [(int(row) - 1, kind) for kind in (UNAVAILABLE, IMPOSSIBLE) for row in events[:, kind] if row]
         if not failures:
             return
         row, kind = min(failures)
-        if kind == _UNAVAILABLE:
+        if kind == UNAVAILABLE:
             opponent = series.game.actions[1]
             action = format_label(opponent.labels[series.opponent[row]])
             problem = f"`{learner.name}` reaches a state in which {opponent.player} cannot play `{action}`"
@@ -100,179 +136,27 @@ class Backtester:
         )
 
 
-class _OutcomeIndex(NamedTuple):
-    """The outcomes of each cell, sorted by a key, so that those which fit a row of the log are consecutive."""
+class _PurePolicies(PlayerFactory):
+    """Plays another pure stationary policy in each run. `actions` is int [run, state]."""
 
-    outcome: np.ndarray  # int64 [sorted outcome], its index in the game
-    key: np.ndarray  # int64 [sorted outcome]
-    probability: np.ndarray  # float64 [sorted outcome]
-    wanted: np.ndarray  # int64 [row, 2]: the least and the greatest key that fit the row
-
-
-def _index_outcomes(series: Series) -> _OutcomeIndex:
-    """Keys each outcome by its chance variables, and then by the next values of the state variables."""
-    dynamics = series.game.dynamics
-    outcomes = len(dynamics.successor)
-    draws_by_row, draws_by_outcome = _joint_codes(list(series.draws.values()), len(series), outcomes)
-    values_by_row, values_by_state = _joint_codes(list(series.states.values()), len(series), series.game.states)
-    count = 1 + max(values_by_row.max(), values_by_state.max())
-    key = draws_by_outcome * count + values_by_state[dynamics.successor]
-
-    # The log does not show what followed the last row of a run, so any next values fit there.
-    is_last = np.roll(series.first_state, -1) >= 0
-    following = np.roll(values_by_row, -1)
-    least = draws_by_row * count + np.where(is_last, 0, following)
-    most = draws_by_row * count + np.where(is_last, count - 1, following)
-
-    order = np.lexsort((key, group_of_items(dynamics.outcome_start)))
-    return _OutcomeIndex(order, key[order], dynamics.probability[order], np.column_stack([least, most]))
-
-
-def _joint_codes(variables: list[tuple[np.ndarray, np.ndarray]], rows: int, items: int) -> list[np.ndarray]:
-    """Numbers the combinations of some variables. Each has, and the result is, codes by row and by state or outcome."""
-    joint = np.zeros(rows + items, np.int64)
-    for by_row, by_item in variables:
-        values, codes = np.unique(np.concatenate([by_row, by_item]), return_inverse=True)
-        _, joint = np.unique(joint * len(values) + codes, return_inverse=True)
-    return np.split(joint, [rows])
-
-
-class _LoggedOpponent(PlayerFactory):
-    """Plays P2's logged actions by their labels, whose positions depend on the learner's state."""
-
-    def __init__(self, series: Series) -> None:
-        self.name = "the log"
-        self.actions = series.opponent
+    def __init__(self, actions: np.ndarray) -> None:
+        self.name = "the policies"
+        self.actions = actions
 
     def bind(self, stage: Stage) -> Player:
-        return _LoggedPlayer(stage, self.actions)
+        return _PolicyPlayer(stage, self.actions[stage.runs.start : stage.runs.stop])
 
 
-class _LoggedPlayer(Player):
+class _PolicyPlayer(Player):
     def __init__(self, stage: Stage, actions: np.ndarray) -> None:
-        self.stage = stage
-        self.seat = 1
-        self.probabilities = np.zeros((len(stage), 0))  # a log does not show them
-        self.events = np.zeros(3, np.int64)
+        super().__init__(stage, seat=0)
         self._actions = actions
 
     def draw(self) -> list[Call]:
-        stage = self.stage
-        own = stage.game.actions[1]
-        menus = (own.menu_of, own.positions)
-        return [_play_label(self._actions, stage.clock, stage.state, *menus, stage.actions[1], self.events)]
-
-
-class _Steering(Recorder):
-    """Makes a block draw only outcomes that fit the log, and start each run in its first state. It records "events"."""
-
-    def __init__(self, series: Series, index: _OutcomeIndex, learner: PlayerFactory) -> None:
-        self._series = series
-        self._index = index
-
-        # What tells two outcomes apart after the last row of a run, where the next state has no other effect.
-        game = series.game
-        effects = [each.realised for each in (game.reward, game.duration) if each and each.realised is not None]
-        if not learner.sees.keys().isdisjoint({"next", "signal"}):
-            effects = [np.arange(len(index.outcome), dtype=float)]
-        self._effects = np.array(effects).reshape(len(effects), len(index.outcome))
-
-    def bind(self, block: Block) -> Observer:
-        stage = block.stage
-        opponent = block.players[1]
-        assert isinstance(opponent, _LoggedPlayer)
-        restart = np.roll(self._series.first_state, -1)
-        outcome_start = stage.game.dynamics.outcome_start
-        log = (restart, self._effects, opponent.events)
-        draw = _draw_fitting(
-            stage.keys("chance"), stage.clock, stage.cell, outcome_start, *self._index, *log, stage.outcome
-        )
-
-        find_successor = rules.draw_outcome(stage)[-1:] if stage.game.states > 1 else []
-        block.resolve = [rules.find_cell(stage), draw, *find_successor]
-        block.move_on = [*block.move_on, _start_next_run(restart, stage.clock, stage.state)]
-        return _Events(opponent.events)
-
-
-class _Events(Observer):
-    def __init__(self, events: np.ndarray) -> None:
-        self._events = events
-
-    def read(self) -> Mapping[str, np.ndarray]:
-        return {"events": self._events[None].copy()}
+        return [_look_up_actions(self._actions, self.stage.state, self.stage.actions[0])]
 
 
 @routine
-def _play_label(labels: I1, clock: I1, state: U1, menu_of: I1, positions: I2, action: U1, events: I1) -> None:
-    time = clock[TIME]
+def _look_up_actions(actions: I2, state: U1, action: U1) -> None:
     for run in range(len(action)):
-        position = positions[menu_of[state[run]], labels[time]]
-        if position < 0 and events[_UNAVAILABLE] == 0:
-            events[_UNAVAILABLE] = 1 + time
-        action[run] = max(position, 0)
-
-
-@routine
-def _start_next_run(restart: I1, clock: I1, state: U1) -> None:
-    first_state = restart[clock[TIME]]
-    if first_state >= 0:
-        for run in range(len(state)):
-            state[run] = first_state
-
-
-@kernel
-def _first_not_below(key: np.ndarray, low: int, high: int, wanted: int) -> int:
-    """Returns the first position from `low` whose key is at least `wanted`, or `high` if there is none before that."""
-    while low < high:
-        middle = (low + high) // 2
-        if key[middle] < wanted:
-            low = middle + 1
-        else:
-            high = middle
-    return low
-
-
-@routine
-def _draw_fitting(
-    keys: U1,
-    clock: I1,
-    cell: U1,
-    outcome_start: I1,
-    outcome: I1,
-    key: I1,
-    probability: F1,
-    wanted: I2,
-    restart: I1,
-    effects: F2,
-    events: I1,
-    chosen: U1,
-) -> None:
-    """Draws each run's outcome among those of its cell that fit the row. `_OutcomeIndex` describes four arguments."""
-    time = clock[TIME]
-    for run in range(len(keys)):
-        start = outcome_start[cell[run]]
-        end = outcome_start[cell[run] + np.uint64(1)]
-        first = _first_not_below(key, start, end, wanted[time, 0])
-        stop = _first_not_below(key, first, end, wanted[time, 1] + 1)
-        if first == stop:
-            chosen[run] = start
-            if events[_IMPOSSIBLE] == 0:
-                events[_IMPOSSIBLE] = 1 + time
-            continue
-
-        total = 0.0
-        for at in range(first, stop):
-            total += probability[at]
-        left = total * uniform(keys[run], time) - probability[first]
-        at = first
-        while left >= 0 and at + 1 < stop:
-            at += 1
-            left -= probability[at]
-        chosen[run] = outcome[at]
-
-        if restart[time] < 0:
-            events[_CHANCE] |= stop - first > 1
-            continue
-        for at in range(first + 1, stop):
-            for effect in range(len(effects)):
-                events[_CHANCE] |= effects[effect, outcome[at]] != effects[effect, outcome[first]]
+        action[run] = actions[run, state[run]]

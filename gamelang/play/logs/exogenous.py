@@ -3,7 +3,7 @@
 That is P2's actions, the state in which each run starts, and the state and chance variables that P1 cannot affect.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -145,14 +145,17 @@ def read_series(table: Table, replayable: Replayable, headers: Mapping[str, str]
     """
     game = replayable.game
     opponent = game.actions[1]
-    labels = {name: draw.labels for name, draw in replayable.draws.items()}
+    labels: dict[str, Sequence] = {name: draw.labels for name, draw in replayable.draws.items()}
     if len(opponent.labels) > 1:
         labels[opponent.player] = opponent.labels
     numeric = [headers[name] for name, values in labels.items() if all(type(each) in (int, float) for each in values)]
     _, notes = without_summaries(table, numeric, [])
     table_row, run_start = group_runs(table, run)
 
-    codes = {name: table.indices(headers[name], values)[table_row] for name, values in labels.items()}  # type: ignore[arg-type]
+    codes = {}
+    for name, values in labels.items():
+        advice = f"the spec must allow every value of `{name}` that the log has"
+        codes[name] = table.indices(headers[name], values, advice)[table_row]
     states = {}
     for variable, by_state in zip(game.variables, game.valuation.T, strict=True):
         if has_column(table, headers, variable.name):

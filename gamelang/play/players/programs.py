@@ -214,6 +214,12 @@ class ProgramFactory(PlayerFactory):
             return self._shares_code_with._compiled_for_brief_play
         return compile_program(self.program, brief=True)
 
+    @cached_property
+    def _compiled_for_table(self) -> CompiledCode:
+        if self._shares_code_with:
+            return self._shares_code_with._compiled_for_table
+        return compile_program(self.program, effort=0 if self.game.states <= _MOST_STATES_UNOPTIMISED else 1)
+
     def bind(self, stage: Stage) -> Player:
         if not self.program.remembers:
             return self._as_stationary.bind(stage)
@@ -243,7 +249,7 @@ class ProgramFactory(PlayerFactory):
     def _as_stationary(self) -> Stationary:
         """Evaluates a program without memory in every state at once, as if each state were a run."""
         game = self.game
-        compiled = compile_program(self.program, effort=0 if game.states <= _MOST_STATES_UNOPTIMISED else 1)
+        compiled = self._compiled_for_table
         status = np.zeros(native.STATUS_WORDS, np.int64)
         probabilities = np.zeros((game.states, row_width(self.program.width)))
         states = np.arange(game.states)
