@@ -17,14 +17,14 @@ class Moves(NamedTuple):
 
     Attributes:
         reward: float [state, P1's action, P2's action], as is `duration`.
-        count: int, of the same shape: the number of next states.
-        successor: int [state, P1's action, P2's action, outcome]. Only the first `count` outcomes are read.
+        outcomes: int, of the same shape: the number of next states.
+        successor: int [state, P1's action, P2's action, outcome]. Entries past a cell's number are not read.
         probability: float, of the same shape.
     """
 
     reward: np.ndarray
     duration: np.ndarray
-    count: np.ndarray
+    outcomes: np.ndarray
     successor: np.ndarray
     probability: np.ndarray
 
@@ -106,19 +106,19 @@ def _lead(
 
     s, a, b = first
     t, answer, other = second
-    for i in range(moves.count[first]):
+    for i in range(moves.outcomes[first]):
         scratch[0, i] = moves.probability[s, a, b, i]
-    for j in range(moves.count[second]):
+    for j in range(moves.outcomes[second]):
         scratch[1, j] = moves.probability[t, answer, other, j]
 
     while True:
         narrowest = np.inf
         best_i = 0
         best_j = 0
-        for i in range(moves.count[first]):
+        for i in range(moves.outcomes[first]):
             if scratch[0, i] > 0:
                 here = moves.successor[s, a, b, i]
-                for j in range(moves.count[second]):
+                for j in range(moves.outcomes[second]):
                     there = moves.successor[t, answer, other, j]
                     if scratch[1, j] > 0 and limits[here, there] + limits[there, here] < narrowest:
                         narrowest = limits[here, there] + limits[there, here]
