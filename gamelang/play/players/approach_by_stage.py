@@ -57,7 +57,8 @@ class ApproachByStage(VectorPlayer):
 
         rows = planner.dynamics.rows[0]
         columns = planner.dynamics.columns[0]
-        self.forecasts = Forecasts(*np.full((2, len(stage), columns), 1 / columns), np.zeros(len(stage)))
+        uniform = np.full((len(stage), columns), 1 / columns)
+        self.forecasts = Forecasts(overall=uniform, recent=uniform.copy(), lead=np.zeros(len(stage)))
         radius = 0.0 if planner.by_signal else _RADIUS
         inputs = (planner.vectors, stage.clock, radius, self.forecasts, self.targets, self.realised)
         scratch = (np.empty(planner.size), np.empty(rows * columns), np.empty(columns), *simplex_space(rows, columns))

@@ -82,7 +82,7 @@ def test_a_game_from_arrays_and_the_bundled_learner_travel_in_the_file(tmp_path,
     follow(gamelang.load_agent(tmp_path / "agent.npz"), played)
 
 
-@pytest.mark.parametrize("name", ["shop", "calibrated", "op-exp3", "adaptive-op-exp3"])
+@pytest.mark.parametrize("name", ["shop", "approach", "blackwell", "calibrated", "op-exp3", "adaptive-op-exp3"])
 def test_a_version_1_file_plays_on_as_it_did_when_it_was_saved(name):
     """The files must never be made again. If this fails, teach `saving.py` or `set_state` to read the old layout."""
     agent = gamelang.load_agent(HERE / "version-1" / f"{name}.npz")
