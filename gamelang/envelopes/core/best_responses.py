@@ -148,10 +148,6 @@ class BestResponses:
             moved_to = point.vector[FREQUENCIES]
         return EnvelopeValue(True, bracket, Mixture(np.ones(1), [point.origin]), moved_to)
 
-    def seen(self, frequencies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Returns P2's empirical strategy and the states visited, as `Frequencies.opponent_strategy` does."""
-        return self.frequencies.opponent_strategy(frequencies)
-
 
 def _tie_bonus(dynamics: Dynamics, ties: str) -> np.ndarray | float:
     """Returns [cell]: a tiny rate that makes P1 prefer its earlier or its later actions."""

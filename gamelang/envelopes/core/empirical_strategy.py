@@ -45,7 +45,7 @@ class EmpiricalStrategy:
     ) -> None:
         self._responses = responses
         self._frequencies = frequencies
-        self._g, _ = responses.seen(frequencies)
+        self._g, _ = responses.frequencies.opponent_strategy(frequencies)
         shares = np.bincount(responses.frequencies.state, frequencies) * responses.recurrent
         self._visited = shares > 0
         self.solution = restricted_game.solve_from_best_state(self._g, shares, tolerance, deadline)

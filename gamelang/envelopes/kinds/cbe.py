@@ -124,7 +124,7 @@ class ConvexBayes(ScaledEnvelope):
 
     def _suggested_point(self, frequencies: np.ndarray, deadline: Deadline) -> Point | None:
         """Returns the point of a best response to P2's empirical strategy, or None if time runs out."""
-        return self._responses.against(self._responses.seen(frequencies)[0], deadline)
+        return self._responses.against(self.frequencies.opponent_strategy(frequencies)[0], deadline)
 
     def _least_rate(self, target: Target, deadline: Deadline) -> float:
         """Returns a lower bound on the rate over a target, from the game's value and from flow balance."""
@@ -253,7 +253,7 @@ class ConvexBayes(ScaledEnvelope):
         if self._closed_form and (has_many_coordinates or not is_searchable(self.game)):
             return self._closed_form.project(metric, origin, tolerance, deadline)
 
-        g, _ = self._responses.seen(origin[FREQUENCIES])
+        g, _ = self.frequencies.opponent_strategy(origin[FREQUENCIES])
         if not self._hull.points:
             self._hull.add([require_point(self._responses.against(g, NEVER))])
         elif has_many_coordinates:  # the known points are likely to be far off

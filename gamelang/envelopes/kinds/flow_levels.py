@@ -59,7 +59,7 @@ class FlowLevels:
         the other pairs let P2 do its worst in the states that the run seldom visited.
         """
         responses = self._responses
-        g, visited = responses.seen(frequencies)
+        g, visited = responses.frequencies.opponent_strategy(frequencies)
         visits = np.bincount(responses.frequencies.state, frequencies) / frequencies[frequencies > 0].min()
         points = [responses.against(g, deadline)]
 

@@ -52,13 +52,13 @@ class Passive:
     def at(self, frequencies: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         """Evaluates the best response to P2's empirical strategy, at the nearest frequencies that obey flow balance."""
         responses = self._responses
-        point = self._best_response(responses.seen(frequencies)[0], deadline)
+        point = self._best_response(responses.frequencies.opponent_strategy(frequencies)[0], deadline)
         if point is not None and point.distance(frequencies) > EXACT:
             flow, is_outside = self._flows.nearest(frequencies, deadline)
             if is_outside:
                 return OUTSIDE
             if flow is not None:
-                point = self._best_response(responses.seen(flow)[0], deadline)
+                point = self._best_response(responses.frequencies.opponent_strategy(flow)[0], deadline)
 
         if point is None or point.distance(frequencies) > ROUNDING:  # a nearly balanced flow can be far from any other
             return responses.units.undecided()
@@ -83,7 +83,7 @@ class Passive:
 
         is_solved = program.frequencies.value is not None
         frequencies = np.maximum(program.frequencies.value, 0) if is_solved else origin[FREQUENCIES]
-        point = require_point(self._best_response(self._responses.seen(frequencies)[0], NEVER))
+        point = require_point(self._best_response(self._responses.frequencies.opponent_strategy(frequencies)[0], NEVER))
         offset = metric.offsets(point.vector, origin)
         offset[REWARD] = max(offset[REWARD], 0.0)
 

@@ -73,7 +73,7 @@ class Evaluator:
 
     def empirical_strategy(self, frequencies: np.ndarray) -> np.ndarray:
         """Returns the stationary strategy of P2 that the frequencies of its state-action pairs show."""
-        return self.responses.seen(frequencies)[0]
+        return self.responses.frequencies.opponent_strategy(frequencies)[0]
 
     def stand_in(self, frequencies: np.ndarray, deadline: Deadline) -> StandIn | None:
         """Returns the point of the domain at which to evaluate the envelope, or None if none was found in time."""
