@@ -120,6 +120,9 @@ class Game:
         discount: The discount factor of a discounted game, or None.
         horizon: The number of steps in an episode of an episodic game, or None.
         step: int64 [state], each state's step in an episodic game, or None.
+        terminal: bool [state], the states in which play has ended, or None if the game has no goal. Such a state has
+            one cell, which pays nothing and leads back to the state.
+        unending_reward: What P1 earns from a play that never ends: -inf, inf, or None for the limit of its partial sums.
         spec: The checked spec, with its programs, if the game came from one.
     """
 
@@ -136,6 +139,8 @@ class Game:
     discount: float | None = None
     horizon: int | None = None
     step: np.ndarray | None = None
+    terminal: np.ndarray | None = None
+    unending_reward: float | None = None
     spec: Any = field(default=None, repr=False)
 
     @classmethod
@@ -214,11 +219,13 @@ class Game:
 
     @property
     def objective(self) -> str:
-        """One of `episodic`, `discounted`, `rate` (with durations) and `average`."""
+        """One of `episodic`, `discounted`, `total` (until play ends), `rate` (with durations) and `average`."""
         if self.horizon:
             return "episodic"
         if self.discount is not None:
             return "discounted"
+        if self.terminal is not None:
+            return "total"
         return "rate" if self.duration else "average"
 
     @property
@@ -334,6 +341,7 @@ class Game:
             valuation=read_only(self.valuation[states], np.int64),
             start=read_only(self.start[states], np.float64),
             step=None if self.step is None else self.step[states],
+            terminal=None if self.terminal is None else self.terminal[states],
         )
 
     def __deepcopy__(self, memo: object) -> "Game":
