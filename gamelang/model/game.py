@@ -122,7 +122,7 @@ class Game:
         step: int64 [state], each state's step in an episodic game, or None.
         terminal: bool [state], the states in which play has ended, or None if the game has no goal. Such a state has
             one cell, which pays nothing and leads back to the state.
-        unending_reward: What P1 earns from a play that never ends: -inf, inf, or None for the limit of its partial sums.
+        unending_reward: What P1 earns if play never ends: -inf, inf, or None for the limit of the partial sums.
         spec: The checked spec, with its programs, if the game came from one.
     """
 
