@@ -15,10 +15,10 @@ from gamelang.language.checker.modules import Module
 from gamelang.language.checker.names import possible_game_names, unknown_names
 from gamelang.language.checker.program_resolver import ProgramResolver, Seating
 from gamelang.language.checker.programs import Program, check_program
-from gamelang.language.checker.resolver import deep_recursion
 from gamelang.language.syntax import tree
 from gamelang.model.game import Game
 from gamelang.support.errors import SpecError
+from gamelang.support.recursion import deep_recursion
 
 _BUILT_IN_STRATEGIES = ("uniform", "minimax", "dominate")
 

@@ -10,7 +10,7 @@ from gamelang.language.checker.diagnostics import Diagnostics
 from gamelang.language.checker.model_resolver import ModelResolver, state_only_reasons
 from gamelang.language.checker.modules import Module, declare
 from gamelang.language.checker.overrides import apply_overrides
-from gamelang.language.checker.resolver import deep_recursion, forbid
+from gamelang.language.checker.resolver import forbid
 from gamelang.language.checker.sequences import as_term
 from gamelang.language.checker.spec import Draw, FreeParam, Spec
 from gamelang.language.checker.storage import StoredVariable
@@ -20,6 +20,7 @@ from gamelang.language.ir.terms import Const, Place, Term
 from gamelang.language.ir.types import INT, REAL, Labels
 from gamelang.language.syntax import tree
 from gamelang.support.errors import Span, SpecError, UsageError, did_you_mean
+from gamelang.support.recursion import deep_recursion
 
 _SETTINGS = ("game", "horizon", "discount", "duration", "signal")
 _START_REASONS = dict.fromkeys([*state_only_reasons(""), "state", "step"], "a start value cannot depend on {}")

@@ -17,7 +17,7 @@ from gamelang.language.checker.memory import MemoryChecker
 from gamelang.language.checker.modules import Module, declare
 from gamelang.language.checker.parameters import parameter_values
 from gamelang.language.checker.program_resolver import OUTCOMES, ProgramResolver, Seating
-from gamelang.language.checker.resolver import deep_recursion, forbid
+from gamelang.language.checker.resolver import forbid
 from gamelang.language.checker.sequences import Value, as_term
 from gamelang.language.checker.statements import InferredTypes, StatementChecker, TypeWidened
 from gamelang.language.checker.storage import StoredVariable
@@ -27,6 +27,7 @@ from gamelang.language.ir.types import INT
 from gamelang.language.syntax import tree
 from gamelang.support import limits
 from gamelang.support.errors import Span, SpecError
+from gamelang.support.recursion import deep_recursion
 
 NodeType = TypeVar("NodeType", bound=tree.Node)
 _NOT_YET = "{} is not known until both have played; `last(…)` gives earlier stages, and `update` sees this one"

@@ -4,11 +4,8 @@ A resolver gives a meaning to the names that no `let` or `param` defines: player
 These mean one thing in the model (`model_resolver`) and another in a program (`program_resolver`).
 """
 
-import sys
-import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -25,26 +22,7 @@ from gamelang.support.errors import Span, SpecError
 if TYPE_CHECKING:
     from gamelang.language.checker.builtins import Arguments
 
-_DEEPEST_PYTHON_STACK = 12_000
 _MOST_INSPECTED_ITEMS = 8
-_recursion_lock = threading.Lock()
-_earlier_recursion_limits: list[int] = []  # one for each block under way, in any thread
-
-
-@contextmanager
-def deep_recursion() -> Iterator[None]:
-    """Makes room for the deepest nesting that the language allows.
-
-    Python's limit is shared by all threads, so it is put back only when the last of them leaves.
-    """
-    with _recursion_lock:
-        _earlier_recursion_limits.append(sys.getrecursionlimit())
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_PYTHON_STACK))
-    try:
-        yield
-    finally:
-        with _recursion_lock:
-            sys.setrecursionlimit(_earlier_recursion_limits.pop())
 
 
 class NameResolver(ABC):

@@ -23,7 +23,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gamelang.language.checker.programs import Program
-from gamelang.language.checker.resolver import deep_recursion
 from gamelang.language.codegen import numerics
 from gamelang.language.codegen.distributions import only_softmax
 from gamelang.language.codegen.emitter import F64, Array, Value
@@ -31,6 +30,7 @@ from gamelang.language.codegen.native import CompiledCode
 from gamelang.language.codegen.statements import Statements
 from gamelang.language.codegen.unit import Routine, Unit
 from gamelang.language.ir.terms import Weighted
+from gamelang.support.recursion import deep_recursion
 
 CHUNK = 4  # the engine reads this many probabilities at a time
 _MOST_CELLS_TO_VECTORISE_ROWS = 2

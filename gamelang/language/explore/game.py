@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from gamelang.language.checker.resolver import deep_recursion
 from gamelang.language.checker.spec import Seat, Spec, Yield
 from gamelang.language.codegen import native
 from gamelang.language.explore.exploration import CELLS, GUARDS_PER_WORD, OUTCOMES, PLAYED, Exploration, entries_of
@@ -17,6 +16,7 @@ from gamelang.model.game import Actions, Game, Quantity, Signal, Variable, forma
 from gamelang.model.rearrange import with_states
 from gamelang.support import limits, progress
 from gamelang.support.errors import Diagnostic, comma_list
+from gamelang.support.recursion import deep_recursion
 
 _LEAST_WORK_TO_OPTIMISE = 200_000  # outcomes, roughly
 _MOST_DRAWS_TO_OPTIMISE = 20

@@ -8,13 +8,13 @@ import numpy as np
 
 from gamelang.language.checker.model import check_model
 from gamelang.language.checker.modules import Module
-from gamelang.language.checker.resolver import deep_recursion
 from gamelang.language.checker.spec import Spec
 from gamelang.language.explore.exploration import Exploration
 from gamelang.language.explore.game import Runner, build_game, compile_game
 from gamelang.model.game import Game
 from gamelang.support import progress
 from gamelang.support.errors import SpecError, UsageError, comma_list, did_you_mean
+from gamelang.support.recursion import deep_recursion
 
 
 class ParametricGame:

@@ -14,7 +14,6 @@ from contextlib import contextmanager
 import numpy as np
 
 from gamelang.language.checker.programs import Program
-from gamelang.language.checker.resolver import deep_recursion
 from gamelang.language.codegen import native
 from gamelang.language.codegen.emitter import F64, I32, Array, Value
 from gamelang.language.codegen.program import write_policy
@@ -26,6 +25,7 @@ from gamelang.model.controller import Controller
 from gamelang.model.minimise import minimise_controller
 from gamelang.support import limits, progress
 from gamelang.support.errors import Span, SpecError
+from gamelang.support.recursion import deep_recursion
 
 # The tabulation's own entries of the search's counters.
 _EDGES = FIRST_FREE_COUNTER

@@ -12,11 +12,11 @@ from itertools import pairwise
 import numpy as np
 
 from gamelang.language.checker.programs import Program
-from gamelang.language.checker.resolver import deep_recursion
 from gamelang.language.ir import build, terms
 from gamelang.language.ir.terms import Bounds, Term
 from gamelang.language.ir.types import BOOL, REAL
 from gamelang.play.episodic.model import layer_start
+from gamelang.support.recursion import deep_recursion
 
 Reads = frozenset[object]  # ranges of memory cells, local variables, and the names of inputs
 
