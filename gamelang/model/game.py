@@ -64,6 +64,25 @@ class Actions:
         """Returns the labels of the actions that a state offers, by position."""
         return tuple(self.labels[index] for index in self.menus[self.menu_of[state]] if index >= 0)
 
+    def passing_in(self, states: np.ndarray) -> "Actions":
+        """Returns these actions with `pass` as the only one in some states, given as bool [state]."""
+        if not states.any():
+            return self
+        labels = self.labels if PASS in self.labels else (*self.labels, PASS)
+        passing = np.full((1, self.width), -1)
+        passing[0, 0] = labels.index(PASS)
+        menus = np.concatenate([self.menus, passing])
+        first_equal = int(np.argmax((menus == passing).all(axis=1)))
+        return Actions(self.player, labels, menus, np.where(states, first_equal, self.menu_of)).without_unused_menus()
+
+    def without_unused_menus(self) -> "Actions":
+        """Returns these actions with only the menus that some state offers."""
+        is_used = np.bincount(self.menu_of, minlength=len(self.menus)) > 0
+        menus = self.menus[is_used]
+        width = (menus >= 0).sum(axis=1).max()
+        new_number = np.cumsum(is_used) - 1
+        return Actions(self.player, self.labels, np.ascontiguousarray(menus[:, :width]), new_number[self.menu_of])
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -121,7 +140,8 @@ class Game:
         horizon: The number of steps in an episode of an episodic game, or None.
         step: int64 [state], each state's step in an episodic game, or None.
         terminal: bool [state], the states in which play has ended, or None if the game has no goal. Such a state has
-            one cell, which pays nothing and leads back to the state.
+            one cell, in which both players pass. It pays nothing and leads back to the state, or in an episodic game
+            to its copy at the next step.
         unending_reward: What P1 earns if play never ends: -inf, inf, or None for the limit of the partial sums.
         spec: The checked spec, with its programs, if the game came from one.
     """
@@ -303,6 +323,8 @@ class Game:
         """Returns this game with a discount, with a horizon, or with neither. It must not be episodic already."""
         _check_objective(self, discount, horizon)
         game = replace(self, discount=None if discount is None else float(discount))
+        if discount is not None or horizon is not None:
+            game = replace(game, unending_reward=None)  # every play then has a finite sum
         if horizon is None:
             return game
 

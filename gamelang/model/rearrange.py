@@ -34,4 +34,7 @@ def from_seat(game: Game, seat: int) -> tuple[Game, np.ndarray]:
     swapped = replace(
         game, actions=game.actions[::-1], reward=game.reward_of(1), opponent_reward=game.reward, spec=None
     )
+    if game.unending_reward is not None:
+        is_zero_sum = game.opponent_reward is None
+        swapped = replace(swapped, unending_reward=-game.unending_reward if is_zero_sum else None)
     return swapped.select(selection), selection.outcomes

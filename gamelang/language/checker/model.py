@@ -19,10 +19,11 @@ from gamelang.language.ir import build, terms
 from gamelang.language.ir.terms import Const, Place, Term
 from gamelang.language.ir.types import INT, REAL, Labels
 from gamelang.language.syntax import tree
+from gamelang.language.syntax.words import OBJECTIVES
 from gamelang.support.errors import Span, SpecError, UsageError, did_you_mean
 from gamelang.support.recursion import deep_recursion
 
-_SETTINGS = ("game", "horizon", "discount", "duration", "signal")
+_SETTINGS = ("game", "horizon", "discount", "duration", "signal", "until")
 _START_REASONS = dict.fromkeys([*state_only_reasons(""), "state", "step"], "a start value cannot depend on {}")
 _TRANSITION_REASONS = {"next": "a transition cannot use {}; share the value through a `let` or a `chance` instead"}
 
@@ -71,6 +72,7 @@ class _ModelChecker:
         self._declare_signal_labels()
         seats = (actions.seat(0), actions.seat(1))
         start = self._check_start()
+        goal, unending_reward = self._check_goal()
         for definition in self._definitions("chance"):
             with diagnostics.collect(definition):
                 resolver.chance(definition, definition.name.span)
@@ -95,6 +97,8 @@ class _ModelChecker:
             start=start,
             stage=yields.before_chance + resolver.chance_draws + transitions + yields.after_transition,
             yields=yields.yields,
+            goal=goal,
+            unending_reward=unending_reward,
             free=free_params,
         )
 
@@ -149,6 +153,23 @@ class _ModelChecker:
             raise SpecError.at(node.span, "the discount must be at least 0 and below 1")
         self.resolver.settings["discount"] = discount
         return float(discount.value)
+
+    def _check_goal(self) -> tuple[Term | None, float | None]:
+        """Returns the condition of `until`, and what a play earns that never meets it."""
+        until = self.settings.get("until")
+        if not isinstance(until, tree.Until):
+            return None, None
+        with self.diagnostics.collect(until):
+            if "duration" in self.settings:
+                hint = "durations give a reward per unit of time; for a total, put the cost of time in the reward"
+                raise SpecError.at(until.name.span, "a game cannot have both a duration and an `until`", hint)
+            goal = self.scope.condition(until.value)
+            forbid(goal, state_only_reasons("`until`"), until.span)
+
+            # A horizon or a discount gives every play a finite sum, whether it ends or not.
+            is_total = not any(kind in self.settings for kind in OBJECTIVES)
+            return goal, until.unending_reward if is_total else None
+        return None, None
 
     def _check_params(self) -> None:
         for definition in self.module.values.values():

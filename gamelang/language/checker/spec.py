@@ -90,6 +90,8 @@ class Spec:
         start: The assignments that write the first state, in the place of the next state.
         stage: The assignments of one stage, each after those that it reads.
         yields: The rewards, the duration and the parts of the signal.
+        goal: The condition on a state under which play has ended, if the spec has an `until`.
+        unending_reward: What P1 earns if play never ends, if the `until` has an `else`.
         warnings: The warnings so far. Later passes add theirs.
         free: The params that are read at run time, by name.
         log: The log that `context("column")` reads, while one is being audited.
@@ -107,6 +109,8 @@ class Spec:
     start: list[Draw]
     stage: list[Draw]
     yields: list[Yield]
+    goal: Term | None = None
+    unending_reward: float | None = None
     warnings: list[Diagnostic] = field(default_factory=list)
     free: dict[str, FreeParam] = field(default_factory=dict)
     log: AuditedLog | None = None

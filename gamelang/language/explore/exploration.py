@@ -4,6 +4,7 @@ The rows of the search are states. In a game with a horizon, the first cell of a
 generated code fills these arrays:
 
     guards 0, guards 1      [state, word]: a bit for each `actions` line of the player whose guard holds
+    terminal                [state]: 1 if play has ended there; only in a game with a goal
     outcome end             [cell]: where the cell's outcomes end
     cell yields             [cell, yield]: the rewards and other quantities that do not depend on chance
     successor, probability  [outcome]
@@ -24,6 +25,7 @@ from gamelang.language.codegen.statements import Statements
 from gamelang.language.codegen.unit import Routine, Unit, cell_type
 from gamelang.language.codegen.values import message
 from gamelang.language.explore.search import EXPLORED, FIRST_FREE_COUNTER, FOUND, Search
+from gamelang.language.ir.terms import Term
 from gamelang.support import limits
 from gamelang.support.errors import Span, SpecError
 
@@ -75,6 +77,8 @@ class Exploration:
                 "outcome yields": (np.int64, len(self.outcome_yields)),
             },
         }
+        if spec.goal is not None:
+            groups["rows"]["terminal"] = (np.int64, 1)
         self.search = Search(spec.width, groups, self.ranges)
 
         self.unit = Unit()
@@ -138,9 +142,16 @@ class Exploration:
 
             counters[PLAYED] = 0
             counters[PLAYED + 1] = 0
+            cell = code.variable(counters[CELLS])
+            explored = code.block()
+            if spec.goal is not None:
+                with code.if_(self._is_terminal(spec.goal, state)):
+                    self._add_terminal_cell(cell.value)
+                    cell.value += 1
+                    code.go(explored)
+
             rows = self._list_actions(0, state)
             columns = self._list_actions(1, state)
-            cell = code.variable(counters[CELLS])
             with code.for_(rows) as row, code.for_(columns) as column:
                 self._play(0, row)
                 self._play(1, column)
@@ -148,11 +159,30 @@ class Exploration:
                 self._list_outcomes(spec.stage, with_yields=True)
                 self._finish_cell(cell.value)
                 cell.value += 1
+            code.arrive(explored)
 
             # The counts are stored only here, so a state that runs out of room starts afresh.
             counters[CELLS] = cell.value
             counters[OUTCOMES] = self._outcomes.value
             counters[EXPLORED] = state + 1
+
+    def _is_terminal(self, goal: Term, state: Value) -> Value:
+        """Works out whether play has ended in the current state, and records that."""
+        self._writer.begin_stage()
+        has_ended = self._writer.fresh_value(goal)
+        self._code.array("terminal")[state] = 0
+        with self._code.if_(has_ended):
+            self._code.array("terminal")[state] = 1
+        return has_ended
+
+    def _add_terminal_cell(self, cell: Value) -> None:
+        """Gives a terminal state its one cell, which yields nothing and changes no variable."""
+        code = self._code
+        self.search.require_room(code, "cells", cell)
+        for each in self.spec.yields:
+            code.array("drawn")[each.place.base] = 0
+        self._list_outcomes([], with_yields=True)
+        self._finish_cell(cell)
 
     def _list_actions(self, index: int, state: Value) -> Value | int:
         """Lists in its menu the actions that a player has in this state, and records its guards. Returns the count."""

@@ -211,8 +211,9 @@ def _game_without_restarts(exploration: Exploration, start: np.ndarray) -> Game:
     cells = exploration.search.counters[CELLS]
     outcomes = exploration.search.counters[OUTCOMES]
 
-    p1_actions = _actions(spec.seats[0], arrays["guards 0"][:states])
-    p2_actions = _actions(spec.seats[1], arrays["guards 1"][:states])
+    terminal = None if spec.goal is None else read_only(arrays["terminal"][:states, 0], np.bool_)
+    p1_actions = _actions(spec.seats[0], arrays["guards 0"][:states], terminal)
+    p2_actions = _actions(spec.seats[1], arrays["guards 1"][:states], terminal)
     dynamics = make_dynamics(
         _count_by_state(p1_actions),
         _count_by_state(p2_actions),
@@ -245,6 +246,8 @@ def _game_without_restarts(exploration: Exploration, start: np.ndarray) -> Game:
         discount=spec.discount,
         horizon=spec.horizon,
         step=read_only(rows[:, 0], np.int64) if spec.horizon else None,
+        terminal=terminal,
+        unending_reward=spec.unending_reward,
         spec=spec,
         **quantities,
     )
@@ -258,7 +261,14 @@ def _count_by_state(actions: Actions) -> np.ndarray:
     return (actions.menus >= 0).sum(axis=1)[actions.menu_of]
 
 
-def _actions(seat: Seat, guards: np.ndarray) -> Actions:
+def _actions(seat: Seat, guards: np.ndarray, terminal: np.ndarray | None) -> Actions:
+    """Builds a player's menus of actions. In a terminal state its guards were not read, and it passes."""
+    if terminal is None:
+        return _guarded_actions(seat, guards)
+    return _guarded_actions(seat, np.where(terminal[:, np.newaxis], 0, guards)).passing_in(terminal)
+
+
+def _guarded_actions(seat: Seat, guards: np.ndarray) -> Actions:
     """Builds a player's menus of actions from `guards`, int64 [state, word], whose bits say which guards hold."""
     labels = seat.actions.values
     if not seat.guarded:

@@ -5,6 +5,7 @@ part of a rule that is absent arrives as None.
 """
 
 import json
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -113,7 +114,7 @@ class TreeBuilder:
 
     @rule
     def import_(self, span: Span, _: Token, name: Token) -> tree.Node:
-        return tree.Import(span, self.word(name), bundled=name.type == "NAME")
+        return tree.Import(span, self.word(name), bundled=name.type != "TEXT")
 
     @rule
     def param(self, span: Span, keyword: Token, name: Token, _: Token, value: tree.Node) -> tree.Node:
@@ -136,6 +137,11 @@ class TreeBuilder:
     @rule
     def setting(self, span: Span, keyword: Token, _: Token, value: tree.Node) -> tree.Node:
         return tree.Definition(span, self.word(keyword), keyword.value, value)
+
+    @rule
+    def until(self, span: Span, keyword: Token, goal: tree.Node, _else: Any, unending: tree.Node | None) -> tree.Node:
+        unending_reward = None if unending is None else _infinity(unending)
+        return tree.Until(span, self.word(keyword), keyword.value, goal, unending_reward=unending_reward)
 
     @rule
     def output(self, span: Span, keyword: Token, value: tree.Node) -> tree.Node:
@@ -278,6 +284,17 @@ class TreeBuilder:
 def _chain(kind: type[tree.Chain], span: Span, parts: tuple[Any, ...]) -> tree.Chain:
     """Builds a chain from parts that alternate between operands and operators."""
     return kind(span, operands=parts[::2], operators=tuple(map(str, parts[1::2])))
+
+
+def _infinity(node: tree.Node) -> float:
+    """Returns the value of `inf` or `-inf`, which have that meaning only after the `else` of `until`."""
+    match node:
+        case tree.Name(text="inf") | tree.Unary(operator="+", operand=tree.Name(text="inf")):
+            return math.inf
+        case tree.Unary(operator="-", operand=tree.Name(text="inf")):
+            return -math.inf
+    hint = "without `else`, it earns the sum of its rewards"
+    raise SpecError.at(node.span, "a play that never ends can be given `-inf` or `inf`, and nothing else", hint)
 
 
 def _without_tokens(parts: Sequence[Any]) -> list[Any]:

@@ -6,12 +6,15 @@ from typing import Any
 
 from lark import Token, UnexpectedCharacters, UnexpectedToken
 
-from gamelang.language.syntax.words import DECLARATION_KEYWORDS, KEYWORDS
+from gamelang.language.syntax.words import DECLARATION_KEYWORDS, KEYWORDS, SOFT_KEYWORDS
 from gamelang.support.errors import Source, Span, SpecError, did_you_mean
 
 # An operator at the end of a line, followed by a keyword that can also start a value.
-_CUT_SHORT = re.compile(r"([-+*/%=<>,:]+|\b(?:then|else|and|or|when))[ \t]*(#.*)?\n\s*(reward|state|actions)[ \t]+\Z")
+_CUT_SHORT = re.compile(
+    r"([-+*/%=<>,:]+|\b(?:then|else|and|or|when))[ \t]*(#.*)?\n\s*(reward|state|actions|until)[ \t]+\Z"
+)
 _LOOK_BACK = 1000  # characters in which to search for that
+_DECLARATION_STARTS = DECLARATION_KEYWORDS | SOFT_KEYWORDS
 _LONGEST_QUOTED_TOKEN = 29
 _CODE_OR_COMMENT = re.compile(r'#.*|"(?:[^"\\\n]|\\.)*"|[^\s#"]+')
 _OPERATORS = {"+", "-", "*", "/", "//", "%", "**", "==", "!=", "<", "<=", ">", ">=", "..", "[", "(", "|"}
@@ -65,12 +68,13 @@ class _ParseFailure:
         self.open_bracket = _open_bracket(stack)
         # Finding what may follow runs the reductions on a copy, without the tree builder.
         self.accepted = {name if name in ("NAME", "NUMBER", "$END") else patterns.get(name) for name in error.accepts}
+        self.accepted -= SOFT_KEYWORDS  # where one is accepted, so is any name or any declaration
         self.expects_value = "NUMBER" in self.accepted
 
         line_start = text.rfind("\n", 0, self.span.start) + 1
         self.at_end = self.token.type == "$END"
         self.starts_line = not self.at_end and not text[line_start : self.span.start].strip()
-        self.ends_declaration = self.at_end or (self.starts_line and self.token.value in DECLARATION_KEYWORDS)
+        self.ends_declaration = self.at_end or (self.starts_line and self.token.value in _DECLARATION_STARTS)
 
     def unfinished_expression(self) -> SpecError | None:
         """Explains a missing value or a missing bracket."""
@@ -129,7 +133,7 @@ class _ParseFailure:
             return "the condition comes first: `if … then … else …`"
         if self.token.type != "NAME":
             return ""
-        suggestion = did_you_mean(self.token, DECLARATION_KEYWORDS)
+        suggestion = did_you_mean(self.token, _DECLARATION_STARTS)
         if not suggestion and "," in self.accepted and not self.starts_line:
             return "labels are separated by commas; quote one that has a space"
         return suggestion

@@ -270,6 +270,13 @@ class Definition(Declaration):
 
 
 @dataclass(eq=False)
+class Until(Definition):
+    """`until value`, perhaps with `else -inf` or `else inf`, which is what P1 earns from a play that never ends."""
+
+    unending_reward: float | None = None
+
+
+@dataclass(eq=False)
 class Actions(Declaration):
     """`actions player: labels when guard`."""
 

@@ -9,6 +9,7 @@ KEYWORDS = (
     | {"when", "if", "then", "else", "match", "and", "or", "not", "in", "for", "while", "true", "false"}
     | {"memory", "play", "update", "class", "node", "plays", "each"}
 )
+SOFT_KEYWORDS = frozenset({"until"})  # each starts a declaration, and is an ordinary name anywhere else
 BUILT_IN_NAMES = frozenset({"t", "me", "other", "step", "episode", "bool", "_"})
 RESERVED = KEYWORDS | BUILT_IN_NAMES
 OBJECTIVES = ("horizon", "discount")  # the settings that `--set` can give or clear

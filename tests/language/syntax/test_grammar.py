@@ -3,13 +3,13 @@
 from lark import Lark
 
 from gamelang.language.syntax.parser import OPTIONS, grammar, parse_spec
-from gamelang.language.syntax.words import KEYWORDS
+from gamelang.language.syntax.words import KEYWORDS, SOFT_KEYWORDS
 from gamelang.support.errors import Source
 
 
 def test_the_grammar_has_no_conflicts_and_its_keywords_are_listed():
     terminals = Lark(grammar(), strict=True, **OPTIONS).terminals
-    assert {each.pattern.value for each in terminals if each.pattern.value.isalpha()} == KEYWORDS
+    assert {each.pattern.value for each in terminals if each.pattern.value.isalpha()} == KEYWORDS | SOFT_KEYWORDS
 
 
 def test_keywords_end_at_a_word_boundary():
