@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from gamelang.commands.evaluate.api import evaluate as evaluate
     from gamelang.commands.examples.api import examples as examples
     from gamelang.commands.fit.api import fit as fit
+    from gamelang.commands.format.api import format as format
     from gamelang.commands.shared.display import plot as plot
     from gamelang.commands.simulate.api import simulate as simulate
     from gamelang.commands.sweep.api import sweep as sweep
@@ -46,6 +47,7 @@ _MODULE_OF = {
     "evaluate": "commands.evaluate.api",
     "examples": "commands.examples.api",
     "fit": "commands.fit.api",
+    "format": "commands.format.api",
     "load": "formats.load",
     "parse": "formats.load",
     "simulate": "commands.simulate.api",

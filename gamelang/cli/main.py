@@ -18,7 +18,19 @@ from gamelang.support.errors import GamelangError
 
 # In the order of `--help`. Each is the `command` in gamelang/commands/NAME/cli.py, which imports heavy libraries only
 # when it runs.
-COMMANDS = ["check", "analyze", "simulate", "audit", "fit", "attack", "tournament", "sweep", "convert", "examples"]
+COMMANDS = [
+    "check",
+    "analyze",
+    "simulate",
+    "audit",
+    "fit",
+    "attack",
+    "tournament",
+    "sweep",
+    "convert",
+    "examples",
+    "format",
+]
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 10_000
 

@@ -177,6 +177,16 @@ def write_text(path: str | Path, text: str) -> None:
         temporary.write_text(text, encoding="utf-8")
 
 
+def rewrite_text(path: str | Path, text: str) -> None:
+    """Replaces a file that the job has read with the same content in another form, so no copy is kept."""
+    token = _job_inputs.set(())
+    try:
+        with atomic_write(path, keep_copy=False) as temporary:
+            temporary.write_text(text, encoding="utf-8")
+    finally:
+        _job_inputs.reset(token)
+
+
 def discard_unfinished() -> None:
     """Removes the temporary files of all writes in progress. This is for a process that must end at once."""
     for temporary in list(_unfinished):

@@ -63,21 +63,27 @@ def parse_argument(text: str, origin: str) -> tree.Node:
     return _parse(Source(origin, text), text, "argument_text")
 
 
+def parse_with(builder: object, text: str) -> Any:
+    """Parses a file that has no syntax errors, with another transformer in place of the tree builder."""
+    with _lock:
+        return _parser(builder).parse(text, start="spec")
+
+
 def _parse(source: Source, text: str, start: str) -> Any:
     with _lock:
         _builder.source = source
         try:
-            return _parser().parse(text, start=start)
+            return _parser(_builder).parse(text, start=start)
         except UnexpectedCharacters as error:
             raise character_error(source, error) from None
         except UnexpectedToken as error:
-            patterns = {terminal.name: terminal.pattern.value for terminal in _parser().terminals}
+            patterns = {terminal.name: terminal.pattern.value for terminal in _parser(_builder).terminals}
             raise token_error(source, text, error, patterns) from None
 
 
 @functools.cache
-def _parser() -> Lark:
-    """Builds the parser, from cached tables if there are any.
+def _parser(builder: object) -> Lark:
+    """Builds the parser that feeds a transformer, from cached tables if there are any.
 
     Lark does not check the tables that it caches, so it is given a private copy of ones that our cache has checked.
     """
@@ -88,8 +94,8 @@ def _parser() -> Lark:
             tables = cache.read(folder / "tables")
             if tables:
                 copy.write_bytes(tables)
-            parser = Lark(grammar(), transformer=_builder, cache=str(copy), **OPTIONS)
+            parser = Lark(grammar(), transformer=builder, cache=str(copy), **OPTIONS)
             if copy.read_bytes() != tables:
                 cache.write(folder / "tables", copy.read_bytes())
             return parser
-    return Lark(grammar(), transformer=_builder, **OPTIONS)
+    return Lark(grammar(), transformer=builder, **OPTIONS)

@@ -1,0 +1,1 @@
+"""Prints .game source in the one standard style."""
