@@ -52,6 +52,7 @@ class Seating:
         scale_of: Gives the two ends of `reward_scale()` and then `best_rate()`, for a game and a seat. Those take a
             solver, so a program that is only checked gets the default.
         observed: Whether it plays a real system, and so reads what `OBSERVED` lists from the area "observed".
+        mixed: The seats whose mixed actions take the place of their actions (see `mixed_feedback.py`).
     """
 
     game: Game
@@ -63,6 +64,7 @@ class Seating:
     advice_width: int = 0
     scale_of: Callable[[Game, int], tuple[float, float, float]] = lambda game, seat: (0.0, 1.0, 1.0)
     observed: bool = False
+    mixed: tuple[int, ...] = ()
 
 
 class ProgramResolver(NameResolver):
@@ -127,6 +129,11 @@ class ProgramResolver(NameResolver):
 
     def names(self) -> Collection[str]:
         return [*self.states, *self.chances, *self.players]
+
+    def reads(self, roots: list[Term]) -> dict[str, Span]:
+        """Returns each thing that some terms read, with the place where they first do."""
+        reads = [term for term in terms.walk(*roots) if isinstance(term, terms.Seen)]
+        return {read.what: read.span for read in reversed(reads)}
 
     def variable(self, name: tree.Name) -> Value | None:
         text = name.text
@@ -293,28 +300,33 @@ class ProgramResolver(NameResolver):
         return build.map_values(conversion.convert(sequences.as_term(value, span), labels, span), position_of)
 
     def _expected(self, quantity: Quantity | None, arguments: Arguments) -> Value:
-        """Checks `payoff(a, b)` or `duration(a, b)`. For an expert, it is the mean under that expert's advice."""
+        """Checks `payoff(a, b)` or `duration(a, b)`."""
         own_node, other_node = arguments.nodes(2)
         own = self.position(self.seat, arguments.scope.term(own_node), own_node.span)
         other = self.position(1 - self.seat, arguments.scope.term(other_node), other_node.span)
+        return self._mean(quantity, own, other, arguments.span)
+
+    def _mean(self, quantity: Quantity | None, own: Term, other: Term, span: Span) -> Term:
+        """Returns a quantity's mean at two positions. For an expert, it is the mean under that expert's advice."""
         if quantity is None:
             return build.real(1)
-        count = self._available(self.seat)
-        first_cell = self._by_state(self.game.dynamics.cell_start[:-1])
-
-        def of_actions(own: Term, other: Term) -> Term:
-            cell = build.op("+", first_cell, build.offset(other, count, own))
-            return terms.Lookup(REAL, self._by_other_action(quantity), cell)
+        if not self.seating.experts:
+            return self._mean_of_actions(quantity, own, other)
 
         def of_expert(positions: list[Term]) -> Term:
             expert, other = positions
-            loop = build.loop(count, arguments.span)
+            loop = build.loop(self._available(self.seat), span)
             offset = build.offset(expert, self.seating.advice_width, loop.counter)
             probability = build.load(Place("advice", "advice", REAL), offset)
-            share = build.op("*", probability, of_actions(loop.counter, other))
-            return build.reduction("sum", (loop,), ZERO, share, arguments.span)
+            share = build.op("*", probability, self._mean_of_actions(quantity, loop.counter, other))
+            return build.reduction("sum", (loop,), ZERO, share, span)
 
-        return build.bind_all([own, other], of_expert) if self.seating.experts else of_actions(own, other)
+        return build.bind_all([own, other], of_expert)
+
+    def _mean_of_actions(self, quantity: Quantity, own: Term, other: Term) -> Term:
+        first_cell = self._by_state(self.game.dynamics.cell_start[:-1])
+        cell = build.op("+", first_cell, build.offset(other, self._available(self.seat), own))
+        return terms.Lookup(REAL, self._by_other_action(quantity), cell)
 
     def _by_other_action(self, quantity: Quantity) -> np.ndarray:
         """Returns the means by cell with the program's own actions adjacent, as learners read them."""

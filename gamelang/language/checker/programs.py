@@ -14,6 +14,7 @@ from gamelang.language.checker.diagnostics import Diagnostics
 from gamelang.language.checker.expressions import Scope
 from gamelang.language.checker.members import Member
 from gamelang.language.checker.memory import MemoryChecker
+from gamelang.language.checker.mixed_feedback import MixedResolver
 from gamelang.language.checker.modules import Module, declare
 from gamelang.language.checker.parameters import parameter_values
 from gamelang.language.checker.program_resolver import OUTCOMES, ProgramResolver, Seating
@@ -130,7 +131,7 @@ class _ProgramChecker:
     def __init__(self, source: tree.Program, module: Module, seating: Seating, types: InferredTypes) -> None:
         self.source = source
         self.types = types
-        self.resolver = ProgramResolver(seating)
+        self.resolver = MixedResolver(seating) if seating.mixed else ProgramResolver(seating)
         self.diagnostics = Diagnostics()
         # The program's lets see all its names, so the scope is made first and these are added to as it is checked.
         self.names: dict[str, Value | tree.Definition | None] = {}
@@ -244,7 +245,7 @@ class _ProgramChecker:
             raise SpecError.at(source.name.span, message, limits.how_to_raise("memory"))
 
         roots = [output, *terms.terms_of([*update, *self.memory.start, *self.memory.shared_start])]
-        sees = _first_reads(roots)
+        sees = resolver.reads(roots)
         if source.kind == "classifier" and "probability" in sees:
             raise SpecError.at(sees["probability"], "a classifier plays nothing, so it has no `probability`")
 
@@ -281,9 +282,3 @@ class _ProgramChecker:
         start, period = cycle
         at_end = build.compare("==", time, integer(start + period))
         return [*update, Branch(((at_end, [Assign(time, integer(start))]),), ())]
-
-
-def _first_reads(roots: list[Term]) -> dict[str, Span]:
-    """Returns each thing that the terms read, with the place where they first do."""
-    reads = [term for term in terms.walk(*roots) if isinstance(term, terms.Seen)]
-    return {read.what: read.span for read in reversed(reads)}

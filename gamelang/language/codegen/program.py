@@ -15,6 +15,7 @@ its memory. All three functions take these arguments:
     state, own, other, cell, outcome, successor     uint64 [run]: what happened in the stage
     advice, advice stride   float64 [run, expert, advice_width], and its length for one run, for a learner over experts
     observed                the words that `program_resolver.OBSERVED` lists, for a program that plays a real system
+    expected                float64 [run, 2 * width of the seat's actions], for a learner under mixed feedback
     active                  the value of the input `active`, for such a learner
 """
 
@@ -237,5 +238,8 @@ def _for_each_row(
         code.set_area("advice", code.array("advice") + run * code.number("advice stride"))
         if program.seating.observed:
             code.set_area("observed", code.array("observed"))
+        if program.seating.mixed:
+            width = program.seating.game.actions[program.seating.seat].width
+            code.set_area("expected", code.array("expected") + run * (2 * width))
         writer.begin_stage()
         yield member, shared

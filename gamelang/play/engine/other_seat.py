@@ -40,7 +40,7 @@ class FromOtherSeat(Recorder):
 class _Viewing(Composite, Observer):
     def __init__(self, observer: Observer, find_cell: Calls) -> None:
         self._observer = observer
-        self.parts = [find_cell, observer] if observer.after or isinstance(observer, Composite) else [observer]
+        self.parts = [find_cell, observer]
 
     def read(self) -> Reading:
         return self._observer.read()

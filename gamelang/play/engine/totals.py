@@ -1,7 +1,8 @@
 """The recorder that sums what each run earns.
 
 A stage counts for the expected reward and duration of its cell, whatever chance then drew. The mean is the same, and
-a draw too rare to come up in the runs still has its full weight.
+a draw too rare to come up in the runs still has its full weight. Under mixed feedback, it counts for their
+means under both players' mixed actions.
 """
 
 from collections.abc import Mapping
@@ -12,9 +13,10 @@ from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import Game, Quantity
 from gamelang.model.offset import without_offset
 from gamelang.play.engine.block import Block
+from gamelang.play.engine.expected import Matrices, under_both
 from gamelang.play.engine.intrinsics import opaque_index
 from gamelang.play.engine.match import Observer, Recorder
-from gamelang.play.engine.stage import TIME, Stage
+from gamelang.play.engine.stage import TIME
 from gamelang.support.jit import F1, F2, I1, U1, Call, aligned, kernel, routine
 
 _FEWEST_RUNS_FOR_VECTORS = 8
@@ -35,25 +37,28 @@ class Totals(Recorder):
     Args:
         given_successor: Whether expectations are conditional on the next state too, as when a log dictates it.
         realised: Whether a stage counts for what was drawn, as it must when a log dictates more than the next state.
+        mixed: Whether expectations are over the players' actions too.
     """
 
-    def __init__(self, given_successor: bool = False, realised: bool = False) -> None:
-        self._given = "outcome" if realised else "successor" if given_successor else "cell"
+    def __init__(self, given_successor: bool = False, realised: bool = False, mixed: bool = False) -> None:
+        self._given = "outcome" if realised else "successor" if given_successor else "state" if mixed else "cell"
 
     def bind(self, block: Block) -> Observer:
-        return _Sums(block.stage, self._given)
+        return _Sums(block, self._given)
 
 
 class _Sums(Observer):
     state_fields = ("_arrays",)
 
-    def __init__(self, stage: Stage, given: str) -> None:
+    def __init__(self, block: Block, given: str) -> None:
+        stage = block.stage
+
         # Readings of the same quantity with the same discount share one sum.
         terms = _terms_by_name(stage.game)
         sums = {term: aligned((3, len(stage))) for term in terms.values()}
         self._arrays = list(sums.values())
         self._sums = {name: sums[term] for name, term in terms.items()}
-        self.after = [_summing_call(stage, term, array, given) for term, array in sums.items()]
+        self.after = [call for term, array in sums.items() for call in _summing_calls(block, term, array, given)]
 
     def read(self) -> Mapping[str, np.ndarray]:
         return {name: sums[_SUM] + sums[_ROUNDING] for name, sums in self._sums.items()}
@@ -75,10 +80,16 @@ def _terms_by_name(game: Game) -> dict[str, tuple[Quantity, float]]:
     return {name: (quantity, discount) for name, (quantity, discount) in terms.items() if quantity is not None}
 
 
-def _summing_call(stage: Stage, term: tuple[Quantity, float], sums: np.ndarray, given: str) -> Call:
-    """Returns a call to add a quantity's mean, `given` the stage's "cell", its "successor" too, or its "outcome"."""
+def _summing_calls(block: Block, term: tuple[Quantity, float], sums: np.ndarray, given: str) -> list[Call]:
+    """Returns calls to add a quantity's mean, `given` the stage's "state", "cell", "successor" too, or "outcome"."""
+    stage = block.stage
     quantity, discount = term
-    if given != "cell" and quantity.realised is not None:
+    calls = []
+    if given == "state":
+        values = aligned(len(stage))
+        index = np.arange(len(stage), dtype=np.uint64)
+        calls.append(under_both(block.players, Matrices.of(stage.game, quantity.mean), values))
+    elif given != "cell" and quantity.realised is not None:
         values = quantity.realised if given == "outcome" else _means_given_successor(stage.game, quantity.realised)
         index = stage.outcome
     else:
@@ -86,8 +97,8 @@ def _summing_call(stage: Stage, term: tuple[Quantity, float], sums: np.ndarray, 
         index = stage.cell
 
     if len(stage) < _FEWEST_RUNS_FOR_VECTORS and discount == 1:
-        return _add_few(values, index, sums)
-    return _add(values, index, discount, stage.clock, sums)
+        return [*calls, _add_few(values, index, sums)]
+    return [*calls, _add(values, index, discount, stage.clock, sums)]
 
 
 def _means_given_successor(game: Game, realised: np.ndarray) -> np.ndarray:
