@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from gamelang.language.checker import conversion, distributions, operators, ranges, sequences
+from gamelang.language.checker import conversion, distributions, observation, operators, ranges, sequences
 from gamelang.language.checker.builtins import FUNCTIONS, Arguments
 from gamelang.language.checker.diagnostics import AlreadyReported
 from gamelang.language.checker.lets import Let
@@ -86,6 +86,7 @@ class Scope:
         """Returns a scope that also has a name that the source declares. A built-in name is an error."""
         if name.text != "_":
             declare(name, {})
+        observation.note(name, value)
         return self.with_names({name.text: value})
 
     def term(self, node: tree.Node) -> Term:
@@ -294,6 +295,12 @@ class Scope:
 
         It tries local names, this file's definitions, the game's variables, labels, and other files, in that order.
         """
+        value = self._look_up(node)
+        if value is not None:
+            observation.note(node, value)
+        return value
+
+    def _look_up(self, node: tree.Name) -> Value | None:
         text = node.text
         if text in self.names and text != "_":
             local = self.names[text]
