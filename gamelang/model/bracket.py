@@ -36,3 +36,9 @@ class Bracket:
 
     def __contains__(self, value: float) -> bool:
         return self.lower <= value <= self.upper
+
+    def _repr_html_(self) -> str:
+        from gamelang.support import reprs
+
+        ends = f"{self.lower}" if self.lower == self.upper else f"[{self.lower}, {self.upper}]"
+        return reprs.page(reprs.paragraph(ends if self.converged else f"{ends}, not converged"))

@@ -373,6 +373,11 @@ class Game:
         sizes = "×".join(str(actions.width) for actions in self.actions)
         return f"Game({self.title!r}, states={self.states}, actions={sizes})"
 
+    def _repr_html_(self) -> str:
+        from gamelang.model.notebook import game_html
+
+        return game_html(self)
+
 
 def _actions_everywhere(
     players: Sequence[str], labels: Sequence[Sequence[Label]] | None, shape: tuple[int, ...]

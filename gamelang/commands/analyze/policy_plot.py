@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_rgb
-from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
@@ -14,6 +13,7 @@ from gamelang.commands.analyze.features import Column, state_columns
 from gamelang.commands.analyze.found import FoundStrategy, all_strategies, minimax_strategy
 from gamelang.commands.analyze.result import Analysis
 from gamelang.commands.shared import terminal
+from gamelang.commands.shared.canvas import Canvas
 from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import Game, format_label
 from gamelang.support.errors import comma_list, printable
@@ -78,7 +78,7 @@ class _Axis(NamedTuple):
         axis.set_ticks(ticks, texts, rotation=90 if is_crowded else 0)
 
 
-def draw_policies(result: Analysis, figure: Figure) -> None:
+def draw_policies(result: Analysis, canvas: Canvas) -> None:
     """Draws a column of two panels for each strategy: its actions, and what each state is worth when it is played.
 
     With more than two state variables, the axes are the two that say most about P1's actions, and a cell shows the mean
@@ -90,8 +90,8 @@ def draw_policies(result: Analysis, figure: Figure) -> None:
     varying = [_Axis.of(column) for column in state_columns(game) if np.ptp(column.values) > 0]
     axes = varying if len(varying) <= 2 else _most_telling_pair(varying, shown)
 
-    figure.set_size_inches(max(6, 3.5 * len(shown)), 5.6 if len(axes) == 1 else 6.8)
-    panels = figure.subplots(2, len(shown), squeeze=False, sharex=True)
+    size = (max(6, 3.5 * len(shown)), 5.6 if len(axes) == 1 else 6.8)
+    panels = canvas.panels(2, len(shown), size, sharex=True)
     has_dots = False
     for found, (upper, lower) in zip(shown, panels.T, strict=True):
         if len(axes) == 1:
@@ -110,8 +110,8 @@ def draw_policies(result: Analysis, figure: Figure) -> None:
     ]
     if len(strategies) > len(shown):
         remarks.append(f"Not shown: {comma_list([found.name for found in strategies[len(shown) :]], 2)}.")
-    figure.suptitle(printable(game.title))
-    figure.supxlabel(printable(" ".join(remarks)), fontsize=8, color="#555555", wrap=True)
+    canvas.title(printable(game.title))
+    canvas.footnote(printable(" ".join(remarks)))
 
 
 def _draw_over_one(found: FoundStrategy, x: _Axis, upper: Any, lower: Any) -> None:
@@ -130,7 +130,6 @@ def _draw_over_one(found: FoundStrategy, x: _Axis, upper: Any, lower: Any) -> No
         upper.set(ylabel="probability", ylim=(0, 1))
         upper.grid(False)
         _add_legend(found, upper, labels, colours)
-    upper.set_xlim(x.edges[0], x.edges[-1])
 
     if found.visits is not None:
         visits = lower.twinx()
@@ -141,7 +140,9 @@ def _draw_over_one(found: FoundStrategy, x: _Axis, upper: Any, lower: Any) -> No
     marker = "o" if x.bins <= _MOST_LABELLED_TICKS else ""
     lower.plot(x.centres, _mean_values(found, x.bin_of, x.bins), color="#222222", marker=marker)
     lower.set_ylabel(_value_label(found.game))
-    x.label(lower.xaxis)
+    for panel in (upper, lower):
+        panel.set_xlim(x.edges[0], x.edges[-1])
+        x.label(panel.xaxis)
 
 
 def _draw_over_two(found: FoundStrategy, axes: list[_Axis], upper: Any, lower: Any) -> bool:

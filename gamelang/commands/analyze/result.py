@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gamelang.commands.analyze.naming import Namer
+from gamelang.commands.shared.display import Result
 from gamelang.commands.shared.json_values import strict_json
 from gamelang.envelopes.core.envelope import EnvelopeValue
 from gamelang.envelopes.kinds.registry import Attainability
@@ -16,6 +17,7 @@ from gamelang.model.wording import is_general_sum
 from gamelang.solvers.problem import Strategies
 from gamelang.solvers.response import Response
 from gamelang.solvers.structure import Structure
+from gamelang.support.reprs import Record
 
 # These stand for questions that there was no time to begin.
 _UNKNOWN = Bracket(-math.inf, math.inf, False)
@@ -24,7 +26,7 @@ UNKNOWN_RESPONSE = Response(_UNKNOWN, None)
 
 
 @dataclass(frozen=True, eq=False)
-class Opponent:
+class Opponent(Record):
     """What P1 can earn against one opponent.
 
     Attributes:
@@ -69,7 +71,7 @@ class Opponent:
 
 
 @dataclass(frozen=True, eq=False)
-class Point:
+class Point(Record):
     """The envelopes at one point, which is a vector of frequencies or a stationary strategy of P2.
 
     Attributes:
@@ -137,7 +139,7 @@ class Point:
 
 
 @dataclass(frozen=True, eq=False)
-class Analysis:
+class Analysis(Result):
     """What can be guaranteed in a game. Every bracket holds the true number, even if it has not converged.
 
     Attributes:

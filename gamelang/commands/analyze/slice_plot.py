@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import Normalize
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.tri import Triangulation
@@ -16,6 +15,7 @@ from gamelang.commands.analyze.axis_scale import axis_limits, round_numbers, tic
 from gamelang.commands.analyze.columns import slice_columns, unit
 from gamelang.commands.analyze.result import Analysis
 from gamelang.commands.shared import terminal
+from gamelang.commands.shared.canvas import Canvas
 from gamelang.commands.shared.figure import line_width
 from gamelang.envelopes.core.envelope import EnvelopeValue
 from gamelang.model import digits
@@ -62,7 +62,7 @@ class _Curve:
         return f"{self.name}: {terminal.bracket(constant, spread=spread)} everywhere on the grid"
 
 
-def draw_slice(result: Analysis, figure: Figure) -> None:
+def draw_slice(result: Analysis, canvas: Canvas) -> None:
     """Draws the best response, the envelopes and the value over the slice."""
     points = [point for point in result.points if point.position is not None]
     positions = np.array([point.position for point in points])
@@ -75,10 +75,10 @@ def draw_slice(result: Analysis, figure: Figure) -> None:
 
     spread = digits.reward_spread(result.game)
     if len(result.axes) == 1:
-        _draw_lines(result, figure, positions[:, 0], curves, spread)
+        _draw_lines(result, canvas, positions[:, 0], curves, spread)
     else:
-        _draw_surfaces(result, figure, positions, curves, spread)
-    figure.suptitle(printable(result.game.title))
+        _draw_surfaces(result, canvas, positions, curves, spread)
+    canvas.title(printable(result.game.title))
 
 
 def _value_label(result: Analysis) -> str:
@@ -93,9 +93,9 @@ def _all_ends(value: Bracket, curves: list[_Curve]) -> tuple[np.ndarray, np.ndar
     return lower, upper
 
 
-def _draw_lines(result: Analysis, figure: Figure, x: np.ndarray, curves: list[_Curve], spread: float) -> None:
+def _draw_lines(result: Analysis, canvas: Canvas, x: np.ndarray, curves: list[_Curve], spread: float) -> None:
     """Draws each curve's lower ends as a line, with a band up to its upper ends."""
-    axes = figure.subplots()
+    axes = canvas.panels().item()
     for index, curve in enumerate(curves):
         axes.plot(
             x,
@@ -122,12 +122,11 @@ def _draw_lines(result: Analysis, figure: Figure, x: np.ndarray, curves: list[_C
 
 
 def _draw_surfaces(
-    result: Analysis, figure: Figure, positions: np.ndarray, curves: list[_Curve], spread: float
+    result: Analysis, canvas: Canvas, positions: np.ndarray, curves: list[_Curve], spread: float
 ) -> None:
     """Draws the lower ends: the last curve as a surface with a colour map beside it, and the others as wireframes."""
-    figure.set_size_inches(10, 4.8)
-    axes_3d: Any = figure.add_subplot(1, 2, 1, projection="3d", computed_zorder=False)
-    map_axes: Any = figure.add_subplot(1, 2, 2)
+    axes_3d, map_axes = canvas.panels(1, 2, (10, 4.8), three_d=[0])[0]
+    axes_3d.computed_zorder = False
     *wireframes, surface = curves
     value = result.value
 
@@ -149,7 +148,7 @@ def _draw_surfaces(
     if np.isfinite(value.lower):
         plane = np.full(len(positions), height(value.lower))
         axes_3d.plot_trisurf(mesh, plane, color=_VALUE_COLOUR, alpha=0.4, shade=False)
-    surface_colour = _draw_surface_and_map(figure, axes_3d, map_axes, mesh, surface, height(surface.lower), spread)
+    surface_colour = _draw_surface_and_map(axes_3d, map_axes, mesh, surface, height(surface.lower), spread)
     grid = np.meshgrid(steps, steps, indexing="ij")
     for curve in wireframes:
         heights = np.where(point_at >= 0, height(curve.lower)[point_at], np.nan)
@@ -158,7 +157,7 @@ def _draw_surfaces(
     floor = {"xlabel": printable(result.axes[0]), "ylabel": printable(result.axes[1]), "xlim": (0, 1), "ylim": (0, 1)}
     ticks, labels = ticks_and_labels(limits, 4)
     axes_3d.set_zticks(height(ticks), labels=labels, horizontalalignment="right")
-    axes_3d.set(**floor, zlim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+    axes_3d.set(**floor, zlim=(0, 1), xticks=[0, 0.5, 1], yticks=[0.5, 1])  # the corner has x's 0
     axes_3d.tick_params(axis="z", pad=0)
     axes_3d.set_title(f"reward {unit(result)}")  # long tick labels would push an axis label off the page
     axes_3d.view_init(elev=18, azim=-112)
@@ -178,7 +177,7 @@ def _draw_surfaces(
 
 
 def _draw_surface_and_map(
-    figure: Figure, axes_3d: Any, map_axes: Any, mesh: Triangulation, curve: _Curve, heights: np.ndarray, spread: float
+    axes_3d: Any, map_axes: Any, mesh: Triangulation, curve: _Curve, heights: np.ndarray, spread: float
 ) -> Any:
     """Draws a curve's lower ends as heights and as a colour map, and returns a colour for its entry in the legend."""
     palette = colormaps["viridis"]
@@ -204,7 +203,7 @@ def _draw_surface_and_map(
         surface.set_array((corners.min(axis=1) + corners.max(axis=1)) / 2)  # the mean would stripe a steep slope
 
     ticks, labels = ticks_and_labels(limits, 8)
-    figure.colorbar(colour_map, ax=map_axes).set_ticks(_to_unit_range(ticks, limits), labels=labels)
+    map_axes.figure.colorbar(colour_map, ax=map_axes).set_ticks(_to_unit_range(ticks, limits), labels=labels)
     return middle_colour
 
 

@@ -3,14 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from gamelang.commands.shared.display import Result
 from gamelang.commands.shared.json_values import fields_as_json
 from gamelang.commands.simulate.result import Simulation
 from gamelang.model.game import Label
 from gamelang.play.matches.estimate import Estimate
+from gamelang.support.reprs import Record
 
 
 @dataclass(frozen=True)
-class Opponent:
+class Opponent(Record):
     """An opponent that the search found.
 
     Attributes:
@@ -25,7 +27,7 @@ class Opponent:
 
 
 @dataclass(frozen=True)
-class OpponentClass:
+class OpponentClass(Record):
     """How the search of one class of opponents went.
 
     Attributes:
@@ -46,7 +48,7 @@ class OpponentClass:
 
 
 @dataclass(frozen=True)
-class WorstSequence:
+class WorstSequence(Record):
     """The sequence of P2's actions that gives the greatest expected regret, among all those of one length.
 
     Attributes:
@@ -63,7 +65,7 @@ class WorstSequence:
 
 
 @dataclass(frozen=True)
-class Dominance:
+class Dominance(Record):
     """A strategy that weakly dominates the learner. A gain is its mean reward less the learner's, run by run.
 
     The strategy plays best responses while the opponent follows the learner's greedy path, and then plays as the
@@ -89,7 +91,7 @@ class Dominance:
 
 
 @dataclass(frozen=True)
-class Attack:
+class Attack(Result):
     """The worst opponent that was found for a learner, and its regret as confirmed on fresh runs.
 
     Attributes:

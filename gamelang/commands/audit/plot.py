@@ -1,19 +1,23 @@
 """The plot of `audit`."""
 
 from collections.abc import Sequence
+from textwrap import fill
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from gamelang.commands.audit.bandit_text import values_to_show
 from gamelang.commands.audit.policy_text import learned_titles
 from gamelang.commands.audit.result import Audit, BanditAudit, SeriesAudit
 from gamelang.commands.audit.text import baseline_titles, learners_to_show
+from gamelang.commands.shared.canvas import Canvas
 from gamelang.commands.shared.figure import line_width
 from gamelang.play.matches.estimate import Estimate
 from gamelang.support.errors import printable
+
+_TITLE_LETTERS = 80  # on a line
+_NARROW_TITLE_LETTERS = 28
 
 # For each estimator: its field, its title, its marker, and how far it is drawn below the middle of its row.
 _ESTIMATORS = (
@@ -23,19 +27,19 @@ _ESTIMATORS = (
 )
 
 
-def draw(result: Audit | BanditAudit | SeriesAudit, figure: Figure) -> None:
+def draw(result: Audit | BanditAudit | SeriesAudit, canvas: Canvas) -> None:
     """Draws the running total of what other play would have gained or, for a bandit log, the estimates beside it."""
     if isinstance(result, Audit):
-        _draw_running_gains(result, figure.subplots())
+        _draw_running_gains(result, canvas.panels().item())
     elif isinstance(result, SeriesAudit):
-        _draw_series(result, figure.subplots())
+        _draw_series(result, canvas.panels().item())
     elif result.running is None or result.out_of_sample is None:
-        _draw_estimates(result, figure.subplots())
+        _draw_estimates(result, canvas, canvas.panels().item())
     else:
-        left, right = figure.subplots(1, 2, width_ratios=(3, 2))
-        _draw_estimates(result, left)
+        left, right = canvas.panels(1, 2, width_ratios=(3, 2))[0]
+        _draw_estimates(result, canvas, left)
         _draw_learned(right, result.steps, result.running, result.out_of_sample.moved(0, result.stages))
-        right.set_title(printable(f"Learned {learned_titles(result)[-1]}"), wrap=True)
+        right.set_title(fill(printable(f"Learned {learned_titles(result)[-1]}"), _NARROW_TITLE_LETTERS))
         right.xaxis.set_major_locator(MaxNLocator(3, integer=True))
         _label_running_total(right, result.costs)
 
@@ -59,7 +63,7 @@ def _draw_running_gains(result: Audit, axes: Axes) -> None:
 
     reference = result.log if result.reward else "the best fixed action"
     verb = "saved" if result.costs else "gained"
-    axes.set_title(printable(f"What other play would have {verb}, over {reference}"))
+    axes.set_title(fill(printable(f"What other play would have {verb}, over {reference}"), _TITLE_LETTERS))
     _label_running_total(axes, result.costs)
 
 
@@ -75,7 +79,7 @@ def _draw_series(result: SeriesAudit, axes: Axes) -> None:
     title = (
         f"What each learner would have gained over {best.learner}" if len(shown) > 1 else "What it would have earned"
     )
-    axes.set_title(printable(f"{title}, on {result.log}"), wrap=True)
+    axes.set_title(fill(printable(f"{title}, on {result.log}"), _TITLE_LETTERS))
     _label_running_total(axes, has_costs=False)
 
 
@@ -93,7 +97,7 @@ def _label_running_total(axes: Axes, has_costs: bool) -> None:
         axis.set_major_formatter(lambda value, _: f"{value + 0.0:,.10g}")
 
 
-def _draw_estimates(result: BanditAudit, axes: Axes) -> None:
+def _draw_estimates(result: BanditAudit, canvas: Canvas, axes: Axes) -> None:
     """Draws a row for each policy, with each estimator's interval, and a line at what the log earned."""
     sign = -1 if result.costs else 1
     shown = values_to_show(result)
@@ -112,7 +116,7 @@ def _draw_estimates(result: BanditAudit, axes: Axes) -> None:
     axes.set_ylim(len(shown) - 0.5, -0.5)
     axes.set_xlabel(f"{'cost' if result.costs else 'reward'} per stage, with 95% intervals")
     axes.set_title("What each policy would have given")
-    axes.figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=len(legend))
+    canvas.legend(legend.values(), legend.keys(), ncols=len(legend))
 
 
 def _margins(value: Estimate) -> list[list[float]]:

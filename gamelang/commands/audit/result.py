@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from gamelang.commands.shared.display import Result
 from gamelang.commands.shared.json_values import fields_as_json
 from gamelang.model.game import Label
 from gamelang.play.logs.off_policy import PolicyValue
 from gamelang.play.matches.estimate import Estimate, columns
+from gamelang.support.reprs import Record
 
 _CURVE_POINTS = 200
 
@@ -19,7 +21,7 @@ def curve_steps(rows: int) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Amount:
+class Amount(Record):
     """A reward or a regret over the whole log.
 
     Attributes:
@@ -34,7 +36,7 @@ class Amount:
 
 
 @dataclass(frozen=True)
-class Rule:
+class Rule(Record):
     """One line of a policy.
 
     Attributes:
@@ -51,7 +53,7 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Counterfactual:
+class Counterfactual(Record):
     """What a learner would have earned. The intervals are over its own draws and chance, for this one log.
 
     Attributes:
@@ -71,7 +73,7 @@ class Counterfactual:
 
 
 @dataclass(frozen=True)
-class Audit:
+class Audit(Result):
     """What a log earned, and what other play would have earned.
 
     If the log has no choices, then every gain is over the best fixed action in hindsight instead.
@@ -136,7 +138,7 @@ class Audit:
 
 
 @dataclass(frozen=True)
-class BanditAudit:
+class BanditAudit(Result):
     """Estimates of what other play would have earned, from a log that has only the chosen actions' rewards.
 
     Attributes:
@@ -197,7 +199,7 @@ class BanditAudit:
 
 
 @dataclass(frozen=True)
-class Earnings:
+class Earnings(Record):
     """A learner's mean and total reward against a series. The intervals are over its own draws and chance."""
 
     learner: str
@@ -206,7 +208,7 @@ class Earnings:
 
 
 @dataclass(frozen=True)
-class SeriesAudit:
+class SeriesAudit(Result):
     """What learners would have earned, from a log that does not have P1's play.
 
     Attributes:

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
+from gamelang.commands.shared.display import Result
 from gamelang.commands.shared.json_values import strict_json
 from gamelang.model.game import Label
+from gamelang.support.reprs import Record
 
 
 @dataclass(frozen=True)
-class ProgramFacts:
+class ProgramFacts(Record):
     """What is known about one program. For a family, `category`, `nodes` and `reactive` describe its first member.
 
     Attributes:
@@ -31,7 +33,7 @@ class ProgramFacts:
 
 
 @dataclass(frozen=True)
-class CheckResult:
+class CheckResult(Result):
     """A game's sizes, structure and programs.
 
     Attributes:

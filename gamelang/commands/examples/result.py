@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+from gamelang.commands.shared.display import Result
 from gamelang.commands.shared.json_values import fields_as_json
+from gamelang.support.reprs import Record
 
 
 @dataclass(frozen=True)
-class Example:
+class Example(Record):
     """One bundled spec.
 
     Attributes:
@@ -24,7 +26,7 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Examples:
+class Examples(Result):
     """Some bundled specs.
 
     Attributes:

@@ -3,15 +3,17 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from gamelang.commands.shared.display import Result
 from gamelang.commands.shared.json_values import fields_as_json
 from gamelang.model.game import Game, Label
+from gamelang.support.reprs import Record
 
 REJECTION_LEVEL = 0.01
 """The p-value below which the output says that the spec does not fit."""
 
 
 @dataclass(frozen=True)
-class Param:
+class Param(Record):
     """What a log says of one param.
 
     Attributes:
@@ -34,7 +36,7 @@ class Param:
 
 
 @dataclass(frozen=True)
-class OutcomeCount:
+class OutcomeCount(Record):
     """How often an outcome followed some state and actions, in the log and on average by the fitted spec."""
 
     outcome: str
@@ -43,7 +45,7 @@ class OutcomeCount:
 
 
 @dataclass(frozen=True)
-class Misfit:
+class Misfit(Record):
     """A state and actions whose outcomes are further from the fitted spec than they would be on average.
 
     Attributes:
@@ -62,7 +64,7 @@ class Misfit:
 
 
 @dataclass(frozen=True)
-class Goodness:
+class Goodness(Record):
     """How well the fitted spec explains the log's counts.
 
     Attributes:
@@ -79,7 +81,7 @@ class Goodness:
 
 
 @dataclass(frozen=True)
-class StateStrategy:
+class StateStrategy(Record):
     """The opponent's estimated mixed action in one state, which the log visits `stages` times."""
 
     state: dict[str, Label]
@@ -88,7 +90,7 @@ class StateStrategy:
 
 
 @dataclass(frozen=True)
-class Opponent:
+class Opponent(Record):
     """How the second player played.
 
     Attributes:
@@ -103,7 +105,7 @@ class Opponent:
 
 
 @dataclass(frozen=True)
-class Fit:
+class Fit(Result):
     """A spec as fitted to a log.
 
     Attributes:

@@ -17,9 +17,6 @@ _STYLE: Any = {
     "text.usetex": False,
     "axes.formatter.use_mathtext": False,
     "axes.formatter.useoffset": False,  # an offset in a corner is easily missed
-    # TrueType, since some publishers refuse the default, Type 3.
-    "pdf.fonttype": 42,
-    "ps.fonttype": 42,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
@@ -27,6 +24,7 @@ _STYLE: Any = {
     "legend.frameon": False,
     "font.size": 9,
 }
+_TRUETYPE: Any = {"pdf.fonttype": 42, "ps.fonttype": 42}  # some publishers refuse the default, Type 3
 _style_lock = threading.RLock()
 
 
@@ -48,10 +46,12 @@ class NotebookFigure(Figure):
         with plot_style():
             super().draw(renderer)
 
-    def savefig(self, *arguments: Any, **options: Any) -> None:
-        """Saves the figure in gamelang's style. The arguments are those of `Figure.savefig`."""
-        with plot_style():
-            super().savefig(*arguments, **options)
+    def savefig(self, fname: Any, **options: Any) -> None:
+        """Saves the figure in gamelang's style, with TrueType fonts. The arguments are those of `Figure.savefig`."""
+        # A `PdfPages` embeds its fonts when it is closed, so its pages must use the kind that is in force then.
+        is_page = hasattr(fname, "get_pagecount")
+        with plot_style(), rc_context({} if is_page else _TRUETYPE):
+            super().savefig(fname, **options)
 
     def _repr_png_(self) -> bytes:
         image = BytesIO()

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from gamelang.commands.shared.canvas import Canvas
 from gamelang.commands.shared.estimates import objective_name
 from gamelang.commands.shared.figure import use_plain_log_labels
 from gamelang.model.game import Game
@@ -23,16 +23,21 @@ _MOST_BASELINES = 3
 _MOST_LEARNERS = 10
 _FEW_POINTS = 8  # a curve with fewer gets a marker at each
 _GREY = "0.35"
+_DEEPEST_DIP = 10  # a fall by this factor, and back, is a spike on a logarithmic axis
+_ROUNDING = 1e-7  # of the largest regret
 
 
-def draw_learning_curves(figure: Figure, game: Game, curves: Sequence[LearningCurve], value: float | None) -> None:
+def draw_learning_curves(
+    canvas: Canvas, game: Game, curves: Sequence[LearningCurve], value: float | None, time_scale: str = "log"
+) -> None:
     """Draws each learner's mean reward and regrets over time, with 95% bands.
 
     Args:
-        figure: An empty figure, which is resized to fit.
+        canvas: Where to draw.
         game: The game that was played.
         curves: One for each pairing of a learner and an opponent. The title says if some do not fit.
         value: The game's value, to draw as a line, or None to leave it out.
+        time_scale: "log" or "linear".
     """
     all_learners = list(dict.fromkeys(curve.learner for curve in curves))
     all_opponents = list(dict.fromkeys(curve.opponent for curve in curves))
@@ -41,8 +46,8 @@ def draw_learning_curves(figure: Figure, game: Game, curves: Sequence[LearningCu
     opponents = all_opponents[:_MOST_OPPONENTS]
     baselines = all_baselines[:_MOST_BASELINES]
 
-    figure.set_size_inches(max(7, 4.2 * (1 + len(baselines))), 1 + 2.9 * len(opponents))
-    grid = figure.subplots(len(opponents), 1 + len(baselines), sharex=True, squeeze=False)
+    size = (max(7, 4.2 * (1 + len(baselines))), 1 + 2.9 * len(opponents))
+    grid = canvas.panels(len(opponents), 1 + len(baselines), size, sharex=True)
     colours = {name: f"C{index}" for index, name in enumerate(learners)}
 
     guides: dict[str, Line2D] = {}  # the legend's entries for lines that are not a learner's own
@@ -62,8 +67,8 @@ def draw_learning_curves(figure: Figure, game: Game, curves: Sequence[LearningCu
             axes.set_title(f"regret: {name}", loc="left")
             _choose_regret_scale(axes)
 
-    for axes in grid[-1]:
-        axes.set_xscale("log")
+    for axes in grid.flat:
+        axes.set_xscale(time_scale)
         axes.set_xlabel(f"{game.run_unit}s")
         use_plain_log_labels(axes.xaxis)
 
@@ -76,11 +81,11 @@ def draw_learning_curves(figure: Figure, game: Game, curves: Sequence[LearningCu
     ]:
         if len(shown) < len(everything):
             title.append(f"{len(shown)} of {len(everything)} {noun}")
-    figure.suptitle(printable(", ".join(title)))
+    canvas.title(printable(", ".join(title)))
 
     handles = [Line2D([], [], color=colour) for colour in colours.values()] + list(guides.values())
     labels = [printable(name) for name in learners] + list(guides)
-    figure.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), 5))
+    canvas.legend(handles, labels, ncols=min(len(labels), 5))
 
 
 def _draw_pairing(
@@ -132,6 +137,36 @@ def _some_band_ends_around_zero(axes: Axes) -> bool:
     return False
 
 
+def _would_spike(means: np.ndarray) -> bool:
+    """Returns whether a curve dips to about 0 or past it and comes back, which a logarithmic axis draws as a spike."""
+    for curve in (means, -means):
+        before = np.maximum.accumulate(curve)
+        after = np.maximum.accumulate(curve[::-1])[::-1]
+        rim = np.minimum(before, after)
+        if ((rim > _ROUNDING * np.abs(means).max()) & (curve < rim / _DEEPEST_DIP)).any():
+            return True
+    return False
+
+
+def _even_out_bands(axes: Axes) -> None:
+    """Keeps each band's lower edge down until its last dip towards 0, since each dip would be a spike.
+
+    That only widens a band, so it still covers the interval.
+    """
+    for band in axes.collections:
+        for outline in band.get_paths():
+            vertices = np.asarray(outline.vertices)
+            steps, step_of = np.unique(vertices[:, 0], return_inverse=True)
+            low = np.full(len(steps), np.inf)
+            high = np.full(len(steps), -np.inf)
+            np.minimum.at(low, step_of, vertices[:, 1])
+            np.maximum.at(high, step_of, vertices[:, 1])
+            dips = np.flatnonzero((high > 0) & (low < high / _DEEPEST_DIP))
+            if len(dips):
+                on_edge = (vertices[:, 1] == low[step_of]) & (step_of <= dips[-1]) & (high[step_of] > 0)
+                vertices[on_edge, 1] = np.minimum(low[dips].min(), vertices[on_edge, 1])
+
+
 def _choose_regret_scale(axes: Axes) -> None:
     """Makes the y axis logarithmic, with a short linear stretch around 0 if some regret is not positive."""
     means = np.concatenate([np.zeros(0), *(np.asarray(line.get_ydata()) for line in axes.lines)])
@@ -142,8 +177,11 @@ def _choose_regret_scale(axes: Axes) -> None:
     if _some_band_ends_around_zero(axes):
         return  # a logarithmic axis would magnify what is only noise
 
+    if any(_would_spike(np.asarray(line.get_ydata())) for line in axes.lines):
+        return
+
     greatest = np.abs(means).max()
-    nonzero_sizes = np.abs(means[np.abs(means) > 1e-7 * greatest])
+    nonzero_sizes = np.abs(means[np.abs(means) > _ROUNDING * greatest])
     if greatest < 1e-12 or greatest < 10 * nonzero_sizes.min():
         return  # less than one decade reads better on a linear axis
 
@@ -154,3 +192,4 @@ def _choose_regret_scale(axes: Axes) -> None:
         linear_size = max(np.quantile(nonzero_sizes, 0.1), greatest / 1e4)
         axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(linear_size)))
     use_plain_log_labels(axes.yaxis)
+    _even_out_bands(axes)

@@ -1,12 +1,40 @@
-"""Formats tables and numbers as plain text. No markup is interpreted, so users' names print as they are."""
+"""Formats tables and numbers as plain text. No markup is interpreted, so users' names print as they are.
 
-from collections.abc import Sequence
+`as_html` shows the same text in a notebook, with its tables as HTML tables.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 
 from gamelang.model.bracket import Bracket
 from gamelang.model.digits import format_ends
+from gamelang.support import reprs
 from gamelang.support.errors import printable
 
 _DIGITS = 6
+
+# While `as_html` runs: the HTML of each table that has been laid out, by its text.
+_html_of_tables: ContextVar[dict[str, str] | None] = ContextVar("html_of_tables", default=None)
+
+
+def as_html(write: Callable[[], str]) -> str:
+    """Calls `write`, and returns its text as HTML. What `table` and `facts` laid out becomes tables."""
+    tables: dict[str, str] = {}
+    token = _html_of_tables.set(tables)
+    try:
+        text = write()
+    finally:
+        _html_of_tables.reset(token)
+
+    any_table = "|".join(map(re.escape, sorted(tables, key=len, reverse=True)))
+    parts = []
+    for piece in re.split(f"^({any_table})$", text, flags=re.MULTILINE) if tables else [text]:
+        if piece in tables:
+            parts.append(tables[piece])
+        else:
+            parts += [reprs.paragraph(lines.strip("\n")) for lines in piece.split("\n\n") if lines.strip()]
+    return reprs.page(*parts)
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]], text_columns: int = 1) -> str:
@@ -30,13 +58,19 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], text_columns:
             entries.append(entry + padding if column < text_columns else padding + entry)
         return "  ".join(entries).rstrip()
 
-    return "\n".join(map(align, lines))
+    text = "\n".join(map(align, lines))
+    if (tables := _html_of_tables.get()) is not None:
+        tables[text] = reprs.table(header, rows, text_columns)
+    return text
 
 
 def facts(rows: Sequence[tuple[str, object]]) -> str:
     """Lays out a name and a value on each line, with the values aligned."""
     width = max(len(name) for name, _ in rows)
-    return "\n".join(printable(f"{name:{width}}  {value}") for name, value in rows)
+    text = "\n".join(printable(f"{name:{width}}  {value}") for name, value in rows)
+    if (tables := _html_of_tables.get()) is not None:
+        tables[text] = reprs.facts(rows)
+    return text
 
 
 def paragraphs(*parts: str) -> str:

@@ -1,13 +1,12 @@
 """The plot of `simulate`."""
 
-from matplotlib.figure import Figure
-
+from gamelang.commands.shared.canvas import Canvas
 from gamelang.commands.shared.learning_curves import draw_learning_curves
 from gamelang.commands.simulate.result import Simulation
 
 
-def draw(result: Simulation, figure: Figure) -> None:
+def draw(result: Simulation, canvas: Canvas, time_scale: str = "log") -> None:
     """Draws each learner's reward and regrets over time, with the game's value if that has converged."""
     matches = result.meetings
     value = result.value.middle if result.value.converged else None
-    draw_learning_curves(figure, matches.game, matches.pairing_curves, value)
+    draw_learning_curves(canvas, matches.game, matches.pairing_curves, value, time_scale)

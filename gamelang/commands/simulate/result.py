@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from gamelang.commands.shared.display import Result
 from gamelang.commands.shared.json_values import strict_json
 from gamelang.model.bracket import Bracket
 from gamelang.play.matches.estimate import Estimate, columns
 from gamelang.play.matches.results import Matches
 from gamelang.play.matches.summary import Scores
+from gamelang.support.reprs import Record
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +37,7 @@ class Pairing(Scores):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Difference:
+class Difference(Record):
     """A paired comparison of two learners: the differences are taken run by run, on the same random streams.
 
     Attributes:
@@ -54,7 +56,7 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Simulation:
+class Simulation(Result):
     """The scores of some learners against some opponents.
 
     Attributes:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from gamelang.commands.shared.canvas import Canvas
 from gamelang.commands.shared.figure import line_width, use_plain_log_labels
 from gamelang.commands.sweep.columns import (
     Row,
@@ -25,6 +25,7 @@ _MOST_PANELS = 4
 _MOST_LINES = 20
 _COLOURS = 10  # in Matplotlib's cycle; later lines are dashed
 _MOST_MARKERS = 40
+_MOST_LETTERS_ON_AXIS = 36
 _LONG_LABEL = 70  # the legend has fewer columns for labels of so many letters
 
 
@@ -41,7 +42,7 @@ _Panel = dict[str, list[_Point]]
 """The points of each line, by its label."""
 
 
-def draw(result: Sweep, figure: Figure) -> None:
+def draw(result: Sweep, canvas: Canvas) -> None:
     """Draws a panel for each measure, against the axis with the most values, with a line for each choice of the rest.
 
     Raises:
@@ -58,8 +59,8 @@ def draw(result: Sweep, figure: Figure) -> None:
 
     label_width = 1 + max(map(len, all_labels)) // _LONG_LABEL
     legend_columns = max(1, min(3, 2 * len(titles)) // label_width)
-    figure.set_size_inches(max(7, 4.2 * len(titles)), 4 + 0.2 * len(labels) / legend_columns)
-    all_axes = figure.subplots(1, len(titles), squeeze=False, sharex=True)[0]
+    size = (max(7, 4.2 * len(titles)), 4 + 0.2 * len(labels) / legend_columns)
+    all_axes = canvas.panels(1, len(titles), size, sharex=True)[0]
 
     handles: dict[str, Line2D] = {}
     for axes, title in zip(all_axes, titles, strict=True):
@@ -72,17 +73,18 @@ def draw(result: Sweep, figure: Figure) -> None:
         axes.set_title(printable(title), loc="left")
         axes.set_xlabel(printable(x_column))
         _choose_x_scale(axes, _values_in(rows, x_column))
+        _slant_long_labels(axes, _values_in(rows, x_column))
 
     heading = [result.spec, "means with 95% bands" if result.command == "simulate" else "bands are brackets"]
     if len(labels) < len(all_labels):
         heading.append(f"{len(labels)} of {len(all_labels)} lines")
     if len(titles) < len(panels):
         heading.append(f"{len(titles)} of {len(panels)} measures")
-    figure.suptitle(printable(", ".join(heading)))
+    canvas.title(printable(", ".join(heading)))
 
     legend = {printable(label): handle for label, handle in handles.items() if label}
     if legend:
-        figure.legend(legend.values(), legend, loc="outside lower center", ncols=legend_columns)
+        canvas.legend(legend.values(), legend, ncols=legend_columns)
 
 
 def _values_in(rows: list[Row], column: str) -> set[Any]:
@@ -157,6 +159,15 @@ def _widen_if_flat(axes: Axes, points: list[_Point]) -> None:
     size = abs(middles[0])
     if max(lows) <= min(highs) and max(highs) - min(lows) < 1e-4 * size:
         axes.set_ylim(middles[0] - size / 10, middles[0] + size / 10)
+
+
+def _slant_long_labels(axes: Axes, values: set[Any]) -> None:
+    """Slants the labels of the x axis, if they are words that would not fit side by side."""
+    if all(map(_is_number, values)):
+        return
+    if len(values) * max(len(format_value(value)) for value in values) > _MOST_LETTERS_ON_AXIS:
+        for label in axes.get_xticklabels():
+            label.set(rotation=45, horizontalalignment="right", rotation_mode="anchor")
 
 
 def _choose_x_scale(axes: Axes, values: set[Any]) -> None:

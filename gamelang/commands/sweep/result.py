@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from gamelang.commands.shared.display import Result
 from gamelang.commands.shared.json_values import fields_as_json
+from gamelang.support.reprs import Record
 
 
 @dataclass(frozen=True)
-class Failure:
+class Failure(Record):
     """A grid point that failed.
 
     Attributes:
@@ -20,7 +22,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Sweep:
+class Sweep(Result):
     """The results of one command over a grid.
 
     Attributes:

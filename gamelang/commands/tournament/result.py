@@ -3,13 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from gamelang.commands.shared.display import Result
 from gamelang.commands.shared.json_values import fields_as_json
 from gamelang.model.game import Game
 from gamelang.play.matches.estimate import Estimate, columns
+from gamelang.support.reprs import Record
 
 
 @dataclass(frozen=True)
-class Standing:
+class Standing(Record):
     """One line of a ranking.
 
     Attributes:
@@ -26,7 +28,7 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Match:
+class Match(Record):
     """The scores of one pair of entrants.
 
     Attributes:
@@ -45,7 +47,7 @@ class Match:
 
 
 @dataclass(frozen=True)
-class Tournament:
+class Tournament(Result):
     """The ranking and the matches of a round robin.
 
     Attributes:

@@ -21,7 +21,7 @@ from gamelang.play.agent.sources import Sources
 from gamelang.play.agent.stepper import FAILED, NOT_READY, PHASE, TO_LEARN, Stepper
 from gamelang.play.engine.state import State
 from gamelang.play.matches.options import HIDDEN_BY_FEEDBACK, Options
-from gamelang.support import files
+from gamelang.support import files, reprs
 from gamelang.support.errors import GamelangError, UsageError, comma_list
 
 # The types of reward that `Stepper.learn` takes as they are.
@@ -277,6 +277,10 @@ class Agent:
 
     def __repr__(self) -> str:
         return f"Agent({self.name!r}, player={self.player!r}, t={self.t})"
+
+    def _repr_html_(self) -> str:
+        facts = [("plays", self.name), ("player", self.player), ("game", repr(self.game)), ("stages", f"{self.t:,}")]
+        return reprs.page(reprs.heading("Agent"), reprs.facts(facts))
 
     def _snapshot(self) -> tuple[Position, State]:
         with self._lock:

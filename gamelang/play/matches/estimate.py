@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gamelang.play.regret.baseline import Bounds
+from gamelang.support.reprs import Record
 
 _NORMAL_QUANTILE = 1.959963984540054  # the 97.5% point
 _MISS_CHANCE = 0.05
@@ -15,7 +16,7 @@ _NEGLIGIBLE = 0.1  # of a margin: a bias below this costs under half a point of 
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Estimate(Record):
     """A mean over runs, and the ends of its 95% confidence interval."""
 
     mean: float

@@ -14,6 +14,7 @@ from gamelang.play.matches.risks import Measure, Risk, Risks
 from gamelang.play.matches.runner import Curves
 from gamelang.play.regret.baseline import Bounds
 from gamelang.play.regret.registry import BY_OBJECTIVE
+from gamelang.support.reprs import Record
 
 _ROUNDING = 1e-13  # of the rewards that count, for what a baseline's own sums lose
 _LOOSE = 1e-3  # of the rewards: a bracket wider than this is remarked on
@@ -35,7 +36,7 @@ _rates_by_game: WeakKeyDictionary[Game, dict[int, _Rates]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scores:
+class Scores(Record):
     """Averages per stage, unit of time or episode, except for the discounted return."""
 
     reward: Estimate
