@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+from gamelang.commands.shared.display import Result
 from gamelang.commands.shared.json_values import fields_as_json
 
 
 @dataclass(frozen=True)
-class Formatting:
+class Formatting(Result):
     """What became of each file.
 
     Attributes:

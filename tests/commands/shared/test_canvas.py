@@ -101,10 +101,12 @@ def test_postscript_has_truetype_fonts_and_pdf_pages_have_one_kind(results, tmp_
     figure.savefig(tmp_path / "plot.ps")
     assert b"/FontType 42" in (tmp_path / "plot.ps").read_bytes()
 
-    with matplotlib.rc_context({"pdf.compression": 0}), PdfPages(tmp_path / "pages.pdf") as pages:
-        pages.savefig(figure)
-    pdf = (tmp_path / "pages.pdf").read_bytes()
-    assert b"/Type3" in pdf and b"(rew" in pdf  # text for a TrueType font would take two bytes a letter
+    for kind in (3, 42):
+        with matplotlib.rc_context({"pdf.compression": 0, "pdf.fonttype": kind}), PdfPages(tmp_path / "a.pdf") as pages:
+            pages.savefig(figure)
+        pdf = (tmp_path / "a.pdf").read_bytes()
+        has_two_bytes_a_letter = b"[ (\0" in pdf
+        assert has_two_bytes_a_letter == (b"/FontFile2" in pdf) == (kind == 42)
 
 
 @pytest.mark.parametrize(("dip", "scale"), [(1, "log"), (1e-3, "linear"), (0, "linear"), (-1, "linear")])
