@@ -193,9 +193,10 @@ def _len(arguments: Arguments) -> Value:
     return arguments.scope.table(node).count
 
 
-def _bernoulli(arguments: Arguments) -> Value:
+def _distribution(make: Callable[[Term, Span], Term], arguments: Arguments) -> Value:
+    """Checks a distribution that has one parameter."""
     (node,) = arguments.nodes(1)
-    return distributions.bernoulli(arguments.scope.term(node), node.span)
+    return make(arguments.scope.term(node), node.span)
 
 
 def _binomial(arguments: Arguments) -> Value:
@@ -266,17 +267,19 @@ FUNCTIONS: dict[str, Callable[[Arguments], Value]] = {
     "any": partial(_quantifier, "any"),
     "argmax": partial(_best, "argmax"),
     "argmin": partial(_best, "argmin"),
-    "bernoulli": _bernoulli,
+    "bernoulli": partial(_distribution, distributions.bernoulli),
     "binomial": _binomial,
     "ceil": partial(_rounding, "ceil"),
     "clamp": _clamp,
     "cos": partial(_real_function, "cos", ""),
     "exp": partial(_real_function, "exp", ""),
     "floor": partial(_rounding, "floor"),
+    "geometric": partial(_distribution, distributions.geometric),
     "len": _len,
     "log": partial(_real_function, "log", ">"),
     "max": partial(_extreme, "max"),
     "min": partial(_extreme, "min"),
+    "poisson": partial(_distribution, distributions.poisson),
     "sin": partial(_real_function, "sin", ""),
     "softmax": partial(_weighted, "softmax"),
     "sqrt": partial(_real_function, "sqrt", ">="),

@@ -107,8 +107,14 @@ class Distributions(Values):
             with self.loops(term.loops):
                 top_score.value = numerics.greater(top_score.value, self.value(term.value))
 
+        last_weight = code.variable(1.0) if term.rule == "ratios" else None
+
         def current_weight() -> Value:
             value = self.value(term.value)
+            if last_weight is not None:
+                is_first = self.value(term.loops[0].counter).equals(0)
+                last_weight.value = code.select(is_first, 1.0, last_weight.value * value)
+                return last_weight.value
             return numerics.exp_of_nonpositive(value - top_score.value) if term.rule == "softmax" else value
 
         total = code.variable(0.0)

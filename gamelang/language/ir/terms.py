@@ -333,7 +333,8 @@ class Weighted(Looping, Distribution):
     """A distribution over the keys.
 
     By `rule`, the probabilities are in proportion to the values ("weighted"), in proportion to their exponentials
-    ("softmax"), or equal ("uniform").
+    ("softmax"), or equal ("uniform"). With "ratios" there is one loop, and each value is the probability of its key
+    over that of the key before. That rule serves the distributions that have no greatest value.
     """
 
     rule: str
