@@ -19,6 +19,7 @@ from tests.language.codegen.random_programs import random_model, random_program
 TOKEN = re.compile(r'"[^"\n]*"|\d+\.\d+(?:e-?\d+)?|\d+e-?\d+|\w+|\.\.|->|\*\*|//|[=!<>+*/-]=|\S')
 ODD = ["0", "-1", "0.0", "1e308", "2 ** 62", "9223372036854775807", "[]", "(1, 2)", "1..0", "t", "pass", "true", '""']
 ODD += ["uniform(1..3)", "actions(me)", "last(other, t)", "recent(me, 2)", "next(state)", "state", "_", "[[1]]", "\0"]
+ODD += ["poisson(2)", "poisson(1e-300)", "poisson(1e15)", "geometric(0.5)", "geometric(1e-20)"]
 OPERATORS = ["+", "-", "*", "/", "//", "%", "**", "==", "!=", "<", "<=", ">", ">="]
 LIMITS = {"states": 2000, "cells": 50_000, "transitions": 10**5, "outcomes": 4096, "actions": 200, "steps": 10**5}
 LIMITS |= {"memory": 10**4, "nodes": 200, "members": 200}

@@ -16,6 +16,7 @@ DEFAULTS = {
     "cells": 10**8,
     "transitions": 2 * 10**8,
     "outcomes": 2**20,
+    "combinations": 5 * 10**7,
     "actions": 10**6,
     "variables": 10**5,
     "source": 64 * 2**20,

@@ -92,6 +92,8 @@ class Spec:
         yields: The rewards, the duration and the parts of the signal.
         goal: The condition on a state under which play has ended, if the spec has an `until`.
         unending_reward: What P1 earns if play never ends, if the `until` has an `else`.
+        averages_rewards: Whether an outcome pays the mean reward given the rest of the outcome, such as the next state,
+            in place of a drawn one. Compiling sets it if listing the drawn rewards would take too long.
         warnings: The warnings so far. Later passes add theirs.
         free: The params that are read at run time, by name.
         log: The log that `context("column")` reads, while one is being audited.
@@ -111,6 +113,7 @@ class Spec:
     yields: list[Yield]
     goal: Term | None = None
     unending_reward: float | None = None
+    averages_rewards: bool = False
     warnings: list[Diagnostic] = field(default_factory=list)
     free: dict[str, FreeParam] = field(default_factory=dict)
     log: AuditedLog | None = None

@@ -13,21 +13,22 @@ generated code fills these arrays:
 `Exploration.workspace` lists its scratch arrays.
 """
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 
 from gamelang.language.checker.spec import Draw, Seat, Spec
 from gamelang.language.codegen import numerics
-from gamelang.language.codegen.emitter import F64, I32, I64, Value
+from gamelang.language.codegen.emitter import F64, I32, Value
 from gamelang.language.codegen.statements import Statements
-from gamelang.language.codegen.unit import Routine, Unit, cell_type
-from gamelang.language.codegen.values import message
+from gamelang.language.codegen.unit import Routine, Unit
+from gamelang.language.explore import factors
+from gamelang.language.explore.elimination import Plan, plan_elimination
+from gamelang.language.explore.enumeration import Enumeration, most_choices
 from gamelang.language.explore.search import EXPLORED, FIRST_FREE_COUNTER, FOUND, Search
-from gamelang.language.ir.terms import Term
+from gamelang.language.ir.terms import Place, Term
 from gamelang.support import limits
-from gamelang.support.errors import Span, SpecError
+from gamelang.support.errors import Span
 
 # The exploration's own entries of the search's counters.
 CELLS = FIRST_FREE_COUNTER
@@ -36,16 +37,18 @@ PLAYED = FIRST_FREE_COUNTER + 2  # two entries, for errors: 1 + each player's ac
 
 GUARDS_PER_WORD = 62
 _RECENT_OUTCOMES = 2**16  # the size of the hash table by which equal outcomes are merged
-_MOST_DRAWS = 200  # each is a loop inside the one before
-
-# Writes the code that follows a draw, given the probability so far and the top of the stack of choices.
-_Continuation = Callable[[Value, Value], None]
 
 
 class Exploration:
     """Writes two entry points. "start" lists the first states as outcomes, and "explore" finds the rest of the game.
 
+    Args:
+        spec: The checked spec.
+        may_give_up: Whether the search gives up if the rewards had better be averaged, as `Spec.averages_rewards` says.
+
     Attributes:
+        plan: How the draws of a stage are combined, or None if that is by nested loops.
+        may_give_up: As the argument, but false unless averaging may save work.
         cell_yields: The spec's yields that do not depend on chance, in the order of their array's columns.
         outcome_yields: Those that do.
         ranges: The least and greatest value of each cell of a row.
@@ -53,9 +56,7 @@ class Exploration:
         unit: Holds the generated code.
     """
 
-    def __init__(self, spec: Spec) -> None:
-        _refuse_too_many_draws(spec.start)
-        _refuse_too_many_draws(spec.stage)
+    def __init__(self, spec: Spec, may_give_up: bool = False) -> None:
         self.spec = spec
         self.outcome_yields = [each for each in spec.yields if each.by_chance]
         self.cell_yields = [each for each in spec.yields if not each.by_chance]
@@ -81,11 +82,19 @@ class Exploration:
             groups["rows"]["terminal"] = (np.int64, 1)
         self.search = Search(spec.width, groups, self.ranges)
 
+        next_state = [("states", spec.width + cell) for cell in range(spec.width)]
+        yields = [("drawn", each.place.base) for each in self.outcome_yields]
+        rewards = [each.place for each in self.outcome_yields if each.name in ("reward", "opponent_reward")]
+        self._averaged = rewards if spec.averages_rewards else []
+        self._start_plan = plan_elimination(spec.start, next_state, spec.drawn_cells)
+        self.plan = plan_elimination(spec.stage, next_state + yields, spec.drawn_cells, self._averaged)
+        self.may_give_up = may_give_up and bool(self.plan and rewards) and not spec.averages_rewards
+
         self.unit = Unit()
         self._odometer_size = 0
         with self.unit.entry("start") as code:
             self._begin(code)
-            self._list_outcomes(spec.start, with_yields=False)
+            self._list_outcomes(spec.start, self._start_plan, with_yields=False)
             code.array("counters")[OUTCOMES] = self._outcomes.value
         with self.unit.entry("explore") as code:
             self._begin(code)
@@ -94,27 +103,25 @@ class Exploration:
     def workspace(self) -> dict[str, np.ndarray]:
         """Allocates the scratch arrays that the generated code takes, by the names of its arguments."""
         spec = self.spec
+        plans = [plan for plan in (self._start_plan, self.plan) if plan]
+        choices = most_choices(spec.stage + spec.start)
         sizes = {
             "states": 2 * spec.width,  # the current state, and then the next
-            "drawn": spec.drawn_cells,  # the values of the draws and the yields
+            # The values of the draws and the yields, and any intermediate results.
+            "drawn": max([spec.drawn_cells, *(plan.steps.drawn_cells for plan in plans)]),
             "recent": _RECENT_OUTCOMES,
             "warnings": len(self.unit.warnings),
-            # The stack of choices: the values that each open draw can take, and their probabilities.
-            "values": self._most_choices(),
-            "chances": self._most_choices(),
-            # See `_for_each_combination`.
+            # `enumeration` describes these.
+            "values": choices,
+            "chances": choices,
             "first": self._odometer_size,
             "cursor": self._odometer_size,
             "weights": self._odometer_size,
+            **(factors.workspace_sizes() if plans else {}),
         }
         for index, seat in enumerate(spec.seats):
             sizes[f"menu {index}"] = len(seat.actions.values)
         return {name: np.zeros(size + 1, np.int64) for name, size in sizes.items()}
-
-    def _most_choices(self) -> int:
-        """Returns the room on the stack of choices. More choices than this make more outcomes than are allowed."""
-        entries = sum(entries_of(draw) for draw in self.spec.stage + self.spec.start)
-        return limits.limit("outcomes") + entries
 
     def _begin(self, code: Routine) -> None:
         """Starts writing an entry point."""
@@ -156,15 +163,25 @@ class Exploration:
                 self._play(0, row)
                 self._play(1, column)
                 self.search.require_room(code, "cells", cell.value)
-                self._list_outcomes(spec.stage, with_yields=True)
+                self._list_outcomes(spec.stage, self.plan, with_yields=True, averaged=self._averaged)
                 self._finish_cell(cell.value)
                 cell.value += 1
+                if self.may_give_up:
+                    self._give_up_if_costly(state)
             code.arrive(explored)
 
             # The counts are stored only here, so a state that runs out of room starts afresh.
             counters[CELLS] = cell.value
             counters[OUTCOMES] = self._outcomes.value
             counters[EXPLORED] = state + 1
+
+    def _give_up_if_costly(self, state: Value) -> None:
+        """Gives up if the states found so far will take too many combinations, to judge by those explored."""
+        code = self._code
+        per_state = code.array("merging")[factors.COMBINATIONS].to(F64) / (state + 1).to(F64)
+        expected = per_state * code.array("counters")[FOUND].to(F64)
+        with code.if_(expected > limits.limit("combinations"), rarely=True):
+            self.search.give_up(code)
 
     def _is_terminal(self, goal: Term, state: Value) -> Value:
         """Works out whether play has ended in the current state, and records that."""
@@ -181,7 +198,7 @@ class Exploration:
         self.search.require_room(code, "cells", cell)
         for each in self.spec.yields:
             code.array("drawn")[each.place.base] = 0
-        self._list_outcomes([], with_yields=True)
+        self._list_outcomes([], None, with_yields=True)
         self._finish_cell(cell)
 
     def _list_actions(self, index: int, state: Value) -> Value | int:
@@ -233,24 +250,27 @@ class Exploration:
 
     # Outcomes
 
-    def _list_outcomes(self, draws: Sequence[Draw], with_yields: bool) -> None:
-        """Records an outcome for each way in which the draws can fall."""
+    def _list_outcomes(
+        self, draws: Sequence[Draw], plan: Plan | None, with_yields: bool, averaged: Sequence[Place] = ()
+    ) -> None:
+        """Records the outcomes of some draws: by a plan if there is one, or else by nested loops."""
         code = self._code
         first = self._outcomes.value
         ways = code.variable(0)
-        random_draws = [draw for draw in draws if draw.value.random]
-        span = random_draws[-1].loop.span if random_draws else self._writer.span
-        hint = limits.how_to_raise("outcomes")
-        self._too_many_outcomes = message(span, "chance has too many outcomes in one stage", hint=hint)
+        enumeration = Enumeration(self._writer, self.search, draws)
 
         def record(chance: Value) -> None:
             ways.value += 1
-            code.fail_if(ways.value > limits.limit("outcomes"), self._too_many_outcomes)
+            code.fail_if(ways.value > limits.limit("outcomes"), enumeration.too_many_outcomes)
             self.search.exit_if_stopped(code)
             with code.if_(chance > 0.0):
                 self._record_outcome(first, chance, with_yields)
 
-        self._enumerate(draws, code.value(1.0), code.value(0), record)
+        if plan is None:
+            enumeration.for_each_way(draws, code.value(1.0), record)
+        else:
+            factors.Factors(enumeration, averaged).for_each_outcome(plan, record)
+        self._odometer_size = max(self._odometer_size, enumeration.odometer_size)
         with code.if_((self._outcomes.value - first).equals(1)):  # a sum of rounded parts may miss 1
             code.array("probability", F64)[first] = 1.0
 
@@ -297,112 +317,6 @@ class Exploration:
             successor.value = self.search.number_of(code, next_state)
         return successor.value
 
-    # Draws
-
-    def _enumerate(self, draws: Sequence[Draw], chance: Value, top: Value, record: Callable[[Value], None]) -> None:
-        """Writes nested loops over the ways in which the draws can fall.
-
-        Args:
-            chance: The probability of the earlier draws' values.
-            top: The first free place on the stack of choices.
-            record: Writes the innermost body, given the probability of all the values.
-        """
-        writer = self._writer
-        for index, draw in enumerate(draws):
-            writer.span = draw.loop.span
-            writer.begin_stage()
-            writer.forget_memoised()
-            if draw.value.random:
-                self._for_each_value(draw, chance, top, partial(self._enumerate, draws[index + 1 :], record=record))
-                return
-            with writer.loops([draw.loop]):
-                value = writer.value_as(draw.value, cell_type(draw.target.type))
-                writer.address(draw.target)[0] = value
-        record(chance)
-
-    def _for_each_value(self, draw: Draw, chance: Value, bottom: Value, then: _Continuation) -> None:
-        """Pushes the choices of each entry of a random draw on the stack, from `bottom` up, and loops over them."""
-        code = self._code
-        writer = self._writer
-        entries = entries_of(draw)
-        values = code.array("values")
-        chances = code.array("chances", F64)
-        top = code.variable(bottom)
-        odometer = self._odometer_size
-        self._odometer_size += entries + 1
-
-        def push(value: Value, probability: Value) -> None:
-            code.fail_if(top.value >= self._most_choices(), self._too_many_outcomes)
-            values[top.value] = value.bits()
-            chances[top.value] = probability
-            top.value += 1
-
-        with writer.loops([draw.loop]):
-            if entries > 1:
-                entry = writer.value(draw.loop.counter)
-                (code.array("first") + odometer)[entry] = top.value
-                (code.array("cursor") + odometer)[entry] = top.value
-            writer.outcomes(draw.value, push, code.value(1.0))
-        end = top.value
-
-        if entries == 1:
-            with code.for_(end, start=bottom) as choice:
-                self._assign(draw, values[choice])
-                then(chance * chances[choice], end)
-        else:
-            self._for_each_combination(draw, odometer, chance, end, then)
-
-    def _for_each_combination(self, draw: Draw, odometer: int, chance: Value, end: Value, then: _Continuation) -> None:
-        """Steps, as an odometer does, through the combinations of the choices of a draw's independent entries.
-
-        Each entry has a place, from `odometer` on, in three arrays: its "first" choice on the stack, the "cursor" at
-        its current choice, and in "weights" the probability of all the choices before its own.
-        """
-        code = self._code
-        entries = entries_of(draw)
-        first = code.array("first") + odometer
-        cursor = code.array("cursor") + odometer
-        weights = (code.array("weights") + odometer).view(F64)
-        first[entries] = end
-        weights[0] = chance
-
-        changed = code.variable(0)  # the first entry whose choice is new
-        with code.while_(lambda: changed.value >= 0):
-            with code.for_(entries, start=changed.value) as entry:
-                self._writer.set_local(draw.loop.counter, entry)
-                self._assign(draw, code.array("values")[cursor[entry]])
-                weights[entry + 1] = weights[entry] * code.array("chances", F64)[cursor[entry]]
-            then(weights[entries], end)
-
-            # Advance the last entry that has a choice left, and rewind those after it.
-            advanced = code.block()
-            changed.value = entries - 1
-            with code.while_(lambda: changed.value >= 0):
-                cursor[changed.value] += 1
-                with code.if_(cursor[changed.value] < first[changed.value + 1]):
-                    code.go(advanced)
-                cursor[changed.value] = first[changed.value]
-                changed.value -= 1
-            code.arrive(advanced)
-
-    def _assign(self, draw: Draw, bits: Value) -> None:
-        """Stores a choice from the stack in the current entry of a draw."""
-        self._writer.address(draw.target).view(I64)[0] = bits
-
-
-def entries_of(draw: Draw) -> int:
-    """Returns the number of entries of a draw, which is 1 unless it declares an array."""
-    return int(draw.loop.count.bounds[1])
-
 
 def _guard_words(seat: Seat) -> int:
     return -(-len(seat.lines) // GUARDS_PER_WORD) if seat.guarded else 0
-
-
-def _refuse_too_many_draws(draws: Sequence[Draw]) -> None:
-    random_draws = [draw for draw in draws if draw.value.random]
-    if len(random_draws) > _MOST_DRAWS:
-        hint = "an array counts once, as in `chance hit[i in 1..n] = …`"
-        raise SpecError.at(
-            random_draws[_MOST_DRAWS].loop.span, f"more than {_MOST_DRAWS} declarations are random", hint
-        )

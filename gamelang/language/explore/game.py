@@ -7,22 +7,18 @@ from dataclasses import replace
 import numpy as np
 
 from gamelang.language.checker.spec import Seat, Spec, Yield
-from gamelang.language.codegen import native
-from gamelang.language.explore.exploration import CELLS, GUARDS_PER_WORD, OUTCOMES, PLAYED, Exploration, entries_of
-from gamelang.language.explore.search import EXPLORED, FOUND, MOST_ROWS
-from gamelang.language.ir.types import BOOL, REAL, Labels, format_value
+from gamelang.language.explore.exploration import CELLS, GUARDS_PER_WORD, OUTCOMES, Exploration
+from gamelang.language.explore.runner import Runner, TooManyCombinations
+from gamelang.language.explore.search import FOUND
+from gamelang.language.explore.tails import refuse_reward_from_tail
+from gamelang.language.ir.types import BOOL, REAL, Labels
 from gamelang.model.dynamics import Dynamics, make_dynamics, read_only
 from gamelang.model.game import Actions, Game, Quantity, Signal, Variable, format_label
 from gamelang.model.rearrange import with_states
-from gamelang.support import limits, progress
-from gamelang.support.errors import Diagnostic, comma_list
+from gamelang.support import limits
 from gamelang.support.recursion import deep_recursion
 
-_LEAST_WORK_TO_OPTIMISE = 200_000  # outcomes, roughly
-_MOST_DRAWS_TO_OPTIMISE = 20
-_MOST_RANGES_TO_MULTIPLY = 64
 _MOST_STATES_TO_SORT = 100_000
-_MOST_VARIABLES_SHOWN = 12
 
 
 def compile_game(spec: Spec) -> Game:
@@ -32,7 +28,17 @@ def compile_game(spec: Spec) -> Game:
         SpecError: If a term fails in a reachable state.
         LimitError: If the game is larger than the limits allow.
     """
-    return _sort_states(build_game(*_explore(spec)))
+    try:
+        found = _explore(spec, may_give_up=True)
+    except TooManyCombinations:
+        found = None
+    if found is None:
+        spec.averages_rewards = True
+        found = _explore(spec)
+
+    game = build_game(*found)
+    refuse_reward_from_tail(game)
+    return _sort_states(game)
 
 
 def compile_with_draws(spec: Spec, names: Sequence[str]) -> tuple[Game, dict[str, Signal]]:
@@ -50,7 +56,7 @@ def compile_with_draws(spec: Spec, names: Sequence[str]) -> tuple[Game, dict[str
         for offset, name in enumerate(chance.cell_names()):
             cells[name] = replace(chance.place, base=chance.place.base + offset, size=1)
     recorded = [Yield("chance", cells[name], by_chance=True) for name in names]
-    exploration, start = _explore(replace(spec, yields=[*spec.yields, *recorded]))
+    exploration, start = _explore(replace(spec, yields=[*spec.yields, *recorded], averages_rewards=False))
     game = replace(_game_without_restarts(exploration, start), spec=spec)
 
     # Arranging a game moves and copies its outcomes. Each variable follows them in the place of the signal.
@@ -68,130 +74,15 @@ def _arrange(game: Game) -> Game:
     return _sort_states(_with_restarts(game))
 
 
-def _explore(spec: Spec) -> tuple[Exploration, np.ndarray]:
+def _explore(spec: Spec, may_give_up: bool = False) -> tuple[Exploration, np.ndarray]:
     """Returns the finished exploration of a spec, and the distribution of the start."""
     action_pairs = math.prod(len(seat.actions.values) for seat in spec.seats)
     if not any(seat.guarded for seat in spec.seats):
         limits.require("cells", action_pairs, "each state has {} pairs of actions")
     with deep_recursion():
-        exploration = Exploration(spec)
+        exploration = Exploration(spec, may_give_up)
 
-    return exploration, Runner(exploration, action_pairs).explore()
-
-
-class Runner:
-    """Compiles and runs an exploration within the limits, and explains its errors and warnings."""
-
-    def __init__(self, exploration: Exploration, action_pairs: int) -> None:
-        spec = exploration.spec
-        self._spec = spec
-        self._search = exploration.search
-        self._warnings = exploration.unit.warnings
-        self._workspace = exploration.workspace()
-
-        ranges = exploration.ranges[:_MOST_RANGES_TO_MULTIPLY]
-        self._possible_states = math.prod(high - low + 1 for low, high in ranges)
-        draws = sum(entries_of(draw) for draw in spec.stage if draw.value.random)
-        worth_optimising = (
-            draws <= _MOST_DRAWS_TO_OPTIMISE
-            and self._possible_states * action_pairs * 2**draws >= _LEAST_WORK_TO_OPTIMISE
-        )
-        self._compiled = exploration.unit.compile(effort=1 if worth_optimising else 0)
-
-        self._states_that_fit = limits.limit("bytes") // (8 * max(1, spec.width))
-        self._most = {
-            "rows": min(limits.limit("states"), self._states_that_fit, MOST_ROWS),
-            "cells": limits.limit("cells"),
-            "outcomes": limits.limit("transitions"),
-        }
-
-    def rewind(self, states: int, values: Sequence[float]) -> None:
-        """Prepares to explore again with these values of the free params. The first `states` keep their numbers."""
-        self._search.rewind(states)
-        self._workspace["states"][:] = 0
-        self._workspace["warnings"][:] = 0
-        drawn = self._workspace["drawn"].view(np.float64)
-        for param, value in zip(self._spec.free.values(), values, strict=True):
-            drawn[param.place.base] = value
-
-    def explore(self, start: np.ndarray | None = None) -> np.ndarray:
-        """Fills the arrays of the search. Returns the distribution of the start, over the first few states.
-
-        After `rewind`, an earlier result that still holds may be given as `start`, which saves finding it again.
-        """
-        counters = self._search.counters
-        arrays = self._search.arrays
-        with progress.task("exploring states") as report:
-            if start is None:
-                self._run("start", report)
-                count = counters[OUTCOMES]
-                start = np.bincount(arrays["successor"][:count, 0], arrays["probability"][:count, 0])
-
-            counters[OUTCOMES] = 0
-            try:
-                self._run("explore", report)
-            except progress.OutOfTime:
-                reached = f"it had explored {counters[EXPLORED]:,} of the {counters[FOUND]:,} states found so far"
-                raise progress.OutOfTime(reached) from None
-
-        self._add_warnings()
-        return start / start.sum()
-
-    def _run(self, function: str, report: progress.Report) -> None:
-        search = self._search
-        most_states = min(self._possible_states, self._most["rows"])
-
-        def watch() -> None:
-            report(search.counters[EXPLORED] / most_states)
-
-        full_group = search.run(self._compiled, function, self._most, watch, **self._workspace)
-        if full_group is not None:
-            raise self._limit_error(full_group)
-
-        if search.status[native.FAILURE]:
-            note = ""
-            if function == "explore":
-                note = _describe(self._spec, self._workspace["states"], search.counters[PLAYED : PLAYED + 2].tolist())
-            raise self._compiled.error(search.status, note)
-
-    def _limit_error(self, group: str) -> limits.LimitError:
-        if group == "rows":
-            noun = "reachable states"
-            limit = "states" if self._most["rows"] < self._states_that_fit else "bytes"
-        else:
-            noun = "cells" if group == "cells" else "transitions"
-            limit = noun
-        return limits.LimitError(f"the game has more than {self._most[group]:,} {noun}; {limits.how_to_raise(limit)}")
-
-    def _add_warnings(self) -> None:
-        """Adds to the spec each warning that was reached. Its entry in the workspace is 1 + a state that reached it."""
-        spec = self._spec
-        for warning, entry in zip(self._warnings, self._workspace["warnings"], strict=False):
-            if entry == 0 or any(known.span == warning.span for known in spec.warnings):
-                continue
-            note = _describe(spec, self._search.arrays["rows"][entry - 1], played=(0, 0))
-            notes = (note,) if note else ()
-            spec.warnings.append(Diagnostic(warning.message, warning.span, notes, "warning"))
-
-
-def _describe(spec: Spec, row: np.ndarray, played: Sequence[int]) -> str:
-    """Returns a note such as "when queue = 3, server = admit", or "" if there is nothing to say.
-
-    Args:
-        row: The cells of a state.
-        played: For each player, 1 + its action, or 0 to leave the action out.
-    """
-    variables = [f"step = {row[0]}"] if spec.horizon else []
-    for state in spec.states:
-        values = row[state.place.base : state.place.base + state.place.size].tolist()
-        for name, value in zip(state.cell_names(), values, strict=True):
-            variables.append(f"{name} = {format_value(value, state.place.type)}")
-
-    facts = [comma_list(variables, _MOST_VARIABLES_SHOWN)] if variables else []
-    for seat, action in zip(spec.seats, played, strict=True):
-        if action > 0 and seat.lines:
-            facts.append(f"{seat.player} = {seat.actions.values[action - 1]}")
-    return f"when {', '.join(facts)}" if facts else ""
+    return exploration, Runner(exploration).explore()
 
 
 def build_game(exploration: Exploration, start: np.ndarray) -> Game:

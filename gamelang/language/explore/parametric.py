@@ -1,6 +1,5 @@
 """Compiles a spec once with some of its params left free, and then builds its game for any values of them."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -10,7 +9,8 @@ from gamelang.language.checker.model import check_model
 from gamelang.language.checker.modules import Module
 from gamelang.language.checker.spec import Spec
 from gamelang.language.explore.exploration import Exploration
-from gamelang.language.explore.game import Runner, build_game, compile_game
+from gamelang.language.explore.game import build_game, compile_game
+from gamelang.language.explore.runner import Runner
 from gamelang.model.game import Game
 from gamelang.support import progress
 from gamelang.support.errors import SpecError, UsageError, comma_list, did_you_mean
@@ -43,12 +43,13 @@ class ParametricGame:
             _check_can_vary(game, name)
 
         spec = _check_with_free(game, names)
+        spec.averages_rewards = game.spec.averages_rewards
         self.given = np.array([param.value for param in spec.free.values()])
         self._start_varies = any(param.place in draw.value.reads for param in spec.free.values() for draw in spec.start)
         self._fixed_start: np.ndarray | None = None
         with deep_recursion():
             self._exploration = Exploration(spec)
-        self._runner = Runner(self._exploration, math.prod(len(seat.actions.values) for seat in spec.seats))
+        self._runner = Runner(self._exploration)
 
     def at(self, values: np.ndarray, keep_states: bool = False) -> Game:
         """Returns the game for some values of the params. It is for its arrays alone, and cannot run programs.

@@ -68,6 +68,16 @@ def evaluate(term: Term, span: Span) -> Const:
         raise SpecError.at(span, "this constant takes too long to work out", "is a recursion endless?") from None
 
 
+def evaluate_with(term: Term, known: dict[Any, Number]) -> Const | None:
+    """Evaluates a term, given the values of its locals and, by name, of its inputs. Returns None if that fails."""
+    evaluator = Evaluator(_OPTIONAL_STEPS)
+    evaluator.locals = dict(known)
+    try:
+        return Const(term.type, evaluator.value(term))
+    except (SpecError, _CannotFold, RecursionError):
+        return None
+
+
 def tabulate(function: terms.Function, rows: Iterator[tuple[Number, ...]]) -> list[Number] | None:
     """Evaluates a function on each row of arguments, or returns None if any fails or it takes too long.
 
@@ -105,7 +115,7 @@ class Evaluator:
     def __init__(self, steps: int) -> None:
         self.is_optional = steps == _OPTIONAL_STEPS
         self.steps = steps
-        self.locals: dict[Term, Number] = {}
+        self.locals: dict[Term | str, Number] = {}
         self.results: dict[tuple[Any, ...], Number] = {}
 
     def value(self, term: Term) -> Number:
@@ -118,6 +128,10 @@ class Evaluator:
                 return term.value
             case terms.Local():
                 return self.locals[term]
+            case terms.Input() if term.name in self.locals:
+                return self.locals[term.name]
+            case terms.Seen():
+                return self.value(term.value)
             case terms.Op():
                 return self._primitive(term, [self.value(operand) for operand in term.operands])
             case terms.If():
