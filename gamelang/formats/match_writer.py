@@ -39,6 +39,7 @@ class MatchWriter:
         game: The game. Its state variables must start independently of each other.
         players: The identifiers of the two players.
         variables: The identifiers of the state variables.
+        in_play: bool [state], the states that the declarations of a stage must cover.
     """
 
     def __init__(self, game: Game) -> None:
@@ -52,6 +53,12 @@ class MatchWriter:
         self._subjects = [*step, *self.variables, *self.players, self._draw]
         self._state_keys = [tuple(map(self.label, game.assignment(state).values())) for state in range(game.states)]
 
+        # Nothing is read in a terminal state, so no case need cover it, unless there is no other.
+        self.in_play = np.ones(game.states, bool)
+        if game.terminal is not None and not game.terminal.all():
+            self.in_play = ~game.terminal
+        self._ended_keys = set(compress(self._state_keys, ~self.in_play))
+
         self._cell_of_outcome = group_of_items(game.dynamics.outcome_start)
         self._state_of_outcome = group_of_items(game.dynamics.cell_start)[self._cell_of_outcome]
         # bool [outcome]. An episode starts again by itself, so its last step may be written to lead anywhere.
@@ -64,13 +71,18 @@ class MatchWriter:
         return source.label(value, self._taken)
 
     def header(self) -> Iterator[list[str]]:
-        """Yields the title, the objective, the state variables and the actions."""
+        """Yields the title, the objective, the state variables, the actions and the goal."""
         game = self.game
         if game.title:
             yield [f"game {source.string(game.title)}"]
         yield source.objective(game)
         yield [self._state_declaration(variable) for variable in range(len(game.variables))]
         yield [*self._action_declarations(0), *self._action_declarations(1)]
+        if game.terminal is not None:
+            unending = "" if game.unending_reward is None else f" else {game.unending_reward}"
+            truths = ["true" if has_ended else "false" for has_ended in game.terminal.tolist()]
+            table = list(zip(self._state_keys, truths, strict=True))
+            yield [f"until {cases.condition(self._subjects, self._merge_steps(table))}{unending}"]
 
     def stage(self) -> Iterator[list[str]]:
         """Yields the draw of an outcome if one is needed, the transitions, the rewards, the duration and the signal."""
@@ -115,7 +127,7 @@ class MatchWriter:
         actions = self.game.actions[seat]
         if seat == 1 and actions.player == "nature" and actions.labels == (PASS,):
             return  # the second player that a spec with one player is given
-        used_menus, menu_of = np.unique(actions.menu_of, return_inverse=True)
+        used_menus, menu_of = np.unique(actions.menu_of[self.in_play], return_inverse=True)
         is_offered = actions.positions[used_menus] >= 0  # [used menu, action]
         declared = range(len(actions.labels))
         if _passes_implicitly(actions, used_menus):
@@ -123,7 +135,7 @@ class MatchWriter:
 
         for on_menu, run in groupby(declared, key=lambda action: is_offered[:, action].tolist()):
             truths = ["true" if on_menu[menu] else "false" for menu in menu_of.tolist()]
-            table = list(zip(self._state_keys, truths, strict=True))
+            table = list(zip(compress(self._state_keys, self.in_play), truths, strict=True))
             guard = cases.condition(self._subjects, self._merge_steps(table))
             line = f"actions {self.players[seat]}: {self._domain([actions.labels[action] for action in run])}"
             yield line if guard == "true" else f"{line} when {guard}"
@@ -248,6 +260,9 @@ class MatchWriter:
         return self._match(list(zip(self._outcome_keys, results, strict=True)))
 
     def _match(self, table: list[Case]) -> str:
+        if self._ended_keys:
+            length = len(self._state_keys[0])
+            table = [(key, result) for key, result in table if key[:length] not in self._ended_keys]
         return cases.match(self._subjects, self._merge_steps(table))
 
     def _merge_steps(self, table: list[Case]) -> list[Case]:

@@ -34,6 +34,7 @@ def check_writable(game: Game, suffix: str) -> list[str]:
     """
     obstacles = {
         "a horizon": game.horizon is not None,
+        "a goal (`until`)": game.terminal is not None,
         f"{game.states:,} states": game.states > 1,
         "durations": game.duration is not None,
     }

@@ -20,7 +20,9 @@ from gamelang.model.game import Actions, Game, Quantity, Signal, Variable
 from gamelang.support import limits
 from gamelang.support.errors import GamelangError, comma_list
 
-VERSION = 1
+VERSION = 2
+_FIRST_VERSION = 1  # it has no `terminal` and no `unending_reward`
+_UNENDING_REWARDS = {"-inf": -math.inf, "inf": math.inf}  # by their text in the header, since JSON has no infinity
 
 _DERIVED_TOLERANCE = 10 * PROBABILITY_TOLERANCE  # relative, for a number that is computed from probabilities
 
@@ -44,6 +46,7 @@ def to_arrays(game: Game) -> dict[str, np.ndarray]:
         "signals": None if game.signal is None else game.signal.labels,
         "discount": game.discount,
         "horizon": game.horizon,
+        "unending_reward": None if game.unending_reward is None else str(game.unending_reward),
         "arrays": list(arrays),
     }
     return {"header": np.array(json.dumps(header).encode()), **arrays}
@@ -73,6 +76,8 @@ def _arrays_of(game: Game) -> dict[str, np.ndarray]:
         "successor": game.dynamics.successor,
         "probability": game.dynamics.probability,
     }
+    if game.terminal is not None:
+        arrays["terminal"] = game.terminal
     quantities = {"reward": game.reward, "opponent_reward": game.opponent_reward, "duration": game.duration}
     for name, quantity in quantities.items():
         if quantity is not None:
@@ -101,6 +106,8 @@ def take_game(arrays: Archive, path: str | Path) -> Game:
     header = _read_header(arrays, path)
     game = _read_game(arrays, header)
     game = _read_objective(game, arrays, header)
+    if header["version"] > _FIRST_VERSION:
+        game = _read_goal(game, arrays, header)
     _check_states_differ(game)
     return game
 
@@ -115,9 +122,9 @@ def _read_header(arrays: Archive, path: str | Path) -> Any:
     header = json.loads(arrays.take("header", np.bytes_).item())
     require(_field(header, "format", str) == "gamelang", "its `format` is not `gamelang`")
     version = _field(header, "version", int)
-    if version != VERSION:
+    if not _FIRST_VERSION <= version <= VERSION:
         advice = "upgrade gamelang" if version > VERSION else "the file is damaged"
-        raise GamelangError(f"{path} has format version {version}, but this release reads {VERSION}; {advice}")
+        raise GamelangError(f"{path} has format version {version}, but this release reads up to {VERSION}; {advice}")
 
     # No checksum covers a zip file's directory, so damage there could hide an optional array.
     listed = _labels(_field(header, "arrays", list), "arrays", str)
@@ -127,7 +134,7 @@ def _read_header(arrays: Archive, path: str | Path) -> Any:
 
 
 def _read_game(arrays: Archive, header: Any) -> Game:
-    """Reads all of a game but its discount, its horizon and its steps."""
+    """Reads all of a game but its discount, its horizon, its steps and its goal."""
     start = arrays.take("start", np.float64, None, limit="states")
     require(_all_within(start, 0, 2) and _are_one(start.sum()), "`start` is not a distribution")
     states = len(start)
@@ -296,6 +303,40 @@ def _check_episodes(game: Game, step: np.ndarray, horizon: int) -> None:
     expected = game.start[distinct % game.states]
     matches_start = np.allclose(actual, expected, rtol=_DERIVED_TOLERANCE, atol=0)
     require(matches_start, "the last step does not lead back to `start`")
+
+
+def _read_goal(game: Game, arrays: Archive, header: Any) -> Game:
+    """Returns the game with the file's terminal states, if it has any, and the reward of a play that never ends."""
+    if "terminal" in arrays.unread:
+        terminal = arrays.take("terminal", np.bool_, game.states, limit="states")
+        require(terminal.view(np.uint8).max() <= 1, "`terminal` is not true or false")
+        game = replace(game, terminal=read_only(terminal, np.bool_))
+        _check_terminal_states(game, terminal)
+
+    unending = _field(header, "unending_reward", str, NoneType)
+    if unending is None:
+        return game
+    require(unending in _UNENDING_REWARDS and game.objective == "total", "the header has no valid `unending_reward`")
+    return replace(game, unending_reward=_UNENDING_REWARDS[unending])
+
+
+def _check_terminal_states(game: Game, terminal: np.ndarray) -> None:
+    """Checks that a terminal state has one cell, which pays nothing and changes no state variable."""
+    dynamics = game.dynamics
+    require(game.duration is None, "it has both durations and terminal states")
+    require((np.diff(dynamics.cell_start)[terminal] == 1).all(), "a terminal state has more than one cell")
+
+    state = group_of_items(dynamics.outcome_start[dynamics.cell_start])
+    outcomes = np.flatnonzero(terminal[state])
+    cells = dynamics.cell_start[state[outcomes]]
+    pays = any(game.reward_of(seat).at(cells, outcomes).any() for seat in (0, 1))
+    require(not pays, "a terminal state pays a reward")
+
+    if game.step is not None and game.horizon:  # the last step leads back to the start
+        outcomes = outcomes[game.step[state[outcomes]] < game.horizon - 1]
+    successor = dynamics.successor[outcomes]
+    stays = terminal[successor].all() and np.array_equal(game.valuation[successor], game.valuation[state[outcomes]])
+    require(stays, "play can leave a terminal state")
 
 
 def _check_states_differ(game: Game) -> None:

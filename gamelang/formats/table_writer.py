@@ -10,7 +10,7 @@ import numpy as np
 
 from gamelang.formats import cases, source
 from gamelang.formats.match_writer import MatchWriter, declared_quantities
-from gamelang.model.dynamics import cell_actions
+from gamelang.model.dynamics import cell_actions, cells_of
 from gamelang.model.game import Game, Label, Quantity, Signal
 from gamelang.support import limits
 
@@ -27,6 +27,7 @@ class TableWriter:
         self._players = declarations.players
         self._variables = declarations.variables
         self._label = declarations.label
+        self._cells = cells_of(self._game.dynamics, np.flatnonzero(declarations.in_play))  # those that are played
         self._lets: list[str] = []
         self._taken = {*self._players, *self._variables, *_text_labels(self._game)}
         self._cell = self._new_name("cell")
@@ -64,7 +65,7 @@ class TableWriter:
         The subjects are the digits of a mixed-radix number. After each digit, the combinations that occur are numbered
         afresh, without gaps, so that the tables stay small.
         """
-        rank = np.zeros(self._game.cells, np.int64)  # of each cell's combination of the subjects so far
+        rank = np.zeros(len(self._cells), np.int64)  # of each cell's combination of the subjects so far
         expression = ""  # which computes that rank
         for name, values, codes in self._subjects():
             digits = np.unique(codes)
@@ -83,15 +84,15 @@ class TableWriter:
             expression = self._close_gaps(name, term, occurring) if has_gaps else term
             rank = new_rank
 
-        cell_of_rank = np.argsort(rank)
+        cell_of_rank = self._cells[np.argsort(rank)]
         if (cell_of_rank == np.arange(len(rank))).all():
             return expression or "0"
         return f"{self._add_table('cells', cell_of_rank)}[{expression}]"
 
     def _subjects(self) -> Iterator[tuple[str, Sequence[Label], np.ndarray]]:
-        """Yields all that a cell depends on: each subject's name, its values, and int [cell], its code in each cell."""
+        """Yields all that a cell depends on: each subject's name, its values, and its code in each played cell."""
         game = self._game
-        state, *positions = cell_actions(game.dynamics)
+        state, *positions = (each[self._cells] for each in cell_actions(game.dynamics))
         if game.step is not None:
             yield "step", range(game.states), game.step[state]
         for name, variable, codes in zip(self._variables, game.variables, game.valuation.T, strict=True):

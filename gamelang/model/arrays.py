@@ -1,41 +1,54 @@
-"""Checks the arrays that a user gives to `Game.from_arrays`, and converts them to the form that a game stores."""
+"""Checks the arrays that a user gives for a game, and converts them to flat arrays.
 
-from collections.abc import Sequence
-from typing import Any
+Here the cells are those of the whole table [state, a, b], whether or not their actions are available.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gamelang.model.dynamics import Dynamics, group_starts, make_dynamics
 from gamelang.support import limits
 from gamelang.support.errors import GamelangError
 
 PROBABILITY_TOLERANCE = 1e-9  # how far from 1 a user's probabilities may sum
 
 
+class Transitions(NamedTuple):
+    """The entries of a user's transition probabilities that are not 0, in any order, and not yet checked.
+
+    Attributes:
+        cell: int [entry], an index into the flattened table [state, a, b].
+        successor: int [entry], the next state.
+        probability: float64 [entry].
+        name_of: Given a state and the two actions, names their probabilities as the user would.
+        reward: float64 [entry], P1's reward, if it was given for each transition.
+    """
+
+    cell: np.ndarray
+    successor: np.ndarray
+    probability: np.ndarray
+    name_of: Callable[[int, int, int], str]
+    reward: np.ndarray | None = None
+
+
 def read_quantities(quantities: dict[str, ArrayLike | None]) -> dict[str, np.ndarray]:
-    """Checks that the rewards and durations are finite and of one shape, and that the durations are positive.
+    """Checks that the rewards and durations are of one shape.
 
     Args:
         quantities: What the user gave for "reward", "opponent_reward" and "duration": [a, b], [state, a, b] or None.
 
     Returns:
-        A float64 [state, a, b] array for each of those that is not None.
+        A float64 array for each of those that is not None.
     """
-    tables = {name: _read_numbers(name, values) for name, values in quantities.items() if values is not None}
+    tables = {name: read_numbers(name, values) for name, values in quantities.items() if values is not None}
     shape = tables["reward"].shape
     if len(shape) not in (2, 3) or 0 in shape:
         raise GamelangError(f"`reward` must have the shape [a, b] or [state, a, b], not {list(shape)}")
     for name, table in tables.items():
         if table.shape != shape:
             raise GamelangError(f"`{name}` has the shape {list(table.shape)}, but `reward` has {list(shape)}")
-    if "duration" in tables:
-        _require_all("duration", tables["duration"], tables["duration"] > 0, "positive")
-
-    if len(shape) == 2:
-        tables = {name: table[np.newaxis] for name, table in tables.items()}
-    limits.require("states", len(tables["reward"]), "the game has {} states")
-    limits.require("cells", tables["reward"].size, "the game has {} cells")
     return tables
 
 
@@ -55,18 +68,41 @@ def read_labels(name: str, labels: Sequence[str | int] | None, count: int) -> ra
 
 def read_start(start: int | ArrayLike, states: int) -> np.ndarray:
     """Returns the distribution of the first state, float64 [state], given a state's index or a distribution."""
-    if isinstance(start, int):
+    if isinstance(start, int | np.integer):
         if not 0 <= start < states:
             raise GamelangError(f"`start` is {start}, but the states are 0 to {states - 1}")
         return (np.arange(states) == start).astype(np.float64)
-    weights = _read_numbers("start", start)
+    weights = read_numbers("start", start)
+    require_all("start", weights, np.isfinite(weights), "finite")
     if weights.shape != (states,) or weights.min() < 0 or abs(weights.sum() - 1) > PROBABILITY_TOLERANCE:
         raise GamelangError(f"`start` must be a state's index, or {states} probabilities that sum to 1")
     return weights / weights.sum()
 
 
-def read_dynamics(transition: Any, shape: tuple[int, ...]) -> Dynamics:
-    """Returns the dynamics of a game in which every action is available in every state.
+def read_terminal(terminal: Any, states: int) -> np.ndarray | None:
+    """Returns bool [state], given that or the indices of the terminal states. None means that there is no goal."""
+    if terminal is None:
+        return None
+    given = np.atleast_1d(sorted(terminal) if isinstance(terminal, set | frozenset) else terminal)
+    if given.dtype == bool and given.shape == (states,):
+        return given.copy()
+    is_terminal = np.zeros(states, bool)
+    is_terminal[read_indices("terminal", given, states)] = True
+    return is_terminal
+
+
+def read_indices(name: str, values: ArrayLike, end: float) -> np.ndarray:
+    """Returns a list of whole numbers, each at least 0 and below `end`, as int64."""
+    numbers = read_numbers(name, values)
+    if numbers.ndim != 1 or np.asarray(values).dtype == bool:
+        raise GamelangError(f"`{name}` must be a list of indices")
+    is_valid = (numbers >= 0) & (numbers < end) & (numbers == np.floor(numbers))
+    require_all(name, np.asarray(values), is_valid, "an index" if np.isinf(end) else f"an index from 0 to {end - 1}")
+    return numbers.astype(np.int64)
+
+
+def read_transitions(transition: Any, shape: tuple[int, ...]) -> Transitions:
+    """Reads the transition probabilities of a two-player game.
 
     Args:
         transition: [state, a, b, next state], a SciPy sparse matrix [cell, next state], or None if there is one state.
@@ -74,71 +110,86 @@ def read_dynamics(transition: Any, shape: tuple[int, ...]) -> Dynamics:
     """
     states, rows, columns = shape
     cells = states * rows * columns
-    if transition is not None:
-        cell, successor, probability = _nonzero_transitions(transition, shape)
-        limits.require("transitions", len(cell), "the game has {} transitions")
-        probability = _normalise(cell, probability, shape)
-    elif states == 1:
-        cell = np.arange(cells)
-        successor = np.zeros(cells)
-        probability = np.ones(cells)
+    if transition is None:
+        if states > 1:
+            raise GamelangError(f"a game with {states} states needs `transition`")
+        matrix = np.ones((cells, 1))
+    elif is_sparse(transition):
+        matrix = transition
+        require_shape("transition", matrix.shape, (cells, states))
     else:
-        raise GamelangError(f"a game with {states} states needs `transition`")
-
-    outcome_start = group_starts(np.bincount(cell, minlength=cells))
-    return make_dynamics(np.full(states, rows), np.full(states, columns), outcome_start, successor, probability)
-
-
-def _nonzero_transitions(transition: Any, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The cell, the successor and the probability of each entry that is not 0, sorted by cell."""
-    states, rows, columns = shape
-    cells = states * rows * columns
-    if hasattr(transition, "tocsr"):
-        matrix = transition.tocsr()
-        _require_shape(matrix.shape, (cells, states))
-        cell, successor = matrix.nonzero()
-        return cell, successor, matrix.data[matrix.data != 0].astype(np.float64)
-
-    table = _read_numbers("transition", transition)
-    _require_shape(table.shape, (*shape, states))
-    matrix = table.reshape(cells, states)
-    cell, successor = np.nonzero(matrix)
-    return cell, successor, matrix[cell, successor]
+        table = read_numbers("transition", transition)
+        require_shape("transition", table.shape, (*shape, states))
+        matrix = table.reshape(cells, states)
+    return Transitions(*nonzero_entries(matrix), name_of=lambda *index: f"transition{list(index)}")
 
 
-def _require_shape(actual: tuple[int, ...], expected: tuple[int, ...]) -> None:
-    if actual != expected:
-        raise GamelangError(f"`transition` must have the shape {list(expected)}, not {list(actual)}")
+def is_sparse(matrix: Any) -> bool:
+    """Returns whether something is a SciPy sparse matrix, without importing SciPy."""
+    return hasattr(matrix, "tocsr")
 
 
-def _normalise(cell: np.ndarray, probability: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Checks that each cell's probabilities are positive and sum to about 1, and divides them by their sum."""
+def nonzero_entries(matrix: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Returns the row, the column and the value of each entry of a dense or sparse matrix that is not 0."""
+    if not is_sparse(matrix):
+        row, column = np.nonzero(matrix)
+        return row, column, matrix[row, column]
+    entries = matrix.tocsr().tocoo()  # by way of CSR, which adds up repeated entries
+    is_nonzero = entries.data != 0
+    values = read_numbers("transition", entries.data[is_nonzero])
+    return entries.row[is_nonzero].astype(np.int64), entries.col[is_nonzero], values
 
-    def entry_name(index: int) -> str:
-        return f"transition{[int(coordinate) for coordinate in np.unravel_index(index, shape)]}"
+
+def normalised(transitions: Transitions, is_played: np.ndarray) -> Transitions:
+    """Keeps the entries of the cells that can be played, sorts them by cell, and makes each cell's sum to 1.
+
+    Args:
+        transitions: The user's entries.
+        is_played: bool [state, a, b].
+
+    Raises:
+        GamelangError: If such a cell's probabilities are not positive, or do not sum to about 1.
+    """
+
+    def name_of(cell: Any) -> str:
+        return transitions.name_of(*map(int, np.unravel_index(cell, is_played.shape)))
+
+    kept = np.flatnonzero(is_played.ravel()[transitions.cell])
+    limits.require("transitions", len(kept), "the game has {} transitions")
+    kept = kept[np.argsort(transitions.cell[kept], kind="stable")]
+    cell = transitions.cell[kept]
+    probability = transitions.probability[kept]
 
     is_positive = probability > 0
     if not is_positive.all():
-        raise GamelangError(f"`{entry_name(cell[np.argmin(is_positive)])}` has a probability below 0 or NaN")
-    totals = np.bincount(cell, probability, minlength=int(np.prod(shape)))
-    worst = int(np.abs(totals - 1).argmax())
-    if abs(totals[worst] - 1) > PROBABILITY_TOLERANCE:
-        raise GamelangError(f"`{entry_name(worst)}` sums to {totals[worst]:.12g}, not 1")
-    return probability / totals[cell]
+        raise GamelangError(f"`{name_of(cell[np.argmin(is_positive)])}` has a probability below 0 or NaN")
+    totals = np.bincount(cell, probability, minlength=is_played.size)
+    errors = np.where(is_played.ravel(), np.abs(totals - 1), 0)
+    worst = errors.argmax()
+    if errors[worst] > PROBABILITY_TOLERANCE:
+        hint = "; a reward of -inf marks an action that is not available" if totals[worst] == 0 else ""
+        raise GamelangError(f"`{name_of(worst)}` sums to {totals[worst]:.12g}, not 1{hint}")
+
+    reward = None if transitions.reward is None else transitions.reward[kept]
+    return Transitions(cell, transitions.successor[kept], probability / totals[cell], transitions.name_of, reward)
 
 
-def _read_numbers(name: str, values: ArrayLike) -> np.ndarray:
-    """Copies an argument into a float64 array, whose entries must be finite."""
+def read_numbers(name: str, values: Any) -> np.ndarray:
+    """Converts an argument to a float64 array, which may share its memory."""
     try:
-        array = np.array(values, np.float64)
+        return np.asarray(values, np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise GamelangError(f"`{name}` must be a rectangular array of numbers: {error}") from None
-    _require_all(name, array, np.isfinite(array), "finite")
-    return array
 
 
-def _require_all(name: str, array: np.ndarray, is_valid: np.ndarray, requirement: str) -> None:
-    """Raises an error that names the first entry of `array` for which `is_valid` is false."""
+def require_shape(name: str, actual: tuple[int, ...], expected: tuple[int, ...]) -> None:
+    """Raises an error unless an argument has the expected shape."""
+    if actual != expected:
+        raise GamelangError(f"`{name}` must have the shape {list(expected)}, not {list(actual)}")
+
+
+def require_all(name: str, array: np.ndarray, is_valid: np.ndarray, requirement: str) -> None:
+    """Raises an error that names the first entry of `array` for which `is_valid`, of the same size, is false."""
     if not is_valid.all():
-        index = np.argwhere(~is_valid)[0].tolist()
-        raise GamelangError(f"`{name}{index}` is {array[tuple(index)]}, but must be {requirement}")
+        index = np.unravel_index(np.argmin(is_valid), array.shape)
+        raise GamelangError(f"`{name}{list(map(int, index))}` is {array[index]}, but must be {requirement}")

@@ -1,6 +1,6 @@
 """A compiled game: its dynamics and rewards, with the user's names for the players, the actions and the states."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gamelang.model.arrays import read_dynamics, read_labels, read_quantities, read_start
+from gamelang.model.arrays import read_quantities, read_transitions
 from gamelang.model.dynamics import Dynamics, read_only
 from gamelang.model.selection import Selection, add_restarts, unroll
 from gamelang.support.arguments import plain
@@ -18,6 +18,7 @@ Label = str | int
 PASS = "pass"  # the action of a player that has no other in some state
 
 _MOST_VARIABLES_DESCRIBED = 12
+_MDP_PLAYERS = ("p1", "nature")
 
 
 def format_label(value: object) -> str:
@@ -99,6 +100,16 @@ class Quantity:
     mean: np.ndarray  # float64 [cell]: the expectation over the cell's outcomes
     realised: np.ndarray | None = None  # float64 [outcome], or None if chance has no say in the number
 
+    @classmethod
+    def by_outcome(cls, values: np.ndarray, dynamics: Dynamics) -> "Quantity":
+        """Builds a quantity from float64 [outcome]. Those values are kept only if they vary within some cell."""
+        first = dynamics.outcome_start[:-1]
+        least = np.minimum.reduceat(values, first)
+        greatest = np.maximum.reduceat(values, first)
+        mean = np.add.reduceat(values * dynamics.probability, first)
+        mean = np.clip(mean, least, greatest)  # rounding may have taken it outside
+        return cls(read_only(mean, np.float64), None if np.array_equal(least, greatest) else values)
+
     @cached_property
     def bounds(self) -> tuple[float, float]:
         """The least and the greatest that a stage can yield."""
@@ -172,6 +183,7 @@ class Game:
         opponent_reward: ArrayLike | None = None,
         duration: ArrayLike | None = None,
         start: int | ArrayLike = 0,
+        terminal: ArrayLike | None = None,
         discount: float | None = None,
         horizon: int | None = None,
         actions: Sequence[Sequence[Label]] | None = None,
@@ -179,7 +191,11 @@ class Game:
         players: tuple[str, str] = ("p1", "p2"),
         title: str = "",
     ) -> "Game":
-        """Builds a game from arrays. Every action is available in every state.
+        """Builds a game from arrays.
+
+        An action is not available in a state if it pays its player -inf there, against every action of the other. In a
+        zero-sum game, that is a `reward` of +inf for an action of P2's. An MDP is recognised too: a reward [state, a]
+        with transitions that `from_mdp` takes with no layout, or a Gymnasium table in place of both.
 
         Args:
             reward: P1's reward: [a, b] for a repeated game, or else [state, a, b].
@@ -188,6 +204,7 @@ class Game:
             opponent_reward: P2's reward, shaped like `reward`. By default the game is zero-sum.
             duration: How long a stage lasts, shaped like `reward`.
             start: The index of the first state, or its distribution.
+            terminal: The states in which play ends, as indices or as bool [state].
             discount: A discount factor, at least 0 and below 1.
             horizon: The number of steps in an episode.
             actions: The labels of P1's actions and those of P2's. The default is the integers from 0.
@@ -198,29 +215,122 @@ class Game:
         Raises:
             GamelangError: If an argument has the wrong shape or a value that makes no sense.
         """
-        tables = read_quantities({"reward": reward, "opponent_reward": opponent_reward, "duration": duration})
-        quantities = {name: Quantity(read_only(table.ravel(), np.float64)) for name, table in tables.items()}
-        shape = tables["reward"].shape
-        state_count = shape[0]
+        from gamelang.model import mdp, tabular  # here, since they build on this module
 
-        variables: tuple[Variable, ...] = ()
-        valuation = np.zeros((1, 0), np.int64)
-        if state_count > 1 or states is not None:
-            variables = (Variable("s", read_labels("states", plain(states), state_count)),)
-            valuation = np.arange(state_count).reshape(state_count, 1)
+        if isinstance(reward, Mapping):
+            tables = mdp.read_gymnasium(reward)
+        else:
+            quantities = read_quantities({"reward": reward, "opponent_reward": opponent_reward, "duration": duration})
+            if mdp.is_mdp(quantities["reward"], transition):
+                tables = replace(mdp.read_mdp(transition, reward, layout=None), quantities=quantities)
+            else:
+                shape = (1, *quantities["reward"].shape)[-3:]
+                tables = tabular.Tables(quantities, shape, read_transitions(transition, shape))
 
-        game = Game(
-            title=title,
-            actions=_actions_everywhere(plain(players), plain(actions), shape),
-            variables=variables,
-            valuation=valuation,
-            dynamics=read_dynamics(transition, shape),
-            start=read_only(read_start(plain(start), state_count), np.float64),
-            reward=quantities["reward"],
-            opponent_reward=quantities.get("opponent_reward"),
-            duration=quantities.get("duration"),
-        )
+        tables = tables.with_ends(start, terminal)
+        game = tabular.build_game(tables, plain(players), plain(actions), states, title)
         return game.with_objective(discount=plain(discount), horizon=plain(horizon))
+
+    @classmethod
+    def from_mdp(
+        cls,
+        transition: Any,
+        reward: ArrayLike,
+        discount: float | None = None,
+        layout: str | None = None,
+        *,
+        s_indices: ArrayLike | None = None,
+        a_indices: ArrayLike | None = None,
+        start: int | ArrayLike = 0,
+        terminal: ArrayLike | None = None,
+        horizon: int | None = None,
+        actions: Sequence[Label] | None = None,
+        states: Sequence[Label] | None = None,
+        title: str = "",
+    ) -> "Game":
+        """Builds a game in which only P1 chooses, from the arrays of a Markov decision process.
+
+        Args:
+            transition: The probabilities, in the order that `layout` gives: a dense array, a sparse matrix whose rows
+                run over the first two axes, or a list with a sparse matrix [state, next state] for each action.
+            reward: [state, action], where -inf marks an action that is not available. It may also be [state], or be
+                shaped like a dense `transition`.
+            discount: A discount factor, at least 0 and below 1.
+            layout: "ass" for [action, state, next state], as in pymdptoolbox, or "sas" for [state, action, next state],
+                as in QuantEcon. It may be left out where the shapes allow only one.
+            s_indices: For QuantEcon's form with a row for each available pair, the state of each pair. `transition` is
+                then [pair, next state], and `reward` is [pair].
+            a_indices: The action of each such pair.
+            start: The index of the first state, or its distribution.
+            terminal: The states in which play ends, as indices or as bool [state].
+            horizon: The number of steps in an episode.
+            actions: The labels of the actions. The default is the integers from 0.
+            states: The labels of the states. The default is the integers from 0.
+            title: The game's title.
+
+        Raises:
+            GamelangError: If an argument has the wrong shape or a value that makes no sense.
+        """
+        from gamelang.model import mdp, tabular
+
+        if s_indices is None and a_indices is None:
+            tables = mdp.read_mdp(transition, reward, layout)
+        else:
+            tables = mdp.read_pairs(transition, reward, s_indices, a_indices)
+        labels = (plain(actions), [PASS])
+        game = tabular.build_game(tables.with_ends(start, terminal), _MDP_PLAYERS, labels, states, title)
+        return game.with_objective(discount=plain(discount), horizon=plain(horizon))
+
+    @classmethod
+    def from_gymnasium(
+        cls,
+        env: Any,
+        discount: float | None = None,
+        *,
+        horizon: int | None = None,
+        actions: Sequence[Label] | None = None,
+    ) -> "Game":
+        """Builds a game from the table `env.unwrapped.P` of a Gymnasium environment, such as FrozenLake or Taxi.
+
+        States and actions keep their numbers. Play starts as `initial_state_distrib` says, or else in state 0, and ends
+        on a transition that is `terminated`. If such a transition enters a state in which play can also start or go on,
+        it leads to one more state instead, after the last. Wrappers, such as a time limit, are not read.
+
+        Args:
+            env: The environment, or its table.
+            discount: A discount factor, at least 0 and below 1.
+            horizon: The number of steps in an episode.
+            actions: The labels of the actions. The default is the integers from 0.
+
+        Raises:
+            GamelangError: If the environment has no such table.
+        """
+        from gamelang.model import mdp, tabular
+
+        title = str(getattr(getattr(env, "spec", None), "id", ""))
+        game = tabular.build_game(mdp.read_gymnasium(env), _MDP_PLAYERS, (plain(actions), [PASS]), None, title)
+        return game.with_objective(discount=plain(discount), horizon=plain(horizon))
+
+    def to_mdp(self, layout: str = "ass", sparse: bool = False) -> tuple[Any, np.ndarray]:
+        """Returns the transitions and the rewards of a game in which only P1 chooses, as `from_mdp` takes them.
+
+        The actions are those of `labels_in_play(0)`. One that is not available pays -inf and stays in its state. In a
+        terminal state, every action pays 0 and stays.
+
+        Args:
+            layout: "ass" for [action, state, next state], or "sas" for [state, action, next state].
+            sparse: Whether to give SciPy's CSR matrices: for "ass" a list with one for each action, and for "sas" one
+                with a row for each (state, action).
+
+        Returns:
+            The probabilities, and the expected rewards as float64 [state, action].
+
+        Raises:
+            GamelangError: If P2 has a choice, or the game has a horizon or durations.
+        """
+        from gamelang.model import mdp
+
+        return mdp.write_mdp(self, layout, sparse)
 
     @property
     def states(self) -> int:
@@ -249,6 +359,11 @@ class Game:
         return "rate" if self.duration else "average"
 
     @property
+    def restarts_at_goal(self) -> bool:
+        """Whether an episode lasts until a terminal state, after which a run goes on from the start."""
+        return self.terminal is not None and not self.horizon
+
+    @property
     def run_unit(self) -> str:
         """The unit in which the length of a run is counted: "episode" or "stage"."""
         return "episode" if self.horizon else "stage"
@@ -256,7 +371,17 @@ class Game:
     @property
     def reward_unit(self) -> str:
         """The unit per which a mean reward is given: "unit of time", "episode" or "stage"."""
+        if self.restarts_at_goal:
+            return "episode"
         return "unit of time" if self.objective == "rate" else self.run_unit
+
+    def labels_in_play(self, seat: int) -> tuple[Label, ...]:
+        """Returns a seat's labels, without a last `pass` that only terminal states offer."""
+        actions = self.actions[seat]
+        if self.terminal is None or len(actions.labels) == 1 or actions.labels[-1] != PASS:
+            return actions.labels
+        can_pass = actions.positions[actions.menu_of[~self.terminal], -1] >= 0
+        return actions.labels if can_pass.any() else actions.labels[:-1]
 
     def state_action_start(self, seat: int) -> np.ndarray:
         """Returns int64 [state + 1], the index of the first of a seat's state-action pairs in each state."""
@@ -314,7 +439,9 @@ class Game:
         return ", ".join(parts)
 
     def require_long_run(self, reason: str) -> None:
-        """Raises an error, whose message starts with `reason`, if the game has a horizon or a discount."""
+        """Raises an error, whose message starts with `reason`, if the game has a goal, a horizon or a discount."""
+        if self.terminal is not None:
+            raise GamelangError(f"{reason}, but this game ends at a goal (`until`)")
         if self.horizon or self.discount is not None:
             setting = "horizon" if self.horizon else "discount"
             raise GamelangError(f"{reason}, but this game has a {setting}; clear it with --set {setting}=none")
@@ -377,26 +504,6 @@ class Game:
         from gamelang.model.notebook import game_html
 
         return game_html(self)
-
-
-def _actions_everywhere(
-    players: Sequence[str], labels: Sequence[Sequence[Label]] | None, shape: tuple[int, ...]
-) -> tuple[Actions, Actions]:
-    """Both players' actions in a game of the shape [state, a, b], in which every action is always available."""
-    if len(players) != 2 or players[0] == players[1] or (labels is not None and len(labels) != 2):
-        raise GamelangError("a game has two players, with different names and a list of actions each")
-    states, *counts = shape
-
-    def actions_of(seat: int) -> Actions:
-        given = None if labels is None else labels[seat]
-        return Actions(
-            player=players[seat],
-            labels=tuple(read_labels(f"actions[{seat}]", given, counts[seat])),
-            menus=np.arange(counts[seat])[np.newaxis],
-            menu_of=np.zeros(states, np.int64),
-        )
-
-    return actions_of(0), actions_of(1)
 
 
 def _check_objective(game: Game, discount: float | None, horizon: int | None) -> None:

@@ -22,7 +22,10 @@ def reward_offset(game: Game) -> float:
     """Returns a reward per stage or unit of time that most of the game's rewards are close to, or else 0.
 
     It is the median over states of what P1's safest action earns, so a penalty that can be avoided does not move it.
+    A game with a goal has none, since a constant in its rewards changes which play is best.
     """
+    if game.terminal is not None:
+        return 0.0
     if game not in _offsets:
         _offsets[game] = _find_offset(game)
     return _offsets[game]

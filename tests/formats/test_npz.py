@@ -61,7 +61,7 @@ def save_altered(path, header=(), **changes):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"header": {"version": 2}}, "version 2.*upgrade gamelang"),
+        ({"header": {"version": 3}}, "version 3.*upgrade gamelang"),
         ({"header": {"horizon": 3}}, "does not lead to the next step"),
         ({"header": {"arrays": ["start", "duration"]}}, "has lost duration"),
         ({"header": {"discount": 0.5}}, "more than one"),

@@ -25,6 +25,7 @@ from gamelang.support.recursion import deep_recursion
 
 _SETTINGS = ("game", "horizon", "discount", "duration", "signal", "until")
 _START_REASONS = dict.fromkeys([*state_only_reasons(""), "state", "step"], "a start value cannot depend on {}")
+_GOAL_REASONS = {**state_only_reasons("`until`"), "step": "`until` cannot use {}; the horizon ends an episode by time"}
 _TRANSITION_REASONS = {"next": "a transition cannot use {}; share the value through a `let` or a `chance` instead"}
 
 
@@ -164,7 +165,7 @@ class _ModelChecker:
                 hint = "durations give a reward per unit of time; for a total, put the cost of time in the reward"
                 raise SpecError.at(until.name.span, "a game cannot have both a duration and an `until`", hint)
             goal = self.scope.condition(until.value)
-            forbid(goal, state_only_reasons("`until`"), until.span)
+            forbid(goal, _GOAL_REASONS, until.span)
 
             # A horizon or a discount gives every play a finite sum, whether it ends or not.
             is_total = not any(kind in self.settings for kind in OBJECTIVES)

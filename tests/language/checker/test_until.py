@@ -76,6 +76,7 @@ def test_until_and_inf_are_ordinary_names():
     [
         ("until walker == one", "`until` can depend only on the state"),
         ("until next(at) == 3", "`until` can depend only on the state"),
+        ("until step == 1  horizon = 3", "the horizon ends an episode by time"),
         ("until at == 3 else 5", "`-inf` or `inf`"),
         ("until at == 3  until at == 2", "declared twice"),
         ("until at == 3  duration = 2", "both a duration and an `until`"),
