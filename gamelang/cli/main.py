@@ -30,6 +30,7 @@ COMMANDS = [
     "convert",
     "examples",
     "format",
+    "lsp",
 ]
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 10_000

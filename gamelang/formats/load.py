@@ -39,7 +39,7 @@ def load(spec: str | os.PathLike[str], /, **params: object) -> Game:
         path = find(spec)
         game = read_game(path)
         if game is None:
-            game = compile_source(files.read_source(path), path.parent, params)
+            game = compile_module(load_module(files.read_source(path), path.parent), params)
         elif params:
             game = _override_objective(game, str(path), params)
     _input_files[game] = inputs
@@ -49,7 +49,7 @@ def load(spec: str | os.PathLike[str], /, **params: object) -> Game:
 def parse(text: str, /, **params: object) -> Game:
     """Compiles .game source, whose paths are relative to the current folder. `params` are as for `load`."""
     with files.job() as inputs:
-        game = compile_source(Source("<text>", text), Path(), params)
+        game = compile_module(load_module(Source("<text>", text), Path()), params)
     _input_files[game] = inputs
     return game
 
@@ -88,9 +88,8 @@ def find(spec: str | os.PathLike[str]) -> Path:
     raise GamelangError(f"there is no file or bundled example `{name}`; {hint}")
 
 
-def compile_source(source: Source, folder: Path, params: dict[str, object]) -> Game:
-    """Runs the compiler's passes on a spec, whose paths are relative to `folder`, and reports its warnings."""
-    module = load_module(source, folder)
+def compile_module(module: Module, params: dict[str, object]) -> Game:
+    """Runs the compiler's passes on a parsed spec, and reports its warnings."""
     paths = set()
 
     def note(path: Path) -> Path:

@@ -1,0 +1,1 @@
+"""The `lsp` command, a language server for editors. Start with `server.py`."""
