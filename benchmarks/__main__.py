@@ -21,6 +21,7 @@ NAMES = [
     "values",
     "envelopes",
     "processes",
+    "editor",
 ]
 
 if __name__ == "__main__":
@@ -28,4 +29,7 @@ if __name__ == "__main__":
     print("| Work | Peer | Ours (s) | Peer (s) | Peer ÷ ours |\n|---|---|---|---|---|")
     for name in sys.argv[1:] or NAMES:
         for work, peer, ours, theirs in import_module(f"benchmarks.{name}").comparisons():
-            print(f"| {work} | {peer} | {ours:.3g} | {theirs:.3g} | {theirs / ours:.3g} |", flush=True)
+            if peer is None:  # no other tool does this work
+                print(f"| {work} | | {ours:.3g} | | |", flush=True)
+            else:
+                print(f"| {work} | {peer} | {ours:.3g} | {theirs:.3g} | {theirs / ours:.3g} |", flush=True)

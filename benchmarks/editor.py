@@ -13,7 +13,7 @@ from tests.commands.lsp.editor import Editor
 TRIES = 9
 
 
-def median_milliseconds(editor, text, request):
+def median_seconds(editor, text, request):
     """The median time from an edit to the answer to a request."""
     times = []
     for attempt in range(TRIES):
@@ -22,10 +22,10 @@ def median_milliseconds(editor, text, request):
         request()
         times.append(time.perf_counter() - started)
         time.sleep(0.3)  # as between two words, so that the check ends
-    return 1000 * statistics.median(times)
+    return statistics.median(times)
 
 
-def main():
+def comparisons():
     editor = Editor(Path(tempfile.gettempdir(), "benchmark.game"))
     requests = {
         "diagnostics": editor.diagnostics,
@@ -36,12 +36,12 @@ def main():
     }
     for name in ("admission", "jamming", "soccer"):
         text = files.read_text(files.bundled_specs()[name])
-        times = [f"{kind} {median_milliseconds(editor, text, request):.0f}" for kind, request in requests.items()]
-        print(f"{name}, milliseconds after an edit: {', '.join(times)}")
+        for kind, request in requests.items():
+            yield f"{kind} after an edit of {name}", None, median_seconds(editor, text, request), None
     editor.quit()
 
     for lines in (1_000, 10_000):
         source = Source("", "".join(f"let v{n} = max({n} * load + 1, 0)\n" for n in range(lines)))
         started = time.perf_counter()
         format_source(source)
-        print(f"format, {lines:,} lines: {time.perf_counter() - started:.2f} s")
+        yield f"format, {lines:,} lines", None, time.perf_counter() - started, None
