@@ -24,6 +24,7 @@ class Checker:
         self._deliver = deliver
         self._waiting: dict[str, Document] = {}
         self._has_work = asyncio.Event()
+        self._patience = _PATIENCE_SECONDS
         self._worker: asyncio.subprocess.Process | None = None
 
     def request(self, document: Document) -> None:
@@ -40,8 +41,12 @@ class Checker:
                 document = self._waiting.pop(next(iter(self._waiting)))
                 if not self._waiting:
                     self._has_work.clear()
-                if not await self._check(self._worker, document):
+                if await self._check(self._worker, document):
+                    self._patience = _PATIENCE_SECONDS
+                else:
                     await self._stop_worker()
+                    # The time may have gone on compiling a kernel, which must be allowed to finish once.
+                    self._patience *= 2
         finally:
             await self._stop_worker()
 
@@ -54,7 +59,7 @@ class Checker:
             try:
                 line = await asyncio.wait_for(worker.stdout.readline(), _POLL_SECONDS)
             except TimeoutError:
-                if document.uri in self._waiting and time.monotonic() - started > _PATIENCE_SECONDS:
+                if document.uri in self._waiting and time.monotonic() - started > self._patience:
                     return False
                 continue
             if not line.endswith(b"\n"):

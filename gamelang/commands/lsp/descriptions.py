@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import reduce
 
 from gamelang.language.checker.observation import Observed
 from gamelang.language.checker.sequences import Table, Value
@@ -67,7 +66,9 @@ def _describe_tables(tables: list[Table], with_range: bool) -> str:
 
 
 def _describe_terms(terms: list[Term], with_range: bool) -> str:
-    kind = reduce(_join, (term.type for term in terms), NEVER)
+    kind: Type | None = NEVER
+    for term in terms:
+        kind = None if kind is None else join(kind, term.type)
     if kind is None or kind is NEVER:
         return ""
     constants = {format_value(term.value, term.type) if isinstance(term, Const) else None for term in terms}
@@ -83,10 +84,6 @@ def _describe_terms(terms: list[Term], with_range: bool) -> str:
         high = max(term.bounds[1] for term in terms)
         return f"{kind}{_range_text(low, high)}"
     return str(kind)
-
-
-def _join(first: Type | None, second: Type) -> Type | None:
-    return None if first is None else join(first, second)
 
 
 def _range_text(low: float, high: float) -> str:
