@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from gamelang.formats.registry import read_game
+from gamelang.formats.registry import is_prism, read_game
 from gamelang.language.checker.declared import adding_program_errors, check_declared
 from gamelang.language.checker.model import check_model
 from gamelang.language.checker.modules import Module, load_module
@@ -25,12 +25,13 @@ _tables: WeakKeyDictionary[Module, dict[Path, bytes]] = WeakKeyDictionary()
 
 
 def load(spec: str | os.PathLike[str], /, **params: object) -> Game:
-    """Compiles a .game file or a bundled example, or reads an .nfg, .csv, .tsv, .csv.gz or .npz file.
+    """Compiles a .game file, a bundled example or a PRISM model, or reads an .nfg, .csv, .tsv, .csv.gz or .npz file.
 
     Args:
         spec: A path, or the name of a bundled example.
         params: Each overrides a `param`, or sets `horizon` or `discount`, which None clears. A string is read as .game
-            source, so `load="1/3"` is exact.
+            source, so `load="1/3"` is exact. For a PRISM model they are its constants, and `property` is the
+            query that becomes the game's objective.
 
     Raises:
         GamelangError: If the file cannot be read, or has mistakes.
@@ -38,7 +39,12 @@ def load(spec: str | os.PathLike[str], /, **params: object) -> Game:
     with files.job() as inputs:
         path = find(spec)
         game = read_game(path)
-        if game is None:
+        if is_prism(path):
+            from gamelang.formats.prism.reader import Reader
+
+            asked = params.pop("property", None)
+            game = Reader(path, params, asked).only_game()
+        elif game is None:
             game = compile_module(load_module(files.read_source(path), path.parent), params)
         elif params:
             game = _override_objective(game, str(path), params)

@@ -14,6 +14,7 @@ from gamelang.support.lazy import import_from
 from gamelang.tables.sources import foreign_format, is_table, refuse_foreign_format
 
 _MODULES = {".game": "game_source", ".nfg": "nfg", ".csv": "payoff_table", ".npz": "npz"}
+_PRISM_SUFFIXES = (".prism", ".nm", ".pm", ".sm")
 
 
 def suffix_of(path: str | Path) -> str:
@@ -21,8 +22,13 @@ def suffix_of(path: str | Path) -> str:
     return Path(path).suffix.lower()
 
 
+def is_prism(path: str | Path) -> bool:
+    """Returns whether a file's name is that of a PRISM model, which is translated to .game source and compiled."""
+    return suffix_of(path) in _PRISM_SUFFIXES
+
+
 def read_game(path: str | Path) -> Game | None:
-    """Reads an .nfg file, an .npz file or a payoff table. Returns None for any other file, which is .game source."""
+    """Reads an .nfg file, an .npz file or a payoff table. Returns None for any other file, which is source."""
     result = read_with_notes(path)
     return None if result is None else result[0]
 

@@ -35,7 +35,7 @@ def test_damaged_parser_tables_are_rebuilt(home):
         return gamelang.parse("actions a: x, y  state lit: bool  transition lit = a == x  reward a = lit").states
 
     assert states() == 2
-    tables = home / "grammar" / "tables"
+    tables = home / "grammar" / "game"
     tables.write_bytes(tables.read_bytes().replace(b"transition", b"transitioo", 1))
     assert cache.read(tables) is None
     assert states() == 2

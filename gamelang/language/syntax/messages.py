@@ -1,7 +1,7 @@
 """Turns Lark's syntax errors into messages that name the likely mistake and point at it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from lark import Token, UnexpectedCharacters, UnexpectedToken
@@ -37,8 +37,26 @@ def character_error(source: Source, error: UnexpectedCharacters) -> SpecError:
     """Returns the error for a character that starts no token."""
     start = error.pos_in_stream or 0
     span = Span(source, start, start + 1)
-    shown = f"`{span.text}`" if span.text.isprintable() else f"U+{ord(span.text):04X}"
-    return SpecError.at(span, f"unexpected character {shown}", _CHARACTER_HINTS.get(span.text, ""))
+    return SpecError.at(span, unexpected_character(span.text), _CHARACTER_HINTS.get(span.text, ""))
+
+
+def unexpected_character(character: str) -> str:
+    """Returns the message for a character that starts no token."""
+    shown = f"`{character}`" if character.isprintable() else f"U+{ord(character):04X}"
+    return f"unexpected character {shown}"
+
+
+def quote_token(text: str) -> str:
+    """Names a token that was found. Empty text is the end of the input."""
+    if not text:
+        return "the end"
+    return f"`{text}`" if len(text) <= _LONGEST_QUOTED_TOKEN else "this"
+
+
+def one_of(terminals: Iterable[str]) -> str:
+    """Lists what was expected. Each terminal is its spelling, its pattern if it is quoted text, "NAME" or "$END"."""
+    *others, last = sorted({_describe(terminal) for terminal in terminals})
+    return f"{', '.join(others)} or {last}" if others else last
 
 
 def token_error(source: Source, text: str, error: UnexpectedToken, patterns: Mapping[str, str]) -> SpecError:
@@ -109,12 +127,7 @@ class _ParseFailure:
 
     def unexpected_token(self) -> SpecError:
         """Says what was expected and what was found."""
-        if self.at_end:
-            found = "the end"
-        elif len(self.token) <= _LONGEST_QUOTED_TOKEN:
-            found = f"`{self.token}`"
-        else:
-            found = "this"
+        found = quote_token(self.token.value)
         if "param" in self.accepted:
             return SpecError.at(self.span, f"expected a declaration, found {found}", self._declaration_hint())
 
@@ -149,8 +162,7 @@ class _ParseFailure:
             return "a value"
         # After a value any operator may follow, which is never what was missed.
         terminals = self.accepted - _OPERATORS if "+" in self.accepted else self.accepted
-        *others, last = sorted({_describe(terminal) for terminal in terminals if terminal})
-        return f"{', '.join(others)} or {last}" if others else last
+        return one_of(filter(None, terminals))
 
     def _span_of(self, token: Token) -> Span:
         return Span(self.source, token.start_pos or 0, token.end_pos or 0)

@@ -30,9 +30,9 @@ _builder = TreeBuilder()
 _lock = threading.Lock()  # all threads share the builder
 
 
-def grammar() -> str:
-    """Returns the text of the grammar."""
-    return resources.files("gamelang.grammar").joinpath("game.lark").read_text(encoding="utf-8")
+def grammar(name: str = "game") -> str:
+    """Returns the text of a grammar."""
+    return resources.files("gamelang.grammar").joinpath(f"{name}.lark").read_text(encoding="utf-8")
 
 
 def parse_spec(source: Source) -> list[tree.Declaration]:
@@ -83,19 +83,28 @@ def _parse(source: Source, text: str, start: str) -> Any:
 
 @functools.cache
 def _parser(builder: object) -> Lark:
-    """Builds the parser that feeds a transformer, from cached tables if there are any.
+    return build_parser("game", builder, OPTIONS)
+
+
+def build_parser(name: str, builder: object, options: dict[str, Any]) -> Lark:
+    """Builds a parser, from cached tables if there are any.
 
     Lark does not check the tables that it caches, so it is given a private copy of ones that our cache has checked.
+
+    Args:
+        name: The grammar, which is the file grammar/NAME.lark.
+        builder: The transformer that the parser feeds.
+        options: Lark's options.
     """
     folder = cache.folder("grammar")
     if folder:
         with suppress(OSError), tempfile.TemporaryDirectory(dir=folder) as private:
             copy = Path(private, "tables")
-            tables = cache.read(folder / "tables")
+            tables = cache.read(folder / name)
             if tables:
                 copy.write_bytes(tables)
-            parser = Lark(grammar(), transformer=builder, cache=str(copy), **OPTIONS)
+            parser = Lark(grammar(name), transformer=builder, cache=str(copy), **options)
             if copy.read_bytes() != tables:
-                cache.write(folder / "tables", copy.read_bytes())
+                cache.write(folder / name, copy.read_bytes())
             return parser
-    return Lark(grammar(), transformer=builder, **OPTIONS)
+    return Lark(grammar(name), transformer=builder, **options)
