@@ -10,7 +10,7 @@ from gamelang.support.errors import GamelangError, did_you_mean
 # The groups, in the order of the list. A spec that is not named here reproduces a result of one of the papers.
 _PAPERS = "the papers"
 _GROUPS = {
-    "start here": ["rock-paper-scissors", "prisoners-dilemma", "admission", "rain"],
+    "start here": ["rock-paper-scissors", "prisoners-dilemma", "admission", "rain", "shapley"],
     "applications": [
         "battery",
         "inspection",

@@ -31,7 +31,7 @@ def estimate(value: Estimate) -> str:
 
     last_place = max(math.floor(math.log10(margin)) - 1, sys.float_info.min_10_exp)
     mean = round(value.mean, -last_place) + 0.0  # adding 0 turns -0 into 0
-    if last_place < _FINEST_PLACE and low <= 0 <= high:
+    if last_place < _FINEST_PLACE and low < 0 <= high:
         mean = 0.0
 
     # Rounding moved the mean, so the margin is measured again from there.

@@ -65,7 +65,7 @@ def draw_learning_curves(
         reward_axes.set_ylabel(objective_name(game))
         for name, axes in regret_axes.items():
             axes.set_title(f"regret: {name}", loc="left")
-            _choose_regret_scale(axes)
+            choose_regret_scale(axes)
 
     for axes in grid.flat:
         axes.set_xscale(time_scale)
@@ -94,14 +94,14 @@ def _draw_pairing(
     """Draws one learner against one opponent, and returns the legend's entries for the guide lines that it added."""
     steps = np.array(curve.curves.steps)
     scores = [scores_at(game, curve.curves, stop, curve.certain) for stop in range(len(steps))]
-    reward = _draw_band(reward_axes, steps, [each.discounted_return or each.reward for each in scores], colour)
+    reward = draw_band(reward_axes, steps, [each.discounted_return or each.reward for each in scores], colour)
 
     guides = {}
     first_baseline = next(iter(curve.curves.regret), None)
     for name, axes in regret_axes.items():
         if name not in curve.curves.regret:
             continue
-        regret = _draw_band(axes, steps, [each.regret[name] for each in scores], colour)
+        regret = draw_band(axes, steps, [each.regret[name] for each in scores], colour)
         in_units_of_reward = game.discount is None or name in BY_OBJECTIVE
         if name == first_baseline and in_units_of_reward:
             shade = _GREY if name in BY_OBJECTIVE else colour  # such a level is the same for all learners
@@ -111,7 +111,7 @@ def _draw_pairing(
     return guides
 
 
-def _draw_band(axes: Axes, steps: np.ndarray, estimates: Sequence[Estimate], colour: str) -> np.ndarray:
+def draw_band(axes: Axes, steps: np.ndarray, estimates: Sequence[Estimate], colour: str) -> np.ndarray:
     """Draws the means as a line and their intervals as a band, and returns the means."""
     means = np.array([each.mean for each in estimates])
     low, high = np.array([each.ci95 for each in estimates]).T
@@ -167,7 +167,7 @@ def _even_out_bands(axes: Axes) -> None:
                 vertices[on_edge, 1] = np.minimum(low[dips].min(), vertices[on_edge, 1])
 
 
-def _choose_regret_scale(axes: Axes) -> None:
+def choose_regret_scale(axes: Axes) -> None:
     """Makes the y axis logarithmic, with a short linear stretch around 0 if some regret is not positive."""
     means = np.concatenate([np.zeros(0), *(np.asarray(line.get_ydata()) for line in axes.lines)])
     if not len(means):

@@ -73,8 +73,8 @@ learning_options = options.combine(
     click.option("--refine", type=click.Choice(["time", "class"]), help="How a family of rules is refined."),
     click.option(
         "--feedback",
-        type=click.Choice(["actions", "reward", "signal", "policy"]),
-        help="What P1 sees.  [default: what the learner needs]",
+        type=click.Choice(["actions", "reward", "signal", "policy", "mixed"]),
+        help="What P1 sees; under mixed, both learners get expected payoffs.  [default: what the learner needs]",
     ),
 )
 baseline_options = options.combine(
@@ -82,9 +82,9 @@ baseline_options = options.combine(
         "--baseline",
         multiple=True,
         metavar="NAME",
-        help="What regret is measured against: an envelope such as bayes or cbe, order(k), experts, swap, categories, "
-        "truth, clairvoyant, best-response, fixed-policies, markov-policies, general-policies, expert-policies, "
-        "or none; repeatable.",
+        help="What regret is measured against: an envelope such as bayes or cbe, order(k), shifting(k), experts, swap, "
+        "categories, truth, clairvoyant, best-response, fixed-policies, markov-policies, general-policies, "
+        "expert-policies, or none; repeatable.",
     ),
     click.option(
         "--time-limit",

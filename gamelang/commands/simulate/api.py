@@ -46,7 +46,8 @@ def simulate(
 
     Args:
         game: A `Game`, a path, or the name of a bundled example.
-        learner: Who plays P1: a name such as "hedge(rate=0.1)", a learner written in Python, or a list of those.
+        learner: Who plays P1: a name such as "hedge(rate=0.1)", a learner written in Python, a trained one (see
+            `Pairing.frozen`), an agent or the name of its .npz file, or a list of those.
         opponent: Who plays P2, in the same forms. The default is every declared strategy that fits.
         steps: The number of stages in a run, or of episodes in an episodic game. The default is 10,000.
         runs: The number of independent runs of each pairing.
@@ -56,7 +57,8 @@ def simulate(
         experts: Strategies to learn over in place of actions, such as the family "every[:8]".
         classifier: A rule that sorts the stages into categories, in each of which the learner learns separately.
         refine: How a family of classifiers is refined: "time" or "class".
-        feedback: What P1 sees: "actions", "reward", "signal" or "policy". The default is what the learner needs.
+        feedback: What P1 sees: "actions", "reward", "signal" or "policy". The default is what the learner needs. Under
+            "mixed", the learners of both seats are updated with expected payoffs.
         baseline: What regret is measured against, such as "bayes", "cbe" or "best-response"; or a list; or "none".
         time_limit: Seconds for working out the baselines, past which their intervals are wider. It never cuts play
             short.
@@ -71,7 +73,7 @@ def simulate(
     out = files.output_path("--out", out, ".csv")
     trace = files.output_path("--trace", trace, ".csv")
     game = as_game(game)
-    players = match_players(game, learner, opponent, options)
+    players = match_players(game, _with_agents(learner), _with_agents(opponent), options)
     last_step = players.options.steps
     assert last_step is not None
     checkpoint_steps = sorted({whole_number("a checkpoint", step, 1, last_step) for step in as_list(checkpoints)})
@@ -96,6 +98,16 @@ def simulate(
     )
 
 
+def _with_agents(given: object) -> list[object]:
+    """Lists the players of one seat, with each agent or file of one turned into a player."""
+    players = as_list(given)
+    if all(isinstance(each, str) and ".npz" not in each.lower() for each in players):
+        return players  # which spares importing the agents
+    from gamelang.play.agent.playing import as_player
+
+    return [as_player(each) for each in players]
+
+
 def _score_pairing(game: Game, match: MatchResult, checkpoint_steps: list[int], last_step: int) -> Pairing:
     def scores(step: int) -> dict[str, Any]:
         stop = match.reported.steps.index(step)
@@ -106,6 +118,7 @@ def _score_pairing(game: Game, match: MatchResult, checkpoint_steps: list[int], 
         opponent=match.opponent.name,
         checkpoints=[Checkpoint(step=step, **scores(step)) for step in checkpoint_steps],
         seconds=match.reported.seconds,
+        data=match.data,
         **scores(last_step),
     )
 

@@ -3,12 +3,17 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from gamelang.commands.shared.display import Result
 from gamelang.commands.shared.json_values import strict_json
 from gamelang.model.bracket import Bracket
 from gamelang.play.matches.estimate import Estimate, columns
 from gamelang.play.matches.results import Matches
+from gamelang.play.matches.run_data import RunData
 from gamelang.play.matches.summary import Scores
+from gamelang.play.players.trained import Trained
+from gamelang.support.labelled import LabelledArray
 from gamelang.support.reprs import Record
 
 
@@ -28,12 +33,47 @@ class Pairing(Scores):
         opponent: The name of P2.
         checkpoints: The scores at each step that `checkpoints` asked for.
         seconds: The time spent on playing and scoring, without compilation.
+        data: The source of `joint`, `mixed_actions` and `memory`, which plays the runs again when one is first read.
     """
 
     learner: str
     opponent: str
     checkpoints: list[Checkpoint]
     seconds: float
+    data: RunData = field(repr=False, compare=False)
+
+    @property
+    def joint(self) -> LabelledArray:
+        """int64 [run, state, P1's action, P2's action]: how often each run played each pair of actions."""
+        return self.data.joint
+
+    def counts(self) -> dict[str, np.ndarray]:
+        """Returns the entries of `joint` that are not 0, as the columns of a table. It suits a game of any size."""
+        return self.data.counts()
+
+    @property
+    def mixed_actions(self) -> dict[str, LabelledArray]:
+        """By player, float64 [run, step, state, action]: the mixed action last used, at each checkpoint and the end."""
+        return self.data.mixed_actions
+
+    @property
+    def memory(self) -> dict[str, dict[str, LabelledArray]]:
+        """By player and variable, the memory at the end of each run. The run is the first axis."""
+        return self.data.memory
+
+    def frozen(self, player: str | None = None, run: int = 0, name: str | None = None) -> Trained:
+        """Returns a player as one run left it, for `simulate` or `tournament`. It learns no more.
+
+        Args:
+            player: The name of the player whose seat it had. The default is P1.
+            run: The run, from 0.
+            name: Its name in results.
+        """
+        return self.data.trained(player, run, False, name)
+
+    def resumed(self, player: str | None = None, run: int = 0, name: str | None = None) -> Trained:
+        """Does what `frozen` does, but the player goes on learning, in each new run separately."""
+        return self.data.trained(player, run, True, name)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,4 +169,5 @@ class Simulation(Result):
 def _nonempty_fields(scores: Scores, first: list[str]) -> dict[str, Any]:
     """Returns the fields that are not None or an empty list, starting with those named in `first`."""
     ordered = dict.fromkeys(first) | vars(scores)
+    ordered.pop("data", None)
     return {name: value for name, value in ordered.items() if value is not None and value != []}

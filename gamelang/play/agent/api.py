@@ -21,6 +21,7 @@ from gamelang.play.agent.sources import Sources
 from gamelang.play.agent.stepper import FAILED, NOT_READY, PHASE, TO_LEARN, Stepper
 from gamelang.play.engine.state import State
 from gamelang.play.matches.options import HIDDEN_BY_FEEDBACK, Options
+from gamelang.play.players.trained import Trained
 from gamelang.support import files, reprs
 from gamelang.support.errors import GamelangError, UsageError, comma_list
 
@@ -270,6 +271,25 @@ class Agent:
                 "`learner` in the spec to save it"
             )
         saving.write(target, self._recipe, *self._snapshot())
+
+    def frozen(self, name: str | None = None) -> Trained:
+        """Returns the agent as it is now, as a player for `simulate` that learns no more. `name` is for the results."""
+        return self._trained(False, name)
+
+    def resumed(self, name: str | None = None) -> Trained:
+        """Returns the agent as it is now, as a player for `simulate` that goes on learning in each run."""
+        return self._trained(True, name)
+
+    def _trained(self, learns: bool, name: str | None) -> Trained:
+        settings = self._recipe.settings
+        if not isinstance(settings.learner, str):
+            with self._lock:
+                return Trained(self._players.own, self._stepper.player, 0, learns, name)
+        position, memory = self._snapshot()
+        players = make_players(self._recipe, observed=False)
+        stepper = Stepper(players, settings.seat, settings.seed, position.first_state)
+        stepper.resume(memory, position.time, position.state, None)
+        return Trained(players.own, stepper.player, 0, learns, name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Native calls hold addresses, so a copy or a pickle builds its own and restores this agent's state."""

@@ -71,8 +71,12 @@ class Players:
     most_stages: int
 
 
-def make_players(recipe: Recipe) -> Players:
+def make_players(recipe: Recipe, observed: bool = True) -> Players:
     """Makes the players as `simulate` does, but for a run that has no set length.
+
+    Args:
+        recipe: What to make them from.
+        observed: Whether they play a real system, and not the game.
 
     Raises:
         GamelangError: If the settings are wrong, or do not fit the game.
@@ -91,7 +95,7 @@ def make_players(recipe: Recipe) -> Players:
             options.player_options(game),
             advised_seats=(settings.seat,),
             most_stages=ENDLESS,
-            observed=True,
+            observed=observed,
             solved=recipe.solved,
         )
         try:

@@ -172,7 +172,7 @@ class Player(Participant):
         return [sampling.from_rows(keys, stage.clock, self.probabilities, stage.actions[self.seat])]
 
     def meet(self, opponent: "Player", factory: "PlayerFactory", /) -> None:
-        """Shows it the other seat's player and factory before play. Only a learner that sees "policy" may look."""
+        """Shows it the other seat's player and factory before play. Only mixed or policy feedback lets it look."""
 
     def reveal(self) -> None:
         """Asks it to write `probabilities` at every stage, which a player with its own `draw` may otherwise skip."""
@@ -209,6 +209,7 @@ class PlayerFactory(ABC):
         tuned_to_length: Whether it plays the first stages differently when the run is to be longer.
         scripted: Whether it follows rules of the user's, by which one stage may change its play for good.
         in_python: Whether it holds the interpreter's lock as it plays, so that more threads only slow it.
+        is_trained: Whether it is a learner from an earlier run, frozen or resumed.
     """
 
     name: str
@@ -218,6 +219,7 @@ class PlayerFactory(ABC):
     tuned_to_length: bool = False
     scripted: bool = False
     in_python: bool = False
+    is_trained: bool = False
 
     @abstractmethod
     def bind(self, stage: Stage) -> Player:

@@ -72,7 +72,7 @@ def default_baselines(context: Context, opponents: Sequence[PlayerFactory], dead
         )
     if context.experts is not None:
         choice.shared.append(registry.make_baseline("experts", context))
-    if context.classifier is not None:
+    if context.classifier is not None and not context.mixed:
         choice.shared.append(registry.make_baseline("categories", context))
     return choice
 
@@ -106,6 +106,8 @@ def _solve(baseline: BestResponse, opponent: PlayerFactory, deadline: Deadline, 
 def _classical(context: Context, opponents: Sequence[PlayerFactory], notes: list[str]) -> list[Baseline]:
     """Returns a list of the first classical baseline that applies to every opponent, or an empty one."""
     for name in registry.classical(context.game):
+        if registry.refusal(name, context):
+            continue
         baseline = registry.make_baseline(name, context)
         obstacle = next(filter(None, map(baseline.obstacle, opponents)), None)
         if obstacle is None:
@@ -128,7 +130,7 @@ def _by_objective(context: Context, opponent: PlayerFactory, deadline: Deadline,
     except progress.OutOfTime:
         choice.notes.append(f"time ran out before the best response to {opponent.name} was found")
     except GamelangError as error:  # such as a table that is too large, which need not stop the play
-        choice.notes.append(f"the best response to {opponent.name} was not choice: {error}")
+        choice.notes.append(f"the best response to {opponent.name} was not found: {error}")
     return registry.make_baseline("fixed-policies", context)
 
 

@@ -8,11 +8,16 @@ from gamelang.model.game import Game
 from gamelang.play.engine.stage import PlayerFactory
 from gamelang.play.matches.options import DEFAULT_STEPS, HIDDEN_BY_FEEDBACK, Options
 from gamelang.play.players import build
+from gamelang.play.players.options import MIXED
+from gamelang.play.players.programs import ProgramFactory
+from gamelang.play.players.python import PythonLearner
 from gamelang.solvers.structure import structure
 from gamelang.support.arguments import as_list
 from gamelang.support.errors import Diagnostic, GamelangError, SpecError, UsageError
 
 _DESCRIPTIONS = {"other": "the opponent's action", "signal": "the signal", "policy": "the opponent's policy"}
+
+_OUTCOMES = {"me", "other", "reward", "duration", "signal", "mixed"}
 
 Seats = tuple[list[PlayerFactory], list[PlayerFactory]]
 Players = TypeVar("Players")
@@ -38,7 +43,7 @@ def match_players(game: Game, learner: object, opponent: object, options: Option
     """
 
     def make_players(options: Options) -> Seats:
-        learners = factories_for_seat(game, learner, 0, options)
+        learners = factories_for_seat(game, learner, 0, options, allows_mixed=True)
         opponents = factories_for_seat(game, opponent, 1, options)
         if not learners:
             raise UsageError("there is no learner to run; name one, such as regret-matching")
@@ -52,7 +57,9 @@ def match_players(game: Game, learner: object, opponent: object, options: Option
     return MatchPlayers(options, learners, opponents)
 
 
-def factories_for_seat(game: Game, given: object, seat: int, options: Options) -> list[PlayerFactory]:
+def factories_for_seat(
+    game: Game, given: object, seat: int, options: Options, allows_mixed: bool = False
+) -> list[PlayerFactory]:
     """Makes the players that a user gave for one seat. Those of P1 are checked against the feedback.
 
     Args:
@@ -61,6 +68,7 @@ def factories_for_seat(game: Game, given: object, seat: int, options: Options) -
             gives all of its members.
         seat: 0 for P1, or 1 for P2.
         options: What the user asked for.
+        allows_mixed: Whether the command can give mixed feedback.
     """
     player_options = options.player_options(game)
     factories = []
@@ -69,7 +77,7 @@ def factories_for_seat(game: Game, given: object, seat: int, options: Options) -
             factories.append(each)
         else:
             factories += build.player_factories(game, each, seat, player_options)
-    if seat == 0:
+    if seat == 0 and not (allows_mixed and options.mixed):
         for factory in factories:
             check_feedback(game, factory, options.feedback)
     return factories
@@ -125,6 +133,8 @@ def steps_for(game: Game, factories: Sequence[PlayerFactory], options: Options) 
 
 def check_feedback(game: Game, learner: PlayerFactory, feedback: str | None) -> None:
     """Raises an error if the game cannot give this kind of feedback, or the learner reads something that it hides."""
+    if feedback == MIXED:
+        raise UsageError("--feedback mixed is for `simulate` alone")
     if feedback == "signal" and game.signal is None:
         raise GamelangError("--feedback signal needs a game that declares `signal = …`")
 
@@ -143,9 +153,25 @@ def check_feedback(game: Game, learner: PlayerFactory, feedback: str | None) -> 
     raise GamelangError(f"{message}; {fix}")
 
 
+def is_learner(factory: PlayerFactory) -> bool:
+    """Returns whether a player learns, or was trained, unlike a strategy that is fixed in advance."""
+    if factory.is_trained:
+        return True
+    if isinstance(factory, ProgramFactory):
+        return factory.program.source.kind == "learner"
+    if isinstance(factory, PythonLearner):
+        return factory.learns
+    return "policy" in factory.sees or not _OUTCOMES.isdisjoint(factory.sees)
+
+
+def ignores_draws(factory: PlayerFactory) -> bool:
+    """Returns whether a player reads nothing that is drawn in a game of one state: no action, and no outcome."""
+    return (_OUTCOMES - {"mixed"}).isdisjoint(factory.sees)
+
+
 def is_reactive(game: Game, factory: PlayerFactory, seat: int) -> bool:
     """Returns whether a player reads anything that the other seat's actions can affect."""
-    affected = {"other", "reward", "signal"}
+    affected = {"other", "reward", "signal", "mixed"}
     if game.duration:
         affected.add("duration")
     if structure(game).steers(1 - seat):

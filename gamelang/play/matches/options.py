@@ -9,7 +9,7 @@ from typing import Any
 from gamelang.model.game import Game
 from gamelang.play.engine.advice import Classifier
 from gamelang.play.engine.match import Conditions
-from gamelang.play.players.options import PlayerOptions
+from gamelang.play.players.options import MIXED, PlayerOptions
 from gamelang.support import limits
 from gamelang.support.arguments import as_list
 from gamelang.support.checks import number_up_to, whole_number
@@ -26,6 +26,7 @@ HIDDEN_BY_FEEDBACK = {
     "reward": ("other", "signal", "policy"),
     "signal": ("other", "policy"),
     "policy": (),
+    MIXED: (),  # a learner is checked for this one as it is made
 }
 
 
@@ -73,6 +74,8 @@ class Options:
         vars(self).update(checked)
         if self.feedback not in (None, *HIDDEN_BY_FEEDBACK):
             raise UsageError(f"feedback must be one of {comma_list(HIDDEN_BY_FEEDBACK)}, not {self.feedback!r}")
+        if self.mixed and self.noise:
+            raise UsageError("--feedback mixed does not go with --noise, which replaces the actions that are drawn")
         if not isinstance(self.classifier, str | Classifier | None):
             raise UsageError(f"the classifier must be a name, not {self.classifier!r}")
         limits.require("bytes", _BYTES_PER_RUN * self.runs, "the results of that many runs need {} bytes")
@@ -81,6 +84,11 @@ class Options:
     def among(cls, keywords: Mapping[str, Any]) -> "Options":
         """Makes options from a command's keywords, ignoring those that are not options."""
         return cls(**{each.name: keywords[each.name] for each in fields(cls) if each.name in keywords})
+
+    @property
+    def mixed(self) -> bool:
+        """Whether learners are updated with expected payoffs."""
+        return self.feedback == MIXED
 
     @property
     def conditions(self) -> Conditions:

@@ -11,8 +11,11 @@ import numpy as np
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
 from gamelang.play.engine.stage import PlayerFactory
-from gamelang.play.matches.lineup import MatchPlayers
+from gamelang.play.matches.lineup import MatchPlayers, is_learner
+from gamelang.play.matches.paths import PathOfPlay, paths_of
+from gamelang.play.matches.run_data import RunData
 from gamelang.play.matches.runner import Curves, MatchRunner, Tallies
+from gamelang.play.matches.self_play import SelfPlay
 from gamelang.play.matches.summary import as_bounds, flatten_scores, rate_range, remarks
 from gamelang.play.matches.theorems import regret_bounds
 from gamelang.play.regret.baseline import Bounds
@@ -21,11 +24,13 @@ from gamelang.support import progress
 from gamelang.support.progress import Deadline
 from gamelang.tables.writing import write_columns
 
+MOST_PATHS = 4  # of pairings, which a plot shows
 _VALUE_SECONDS = 2.0  # for solving the game, whose value is shown beside the curves
 _BYTES_KEPT = 2**28  # for the curves of all pairings
 _LEAST_CURVE_STOPS = 4
 _STAGES_PER_STOP = 2000  # a run's reading costs much less than playing this many stages
 _CHEAP_READINGS = 2**16  # of one run at one stop: this many are cheap, however short the runs
+_MOST_SOLVED_READINGS = 400  # of one run at one stop, where each takes a solver
 _CELLS_PER_STAGE = 64  # a reading may go over all cells, and playing a stage costs about as much as this many
 _STOPS_IN_A_DECADE = (10, 15, 20, 30, 50, 70)  # in tenths
 _NEGLIGIBLE_WEIGHT = 1e-6
@@ -40,6 +45,7 @@ class MatchResult:
     tallies: Tallies  # at all the stops of its curves
     reported: Curves  # at the checkpoints and at the end
     certain: bool  # whether nothing was left to chance
+    data: RunData
 
 
 @dataclass(frozen=True)
@@ -71,16 +77,21 @@ class Matches:
         self.options = lineup.options
         self._runner = MatchRunner(game, lineup.options, lineup.opponents)
         self._stages = self._runner.context.stages
+        self._self_play = SelfPlay(self._runner) if any(map(is_learner, lineup.opponents)) else None
         pairs = [(learner, opponent) for learner in lineup.learners for opponent in lineup.opponents]
         stops = sorted({*reported, *self._curve_stops(reported[-1], len(pairs))})
 
+        self._paths: dict[int, list[PathOfPlay]] = {}
         self.results: list[MatchResult] = []
         seconds_left = self.options.time_limit - (progress.now() - began)
         for index, pair in enumerate(pairs):
-            tallies = self._runner.play(*pair, stops)
+            data = RunData(game, pair, self.options, reported)
+            player = self._self_play if self._self_play and is_learner(pair[1]) else self._runner
+            tallies = player.play(*pair, stops, watchers=data.watchers(len(stops)))
+            data.take(tallies.watched, stops, tallies.record.readings[0]["reward"][-1])
             curves = tallies.curves(Deadline(seconds_left / (len(pairs) - index)), reported)
             seconds_left -= curves.seconds - tallies.record.seconds  # play does not count against the limit
-            self.results.append(MatchResult(*pair, tallies, curves, self._runner.is_certain(pair, curves)))
+            self.results.append(MatchResult(*pair, tallies, curves, self._runner.is_certain(pair, curves), data))
 
     def _curve_stops(self, steps: int, pairs: int) -> list[int]:
         """Chooses the stops of the curves: evenly spaced on a log axis at first, and then at each tenth of the run.
@@ -94,17 +105,27 @@ class Matches:
 
         most = max(self._stages // _STAGES_PER_STOP, _CHEAP_READINGS // self.options.runs, _LEAST_CURVE_STOPS)
         most = min(most, _LEAST_CURVE_STOPS + _CELLS_PER_STAGE * self._stages // self.game.cells)
-        most = min(most, _BYTES_KEPT // (pairs * self._runner.bytes_per_stop))
+        bytes_per_stop = self._runner.bytes_per_stop
+        if self._self_play:
+            bytes_per_stop += self._self_play.bytes_per_stop
+            if self._self_play.gaps and self._self_play.gaps.is_costly:
+                most = min(most, max(_LEAST_CURVE_STOPS, _MOST_SOLVED_READINGS // self.options.runs))
+        most = min(most, _BYTES_KEPT // (pairs * bytes_per_stop))
         if most == 0:
             return []
         stride = (len(stops) - 1) // most + 1
         return stops[::-stride]
 
+    @cached_property
+    def is_certain(self) -> bool:
+        """Whether nothing was left to chance in any pairing."""
+        return all(result.certain for result in self.results)
+
     def notes(self) -> list[str]:
         """Returns what the reader of the results should know, with no repeats."""
         game = self.game
         notes = list(self._runner.notes)
-        if self.options.runs == 1:
+        if self.options.runs == 1 and not self.is_certain:
             notes.append("one run gives no interval")
         weight_left = 0.0 if game.discount is None else game.discount**self._stages
         if weight_left > _NEGLIGIBLE_WEIGHT:
@@ -114,6 +135,8 @@ class Matches:
             notes += result.reported.notes
             pairing = f"{result.learner.name} against {result.opponent.name}"
             notes += [f"{pairing}: {remark}" for remark in remarks(game, result.reported, result.certain)]
+            if self.options.mixed and result.certain and _stays_at_equilibrium(result.reported):
+                notes.append(f"{pairing}: play starts at an equilibrium and stays; try 'hedge(start=[…])' off it")
         return list(dict.fromkeys(notes))
 
     @cached_property
@@ -132,6 +155,14 @@ class Matches:
             learning_curves.append(LearningCurve(each.learner.name, each.opponent.name, curves, each.certain, bounds))
         return learning_curves
 
+    def paths(self, pairing: int) -> list[PathOfPlay]:
+        """Returns each seat's path in the first run of a pairing, in a game of one state. It plays that run again."""
+        if pairing not in self._paths:
+            result = self.results[pairing]
+            block = self._runner.first_run((result.learner, result.opponent))
+            self._paths[pairing] = paths_of(block, self._stages, self.options.mixed)
+        return self._paths[pairing]
+
     def tidy_curves(self) -> Iterator[dict[str, np.ndarray]]:
         """Yields, for each pairing, the columns of a table with a row for each run and stop.
 
@@ -149,7 +180,7 @@ class Matches:
                 is_inexact[name] = is_inexact.get(name, False) or differs
 
         for pairing, measures in zip(self.pairing_curves, measured, strict=True):
-            run, step = np.meshgrid(range(self.options.runs), pairing.curves.steps, indexing="ij")
+            run, step = np.meshgrid(range(pairing.curves.runs), pairing.curves.steps, indexing="ij")
             columns = {
                 "learner": np.full(run.size, pairing.learner),
                 "opponent": np.full(run.size, pairing.opponent),
@@ -178,12 +209,22 @@ class Matches:
 
     def __getstate__(self) -> dict[str, Any]:
         """Compiled code cannot be pickled, so a copy has the answers in place of the players."""
+        if "results" in vars(self) and self.game.states == 1:
+            for index, result in enumerate(self.results[:MOST_PATHS]):
+                if result.reported.gaps and min(actions.width for actions in self.game.actions) <= 3:
+                    self.paths(index)
         return {
+            "_paths": self._paths,
             "game": replace(self.game, spec=None),
             "options": self.options,
             "value": self.value,
+            "is_certain": self.is_certain,
             "pairing_curves": self.pairing_curves,
         }
+
+
+def _stays_at_equilibrium(curves: Curves) -> bool:
+    return curves.gaps is not None and not any(bounds.upper.any() for bounds in curves.gaps.values())
 
 
 def _middle_and_error(bounds: Bounds | None, rows: int) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ of them. Their expected total is the bias of a sample that has none. docs/concep
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -91,6 +91,11 @@ class PlaySummary:
     noise: float
     runs: int
     may_hold_grudge: tuple[bool, ...]
+
+    def from_other_seat(self) -> "PlaySummary":
+        """Returns the summary with the seats exchanged."""
+        mixes = replace(self.mixes, fixed=self.mixes.fixed[::-1], rows=self.mixes.rows[::-1])
+        return replace(self, mixes=mixes, may_hold_grudge=self.may_hold_grudge[::-1])
 
 
 class Risks:

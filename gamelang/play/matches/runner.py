@@ -4,7 +4,7 @@ A *stop* is a number of steps after which the figures are read. Play is tallied 
 afterwards from the tallies.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -19,7 +19,7 @@ from gamelang.play.engine.stage import Player, PlayerFactory
 from gamelang.play.engine.totals import Totals
 from gamelang.play.matches.choice import default_baselines, named_baselines
 from gamelang.play.matches.estimate import agree
-from gamelang.play.matches.lineup import is_reactive
+from gamelang.play.matches.lineup import ignores_draws, is_reactive
 from gamelang.play.matches.options import Options
 from gamelang.play.matches.risks import PlaySummary
 from gamelang.play.players import build as players
@@ -33,7 +33,7 @@ from gamelang.support.progress import Deadline
 NONE = "none"  # as the name of a baseline, it asks for no regret
 _SHARE_FOR_BEST_RESPONSES = 0.75  # of the time limit
 _BYTES_PER_MEASURE = 32  # for one run at one stop
-_MEASURES = ("reward", "regret", "opponent_reward", "discounted_return", "distance", "figures")  # fields of `Curves`
+_MEASURES = ("reward", "regret", "opponent_reward", "discounted_return", "distance", "figures", "opponent", "gaps")
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,18 @@ class Curves:
     seconds: float  # spent playing and computing regret
     notes: list[str]
     play: PlaySummary  # for the intervals
+    opponent: "Curves | None" = None  # if P2 is a learner, its own measures in the game as it sees it
+    gaps: dict[str, Bounds] | None = None  # from equilibrium, if P2 is a learner
+
+    @property
+    def runs(self) -> int:
+        """The number of runs that were played, which is 1 if they would all have been the same."""
+        return self.reward.shape[1]
+
+    @property
+    def opponent_regret(self) -> dict[str, Bounds] | None:
+        """P2's regret by baseline, if it is a learner."""
+        return self.opponent.regret if self.opponent else None
 
 
 @dataclass(frozen=True)
@@ -67,6 +79,7 @@ class Tallies:
     steps: list[int]  # the stops
     record: Record  # the readings of the totals, the metrics, the mixed actions, and then each baseline
     play: PlaySummary
+    watched: Sequence[Readings] = ()  # the readings of any further recorders
 
     def curves(self, deadline: Deadline, steps: Sequence[int] | None = None) -> Curves:
         """Computes the measures of each run.
@@ -129,14 +142,16 @@ class Tallies:
         order = np.argsort(known.steps + rest)
 
         def merge(first: Any, second: Any) -> Any:
+            if isinstance(first, Curves):
+                measures = {name: merge(getattr(first, name), getattr(second, name)) for name in _MEASURES}
+                return replace(first, steps=self.steps, **measures)
             if isinstance(first, dict):
                 return {name: merge(first[name], second[name]) for name in first if name in second}
             if isinstance(first, Bounds):
                 return Bounds(*map(merge, first, second))
             return None if first is None else np.concatenate([first, second])[order]
 
-        measures = {name: merge(getattr(known, name), getattr(more, name)) for name in _MEASURES}
-        return replace(known, steps=self.steps, **measures)
+        return merge(known, more)
 
 
 class MatchRunner:
@@ -180,7 +195,12 @@ class MatchRunner:
                 raise GamelangError(obstacle)
 
     def play(
-        self, learner: PlayerFactory, opponent: PlayerFactory, steps: Sequence[int], more: Sequence[Baseline] = ()
+        self,
+        learner: PlayerFactory,
+        opponent: PlayerFactory,
+        steps: Sequence[int],
+        more: Sequence[Baseline] = (),
+        watchers: Sequence[Recorder] = (),
     ) -> Tallies:
         """Plays all the runs of one pairing.
 
@@ -189,6 +209,7 @@ class MatchRunner:
             opponent: The player of P2.
             steps: The stops, in ascending order. In an episodic game they count episodes.
             more: Further baselines, for this pairing alone.
+            watchers: Further recorders, whose readings are `Tallies.watched`.
         """
         self.check(opponent)
         options = self.options
@@ -196,25 +217,41 @@ class MatchRunner:
         baselines = [*self._chosen.against(opponent), *more]
         stops = [step * (self.game.horizon or 1) for step in steps]
         limits.require("bytes", len(stops) * self.bytes_per_stop, "the results of the runs need {} bytes")
+        conditions = replace(options.conditions, runs=1) if self.is_deterministic(pair) else options.conditions
 
         with progress.task(f"{learner.name} against {opponent.name}") as report:
-            recorders = [Totals(), _Metrics(), MixSampler(stops[-1], options.runs), *baselines]
-            record = play(self.game, pair, recorders, stops, options.conditions, report)
+            recorders = [Totals(mixed=options.mixed), _Metrics(), MixSampler(stops[-1], options.runs), *baselines]
+            record = play(self.game, pair, [*recorders, *watchers], stops, conditions, report)
+        watched = record.readings[len(recorders) :]
+        record = replace(record, readings=record.readings[: len(recorders)])
 
         _, _, mixes, *_ = record.readings
         grudges = tuple(each.scripted and is_reactive(self.game, each, seat) for seat, each in enumerate(pair))
         summary = PlaySummary(Mixes.from_readings(mixes), options.noise, options.runs, grudges)
-        return Tallies(self.game, learner.name, opponent, options.conditions, baselines, list(steps), record, summary)
+        return Tallies(self.game, learner.name, opponent, conditions, baselines, list(steps), record, summary, watched)
 
     def first_run(self, pair: Sequence[PlayerFactory]) -> Block:
         """Returns a block that holds only a pairing's first run, at its start."""
         return Block(self.game, pair, range(1), self.options.seed, self.options.noise)
 
+    def is_deterministic(self, pair: Sequence[PlayerFactory]) -> bool:
+        """Returns whether mixed feedback is sure to give the same mixed actions in every run, so that one is enough."""
+        if not (self.options.mixed and self.game.states == 1 and all(map(ignores_draws, pair))):
+            return False
+        return not any(each.in_python for each in pair) and not self.first_run(pair).stage.hides_chance
+
     def is_certain(self, pair: Sequence[PlayerFactory], curves: Curves) -> bool:
         """Returns whether nothing in a pairing is left to chance. If its runs agree, the first is replayed to see."""
+        if self.is_deterministic(pair):
+            return True
         rewards = [curves.reward] if curves.opponent_reward is None else [curves.reward, curves.opponent_reward]
         if self.options.runs == 1 or not all(agree(runs) for each in rewards for runs in each):
             return False
+        if self.options.mixed and self.game.states == 1 and any(each.in_python for each in pair):
+            # What Python code reads cannot be known, so runs that agree throughout are taken to be deterministic.
+            others = [each for each in pair if not each.in_python]
+            if all(map(ignores_draws, others)) and all(agree(runs) for runs in _all_measures(curves)):
+                return True
         from gamelang.play.matches.trace import is_certain
 
         return is_certain(self.first_run(pair), self.context.stages)
@@ -224,6 +261,13 @@ class MatchRunner:
         """The memory that one pairing's readings need at each stop."""
         baselines = sum(_BYTES_PER_MEASURE + each.bytes_per_reading for each in self.baselines)
         return self.options.runs * (_BYTES_PER_MEASURE + baselines)
+
+
+def _all_measures(curves: Curves) -> Iterator[np.ndarray]:
+    """Yields each regret and gap at each stop, [run]."""
+    for measures in (curves.regret, curves.opponent_regret, curves.gaps):
+        for bounds in (measures or {}).values():
+            yield from bounds.lower
 
 
 def context_of(game: Game, options: Options) -> Context:
@@ -237,6 +281,7 @@ def context_of(game: Game, options: Options) -> Context:
         experts=players.experts(game, 0, player_options),
         classifier=players.classifier(game, 0, player_options),
         stationary_player=partial(Stationary, "a fixed policy", game, 0),
+        mixed=options.mixed,
     )
 
 

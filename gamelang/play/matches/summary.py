@@ -12,6 +12,7 @@ from gamelang.model.offset import reward_offset, without_offset
 from gamelang.play.matches.estimate import Estimate, agree, rounding_of
 from gamelang.play.matches.risks import Measure, Risk, Risks
 from gamelang.play.matches.runner import Curves
+from gamelang.play.matches.self_play import other_seat
 from gamelang.play.regret.baseline import Bounds
 from gamelang.play.regret.registry import BY_OBJECTIVE
 from gamelang.support.reprs import Record
@@ -45,6 +46,8 @@ class Scores(Record):
     discounted_return: Estimate | None = None  # in a discounted game
     distance: Estimate | None = None  # to the set that is approached, with a baseline such as `cbe`
     figures: dict[str, Estimate] | None = None  # the learner's own, such as a calibration score
+    opponent_regret: dict[str, Estimate] | None = None  # by baseline, if P2 is a learner
+    gaps: dict[str, Estimate] | None = None  # from equilibrium, if P2 is a learner
 
     def measures(self) -> dict[str, Estimate]:
         """Returns all the estimates, named as in a tidy table."""
@@ -166,6 +169,21 @@ class Samples:
             return Sample(runs, (-np.inf, np.inf), risk, rounding)
         return Sample(runs, (-spread, spread), risk, rounding)
 
+    def gap(self, name: str) -> Sample:
+        """Returns the sample of a gap from equilibrium."""
+        assert self._curves.gaps is not None
+        runs = Bounds(*(each[self._stop] for each in self._curves.gaps[name]))
+        if self._certain:
+            return Sample(runs, (0.0, np.inf), None, 0.0)
+        swing = np.inf
+        if agree(runs.lower) or agree(runs.upper):  # another run may differ as much as the rewards may
+            rewards = [self._rewards(seat) for seat in (0, 1)]
+            measures = [Measure(each, 1.0, agrees=True, rewards_agree=agree(each)) for each in rewards]
+            swing = sum(self._risks.of_reward(each, seat).swing for seat, each in enumerate(measures))
+            if self._game.discount is not None and self._game.states > 1:
+                swing /= 1 - self._game.discount
+        return Sample(runs, (0.0, np.inf), Risk(swing=swing), 0.0)
+
     def other(self, values: np.ndarray | Bounds, least: float, most: float) -> Sample:
         """Returns the sample of a measure, [stop, run], of which the model knows only the range."""
         runs = Bounds(*(each[self._stop] for each in as_bounds(values)))
@@ -217,7 +235,9 @@ def flatten_scores(scores: Scores | Curves) -> dict[str, Any]:
     regrets = {f"regret_{name}": each for name, each in scores.regret.items()}
     others = {name: getattr(scores, name) for name in ("opponent_reward", "discounted_return", "distance")}
     figures = {f"learner_{name}": each for name, each in (scores.figures or {}).items()}
-    measures = {"reward": scores.reward, **regrets, **others, **figures}
+    of_opponent = {f"opponent_regret_{name}": each for name, each in (scores.opponent_regret or {}).items()}
+    gaps = {f"gap_{name}": each for name, each in (scores.gaps or {}).items()}
+    measures = {"reward": scores.reward, **regrets, **others, **figures, **of_opponent, **gaps}
     return {name: each for name, each in measures.items() if each is not None}
 
 
@@ -239,7 +259,14 @@ def scores_at(game: Game, curves: Curves, stop: int, certain: bool) -> Scores:
         discounted_return=None if returns is None else samples.earned(returns[stop], 0, discounted=True).estimate(),
         distance=None if distance is None else samples.other(distance, 0, _GREATEST_DISTANCE).estimate(),
         figures=metrics or None,
+        opponent_regret=curves.opponent and _regrets(other_seat(game), curves.opponent, stop, certain),
+        gaps=curves.gaps and {name: samples.gap(name).estimate() for name in curves.gaps},
     )
+
+
+def _regrets(game: Game, curves: Curves, stop: int, certain: bool) -> dict[str, Estimate]:
+    samples = Samples(game, curves, stop, certain)
+    return {name: samples.regret(name).estimate() for name in curves.regret}
 
 
 def paired_differences(game: Game, first: Curves, second: Curves, certain: bool) -> dict[str, Any]:
@@ -268,6 +295,7 @@ def remarks(game: Game, curves: Curves, certain: bool) -> Iterator[str]:
     earned = float(np.abs(curves.reward[-1]).mean())
     reward_scale = min(most - least, max(earned, smallest))  # a penalty that is never paid does not count
     bracketed = [(f"`{name}` regret", bounds, reward_scale) for name, bounds in curves.regret.items()]
+    bracketed += [(f"`{name}` gap", bounds, reward_scale) for name, bounds in (curves.gaps or {}).items()]
     if curves.distance:
         bracketed.append(("distance", curves.distance, 1.0))
     for name, bounds, scale in bracketed:

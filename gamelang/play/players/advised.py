@@ -80,6 +80,8 @@ class _AdvisedPlayer(Player):
         self.block = 1
         self._advisers = [adviser for adviser in (self.experts, self.categories) if adviser]
         self._is_revealed = False
+        self._learns = True
+        self._expectations: list[Call] = []
 
         overrides: dict[str, np.ndarray | int] = {}
         self._advice_arguments: dict[str, np.ndarray | int] = {}
@@ -97,6 +99,13 @@ class _AdvisedPlayer(Player):
         self.bound_program = BoundProgram(factory.program, factory.compiled, stage, role, self.weights, **overrides)
         self.prepare()
 
+    def meet(self, opponent: Player, factory: PlayerFactory, /) -> None:
+        self._expectations = self.bound_program.expectations(opponent)
+
+    def stop_learning(self) -> None:
+        """Keeps the learner's memory as it is from now on. Its experts and its classifier still follow the play."""
+        self._learns = False
+
     def prepare(self) -> int | None:
         advisers_end = prepare_all(self._advisers)
         self._add_banks_for_categories()
@@ -111,8 +120,9 @@ class _AdvisedPlayer(Player):
             before += self.revealing()
         self.before = before
 
-        learn = self.bound_program.call("observe", **self._advice_arguments)
-        self.after = [learn, *(call for adviser in self._advisers for call in adviser.after)]
+        learn = [*self._expectations, self.bound_program.call("observe", **self._advice_arguments)]
+        self.after = learn if self._learns else []
+        self.after += [call for adviser in self._advisers for call in adviser.after]
         return earliest([advisers_end, end_of_block])
 
     def _add_banks_for_categories(self) -> None:

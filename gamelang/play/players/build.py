@@ -19,7 +19,8 @@ from gamelang.play.players.categories import REFINEMENTS, ProgramClassifier, lev
 from gamelang.play.players.experts import ExpertGroups, Group, block_at
 from gamelang.play.players.families import FAMILIES
 from gamelang.play.players.family_members import family_members
-from gamelang.play.players.options import PlayerOptions
+from gamelang.play.players.mixed_feedback import checked_learner
+from gamelang.play.players.options import MIXED, PlayerOptions
 from gamelang.play.players.programs import ProgramFactory
 from gamelang.play.players.python import PythonLearner
 from gamelang.play.players.registry import BUILT_IN
@@ -33,12 +34,14 @@ from gamelang.play.players.resolve import (
     select_members,
 )
 from gamelang.play.players.scale import RewardScale, reward_scale
+from gamelang.play.players.trained import Trained
 from gamelang.support import limits
 from gamelang.support.errors import SpecError, UsageError, comma_list, did_you_mean
 from gamelang.support.lazy import import_from
 
 STRATEGIES = ("strategy", "automaton", "family")  # the kinds of program that are fixed in advance, unlike a learner
 
+_STATIONARY = ("uniform", "minimax")  # the built-in players that do not learn
 _MOST_CHECKED_APART = 100
 _MOST_NAMES_IN_A_HINT = 40
 _STAGES_IF_UNKNOWN = 10**7
@@ -49,7 +52,7 @@ def player_factories(game: Game, text: object, seat: int, options: PlayerOptions
 
     Args:
         game: The game to be played.
-        text: A name with any arguments, such as "hedge(rate=0.1)". Anything but a string is a learner in Python.
+        text: A name with any arguments, such as "hedge(rate=0.1)". It may also be `Trained`, or a learner in Python.
         seat: 0 for P1, 1 for P2.
         options: The length of a run, the experts and so on.
 
@@ -58,17 +61,24 @@ def player_factories(game: Game, text: object, seat: int, options: PlayerOptions
         SpecError: If its program does not fit the game or the seat.
     """
     options = options or PlayerOptions()
+    if isinstance(text, Trained):
+        return [text.factory(game, seat, options)]
     if not isinstance(text, str):
         return [PythonLearner(text, game, seat, options.stages, options.feedback)]
 
     found = _select_players(game, seat, text)
     if isinstance(found, Request):
+        if options.feedback == MIXED and found.name in BUILT_IN and found.name not in _STATIONARY:
+            raise UsageError(f"`{text}` learns from the actions that are drawn, so it cannot have --feedback mixed")
         return [_built_in(game, seat, found, options)]
     if found.source.kind == "learner" and seat in options.advised_seats:
         advised = _advised_learners(game, seat, found, options)
         if advised:
             return advised
-    return _program_factories(found, _seating(game, seat, options))
+    seating = _seating(game, seat, options)
+    if found.source.kind == "learner" and options.feedback == MIXED:
+        return [ProgramFactory(each.names[0], checked_learner(each, seating, MIXED)) for each in found.one_by_one()]
+    return _program_factories(found, seating)
 
 
 def player_factory(game: Game, text: object, seat: int, options: PlayerOptions | None = None) -> PlayerFactory:
@@ -201,7 +211,8 @@ def _advised_learners(game: Game, seat: int, learners: Selection, options: Playe
         advice_width=row_width(game.actions[seat].width),
     )
     return [
-        AdvisedLearner(learner.names[0], learner.checked(seating), groups, rules) for learner in learners.one_by_one()
+        AdvisedLearner(learner.names[0], checked_learner(learner, seating, options.feedback), groups, rules)
+        for learner in learners.one_by_one()
     ]
 
 

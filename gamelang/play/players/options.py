@@ -7,6 +7,8 @@ import numpy as np
 
 from gamelang.play.engine.advice import Classifier
 
+MIXED = "mixed"  # the feedback under which the learners of both seats are updated with expected payoffs
+
 
 @dataclass(frozen=True)
 class PlayerOptions:

@@ -18,6 +18,7 @@ from gamelang.language.ir.terms import Place, terms_of
 from gamelang.language.ir.types import BOOL, REAL, Labels, Type
 from gamelang.model.controller import Controller
 from gamelang.play.engine.block import run_once
+from gamelang.play.engine.expected import against_mixed_action
 from gamelang.play.engine.stage import Player, PlayerFactory, Stage
 from gamelang.play.engine.state import State, Stateful, require_within
 from gamelang.play.players.stationary import Stationary
@@ -95,6 +96,9 @@ class BoundProgram(Stateful):
             "played": output,
             **overrides,
         }
+        if program.seating.mixed:
+            self._expected = aligned((len(stage), 2 * stage.game.actions[seat].width))
+            self.arguments["expected"] = self._expected
 
         self.banks = 0
         self.memory = np.zeros((int(self.arguments["runs"]), members, 0), np.int64)
@@ -120,6 +124,18 @@ class BoundProgram(Stateful):
     def observe(self) -> list[Call]:
         """Returns the calls that run the program's `update`: none, if it has no such block."""
         return [self.call("observe")] if self.program.update else []
+
+    def expectations(self, opponent: Player) -> list[Call]:
+        """Returns the calls that must come before `observe` under mixed feedback, to work out the expected payoffs."""
+        seating = self.program.seating
+        if opponent.seat not in seating.mixed:
+            return []
+        game = seating.game
+        calls = [against_mixed_action(opponent, game.reward_of(seating.seat).mean, self._expected)]
+        if game.duration:
+            width = game.actions[seating.seat].width
+            calls.append(against_mixed_action(opponent, game.duration.mean, self._expected, first=width))
+        return calls
 
     def named_cells(self) -> Iterator[tuple[str, int, int, Type]]:
         """Yields each cell that the user declared, as (name, word in the first bank, words between banks, type)."""
@@ -243,7 +259,7 @@ class ProgramFactory(PlayerFactory):
 
     @cached_property
     def _controller(self) -> Controller | None:
-        return tabulate(self.program) if self.program.remembers else None
+        return tabulate(self.program) if self.program.remembers and not self.program.seating.mixed else None
 
     @cached_property
     def _as_stationary(self) -> Stationary:
@@ -286,6 +302,9 @@ class _ProgramPlayer(Player):
         self.bound_program = BoundProgram(factory.program, compiled, stage, f"memory {self.seat}", self.probabilities)
         self.before = [self.bound_program.call("policy")]
         self.after = self.bound_program.observe()
+
+    def meet(self, opponent: Player, factory: PlayerFactory, /) -> None:
+        self.after = [*self.bound_program.expectations(opponent), *self.after]
 
     def memory(self) -> list[np.ndarray]:
         return [self.bound_program.memory]

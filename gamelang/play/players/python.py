@@ -9,6 +9,7 @@ import reprlib
 from abc import abstractmethod
 from collections.abc import Callable
 from copy import copy, deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from gamelang.model.arrays import PROBABILITY_TOLERANCE
 from gamelang.model.game import Game, format_label
 from gamelang.play.engine.stage import Player, PlayerFactory, Stage
 from gamelang.play.engine.state import State
+from gamelang.play.players.options import MIXED
 from gamelang.play.players.view import Outcome, OutcomeReader, Seat, hidden_fields
 from gamelang.support.errors import GamelangError, UsageError
 from gamelang.support.jit import F2, I1, I2, U1, Call, routine
@@ -41,6 +43,7 @@ class PythonLearner(PlayerFactory):
         is_batched: Whether it has the form for many runs.
         play_method: The name of its method that plays.
         learns: Whether it has the matching method that updates.
+        is_mixed: Whether it gets mixed feedback.
         hidden: The fields of an outcome that it may not read, with the reasons.
 
     Raises:
@@ -49,6 +52,7 @@ class PythonLearner(PlayerFactory):
 
     bytes_per_run = _GUESSED_BYTES
     in_python = True
+    stages_before = 0  # that it played in earlier runs
 
     def __init__(self, template: Any, game: Game, seat: int, stages: int, feedback: str | None) -> None:
         self.is_batched = hasattr(template, "play_all")
@@ -69,6 +73,7 @@ class PythonLearner(PlayerFactory):
             )
 
         self.seat = Seat(game, seat, stages)
+        self.is_mixed = feedback == MIXED
         self.hidden = hidden_fields(game, seat, feedback)
         seen = ("state", "clock", *_SEEN_BY_UPDATE) if self.learns else ("state", "clock")
         self.sees = dict.fromkeys(what for what in seen if what not in self.hidden)
@@ -119,12 +124,14 @@ class _PythonPlayer(Player):
         self.factory = factory
         self.actions = stage.game.actions[self.seat]
         self.reader = OutcomeReader(stage, self.seat, factory.hidden)
+        self.read_fields: Callable[[], dict[str, np.ndarray]] = self.reader.fields
         self.answers = np.zeros((len(stage), len(self.actions.labels)))
         self.current_run = 0
         self._exception: BaseException | None = None
 
-        generators = [np.random.default_rng(key) for key in stage.keys(f"memory {self.seat}").tolist()]
-        self.learners = self.start_learners(generators)
+        self.stages_before = factory.stages_before
+        self.generators = [np.random.default_rng(key) for key in stage.keys(f"memory {self.seat}").tolist()]
+        self.learners = self.start_learners(self.generators)
 
         menus = (self.actions.menus, self.actions.menu_of)
         accept = _accept_answers(self.answers, *menus, stage.state, self.probabilities, stage.status)
@@ -142,6 +149,15 @@ class _PythonPlayer(Player):
     @abstractmethod
     def tell(self) -> None:
         """Shows the instances the stage that has just been played."""
+
+    def meet(self, opponent: Player, factory: PlayerFactory, /) -> None:
+        if self.factory.is_mixed:
+            opponent.reveal()
+            self.read_fields = partial(self.reader.expected_fields, self.factory.seat, opponent)
+
+    def shared_fields(self) -> dict[str, Any]:
+        """Returns what the `Outcome`s of all runs have in common."""
+        return {"t": self.stages_before + self.stage.time, "_hidden": self.factory.hidden, "_seat": self.factory.seat}
 
     def get_state(self) -> State:
         return {**super().get_state(), "learners": self.factory.copy_learners(self.learners)}
@@ -233,9 +249,10 @@ class _PerRunPlayer(_PythonPlayer):
                 self.store_answer(answer, row)
 
     def tell(self) -> None:
-        fields = self.reader.fields()
-        shared = {"t": self.stage.time, "_hidden": self.factory.hidden}
-        values_by_run = zip(*(values.tolist() for values in fields.values()), strict=True)
+        fields = self.read_fields()
+        shared = self.shared_fields()
+        columns = (values.tolist() if values.ndim == 1 else values for values in fields.values())
+        values_by_run = zip(*columns, strict=True)
         for run, values in enumerate(values_by_run):
             self.current_run = run
             self.learners[run].update(Outcome(dict(zip(fields, values), **shared)))  # noqa: B905 (a keyword is slow)
@@ -249,7 +266,7 @@ class _BatchedPlayer(_PythonPlayer):
         self.store_answer(self.learners[0].play_all(self.reader.state.copy()), self.answers)
 
     def tell(self) -> None:
-        fields = {**self.reader.fields(), "t": self.stage.time, "_hidden": self.factory.hidden}
+        fields = {**self.read_fields(), **self.shared_fields()}
         self.learners[0].update_all(Outcome(fields))
 
     def place_of_exception(self, where: str) -> str:

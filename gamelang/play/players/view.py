@@ -13,11 +13,12 @@ import numpy as np
 from gamelang.language.checker.program_resolver import OBSERVED
 from gamelang.model.dynamics import cell_actions, read_only
 from gamelang.model.game import Game, Label, Quantity
-from gamelang.play.engine.stage import Stage
+from gamelang.play.engine.stage import Player, Stage
+from gamelang.play.players.options import MIXED
 from gamelang.support import limits
 from gamelang.support.errors import GamelangError
 
-_FIELDS_HIDDEN_BY_FEEDBACK = {"reward": ("other", "signal"), "signal": ("other",)}
+_FIELDS_HIDDEN_BY_FEEDBACK = {"reward": ("other", "payoffs", "signal"), "signal": ("other", "payoffs")}
 
 
 class Seat:
@@ -103,6 +104,10 @@ class Outcome:
         duration: The realised length of the stage.
         signal: An index into `game.signal.labels`.
         next_state: The state that it led to.
+        payoffs: float64 [action], the expected reward of each of the seat's actions against the opponent's action, or
+            under mixed feedback against its mixed action. An action that is not available has 0.
+        other_probabilities: float64 [other's action], the opponent's mixed action, under mixed feedback. `reward` and
+            `duration` are then the means for the action `me`.
     """
 
     t: int
@@ -113,6 +118,8 @@ class Outcome:
     duration: Any
     signal: Any
     next_state: Any
+    payoffs: Any
+    other_probabilities: Any
 
     def __init__(self, fields: dict[str, Any]) -> None:
         self.__dict__ = fields
@@ -127,14 +134,24 @@ class Outcome:
             reason = vars(self).get("_hidden", {}).get(name)
             if reason:
                 raise GamelangError(f"cannot read `outcome.{name}`: {reason}")
+            if name == "payoffs" and "_seat" in vars(self):  # few learners want it, so it is made on demand
+                return self._seat.payoff[self.state, :, self.other]
             raise AttributeError(f"an outcome has no `{name}`")
 
 
 def hidden_fields(game: Game, seat: int, feedback: str | None) -> dict[str, str]:
-    """Returns the fields of an `Outcome` that a seat cannot read, each with the reason. Feedback limits P1 alone."""
+    """Returns the fields of an `Outcome` that a seat cannot read, each with the reason.
+
+    Mixed feedback is for both seats, and the other kinds limit P1 alone.
+    """
     reasons = {}
-    if seat == 0 and feedback in _FIELDS_HIDDEN_BY_FEEDBACK:
+    if feedback == MIXED:
+        instead = "--feedback mixed gives `outcome.other_probabilities` and `outcome.payoffs` in its place"
+        reasons = dict.fromkeys(("other", "signal"), instead)
+    elif seat == 0 and feedback in _FIELDS_HIDDEN_BY_FEEDBACK:
         reasons = dict.fromkeys(_FIELDS_HIDDEN_BY_FEEDBACK[feedback], f"--feedback {feedback} hides it")
+    if feedback != MIXED:
+        reasons["other_probabilities"] = "only --feedback mixed gives it"
     if not game.signal:
         reasons["signal"] = "this game has no `signal`"
     return reasons
@@ -163,6 +180,22 @@ class OutcomeReader:
     def fields(self) -> dict[str, np.ndarray]:
         """Returns a new array over the runs for each field but `t`."""
         return {name: read() for name, read in self._readers.items()}
+
+    def expected_fields(self, seat: Seat, opponent: Player) -> dict[str, np.ndarray]:
+        """Returns the fields under mixed feedback, given the reader's seat and the player in the other."""
+        fields = self.fields()
+        runs = np.arange(len(self.state))
+        actions = seat.game.actions[opponent.seat]
+        mixed = np.zeros((len(runs), len(actions.labels) + 1))  # the padding of a menu goes to the last column
+        mixed[runs[:, None], actions.menus[actions.menu_of[self.state]]] = opponent.probabilities[:, : actions.width]
+        mixed = mixed[:, :-1]
+
+        fields["other_probabilities"] = mixed
+        fields["payoffs"] = (seat.payoff[self.state] * mixed[:, None]).sum(axis=2)
+        fields["reward"] = fields["payoffs"][runs, fields["me"]]
+        if seat.game.duration:
+            fields["duration"] = (seat.duration[self.state, fields["me"]] * mixed).sum(axis=1)
+        return fields
 
     @cached_property
     def _readers(self) -> dict[str, Callable[[], np.ndarray]]:

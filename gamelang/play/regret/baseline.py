@@ -52,6 +52,9 @@ class Context:
         experts: P1's experts, if any were given.
         classifier: P1's classifier, if one was given.
         stationary_player: Makes a player for P1 from a stationary strategy.
+        mixed: Whether the feedback is mixed, so that regret is that of the mixed actions.
+        real_game: If the regret is P2's, the game that is really played. `game` then has the seats exchanged, so that
+            P2 is the P1 of all that is said here.
     """
 
     game: Game
@@ -61,6 +64,8 @@ class Context:
     experts: Experts | None = None
     classifier: Classifier | None = None
     stationary_player: Callable[[np.ndarray], PlayerFactory] | None = None
+    mixed: bool = False
+    real_game: Game | None = None
 
     @property
     def scored(self) -> Game:

@@ -17,7 +17,7 @@ from gamelang.play.engine.block import Block
 from gamelang.play.engine.match import Observer
 from gamelang.play.engine.stage import Composite, Participant, Stage
 from gamelang.play.regret.baseline import Baseline, Bounds, Context, Played, Readings
-from gamelang.play.regret.tally import Counts, Tally, opponent_state_actions, tally_bytes
+from gamelang.play.regret.tally import Counts, Tally, state_action_keys, tally_bytes
 from gamelang.support.errors import GamelangError, UsageError
 from gamelang.support.jit import F1, F2, I1, U1, routine
 
@@ -150,7 +150,7 @@ class _ContextCounts(Composite, Observer):
         self._runs = len(stage)
         self._baseline = baseline
         contexts = baseline.contexts(stage)
-        state_action, key_calls = opponent_state_actions(stage)
+        state_action, key_calls = state_action_keys(stage, 1)
         key = np.zeros(len(stage), np.uint64)
         key_calls.append(_make_keys(contexts.number, len(baseline.state_of_state_action), state_action, key))
         self._tally = Tally(stage, key, baseline.keys, key_calls)
@@ -185,7 +185,8 @@ def hindsight(game: Game, state_of_state_action: np.ndarray, counts: Counts, run
     group_start = np.append(first, len(state))
     group_run = counts.run[first]
     group_state = state[first]
-    groups = (group_start, first_row_cell, counts.times, dynamics.rows[group_state], dynamics.columns[group_state])
+    weights = counts.times.astype(np.float64)
+    groups = (group_start, first_row_cell, weights, dynamics.rows[group_state], dynamics.columns[group_state])
 
     durations = np.empty(0) if game.duration is None else game.duration.mean
     action = np.zeros(len(first), np.int64)
@@ -208,7 +209,7 @@ def hindsight(game: Game, state_of_state_action: np.ndarray, counts: Counts, run
 def _best_actions(
     group_start: I1,
     first_row_cell: I1,
-    count: I1,
+    count: F1,
     rows: I1,
     columns: I1,
     reward: F1,

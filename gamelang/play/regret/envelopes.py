@@ -17,7 +17,7 @@ from gamelang.play.engine.match import Observer
 from gamelang.play.engine.stage import Composite, Stage
 from gamelang.play.regret.baseline import DISTANCE, Baseline, Bounds, Context, Played, Readings
 from gamelang.play.regret.conditional import Conditional, hindsight
-from gamelang.play.regret.tally import Counts, Tally, look_up, opponent_state_actions, tally_bytes
+from gamelang.play.regret.tally import Counts, Tally, join_counts, look_up, state_action_keys, tally_bytes
 from gamelang.solvers.structure import structure
 from gamelang.support import progress
 
@@ -98,11 +98,7 @@ class _EnvelopeBaseline(Baseline):
 
 def _all_counts(readings: Readings, played: Played) -> Counts:
     """Joins the counts of every stop and block. The field `run` of the result holds the point."""
-    runs = played.earned.shape[1]
-    parts = []
-    for stop, blocks in enumerate(readings["counts"]):
-        parts += [(stop * runs + block.run, block.key, block.times) for block in blocks]
-    return Counts(*map(np.concatenate, zip(*parts, strict=True)))
+    return join_counts(readings["counts"], played.earned.shape[1])
 
 
 class Bayes(_EnvelopeBaseline):
@@ -276,7 +272,7 @@ class _Counter(Composite, Observer):
     """Counts the coordinates of the frequencies. A reading is one sparse `Counts` for the whole block."""
 
     def __init__(self, stage: Stage, frequencies: Frequencies) -> None:
-        key, key_calls = opponent_state_actions(stage)
+        key, key_calls = state_action_keys(stage, 1)
         if frequencies.counts == "signals":
             key, zeros = np.zeros((2, len(stage)), np.uint64)
             key_calls = [look_up(frequencies.coordinate, stage.outcome, zeros, key)]
@@ -285,7 +281,4 @@ class _Counter(Composite, Observer):
         self.parts = [self._tally]
 
     def read(self) -> Readings:
-        run, key, count = self._tally.counts()
-        reading = np.empty(1, object)
-        reading[0] = Counts(run + self._first_run, key, count)
-        return {"counts": reading}
+        return {"counts": self._tally.counts().as_reading(self._first_run)}

@@ -7,8 +7,9 @@ import numpy as np
 from gamelang.model.game import Game
 from gamelang.play.engine.advice import Experts
 from gamelang.play.engine.block import Block
+from gamelang.play.engine.expected import against_mixed_action
 from gamelang.play.engine.match import Observer
-from gamelang.play.engine.stage import Calls, Composite, Stage
+from gamelang.play.engine.stage import Calls, Composite
 from gamelang.play.regret.baseline import Baseline, Bounds, Context, Played, Readings
 from gamelang.support.errors import UsageError
 from gamelang.support.jit import F1, F2, F3, I1, U1, routine
@@ -27,10 +28,11 @@ class BestExpert(Baseline):
         self.experts = context.experts
         self.horizon = context.game.horizon or 1
         self.game = context.scored
+        self.mixed = context.mixed
         self.bytes_per_run = self.experts.bytes_per_run + 16 * len(self.experts.names)
 
     def bind(self, block: Block) -> Observer:
-        return _ExpertTotals(block.stage, self.game, self.experts)
+        return _ExpertTotals(block, self.game, self.experts, self.mixed)
 
     def regrets(self, readings: Readings, played: Played) -> Mapping[str, Bounds]:
         return {self.name: Bounds.exact(readings["rate"] * self.horizon - played.earned)}
@@ -41,7 +43,8 @@ class _ExpertTotals(Composite, Observer):
 
     state_fields = ("_totals",)
 
-    def __init__(self, stage: Stage, game: Game, experts: Experts) -> None:
+    def __init__(self, block: Block, game: Game, experts: Experts, mixed: bool) -> None:
+        stage = block.stage
         self._stage = stage
         self._experts = experts
         advisers = experts.bind(stage)
@@ -49,10 +52,14 @@ class _ExpertTotals(Composite, Observer):
         self._totals = np.zeros((len(quantities), len(stage), len(experts.names)))
 
         layout = (game.dynamics.cell_start, game.dynamics.rows, game.dynamics.columns)
-        scoring = [
-            _score(stage.state, stage.actions[1], *layout, quantity.mean, advisers.advice, totals)
-            for quantity, totals in zip(quantities, self._totals, strict=True)
-        ]
+        scoring = []
+        for quantity, totals in zip(quantities, self._totals, strict=True):
+            if mixed:
+                means = np.zeros((len(stage), game.actions[0].width))
+                scoring.append(against_mixed_action(block.players[1], quantity.mean, means))
+                scoring.append(_score_means(means, advisers.advice, totals))
+            else:
+                scoring.append(_score(stage.state, stage.actions[1], *layout, quantity.mean, advisers.advice, totals))
         self.parts = [Calls(after=scoring), advisers]
 
     def read(self) -> Readings:
@@ -72,3 +79,13 @@ def _score(state: U1, other: U1, cell_start: I1, rows: I1, columns: I1, values: 
             value = values[cell_start[here] + action * columns[here] + np.int64(other[run])]
             for expert in range(totals.shape[1]):
                 totals[run, expert] += advice[row, expert, action] * value
+
+
+@routine
+def _score_means(means: F2, advice: F3, totals: F2) -> None:
+    """Does what `_score` does, given `means[run, action]` against P2's mixed action."""
+    for run in range(len(means)):
+        row = min(run, len(advice) - 1)
+        for action in range(means.shape[1]):
+            for expert in range(totals.shape[1]):
+                totals[run, expert] += advice[row, expert, action] * means[run, action]

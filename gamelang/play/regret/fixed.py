@@ -18,7 +18,7 @@ from gamelang.play.engine.match import Observer, Recorder
 from gamelang.play.engine.stage import Composite, PlayerFactory, Stage
 from gamelang.play.regret.baseline import Baseline, Bounds, Context, Idle, Played, Readings
 from gamelang.play.regret.replaying import earned_by
-from gamelang.play.regret.tally import Tally, opponent_state_actions, tally_bytes
+from gamelang.play.regret.tally import Tally, state_action_keys, tally_bytes
 from gamelang.solvers.problem import uniform
 from gamelang.solvers.response import best_response
 from gamelang.solvers.value import game_value
@@ -180,7 +180,7 @@ class _ActionCounts(Recorder):
 
 class _Counting(Composite, Observer):
     def __init__(self, stage: Stage, state_actions: int) -> None:
-        key, key_calls = opponent_state_actions(stage)
+        key, key_calls = state_action_keys(stage, 1)
         self._shape = len(stage), state_actions
         self._tally = Tally(stage, key, state_actions, key_calls)
         self.parts = [self._tally]

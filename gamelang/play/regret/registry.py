@@ -13,6 +13,7 @@ from gamelang.support.lazy import import_from
 BASELINES = {
     **dict.fromkeys(ENVELOPES, "envelopes:against_envelope"),
     "order(k)": "conditional:Order",
+    "shifting(k)": "shifting:Shifting",
     "experts": "experts:BestExpert",
     "categories": "conditional:ByCategory",
     "swap": "conditional:Swap",
@@ -29,17 +30,46 @@ BASELINES = {
 # discounted game, those regrets are discounted totals.
 BY_OBJECTIVE = ("best-response", "fixed-policies")
 
+# The baselines that apply under mixed feedback.
+_UNDER_MIXED = {
+    **dict.fromkeys(("bayes", "swap", "clairvoyant"), "mixed:MixedConditional"),
+    **{kind: BASELINES[kind] for kind in ("shifting(k)", "experts", *BY_OBJECTIVE)},
+}
+_FOR_P1_ALONE = ("experts", "categories", "markov-policies", "general-policies", "expert-policies")
+
 
 def make_baseline(name: str, context: Context) -> Baseline:
     """Returns the baseline that a user named, such as `bayes` or `order(2)`, or raises a `UsageError`."""
-    name = "".join(name.split()).replace("_", "-")
-    kind = re.sub(r"\((k=)?\d{1,9}\)$", "(k)", name)
+    name = _spelt_plainly(name)
+    kind = _kind_of(name)
     if kind not in BASELINES or name.endswith("(k)"):
         known = [each.replace("(k)", "(2)") for each in BASELINES]
         hint = did_you_mean(name, known) or f"the choices are {comma_list(known, 99)}"
         raise UsageError(f"there is no baseline `{name}`; {hint}")
-    make = import_from("gamelang.play.regret", BASELINES[kind])
+    reason = refusal(name, context)
+    if reason:
+        raise UsageError(reason)
+    make = import_from("gamelang.play.regret", (_UNDER_MIXED if context.mixed else BASELINES)[kind])
     return make(name, context)
+
+
+def refusal(name: str, context: Context) -> str | None:
+    """Returns why a baseline does not apply under the context's feedback or in its seat, or None if it does."""
+    kind = _kind_of(name)
+    if context.mixed and kind not in _UNDER_MIXED:
+        return f"`{name}` does not apply under --feedback mixed; those that do are {comma_list(_UNDER_MIXED, 99)}"
+    if context.real_game is not None and kind in _FOR_P1_ALONE:
+        return f"`{name}` is for {context.real_game.players[0]} alone"
+    return None
+
+
+def _spelt_plainly(name: str) -> str:
+    return "".join(name.split()).replace("_", "-")
+
+
+def _kind_of(name: str) -> str:
+    """Returns a baseline's key in `BASELINES`, such as `order(k)` for `order(2)`."""
+    return re.sub(r"\((k=)?\d{1,9}\)$", "(k)", _spelt_plainly(name))
 
 
 def classical(game: Game) -> list[str]:

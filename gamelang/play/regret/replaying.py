@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gamelang.play.engine.match import Conditions, Recorder, play
+from gamelang.play.engine.other_seat import FromOtherSeat
 from gamelang.play.engine.stage import PlayerFactory
 from gamelang.play.engine.totals import Totals
 from gamelang.play.regret.baseline import Context
@@ -34,8 +35,13 @@ def earned_by(
     """
     assert context.stationary_player is not None
     pair = context.stationary_player(policy), opponent
+    recorders = [Totals(mixed=context.mixed), *recorders]
+    if context.real_game is not None:
+        pair = pair[::-1]
+        recorders = [FromOtherSeat(recorder, context.game) for recorder in recorders]
     with progress.task(f"a fixed policy against {opponent.name}") as report:
-        totals, *readings = play(context.game, pair, [Totals(), *recorders], stages, conditions, report).readings
+        game = context.real_game or context.game
+        totals, *readings = play(game, pair, recorders, stages, conditions, report).readings
     if context.game.discount is not None:
         return totals["discounted_excess"], readings
     steps = np.array(stages)[:, None] // (context.game.horizon or 1)

@@ -38,6 +38,8 @@ class BestResponse(Baseline):
         if self._finite_form(opponent) is not None:
             return None
         instead = "use --baseline fixed-policies"
+        if self._context.real_game:
+            return f"`{opponent.name}` is not stationary; {instead}"
         if opponent.controller() is None:
             return f"`{opponent.name}` is not a finite automaton, so its best response is not known; {instead}"
         return f"the best response to `{opponent.name}` is not known under --noise; {instead}"
@@ -80,7 +82,7 @@ class BestResponse(Baseline):
         noise = self._context.noise
         strategy = opponent.stationary()
         if strategy is None:
-            return None if noise else opponent.controller()
+            return None if noise or self._context.real_game else opponent.controller()
         columns = self._context.game.dynamics.columns
         with jit.interpreted():
             return executed_probability(strategy, columns.repeat(columns), noise)

@@ -24,6 +24,25 @@ class Counts(NamedTuple):
     key: np.ndarray
     times: np.ndarray
 
+    def with_keys(self, key: np.ndarray) -> "Counts":
+        """Returns the counts with a new key for each entry, sorted again."""
+        order = np.lexsort((key, self.run))
+        return Counts(self.run[order], key[order], self.times[order])
+
+    def as_reading(self, first_run: int) -> np.ndarray:
+        """Returns a block's counts as an observer's reading, for `join_counts`."""
+        reading = np.empty(1, object)
+        reading[0] = Counts(self.run + first_run, self.key, self.times)
+        return reading
+
+
+def join_counts(readings: np.ndarray, runs: int) -> Counts:
+    """Joins the readings [stop, block] of a match. The field `run` of the result holds `stop * runs + run`."""
+    parts = []
+    for stop, blocks in enumerate(readings):
+        parts += [(stop * runs + block.run, block.key, block.times) for block in blocks]
+    return Counts(*map(np.concatenate, zip(*parts, strict=True)))
+
 
 def tally_bytes(keys: int, stages: int) -> int:
     """Returns the most memory that one run's tally can need, given the numbers of possible keys and of stages."""
@@ -84,12 +103,12 @@ class Tally(Participant):
         self.after = [*self._key_calls, count]
 
 
-def opponent_state_actions(stage: Stage) -> tuple[np.ndarray, list[Call]]:
-    """Returns P2's state-action pair in each run, uint64 [run], and the calls that write it after a stage."""
+def state_action_keys(stage: Stage, seat: int) -> tuple[np.ndarray, list[Call]]:
+    """Returns a seat's state-action pair in each run, uint64 [run], and the calls that write it after a stage."""
     if stage.game.states == 1:
-        return stage.actions[1], []
+        return stage.actions[seat], []
     state_action = np.zeros(len(stage), np.uint64)
-    return state_action, [look_up(stage.game.dynamics.column_start, stage.state, stage.actions[1], state_action)]
+    return state_action, [look_up(stage.game.state_action_start(seat), stage.state, stage.actions[seat], state_action)]
 
 
 @routine

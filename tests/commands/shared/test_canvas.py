@@ -9,7 +9,7 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 import gamelang
-from gamelang.commands.shared.learning_curves import _choose_regret_scale
+from gamelang.commands.shared.learning_curves import choose_regret_scale
 
 PRICES = (
     'game "$a_$ 5%"  actions shop: "$1_$2", "$2_$3"  actions rival: low, high  reward shop = [[3e6, 0], [1e6, 2e6]]'
@@ -116,7 +116,7 @@ def test_a_regret_that_dips_to_zero_is_not_put_on_a_log_axis(dip, scale):
     regret[5] *= dip
     axes = Figure().subplots()
     axes.plot(steps, regret)
-    _choose_regret_scale(axes)
+    choose_regret_scale(axes)
     assert axes.get_yscale() == scale
 
 
@@ -126,6 +126,6 @@ def test_a_band_on_a_log_axis_rises_from_zero_only_once():
     axes = Figure().subplots()
     axes.plot(steps, 1 / steps)
     band = axes.fill_between(steps, low, 2 / steps)
-    _choose_regret_scale(axes)
+    choose_regret_scale(axes)
     x, y = band.get_paths()[0].vertices.T
     assert [y[x == step].min() for step in steps] == [-0.01] * 5 + low[5:].tolist()
