@@ -34,6 +34,10 @@ class Bracket:
         """Whether the number is 0 but for rounding."""
         return self.converged and 0 in self and self.gap < _ROUNDING_GAP
 
+    def negated(self) -> "Bracket":
+        """Returns the bracket on minus the number."""
+        return Bracket(0.0 - self.upper, 0.0 - self.lower, self.converged)
+
     def __contains__(self, value: float) -> bool:
         return self.lower <= value <= self.upper
 

@@ -283,7 +283,7 @@ def strong_components(dynamics: Dynamics, usable: np.ndarray) -> np.ndarray:
         usable: bool [outcome], true for the outcomes that count as edges.
 
     Returns:
-        int64 [state], the number of its component, from 0.
+        int64 [state], the number of its component, from 0. A component leads only to those with lower numbers.
     """
     states = len(dynamics.rows)
     successor = dynamics.successor
@@ -344,21 +344,31 @@ def leaving_cells(dynamics: Dynamics, component: np.ndarray) -> np.ndarray:
     return np.logical_or.reduceat(leaves, dynamics.outcome_start[:-1])
 
 
-def end_components(dynamics: Dynamics) -> tuple[np.ndarray, np.ndarray]:
+def end_components(
+    dynamics: Dynamics, usable: np.ndarray | None = None, graph: Incoming | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """Finds the maximal end components: the largest sets within which play can stay, and move freely, for ever.
 
     Claim: a cell that may leave its strongly connected component lies in no end component. So removing such cells until
     there are none leaves exactly the maximal end components.
+
+    Args:
+        dynamics: The transitions.
+        usable: bool [cell], the cells that may be played. The default is all.
+        graph: The reversed transitions, if they are at hand.
 
     Returns:
         int64 [state], the number of its component; and bool [cell], true for the cells that stay in theirs. A state
         with no such cell is a component of its own.
     """
     staying = np.ones(len(dynamics.outcome_start) - 1, bool)
-    graph = None
-    while True:
+    if usable is not None:
+        graph = graph or incoming(dynamics)
+        staying &= usable
+        _remove_dead_ends(dynamics, graph, staying)
+    while staying.any():
         component = strong_components(dynamics, staying.repeat(np.diff(dynamics.outcome_start)))
-        if not component.any():
+        if usable is None and not component.any():
             return component, staying
         leaving = staying & leaving_cells(dynamics, component)
         if not leaving.any():
@@ -368,6 +378,7 @@ def end_components(dynamics: Dynamics) -> tuple[np.ndarray, np.ndarray]:
         if graph is None:
             graph = incoming(dynamics)
         _remove_dead_ends(dynamics, graph, staying)
+    return np.arange(len(dynamics.rows)), staying
 
 
 def _remove_dead_ends(dynamics: Dynamics, graph: Incoming, staying: np.ndarray) -> None:

@@ -9,7 +9,7 @@ docs/concepts/values.md states under "One player, several gains":
 3. Turn the choices of this stopping problem into a policy of the original one.
 """
 
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from gamelang.solvers.elimination import induced_chain
 from gamelang.solvers.graphs import empty_attractor, end_components, extend_attractor, incoming
 from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.newton import Bounds, iterate, warm_start
-from gamelang.solvers.problem import Problem, Solution, restrict_to_cells
+from gamelang.solvers.problem import Problem, Solution, exchange_players, restrict_to_cells
 from gamelang.solvers.shapley import OTHER_ROUNDINGS, START_ROUNDING, add_compensated, expected_change
 from gamelang.support.jit import kernel
 from gamelang.support.progress import Deadline, Report
@@ -52,18 +52,8 @@ def solve_mdp(
 
     # Step 1: keep only the cells that stay, so that each end component is a closed block of states.
     owner = group_of_items(dynamics.cell_start)
-    cells = np.flatnonzero(staying)
-    cells = cells[np.argsort(component[owner[cells]], kind="stable")]
-    inner_problem, inner_states = _closed_subproblem(problem, cells, owner[cells])
-    can_stop, block_start = np.unique(component[inner_states], return_index=True)
-    gains = iterate(
-        inner_problem,
-        tolerance / 4,
-        deadline.share(0.7),
-        warm=warm_start(None if bias is None else bias[inner_states]),
-        block_start=np.append(block_start, len(inner_states)),
-        report=report,
-    )
+    found = component_gains(problem, component, staying, tolerance / 4, deadline.share(0.7), bias, report)
+    cells, inner_states, can_stop, gains = found
 
     # Step 2: choose where to end up.
     start = np.bincount(component, problem.start)
@@ -81,16 +71,52 @@ def solve_mdp(
     return Solution(bracket, (policy, np.ones(len(component))), bias)
 
 
+class ComponentGains(NamedTuple):
+    """Bounds on the best gain within each end component.
+
+    Attributes:
+        cells: The cells that stay in their component, component by component.
+        states: The states of those cells, in the same order.
+        components: The components that have such cells, in increasing order.
+        bounds: For each of those components, with strategies over `cells`.
+    """
+
+    cells: np.ndarray
+    states: np.ndarray
+    components: np.ndarray
+    bounds: Bounds
+
+
+def component_gains(
+    problem: Problem,
+    component: np.ndarray,
+    staying: np.ndarray,
+    tolerance: float,
+    deadline: Deadline,
+    bias: np.ndarray | None = None,
+    report: Report | None = None,
+) -> ComponentGains:
+    """Solves each end component of a decision problem for P1 on its own.
+
+    `component` and `staying` are as from `graphs.end_components`, and the other arguments as for `solve_mdp`.
+    """
+    owner = group_of_items(problem.dynamics.cell_start)
+    cells = np.flatnonzero(staying)
+    cells = cells[np.argsort(component[owner[cells]], kind="stable")]
+    inner_problem, states = _closed_subproblem(problem, cells, owner[cells])
+    components, block_start = np.unique(component[states], return_index=True)
+    warm = warm_start(None if bias is None else bias[states])
+    bounds = iterate(inner_problem, tolerance, deadline, warm, np.append(block_start, len(states)), report)
+    return ComponentGains(cells, states, components, bounds)
+
+
 def _solve_for_p2(
     problem: Problem, tolerance: float, deadline: Deadline, bias: np.ndarray | None, report: Report | None
 ) -> Solution:
     """Solves a problem in which only P2 chooses, by exchanging the players and negating the reward."""
-    old = problem.dynamics
-    exchanged = make_dynamics(old.columns, old.rows, old.outcome_start, old.successor, old.probability)
-    mirror = replace(problem, dynamics=exchanged, reward=-problem.reward)
-    found = solve_mdp(mirror, tolerance, deadline, None if bias is None else -bias, report)
+    found = solve_mdp(exchange_players(problem), tolerance, deadline, None if bias is None else -bias, report)
     g, f = found.strategies
-    return Solution(Bracket(-found.bracket.upper, -found.bracket.lower), (f, g), -found.bias)
+    return Solution(found.bracket.negated(), (f, g), -found.bias)
 
 
 def _closed_subproblem(problem: Problem, cells: np.ndarray, owner: np.ndarray) -> tuple[Problem, np.ndarray]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from gamelang.model.bracket import Bracket
 from gamelang.model.dynamics import Dynamics, cell_actions, group_starts, make_dynamics, outcomes_of
-from gamelang.model.game import Game
+from gamelang.model.game import Game, Quantity
 from gamelang.solvers.matrix import EPSILON
 
 # A stationary strategy for P1 and one for P2, each float64 [state-action pair of that player].
@@ -22,12 +22,14 @@ _SMALL_OUTCOMES_ONCE = 10_000
 _SMALL_STATES_TIMES_OUTCOMES_ONCE = 200_000
 _SMALL_SIMPLEX_WORK = 2000
 
+_VANISHING_POWER = 0.4  # a probability below (1 − discount) to this power is taken to vanish as the discount nears 1
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
     """A game in which P1 maximises an objective and P2 minimises it.
 
-    The objective is the long-run reward per stage or unit of time, unless `discount` or `step` is set.
+    The objective is the long-run reward per stage or unit of time, unless `discount`, `step` or `ended` is set.
 
     Attributes:
         dynamics: The actions and the transitions.
@@ -38,6 +40,8 @@ class Problem:
         step: int [state], in increasing order: the stage of the episode in which each state occurs. If set, the
             objective is the total of one episode.
         rounding_error: [cell], how far rounding may have moved the reward. None means that rewards are exact.
+        ended: bool [cell], whether play has ended in the cell's state. If set, the objective is the total until then.
+        unending_reward: The total of a play that never ends: -inf, inf, or None for the limit of its partial sums.
     """
 
     dynamics: Dynamics
@@ -47,12 +51,28 @@ class Problem:
     discount: float | None = None
     step: np.ndarray | None = None
     rounding_error: np.ndarray | None = None
+    ended: np.ndarray | None = None
+    unending_reward: float | None = None
 
     @classmethod
     def of(cls, game: Game) -> "Problem":
         """Returns the problem in which the players compete over P1's reward in `game`."""
         duration = None if game.duration is None else game.duration.mean
-        return cls(game.dynamics, game.reward.mean, game.start, duration, game.discount, game.step)
+        problem = cls(game.dynamics, game.reward.mean, game.start, duration, game.discount, game.step)
+        if game.terminal is None or game.objective != "total":
+            return problem
+        return replace(
+            problem,
+            reward=_means_without_residue(game.reward, game.dynamics),
+            ended=game.terminal.repeat(np.diff(game.dynamics.cell_start)),
+            unending_reward=game.unending_reward,
+        )
+
+    @property
+    def terminal(self) -> np.ndarray:
+        """Bool [state], whether play has ended there. The objective must be the total until then."""
+        assert self.ended is not None
+        return self.ended[self.dynamics.cell_start[:-1]]
 
     @property
     def stages(self) -> float:
@@ -80,7 +100,15 @@ class Problem:
     @property
     def is_long_run(self) -> bool:
         """Whether the objective is a long-run mean, and not a total."""
-        return self.discount is None and self.step is None
+        return self.discount is None and self.step is None and self.ended is None
+
+
+def _means_without_residue(reward: Quantity, dynamics: Dynamics) -> np.ndarray:
+    """Returns [cell], the mean rewards, with 0 for a fair bet, whose rounding error a loop would make infinite."""
+    if reward.realised is None or not reward.bounds[0] < 0 < reward.bounds[1]:
+        return reward.mean
+    size = np.add.reduceat(dynamics.probability * np.abs(reward.realised), dynamics.outcome_start[:-1])
+    return np.where(np.abs(reward.mean) <= 4 * EPSILON * size, 0.0, reward.mean)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +124,13 @@ class Solution:
     bracket: Bracket
     strategies: Strategies
     bias: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class PreciseSolution(Solution):
+    """A solution, with `allowance`: the widest gap that counts as converged."""
+
+    allowance: float
 
 
 def intersect_solutions(old: Solution, new: Solution) -> Solution:
@@ -131,6 +166,44 @@ def both_players_choose(dynamics: Dynamics) -> bool:
     return bool(dynamics.rows.max() > 1 and dynamics.columns.max() > 1)
 
 
+def take_turns(dynamics: Dynamics) -> bool:
+    """Returns whether at most one player has a choice in each state."""
+    return not ((dynamics.rows > 1) & (dynamics.columns > 1)).any()
+
+
+def exchange_players(problem: Problem) -> Problem:
+    """Returns the problem in which the players have changed seats, and the reward its sign."""
+    old = problem.dynamics
+    cells: np.ndarray | slice = slice(None)
+    dynamics = old._replace(rows=old.columns, columns=old.rows, row_start=old.column_start, column_start=old.row_start)
+    if not take_turns(old):
+        state, row, column = cell_actions(dynamics)
+        cells = old.cell_start[state] + column * old.columns[state] + row
+        outcomes = outcomes_of(old, cells)
+        outcome_start = group_starts(np.diff(old.outcome_start)[cells])
+        dynamics = make_dynamics(
+            old.columns, old.rows, outcome_start, old.successor[outcomes], old.probability[outcomes]
+        )
+    return replace(
+        problem,
+        dynamics=dynamics,
+        reward=-problem.reward[cells],
+        duration=None if problem.duration is None else problem.duration[cells],
+        rounding_error=None if problem.rounding_error is None else problem.rounding_error[cells],
+        unending_reward=None if problem.unending_reward is None else -problem.unending_reward,
+    )
+
+
+def pure_strategies(dynamics: Dynamics, choice: np.ndarray) -> Strategies:
+    """Returns the pair of strategies that plays the cell `choice[state]` in each state."""
+    row, column = np.divmod(choice - dynamics.cell_start[:-1], dynamics.columns)
+    f = np.zeros(dynamics.row_start[-1])
+    g = np.zeros(dynamics.column_start[-1])
+    f[dynamics.row_start[:-1] + row] = 1.0
+    g[dynamics.column_start[:-1] + column] = 1.0
+    return f, g
+
+
 def uniform(dynamics: Dynamics, seat: int) -> np.ndarray:
     """Returns the stationary strategy in which the player in `seat` gives all actions of a state the same chance."""
     counts = dynamics.columns if seat else dynamics.rows
@@ -148,6 +221,12 @@ def drop_actions(strategy: np.ndarray, dropped: np.ndarray, state_action_start: 
     if not strategy[dropped].any():
         return strategy
     return normalise_strategy(np.where(dropped, 0.0, strategy), state_action_start)
+
+
+def vanishing_actions(strategy: np.ndarray, state_action_start: np.ndarray, discount: float) -> np.ndarray:
+    """Returns a mask of the pairs whose probability in a discounted optimum seems to vanish as the discount nears 1."""
+    likeliest = np.maximum.reduceat(strategy, state_action_start[:-1]).repeat(np.diff(state_action_start))
+    return strategy < (1 - discount) ** _VANISHING_POWER * likeliest
 
 
 def restrict_to_cells(problem: Problem, cells: np.ndarray, rows: np.ndarray, successor: np.ndarray) -> Problem:
@@ -169,6 +248,8 @@ def restrict_to_cells(problem: Problem, cells: np.ndarray, rows: np.ndarray, suc
         duration=None if problem.duration is None else problem.duration[cells],
         discount=problem.discount,
         rounding_error=None if problem.rounding_error is None else problem.rounding_error[cells],
+        ended=None if problem.ended is None else problem.ended[cells],
+        unending_reward=problem.unending_reward,
     )
 
 
@@ -245,4 +326,7 @@ def mix_cells(
         rounding_error += np.bincount(new_cell, weight * problem.rounding_error[old_cell])
 
     reward = np.bincount(new_cell, terms)
-    return Problem(dynamics, reward, start, duration, problem.discount, rounding_error=rounding_error)
+    ended = None if problem.ended is None else np.bincount(new_cell, problem.ended[old_cell]) > 0
+    return Problem(
+        dynamics, reward, start, duration, problem.discount, None, rounding_error, ended, problem.unending_reward
+    )

@@ -5,7 +5,7 @@ those are clipped, and the clipped problem is solved. That only proposes strateg
 guarantee in the true problem. If they fall short, the clipping is loosened.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from gamelang.model.dynamics import cell_state_actions
 from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.play import RewardStatistics
 from gamelang.solvers.problem import (
+    PreciseSolution,
     Problem,
     Solution,
     Strategies,
@@ -25,6 +26,7 @@ from gamelang.solvers.problem import (
 from gamelang.solvers.scale import earnable_range
 from gamelang.solvers.shaping import guarantees, shape_rewards
 from gamelang.solvers.solve import solve, solve_unrounded
+from gamelang.solvers.total.solve import solve_total
 from gamelang.support.progress import NEVER, Deadline, Report
 
 _DISCOUNT_ROUNDING = 1e-6  # the greatest share of the value that the discount's rounding may leave open
@@ -41,13 +43,6 @@ _LOOSENING = 3e4  # each clipping reaches this many times as far as the last
 _MOST_CLIPPINGS = 8
 _MOST_FRUITLESS_CLIPPINGS = 2
 _MOST_SHAPINGS = 3
-
-
-@dataclass(frozen=True, eq=False)
-class PreciseSolution(Solution):
-    """A solution, with `allowance`: the widest gap that counts as converged."""
-
-    allowance: float
 
 
 def solve_precisely(
@@ -67,6 +62,9 @@ def solve_precisely(
         bias: [state], a warm start.
         report: Takes the share of the work that is done.
     """
+    if problem.ended is not None:
+        return solve_total(problem, tolerance, deadline)
+
     deadline = deadline.share(1)  # so that `cut_short` speaks of this solve alone
     first = solve(problem, tolerance * _USUAL_DEVIATION, deadline, bias, report)
     least, greatest = problem.rates

@@ -1,7 +1,7 @@
 """Computes P1's best response to a known opponent, and what a given stationary strategy earns against one."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from gamelang.model.controller import Controller
 from gamelang.model.dynamics import concatenated_ranges, group_of_items
 from gamelang.model.game import Game
 from gamelang.solvers.beliefs import Beliefs
+from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.problem import Problem, fix_strategy, is_small
 from gamelang.solvers.product import Policy, Product
 from gamelang.solvers.refine import PreciseSolution, solve_precisely
@@ -96,8 +97,6 @@ def _respond_to_program(product: Product, tolerance: float, deadline: Deadline) 
 
 def _respond_to_hidden_node(product: Product, upper: float, tolerance: float, deadline: Deadline) -> Response:
     """Starts from a stationary strategy and the bound `upper`, and narrows the bracket with ever more beliefs."""
-    _, greatest_rate = product.problem.rates
-    greatest_total = greatest_rate * Problem.of(product.game).stages
     policy, earned = _stationary_response(product, tolerance / 4, deadline.share(0.5))
     lower = earned.bracket.lower
 
@@ -107,10 +106,10 @@ def _respond_to_hidden_node(product: Product, upper: float, tolerance: float, de
         if is_exact:
             optimistic_problem = approximate_problem
 
-        # The beliefs' error is relative, so it scales what play falls short of the greatest reward.
-        optimistic = product.solve(optimistic_problem, tolerance / 4, deadline.share(0.5))
-        margin = 2 * beliefs.error * abs(greatest_total - optimistic.bracket.upper)
-        upper = min(upper, optimistic.bracket.upper + margin)
+        optimistic, most = _solve_beliefs(
+            product, optimistic_problem, beliefs.error, tolerance / 4, deadline.share(0.5)
+        )
+        upper = min(upper, most)
         if deadline.passed:
             break
 
@@ -122,7 +121,7 @@ def _respond_to_hidden_node(product: Product, upper: float, tolerance: float, de
             if earned.bracket.lower > lower:
                 lower = earned.bracket.lower
                 policy = candidate
-        if upper - lower <= 4 * max(earned.allowance, optimistic.allowance):
+        if upper == lower or upper - lower <= 4 * max(earned.allowance, optimistic.allowance):
             return Response(Bracket(lower, upper), None, policy)
 
     p1, p2 = product.game.players
@@ -131,6 +130,24 @@ def _respond_to_hidden_node(product: Product, upper: float, tolerance: float, de
         f"the lower end is what a strategy that guesses earns, and the upper end allows {p1} some hints"
     )
     return Response(Bracket(lower, upper, False), None, policy, (note,))
+
+
+def _solve_beliefs(
+    product: Product, problem: Problem, error: float, tolerance: float, deadline: Deadline
+) -> tuple[PreciseSolution, float]:
+    """Solves a problem on beliefs. Returns its solution, and an upper bound that allows for their relative `error`."""
+    if problem.ended is not None:
+        # The error scales the total of the rewards' sizes, to which their rounding errors are in proportion.
+        assert problem.rounding_error is not None
+        widened = replace(problem, rounding_error=problem.rounding_error * (1 + error / EPSILON))
+        found = product.solve(widened, tolerance, deadline)
+        return found, found.bracket.upper
+
+    # The error scales what play falls short of the greatest reward.
+    _, greatest_rate = product.problem.rates
+    greatest_total = greatest_rate * Problem.of(product.game).stages
+    found = product.solve(problem, tolerance, deadline)
+    return found, found.bracket.upper + 2 * error * abs(greatest_total - found.bracket.upper)
 
 
 def _stationary_response(product: Product, tolerance: float, deadline: Deadline) -> tuple[Policy, PreciseSolution]:

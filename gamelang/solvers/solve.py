@@ -23,12 +23,12 @@ from gamelang.solvers.problem import (
     fix_strategy,
     intersect_solutions,
     uniform,
+    vanishing_actions,
 )
 from gamelang.solvers.shapley import START_ROUNDING, Estimate, greedy_space, sweep
 from gamelang.support.progress import NEVER, Deadline, Report
 
 _PATIENT_DISCOUNTS = [1 - 10.0**-digits for digits in (1, 2, 3, 4, 6, 8, 10, 12, 14)]
-_VANISHING_POWER = 0.4  # a probability below (1 − discount) to this power is taken to vanish as the discount nears 1
 _STATES_WORTH_FINISHING = 10_000  # past a deadline, since backward induction proves nothing until it ends
 
 
@@ -211,9 +211,7 @@ def _long_run_candidates(dynamics: Dynamics, strategies: Strategies, discount: f
 
 
 def _drop_vanishing_actions(strategy: np.ndarray, state_action_start: np.ndarray, discount: float) -> np.ndarray:
-    likeliest = np.maximum.reduceat(strategy, state_action_start[:-1]).repeat(np.diff(state_action_start))
-    vanishing = strategy < (1 - discount) ** _VANISHING_POWER * likeliest
-    return drop_actions(strategy, vanishing, state_action_start)
+    return drop_actions(strategy, vanishing_actions(strategy, state_action_start, discount), state_action_start)
 
 
 def _long_run_guarantees(problem: Problem, strategies: Strategies, tolerance: float, deadline: Deadline) -> Bracket:

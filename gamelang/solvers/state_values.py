@@ -9,10 +9,11 @@ import numpy as np
 
 from gamelang.model.dynamics import cell_state_actions, group_of_items, make_dynamics
 from gamelang.model.game import Game
-from gamelang.solvers.chain import Equations, WarmStart, state_occupation
+from gamelang.solvers.chain import LEAST_ITERATIVE_LEAK, Equations, WarmStart, state_occupation
 from gamelang.solvers.elimination import Chain, induced_chain
 from gamelang.solvers.graphs import strong_components
-from gamelang.solvers.problem import is_small
+from gamelang.solvers.problem import Problem, is_small
+from gamelang.solvers.total.play import totals_by_state
 from gamelang.support import jit
 from gamelang.support.progress import NEVER, Deadline
 
@@ -31,6 +32,8 @@ def state_visits(game: Game, f: np.ndarray, g: np.ndarray, deadline: Deadline = 
     Returns:
         [state], the shares. None if time runs out, or the chain mixes too slowly.
     """
+    if game.objective == "total":
+        return _visits_until_the_end(game, f, g, deadline)
     if game.discount is None:
         return state_occupation(game.dynamics, f, g, game.start, deadline)
     with jit.interpreted(is_small(game.dynamics, once=True)):
@@ -43,16 +46,33 @@ def state_visits(game: Game, f: np.ndarray, g: np.ndarray, deadline: Deadline = 
     return visits / visits.sum()
 
 
+def _visits_until_the_end(game: Game, f: np.ndarray, g: np.ndarray, deadline: Deadline) -> np.ndarray | None:
+    """Returns the shares of the stages before play ends. A play that never ends counts for a great many stages."""
+    assert game.terminal is not None
+    with jit.interpreted(is_small(game.dynamics, once=True)):
+        chain, _ = _chain(game, f, g)
+        leak = np.where(game.terminal, 1.0, LEAST_ITERATIVE_LEAK)
+        visits = _solve(Equations(chain, leak, WarmStart(), transposed=True), game.start, deadline)
+    if visits is None:
+        return None
+    visits = np.where(game.terminal, 0.0, np.maximum(visits, 0))
+    return visits / visits.sum() if visits.any() else None
+
+
 def state_values(game: Game, f: np.ndarray, g: np.ndarray) -> np.ndarray | None:
     """Computes what each state is worth to P1 when P1 plays `f` and P2 plays `g`.
 
-    With a discount or a horizon, that is the expected total from the state on. In the long run it is the bias: the
-    expected total of the rewards less the gain, which averages 0 over the stages of play.
+    With a goal, a discount or a horizon, that is the expected total from the state on. In the long run it is the
+    bias: the expected total of the rewards less the gain, which averages 0 over the stages of play.
 
     Returns:
         [state], the values. None if the chain is too wide to eliminate, and mixes too slowly for iteration.
     """
     dynamics = game.dynamics
+    if game.objective == "total":
+        with jit.interpreted(is_small(dynamics, once=True)):
+            return totals_by_state(Problem.of(game), f, g)
+
     row, column = cell_state_actions(dynamics)
     reward = np.add.reduceat(f[row] * g[column] * game.reward.mean, dynamics.cell_start[:-1])
     with jit.interpreted(is_small(dynamics, once=True)):

@@ -95,6 +95,15 @@ def structure(game: Game) -> Structure:
     return _cache[game]
 
 
+def controller(game: Game) -> str:
+    """Returns who affects the transitions: "none", "p1", "p2" or "both". This is far quicker than `structure`."""
+    dynamics = game.dynamics
+    with jit.interpreted(len(dynamics.successor) <= _MOST_INTERPRETED_OUTCOMES):
+        p1_controls = dynamics.rows.max() > 1 and _affects_transitions(dynamics, 0)
+        p2_controls = dynamics.columns.max() > 1 and _affects_transitions(dynamics, 1)
+    return _CONTROLLERS[bool(p1_controls), bool(p2_controls)]
+
+
 def _one_state_structure(game: Game) -> Structure:
     first_row = np.eye(1, game.dynamics.rows[0])[0]
     first_column = np.eye(1, game.dynamics.columns[0])[0]
@@ -119,14 +128,12 @@ def _find_structure(game: Game) -> Structure:
     else:
         reaching = (search.reaching_strategy(0, anchor), search.reaching_strategy(1, anchor))
 
-    p1_controls = _affects_transitions(game.dynamics, 0)
-    p2_controls = _affects_transitions(game.dynamics, 1)
     return Structure(
         anchor=anchor,
         reaching=reaching,
         unreachable=unreachable,
         reducible=search.why_reducible(),
-        controller=_CONTROLLERS[p1_controls, p2_controls],
+        controller=controller(game),
         p1_affects_durations=_p1_affects_durations(game),
         class_of=search.class_of,
     )

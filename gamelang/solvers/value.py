@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
 from gamelang.model.wording import value_name
-from gamelang.solvers.problem import Problem, Strategies, both_players_choose, is_small
+from gamelang.solvers.problem import PreciseSolution, Problem, Strategies, both_players_choose, is_small, take_turns
 from gamelang.solvers.refine import NEAREST_DISCOUNT, solve_precisely
 from gamelang.solvers.structure import structure
+from gamelang.solvers.total.play import endless_state
+from gamelang.solvers.total.solve import TotalSolution
 from gamelang.solvers.transients import with_best_route
 from gamelang.support import jit, progress
 from gamelang.support.progress import NEVER, Deadline
@@ -18,13 +20,18 @@ class Value:
     """The most that one player can guarantee of its own reward, from the start distribution.
 
     Attributes:
-        bracket: That player's strategy guarantees the lower end, and the other's holds it to the upper end.
+        bracket: Contains the value.
         strategies: P1's and P2's, each over its state-action pairs.
+        guarantees: That player's strategy guarantees the lower end, and the other's holds it to the upper end. This is
+            `bracket`, except where the value is known and a stationary strategy falls short of it.
+        optimal: For each seat, whether its strategy is proved to attain the value, within the tolerance.
         notes: Sentences for the user, such as why the bracket is wide.
     """
 
     bracket: Bracket
     strategies: Strategies
+    guarantees: Bracket
+    optimal: tuple[bool, bool]
     notes: tuple[str, ...] = ()
 
 
@@ -32,45 +39,77 @@ def game_value(game: Game, tolerance: float = 1e-8, deadline: Deadline = NEVER, 
     """Computes what one player can guarantee of its own reward.
 
     Args:
-        game: It sets the objective: long-run reward per stage or unit of time, discounted total, or an episode's total.
+        game: It sets the objective: long-run reward per stage or unit of time, discounted total, an episode's total,
+            or the total until play ends.
         tolerance: The gap to aim for, as a share of how much the reward varies under optimal play.
         deadline: When it passes, the bracket is wider but still true.
         seat: The player, 0 for P1 or 1 for P2.
     """
     problem = Problem.of(game)
-    if seat:
-        problem = replace(problem, reward=-game.reward_of(1).mean)
+    if seat and game.opponent_reward is not None:
+        problem = replace(problem, reward=-game.opponent_reward.mean, unending_reward=None)
 
     deadline = deadline.share(1)  # so that `cut_short` speaks of this solve alone
     with jit.interpreted(is_small(game.dynamics, once=True)), progress.task("solving for the value") as report:
         found = solve_precisely(problem, tolerance, deadline, report=report)
         found = with_best_route(problem, found, tolerance, deadline)
+        notes = _notes_on_structure(game, problem, found)
 
     bracket = found.bracket
+    guarantees = found.guarantees if isinstance(found, TotalSolution) else bracket
+    optimal = (
+        _attains(guarantees.lower, bracket.lower, found.allowance, bracket),
+        _attains(guarantees.upper, bracket.upper, found.allowance, bracket),
+    )
+    if not bracket.converged:
+        reason = _why_wide(game, found, deadline.cut_short)
+        notes.append(f"{reason}; the {value_name(game)} lies in the bracket, and the strategies guarantee its ends")
+    elif not all(optimal):
+        player = game.players[optimal.index(False)]
+        notes.append(
+            f"no stationary strategy of {player} was found that attains the {value_name(game)}; "
+            "to come close, it may need a strategy that changes as play goes on"
+        )
     if seat:
-        bracket = Bracket(-bracket.upper, -bracket.lower, bracket.converged)
-    return Value(bracket, found.strategies, _notes(game, bracket, deadline.cut_short))
+        return Value(bracket.negated(), found.strategies, guarantees.negated(), optimal, tuple(notes))
+    return Value(bracket, found.strategies, guarantees, optimal, tuple(notes))
 
 
-def _notes(game: Game, bracket: Bracket, out_of_time: bool) -> tuple[str, ...]:
-    """Says whether the value may depend on the state, and why the bracket is wide if it is."""
+def _attains(guarantee: float, end: float, allowance: float, bracket: Bracket) -> bool:
+    """Returns whether a strategy's guarantee is as good as its end of a bracket that has converged."""
+    return bool(bracket.converged and (guarantee == end or abs(guarantee - end) <= allowance))
+
+
+def _notes_on_structure(game: Game, problem: Problem, found: PreciseSolution) -> list[str]:
+    """Says whether the value may depend on the state in the long run, or whether play may not reach its goal."""
+    if problem.is_long_run and (unreachable := structure(game).unreachable):
+        return [f"{unreachable.sentence}; so the {value_name(game)} may depend on the state, and is for the start"]
+    if problem.ended is None or not problem.ended.any():
+        return []
+
+    state = endless_state(problem, *found.strategies)
+    if state is None:
+        return []
+    worth = "what it has earned on the way" if game.unending_reward is None else f"{game.unending_reward:g}"
+    where = f" once it is in {game.state_text(state, enclosed=True)}" if game.states > 1 else ""
+    play = "optimal play" if found.bracket.converged else "the play that was found"
+    return [f"{play} may not end: it never does{where}, and is then worth {worth}"]
+
+
+def _why_wide(game: Game, found: PreciseSolution, out_of_time: bool) -> str:
     value = value_name(game)
-    notes = []
-
-    is_long_run = game.discount is None and game.horizon is None
-    unreachable = structure(game).unreachable if is_long_run else None
-    if unreachable is not None:
-        notes.append(f"{unreachable.sentence}; so the {value} may depend on the state, and is for the start")
-    if bracket.converged:
-        return tuple(notes)
-
+    if isinstance(found, TotalSolution) and found.may_not_settle:
+        return "gains and losses may both go on without end, so that the partial sums oscillate or have no expectation"
     if out_of_time:
-        reason = "time ran out"
-    elif game.discount is not None and 1 - game.discount < NEAREST_DISCOUNT:
-        reason = f"the discount is so near 1 that its rounding moves the {value} (`discount = none` gives the average)"
-    elif unreachable is not None and both_players_choose(game.dynamics):
-        reason = f"stationary strategies may be unable to guarantee the {value}, as in the Big Match"
-    else:
-        reason = "the bracket stopped narrowing, as it can where very small probabilities matter"
-    notes.append(f"{reason}; the {value} lies in the bracket, and the strategies guarantee its ends")
-    return tuple(notes)
+        return "time ran out"
+    if game.discount is not None and 1 - game.discount < NEAREST_DISCOUNT:
+        return f"the discount is so near 1 that its rounding moves the {value} (`discount = none` gives the average)"
+    if both_players_choose(game.dynamics) and _may_need_memory(game):
+        return f"stationary strategies may be unable to guarantee the {value}, as in the Big Match"
+    return "the bracket stopped narrowing, as it can where very small probabilities matter"
+
+
+def _may_need_memory(game: Game) -> bool:
+    if game.objective == "total":
+        return game.unending_reward is not None or not take_turns(game.dynamics)
+    return game.objective in ("average", "rate") and not structure(game).reachable

@@ -264,7 +264,7 @@ class Analyzer:
         found = (answer or UNKNOWN_RESPONSE).bracket
         if found.converged:
             return found
-        return Bracket(max(found.lower, self.value.bracket.lower), min(found.upper, best.upper), False)
+        return Bracket(max(found.lower, self.value.guarantees.lower), min(found.upper, best.upper), False)
 
     def _add_point(self, request: PointRequest) -> _PointQuestions:
         point = _PointQuestions(request)

@@ -23,13 +23,13 @@ from gamelang.formats.load import GameLike, as_game
 from gamelang.model.game import Game
 from gamelang.model.wording import is_general_sum
 from gamelang.solvers.problem import uniform
-from gamelang.solvers.structure import structure
 from gamelang.support import files
 from gamelang.support.arguments import as_list, plain
 from gamelang.support.errors import UsageError, comma_list
 from gamelang.support.progress import Deadline
 
 _DEFAULT_LINE_POINTS = 5
+_MOST_STATES_FOR_USUAL_OPPONENTS = 500_000
 _PRIORITY_SHARE = 0.8  # of the time left, for a step that has steps of lower priority after it
 
 
@@ -47,6 +47,7 @@ def analyze(
     tol: float | None = None,
     time_limit: float | TimeLimit = 30.0,
     out: str | os.PathLike[str] | None = None,
+    value_only: bool = False,
 ) -> Analysis:
     """Finds the value and optimal strategies, the best response to each opponent, and each envelope's levels.
 
@@ -69,6 +70,8 @@ def analyze(
         time_limit: Seconds for everything, or a limit that is already running.
         out: A file to write the strategies and best responses to: as source if it ends in .game, or as the rows of
             `Analysis.policy` if it ends in .csv.
+        value_only: Whether to skip the opponents that were not named, and to leave the strategies out of the text and
+            the JSON. On a large game, those take longer than the value.
 
     Returns:
         Brackets that hold the true numbers, even where time ran out, and the strategies that prove them.
@@ -99,15 +102,16 @@ def analyze(
     axes, requests = _point_requests(game, given_points, grid, _distinct_names("vary", vary), first_opponent)
     if envelopes and not (against or requests):
         tables = queue.tabulate(deadline.share(_PRIORITY_SHARE), with_memory=False)
-    analyzer.find_value(deadline.share(_value_share(tables, requests, envelopes)))
+    is_only_question = not (tables or requests or queue.names) and (value_only or not _wants_usual_opponents(game))
+    analyzer.find_value(deadline.share(1 if is_only_question else _value_share(tables, requests, envelopes)))
     if tables or requests:
-        _study_requested(analyzer, tables, requests, deadline, defaults_follow=not against)
+        _study_requested(analyzer, tables, requests, deadline, defaults_follow=not (against or value_only))
 
     # Then come the spec's other opponents or, if it has none, two that every game has.
-    if not against:
+    if not (against or value_only):
         default_tables = queue.tabulate(deadline.share(_PRIORITY_SHARE))
         default_line: list[PointRequest] = []
-        if game.actions[1].width > 1 and not (tables or default_tables):
+        if _wants_usual_opponents(game) and not (tables or default_tables):
             default_tables = {"uniform": uniform(game.dynamics, 1), "minimax": None}
             if envelopes and not requests:
                 axes, default_line = _requests_on_strategies(slices.extremes(game), _DEFAULT_LINE_POINTS)
@@ -126,13 +130,15 @@ def analyze(
         game=game,
         value=value.bracket,
         strategies=value.strategies,
-        structure=structure(game),
+        guarantees=value.guarantees,
+        optimal=value.optimal,
         envelopes={name: registry.attainability(name, game, counts) for name in envelopes},
         counts=counts,
         opponents=opponents,
         points=points,
         axes=axes,
         notes=notes,
+        value_only=bool(value_only),
     )
     if out is None:
         return result
@@ -146,6 +152,11 @@ def analyze(
 
         written, notes_on_file = write_strategies(game, value, opponents, out)
     return replace(result, out=str(out), written=tuple(written), notes=notes + notes_on_file)
+
+
+def _wants_usual_opponents(game: Game) -> bool:
+    """Returns whether to study `uniform` and `minimax`. In a large game, that would multiply the wait for the value."""
+    return game.actions[1].width > 1 and game.states <= _MOST_STATES_FOR_USUAL_OPPONENTS
 
 
 def _check_options(grid: object, ties: str, tol: object) -> None:

@@ -44,6 +44,7 @@ from gamelang.commands.shared import options
     metavar="FILE",
     help="Write the strategies and best responses found: as .game source, or as .csv with each state's value.",
 )
+@click.option("--value-only", is_flag=True, help="Print no strategies, and study only the opponents that are named.")
 @options.combine(options.set_option, options.limit_option, options.json_option, options.plot_option)
 def command(
     spec: str, params: dict[str, str], as_json: bool, plot: Path | None, grid: int | None, **settings: Any

@@ -12,6 +12,8 @@ def unit(result: Analysis) -> str:
     game = result.game
     if game.discount is not None:
         return f"in total, discounted by {game.discount}"
+    if game.objective == "total":
+        return "in total"
     if game.horizon:
         return f"{per_unit(game)} of {game.horizon} steps"
     return per_unit(game)

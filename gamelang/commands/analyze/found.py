@@ -57,14 +57,13 @@ class FoundStrategy:
         return state_values(self.game, *self.pair)
 
 
-def minimax_names(game: Game, converged: bool) -> tuple[str, str]:
+def minimax_names(game: Game, optimal: tuple[bool, bool]) -> tuple[str, str]:
     """Names the two players' strategies in files. A name claims no more than is proved."""
     first, second = game.players
-    if not converged:
-        return f"best_found_{first}", f"best_found_{second}"
+    names = (f"optimal_{first}", f"optimal_{second}")
     if is_general_sum(game):
-        return f"security_{first}", f"worst_case_for_{first}"
-    return f"optimal_{first}", f"optimal_{second}"
+        names = (f"security_{first}", f"worst_case_for_{first}")
+    return names[0] if optimal[0] else f"best_found_{first}", names[1] if optimal[1] else f"best_found_{second}"
 
 
 def reply_name(opponent: "Opponent") -> str:
@@ -80,7 +79,7 @@ def reply_heading(opponent: "Opponent") -> str:
 
 def minimax_strategy(result: "Analysis", seat: int) -> FoundStrategy:
     """Returns the strategy with which one player proves its end of the value."""
-    name = minimax_names(result.game, result.value.converged)[seat]
+    name = minimax_names(result.game, result.optimal)[seat]
     return FoundStrategy(result.game, name, _minimax_heading(result, seat), seat, result.strategies)
 
 
@@ -105,10 +104,10 @@ def all_strategies(result: "Analysis") -> list[FoundStrategy]:
 
 def _minimax_heading(result: "Analysis", seat: int) -> str:
     """Names a player's strategy. One that is not proved best is headed by what it is proved to do."""
-    if result.value.converged:
+    if result.optimal[seat]:
         return strategy_name(result.game, seat)
     first, second = result.game.players
-    lower, upper = digits.format_ends(result.value, digits.reward_spread(result.game))
+    lower, upper = digits.format_ends(result.guarantees, digits.reward_spread(result.game))
     if seat == 0:
         return f"{first}: guarantees at least {lower}"
     return f"{second}: holds {first} to at most {upper}"

@@ -203,12 +203,14 @@ def _action_shares(found: FoundStrategy, cell_of: np.ndarray, cells: int) -> tup
 
 
 def _mean_values(found: FoundStrategy, cell_of: np.ndarray, cells: int) -> np.ndarray:
-    """Returns [cell], the mean value of its states, or NaN if it has none."""
+    """Returns [cell], the mean value of its states, or NaN if none has a finite one."""
     if found.values is None:
         return np.full(cells, np.nan)
-    weights = _weights(found)
+    is_finite = np.isfinite(found.values)
+    weights = _weights(found) * is_finite
+    values = np.where(is_finite, found.values, 0.0)
     with np.errstate(invalid="ignore"):
-        return np.bincount(cell_of, weights * found.values, cells) / np.bincount(cell_of, weights, cells)
+        return np.bincount(cell_of, weights * values, cells) / np.bincount(cell_of, weights, cells)
 
 
 def _most_telling_pair(axes: list[_Axis], strategies: list[FoundStrategy]) -> list[_Axis]:
@@ -263,4 +265,4 @@ def _legend_height(found: FoundStrategy) -> float:
 def _value_label(game: Game) -> str:
     if game.discount is not None:
         return f"value, discounted by {terminal.number(game.discount, 16)}"
-    return "reward to go" if game.horizon else "bias (relative value)"
+    return "reward to go" if game.objective in ("episodic", "total") else "bias (relative value)"

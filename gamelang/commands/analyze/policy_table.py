@@ -47,11 +47,15 @@ def _strategies(result: Analysis) -> list[FoundStrategy]:
 
 
 def _columns(found: FoundStrategy) -> list[tuple[str, np.ndarray]]:
-    """Returns each header, with an entry for each state-action pair that a strategy plays."""
+    """Returns each header, with an entry for each state-action pair that a strategy plays before play ends."""
     game = found.game
     start = game.state_action_start(found.seat)
-    played = np.flatnonzero(found.strategy > 0)
-    state = group_of_items(start)[played]
+    owner = group_of_items(start)
+    is_listed = found.strategy > 0
+    if game.terminal is not None:
+        is_listed &= ~game.terminal[owner]
+    played = np.flatnonzero(is_listed)
+    state = owner[played]
     actions = game.actions[found.seat]
 
     columns = [("strategy", np.full(len(played), found.name, object))]

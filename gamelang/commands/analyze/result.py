@@ -16,7 +16,7 @@ from gamelang.model.game import Game
 from gamelang.model.wording import is_general_sum
 from gamelang.solvers.problem import Strategies
 from gamelang.solvers.response import Response
-from gamelang.solvers.structure import Structure
+from gamelang.solvers.structure import Structure, controller, structure
 from gamelang.support.reprs import Record
 
 # These stand for questions that there was no time to begin.
@@ -145,14 +145,17 @@ class Analysis(Result):
     Attributes:
         game: The game.
         value: Its value, or P1's security level if it is general-sum.
-        strategies: For each player, probabilities over its state-action pairs. They guarantee the ends of `value`.
-        structure: Who steers the state, and which of the long-run assumptions hold.
+        strategies: For each player, probabilities over its state-action pairs.
+        guarantees: What P1's strategy is proved to earn, and P2's to concede at most. These are the ends of `value`,
+            except where stationary strategies fall short of it, as in the Big Match.
+        optimal: For each player, whether its strategy is proved to attain the value.
         envelopes: For each envelope that was asked for, whether a learner can attain it in this game, and why.
         counts: What frequencies count: "actions", "signals" or "joint".
         opponents: What was found against each opponent.
         points: What was found at each single point, and at each point of the slice.
         axes: The labels of the slice's axes. It is empty if there is no slice.
         notes: Cautions on how to read the numbers.
+        value_only: Whether the strategies are left out of the text and the JSON.
         out: The file that was written, if any.
         written: The names of the strategies in `out`.
     """
@@ -160,15 +163,22 @@ class Analysis(Result):
     game: Game
     value: Bracket
     strategies: Strategies = field(repr=False)
-    structure: Structure = field(repr=False)
+    guarantees: Bracket = field(repr=False)
+    optimal: tuple[bool, bool] = field(repr=False)
     envelopes: dict[str, Attainability]
     counts: str
     opponents: list[Opponent]
     points: list[Point] = field(repr=False)
     axes: tuple[str, ...]
     notes: list[str]
+    value_only: bool = field(default=False, repr=False)
     out: str | None = None
     written: tuple[str, ...] = ()
+
+    @property
+    def structure(self) -> Structure:
+        """Who steers the state, and which of the long-run assumptions hold. It is found on first use."""
+        return structure(self.game)
 
     @property
     def states(self) -> int:
@@ -182,7 +192,7 @@ class Analysis(Result):
 
     @property
     def objective(self) -> str:
-        """What P1 maximizes: "average", "rate", "discounted" or "episodic"."""
+        """What P1 maximizes: "average", "rate", "discounted", "episodic" or "total"."""
         return self.game.objective
 
     def table(self) -> list[dict[str, Any]]:
@@ -227,22 +237,20 @@ class Analysis(Result):
         """Returns what `--json` prints."""
         game = self.game
         namer = Namer(game, self.counts)
-        anchor = self.structure.anchor
+        strategies = None
+        if not self.value_only:
+            strategies = {
+                player: namer.strategy(seat, self.strategies[seat]) for seat, player in enumerate(game.players)
+            }
         return strict_json(
             {
                 "states": self.states,
                 "objective": self.objective,
                 "general_sum": is_general_sum(game),
-                "value": self.value,
-                "strategies": {
-                    player: namer.strategy(seat, self.strategies[seat]) for seat, player in enumerate(game.players)
-                },
-                "structure": {
-                    "reachable": self.structure.reachable,
-                    "irreducible": self.structure.irreducible,
-                    "controller": self.structure.controller,
-                    "anchor": None if anchor is None else game.state_name(anchor),
-                },
+                "value": _bracket_json(self.value),
+                "strategies": strategies,
+                "guarantees": _bracket_json(self.guarantees),
+                "structure": _structure_json(game),
                 "envelope": self.envelope,
                 "envelopes": {name: attainability._asdict() for name, attainability in self.envelopes.items()},
                 "axes": self.axes,
@@ -254,11 +262,27 @@ class Analysis(Result):
         )
 
 
+def _structure_json(game: Game) -> dict[str, Any]:
+    """Returns who steers the state and, unless play ends at a goal, which of the long-run assumptions hold."""
+    if game.objective == "total":
+        return {"reachable": None, "irreducible": None, "controller": controller(game), "anchor": None}
+    found = structure(game)
+    return {
+        "reachable": found.reachable,
+        "irreducible": found.irreducible,
+        "controller": found.controller,
+        "anchor": None if found.anchor is None else game.state_name(found.anchor),
+    }
+
+
 def _bracket_json(bracket: Bracket | None) -> dict[str, Any]:
     """Returns a bracket's fields. None, for a point outside the domain, leaves nothing to narrow, so it converged."""
     if bracket is None:
         return {"lower": None, "upper": None, "converged": True}
-    return dict(vars(bracket))
+    fields = dict(vars(bracket))
+    if bracket.lower == bracket.upper and math.isinf(bracket.lower):
+        fields["infinite"] = f"{bracket.lower:g}"  # since JSON has only null for the ends
+    return fields
 
 
 def _guarantees_json(guarantees: dict[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from gamelang.support.errors import printable
 
 _FEW_STATES = 4  # up to here, a table is as short as rules
 _MOST_STATES = 12  # in a table of all the states
+_MOST_STATES_FOR_RULES = 500_000  # the search for rules would take longer than the solution did
 _MOST_VISITED_STATES = 5
 _MOST_ACTIONS = 12
 _DIGITS = 6
@@ -40,7 +41,7 @@ class StrategyText:
         self._omits_states = False
         self._omits_memory = False
 
-        self.minimax = self._minimax(minimax_strategies(result))
+        self.minimax = [] if result.value_only else self._minimax(minimax_strategies(result))
         self.replies: list[str] = []
         self.reply_entries = [self._add_reply(opponent) for opponent in result.opponents]
 
@@ -57,6 +58,10 @@ class StrategyText:
         are_narrow = all(_largest_support(found) <= _MOST_ACTIONS for found in strategies)
         if are_narrow and len(self._states) <= _FEW_STATES:
             return [self._table(strategies, self._states)]
+
+        if self._game.states > _MOST_STATES_FOR_RULES:
+            self._omits_states = True
+            return []
 
         has_table = are_narrow and len(self._states) <= _MOST_STATES
         summaries = [_summary(found, exact=has_table) if are_narrow else None for found in strategies]

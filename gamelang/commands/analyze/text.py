@@ -14,6 +14,7 @@ from gamelang.envelopes.core.frequencies import Frequencies
 from gamelang.model import digits
 from gamelang.model.bracket import Bracket
 from gamelang.model.wording import value_name
+from gamelang.solvers.structure import controller
 from gamelang.support.errors import comma_list, printable
 
 # Larger slices and table entries are left to `--json`.
@@ -44,8 +45,8 @@ def _summary(result: Analysis, spread: float) -> str:
     game = result.game
     facts = [(value_name(game), terminal.bracket(result.value, f"{unit(result)}, for {game.players[0]}", spread))]
     if game.states > 1:
-        controller = terminal.describe_controller(result.structure.controller, game.players)
-        facts.append(("states", f"{game.states:,}, {controller}"))
+        steering = terminal.describe_controller(controller(game), game.players)
+        facts.append(("states", f"{game.states:,}, {steering}"))
         if result.objective in ("average", "rate"):
             facts.append(("structure", _long_run_structure(result)))
     for name, attainability in result.envelopes.items():

@@ -35,8 +35,8 @@ def write_strategies(
 
 def _minimax_entries(game: Game, value: Value, spread: float) -> list[Entry]:
     first, second = game.players
-    lower, upper = digits.format_ends(value.bracket, spread)
-    names = minimax_names(game, value.bracket.converged)
+    lower, upper = digits.format_ends(value.guarantees, spread)
+    names = minimax_names(game, value.optimal)
     comments = (f"Earns at least {lower}, whatever {second} does.", f"Holds {first} to at most {upper}.")
     seats = [seat for seat in (0, 1) if game.actions[seat].width > 1]
     return [Entry(names[seat], seat, value.strategies[seat], comments[seat]) for seat in seats]
