@@ -112,6 +112,8 @@ def check_range(
     def checked(value: Term) -> Term:
         return build.guarded_by(build.between(value, low, high), value, build.fail(span, *message(value)))
 
+    if isinstance(term, Const) and low.bounds[1] <= term.value <= high.bounds[0]:
+        return term
     return build.narrow(build.bind(term, checked), (low.bounds[0], high.bounds[1]))
 
 
@@ -140,6 +142,8 @@ def position_among(term: Term, labels: Labels, span: Span) -> Term:
 
 def _as_label(term: Term, labels: Labels, span: Span) -> Term:
     _refuse_impossible_label(term, labels, span)
+    if isinstance(term, Const) and isinstance(term.type, Labels):
+        return Const(labels, labels.position[term.type.values[int(term.value)]])
 
     def checked(value: Term) -> Term:
         failure = build.fail(span, "`", value, f"` is not {_one_of(labels)}", hint=_choices(labels))

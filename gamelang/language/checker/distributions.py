@@ -35,12 +35,16 @@ def probability(term: Term, span: Span) -> Term:
         failure = build.fail(span, "a probability must be from 0 to 1, but this is ", value)
         return build.guarded_by(build.all_of([high_enough, low_enough]), clamped, failure)
 
-    return build.bind(conversion.convert(term, REAL, span), checked)
+    number = conversion.convert(term, REAL, span)
+    return number if isinstance(number, Const) and 0 <= number.value <= 1 else build.bind(number, checked)
 
 
 def lottery(values: Sequence[Term], chances: Sequence[Term], span: Span) -> Term:
     """Returns the distribution that gives each value its chance. The chances are checked to sum to 1."""
     kind, values = sequences.unify(values, span, "the outcomes")
+    constants = [chance.value for chance in chances if isinstance(chance, Const)]
+    if len(constants) == len(chances) and sum(constants) == 1:
+        return terms.Lottery(kind, tuple(zip(values, chances, strict=True)))
 
     def checked(chances: list[Term]) -> Term:
         def normalise(total: Term) -> Term:

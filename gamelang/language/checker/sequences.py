@@ -262,12 +262,20 @@ def unify(values: Sequence[Term], span: Span, what: str) -> tuple[Type, list[Ter
             for value in values
         ]
     kind: Type = NEVER
-    for value in values:
-        wider = join(kind, value.type)
+    for other in _with_labels_pooled([value.type for value in values if value.type is not NEVER]):
+        wider = join(kind, other)
         if wider is None:
-            raise SpecError.at(span, f"{what} do not agree: one is {kind}, and another {value.type}")
+            raise SpecError.at(span, f"{what} do not agree: one is {kind}, and another {other}")
         kind = wider
     return kind, [value if value.type is NEVER else conversion.convert(value, kind, span) for value in values]
+
+
+def _with_labels_pooled(kinds: list[Type]) -> list[Type]:
+    """Pools types that are all labels without a role, since joining thousands of them one by one is quadratic."""
+    loose = [kind for kind in kinds if isinstance(kind, Labels) and not kind.role]
+    if not loose or len(loose) < len(kinds):
+        return kinds
+    return [loose[0], Labels(tuple(dict.fromkeys(label for kind in loose for label in kind.values)))]
 
 
 def index_table(entries: Table, index: Term, span: Span, position_of_label: Callable[[Term, Span], Term]) -> Value:

@@ -96,15 +96,17 @@ class YieldChecker:
         """Coerces a "reward" to a finite real, or a "duration" to a finite positive one."""
 
         def checked(number: Term) -> Term:
-            magnitude = build.op("max", number, build.op("-", build.real(0), number))
-            is_infinite = build.compare(">", magnitude, _LARGEST_DOUBLE, span)
+            is_infinite = build.compare(">", build.function("fabs", number, span), _LARGEST_DOUBLE, span)
             failures = [(is_infinite, build.fail(span, f"the {what} is infinite"))]
             if what == "duration":
                 failure = build.fail(span, "a duration must be positive, but this is ", number)
                 failures.append((build.compare("<=", number, build.real(0)), failure))
             return build.choice(REAL, failures, number)
 
-        term = conversion.convert(as_term(self._played_entry(value, span), span), REAL, span)
+        given = as_term(self._played_entry(value, span), span)
+        term = conversion.convert(given, REAL, span)
+        if what == "reward" and given.type is not REAL and (given.reads or max(map(abs, given.bounds)) < build.INT_MAX):
+            return term  # an integer of 64 bits is finite
         return build.map_values(term, lambda number: build.bind(number, checked))
 
     def _played_entry(self, value: Value, span: Span, least_rank: int = 1) -> Value:

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 
 from gamelang.language.codegen import numerics
+from gamelang.language.codegen.branches import write_conditional
 from gamelang.language.codegen.emitter import F64, Array, Value
 from gamelang.language.codegen.unit import machine_type
 from gamelang.language.codegen.values import Values, message
@@ -80,8 +80,7 @@ class Distributions(Values):
         """Writes an `If`, `Let` or `InState`, and leaves the distributions inside it to `write`."""
         match term:
             case terms.If():
-                cases = [(partial(self.value, test), partial(write, branch)) for test, branch in term.branches]
-                self.code.cases(cases, partial(write, term.otherwise))
+                write_conditional(self, term, write)
             case terms.Let():
                 with self.binding(term):
                     write(term.body)

@@ -286,6 +286,19 @@ class Code:
         otherwise()
         self.arrive(after)
 
+    def switch(self, number: Value, bodies: Sequence[Callable[[], None]]) -> None:
+        """Runs the body with a number, which must be that of one of them. Each is a function that writes the code."""
+        blocks = [self.block() for _ in bodies]
+        after = self.block()
+        jump = self.builder.switch(number.ir, blocks[-1])
+        for position, block in enumerate(blocks[:-1]):
+            jump.add_case(_integer(64, position), block)
+        for block, body in zip(blocks, bodies, strict=True):
+            self.builder.position_at_end(block)
+            body()
+            self.builder.branch(after)
+        self.builder.position_at_end(after)
+
     @contextmanager
     def while_(self, condition: Callable[[], Value]) -> Iterator[None]:
         """Repeats the body while a condition holds. `condition` writes the test."""

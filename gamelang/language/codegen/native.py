@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from llvmlite import binding
 
 from gamelang.language.ir.folding import failure
+from gamelang.language.ir.shapes import MemberSpans
 from gamelang.language.ir.terms import MOST_SHOWN, Fail
 from gamelang.language.ir.types import REAL
 from gamelang.support.errors import SpecError
@@ -20,7 +21,8 @@ from gamelang.support.jit import Call
 FAILURE = 0  # 1 + the number of the `Fail` that was reached, or 0
 FAILED_ROW = 1  # the run or state at which it was reached
 STOP = 2  # set from outside, to end a long call early
-VALUES = 3  # the first of the values in the failure's message
+MEMBER = 3  # if the failure is in a template, the member that has failed
+VALUES = 4  # the first of the values in the failure's message
 STATUS_WORDS = VALUES + MOST_SHOWN
 
 _llvm_lock = threading.Lock()
@@ -53,6 +55,8 @@ class CompiledCode:
     def error(self, status: np.ndarray, *notes: str) -> SpecError:
         """Returns the error that a failed call has reported in `status`, with further notes for the user."""
         fail = self.failures[status[FAILURE] - 1]
+        if isinstance(fail.span, MemberSpans):
+            fail = replace(fail, span=fail.span.each[status[MEMBER]])
         values = []
         for part, word in zip(fail.parts(), status[VALUES:], strict=False):
             value = word.view(np.float64) if part.type is REAL else word

@@ -25,6 +25,7 @@ from gamelang.language.codegen import native
 from gamelang.language.codegen.emitter import F64, I1, I32, I64, POINTER, VOID, Array, Code, Value
 from gamelang.language.codegen.native import CompiledCode
 from gamelang.language.ir import terms
+from gamelang.language.ir.shapes import MemberSpans
 from gamelang.language.ir.terms import Fail
 from gamelang.language.ir.types import BOOL, REAL, Type
 
@@ -123,6 +124,7 @@ class Routine(Code):
         words: The pointer to the unit's arguments.
         frame: The frame.
         failed: The block by which the function leaves early, as after an error.
+        members: For each template that is being written, the number of its member; see `shapes`.
     """
 
     def __init__(self, unit: Unit, function: ir.Function) -> None:
@@ -133,6 +135,7 @@ class Routine(Code):
         frame = function.args[1] if len(function.args) > 1 else self.reserve(I64, 1)
         self.frame = Array(self, frame, I64, "frame")
         self.failed = self.block()
+        self.members: dict[terms.Local, Value] = {}
         self._loaded_arguments: dict[str | int, ir.Value] = {}
         self._frame_addresses: dict[object, Array] = {}
 
@@ -226,6 +229,8 @@ class Routine(Code):
         status = self.array("status")
         number = self.unit.failures.setdefault(failure, len(self.unit.failures))
         status[native.FAILURE] = 1 + number
+        if isinstance(failure.span, MemberSpans):
+            status[native.MEMBER] = self.members[failure.span.member]
         for index, value in enumerate(values):
             status[native.VALUES + index] = value.bits()
         self.go(self.failed)

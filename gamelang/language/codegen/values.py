@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
 
 from llvmlite import ir
 
 from gamelang.language.codegen import numerics
+from gamelang.language.codegen.branches import write_conditional
 from gamelang.language.codegen.emitter import F64, I1, I64, POINTER, Array, Value, Variable
 from gamelang.language.codegen.unit import Routine, cell_type, machine_type
 from gamelang.language.ir import build, folding, terms
@@ -17,7 +17,7 @@ from gamelang.support.errors import Span, SpecError
 
 DEEPEST_RECURSION = 10_000
 _MOST_STACK_BYTES = 4 * 2**20
-_INTRINSICS = {"floor", "ceil", "sqrt", "exp", "log", "sin", "cos"}  # other functions come from the C library
+_INTRINSICS = {"floor", "ceil", "sqrt", "exp", "log", "fabs", "sin", "cos"}  # other functions come from the C library
 _COMPARISONS = {"==": Value.equals, "!=": Value.differs, "<": Value.__lt__, "<=": Value.__le__}
 
 
@@ -114,8 +114,7 @@ class Values:
         def assign(branch: Term) -> None:
             result.value = self.value_as(branch, kind)
 
-        cases = [(partial(self.value, test), partial(assign, branch)) for test, branch in term.branches]
-        self.code.cases(cases, partial(assign, term.otherwise))
+        write_conditional(self, term, assign)
         return result.value
 
     @contextmanager

@@ -13,13 +13,15 @@ generated code fills these arrays:
 `Exploration.workspace` lists its scratch arrays.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
 from gamelang.language.checker.spec import Draw, Seat, Spec
 from gamelang.language.codegen import numerics
-from gamelang.language.codegen.emitter import F64, I32, Value
+from gamelang.language.codegen.branches import evaluate_each
+from gamelang.language.codegen.emitter import F64, I32, I64, Array, Value
 from gamelang.language.codegen.statements import Statements
 from gamelang.language.codegen.unit import Routine, Unit
 from gamelang.language.explore import factors
@@ -27,6 +29,7 @@ from gamelang.language.explore.elimination import Plan, plan_elimination
 from gamelang.language.explore.enumeration import Enumeration, most_choices
 from gamelang.language.explore.search import EXPLORED, FIRST_FREE_COUNTER, FOUND, Search
 from gamelang.language.ir.terms import Place, Term
+from gamelang.model.dynamics import group_starts
 from gamelang.support import limits
 from gamelang.support.errors import Span
 
@@ -35,7 +38,8 @@ CELLS = FIRST_FREE_COUNTER
 OUTCOMES = FIRST_FREE_COUNTER + 1
 PLAYED = FIRST_FREE_COUNTER + 2  # two entries, for errors: 1 + each player's action, or 0 while guards are read
 
-GUARDS_PER_WORD = 62
+_LOG_OF_WORD = 6
+BITS_PER_WORD = 2**_LOG_OF_WORD
 _RECENT_OUTCOMES = 2**16  # the size of the hash table by which equal outcomes are merged
 
 
@@ -121,6 +125,7 @@ class Exploration:
         }
         for index, seat in enumerate(spec.seats):
             sizes[f"menu {index}"] = len(seat.actions.values)
+            sizes[f"offered {index}"] = _words_for(len(seat.actions.values))
         return {name: np.zeros(size + 1, np.int64) for name, size in sizes.items()}
 
     def _begin(self, code: Routine) -> None:
@@ -209,22 +214,28 @@ class Exploration:
         if not seat.guarded:
             return declared
 
-        # First the menu holds a flag for each declared action.
-        menu = code.array(f"menu {index}")
         guards = code.array(f"guards {index}") + state * _guard_words(seat)
-        code.fill(menu, 0, declared)
         code.fill(guards, 0, _guard_words(seat))
-        self._writer.begin_stage()
-        for line, (guard, actions) in enumerate(seat.lines):
-            word, bit = divmod(line, GUARDS_PER_WORD)
-            with code.if_(self._writer.fresh_value(guard)):
-                guards[word] |= 1 << bit
-                with code.for_(len(actions)) as position:
-                    menu[code.constant(actions)[position]] = 1
 
-        # Then the flags are replaced, in place, by the list of those that are set.
+        def record(line: Value, holds: Value) -> None:
+            guards[line >> _LOG_OF_WORD] |= holds.to(I64) << (line & (BITS_PER_WORD - 1))
+
+        self._writer.begin_stage()
+        self._writer.forget_memoised()
+        evaluate_each(self._writer, [guard for guard, _ in seat.lines], record)
+
+        # Lines may share actions and come in any order, so their actions are first collected as bits.
+        offered = code.array(f"offered {index}")
+        code.fill(offered, 0, _words_for(declared))
+        line_start, line_actions = map(code.constant, actions_by_line(seat))
+        lines = _for_each_bit(code, guards, _guard_words(seat))
+        with lines as line, code.for_(line_start[line + 1], start=line_start[line]) as position:
+            action = line_actions[position]
+            offered[action >> _LOG_OF_WORD] |= code.value(1) << (action & (BITS_PER_WORD - 1))
+
+        menu = code.array(f"menu {index}")
         count = code.variable(0)
-        with code.for_(declared) as action, code.if_(menu[action].differs(0)):
+        with _for_each_bit(code, offered, _words_for(declared)) as action:
             menu[count.value] = action
             count.value += 1
         if seat.passes is not None:
@@ -318,5 +329,25 @@ class Exploration:
         return successor.value
 
 
+def actions_by_line(seat: Seat) -> tuple[np.ndarray, np.ndarray]:
+    """Returns int64 [line + 1], where the actions of each line start, and int64 [position], those actions."""
+    counts = np.array([len(actions) for _, actions in seat.lines])
+    return group_starts(counts), np.array([action for _, actions in seat.lines for action in actions], np.int64)
+
+
 def _guard_words(seat: Seat) -> int:
-    return -(-len(seat.lines) // GUARDS_PER_WORD) if seat.guarded else 0
+    return _words_for(len(seat.lines)) if seat.guarded else 0
+
+
+def _words_for(bits: int) -> int:
+    return -(-bits // BITS_PER_WORD)
+
+
+@contextmanager
+def _for_each_bit(code: Routine, words: Array, count: int) -> Iterator[Value]:
+    """Runs the body with the number of each bit that is set in the first `count` words, in ascending order."""
+    with code.for_(count) as index:
+        left = code.variable(words[index])
+        with code.while_(lambda: left.value.differs(0)):
+            yield index * BITS_PER_WORD + code.call("llvm.cttz.i64", I64, left.value, code.value(True))
+            left.value &= left.value - 1

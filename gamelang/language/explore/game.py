@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from gamelang.language.checker.spec import Seat, Spec, Yield
-from gamelang.language.explore.exploration import CELLS, GUARDS_PER_WORD, OUTCOMES, Exploration
+from gamelang.language.checker.spec import Spec, Yield
+from gamelang.language.explore.exploration import CELLS, OUTCOMES, Exploration
+from gamelang.language.explore.menus import actions_of
 from gamelang.language.explore.runner import Runner, TooManyCombinations
 from gamelang.language.explore.search import FOUND
 from gamelang.language.explore.tails import refuse_reward_from_tail
@@ -103,8 +104,8 @@ def _game_without_restarts(exploration: Exploration, start: np.ndarray) -> Game:
     outcomes = exploration.search.counters[OUTCOMES]
 
     terminal = None if spec.goal is None else read_only(arrays["terminal"][:states, 0], np.bool_)
-    p1_actions = _actions(spec.seats[0], arrays["guards 0"][:states], terminal)
-    p2_actions = _actions(spec.seats[1], arrays["guards 1"][:states], terminal)
+    p1_actions = actions_of(spec.seats[0], arrays["guards 0"][:states], terminal)
+    p2_actions = actions_of(spec.seats[1], arrays["guards 1"][:states], terminal)
     dynamics = make_dynamics(
         _count_by_state(p1_actions),
         _count_by_state(p2_actions),
@@ -150,51 +151,6 @@ def _as_doubles(words: np.ndarray) -> np.ndarray:
 
 def _count_by_state(actions: Actions) -> np.ndarray:
     return (actions.menus >= 0).sum(axis=1)[actions.menu_of]
-
-
-def _actions(seat: Seat, guards: np.ndarray, terminal: np.ndarray | None) -> Actions:
-    """Builds a player's menus of actions. In a terminal state its guards were not read, and it passes."""
-    if terminal is None:
-        return _guarded_actions(seat, guards)
-    return _guarded_actions(seat, np.where(terminal[:, np.newaxis], 0, guards)).passing_in(terminal)
-
-
-def _guarded_actions(seat: Seat, guards: np.ndarray) -> Actions:
-    """Builds a player's menus of actions from `guards`, int64 [state, word], whose bits say which guards hold."""
-    labels = seat.actions.values
-    if not seat.guarded:
-        return Actions(seat.player, labels, np.arange(len(labels))[None], np.zeros(len(guards), np.int64))
-
-    if guards.shape[1] == 1:  # much quicker than comparing rows
-        patterns, pattern_of_state = np.unique(guards[:, 0], return_inverse=True)
-    else:
-        patterns, pattern_of_state = np.unique(guards, axis=0, return_inverse=True)
-
-    menu_numbers: dict[tuple[int, ...], int] = {}
-    menu_of_pattern = []
-    for pattern in patterns.reshape(len(patterns), -1).tolist():
-        menu_of_pattern.append(menu_numbers.setdefault(_menu(seat, pattern), len(menu_numbers)))
-
-    menus = np.full((len(menu_numbers), max(map(len, menu_numbers))), -1, np.int64)
-    for menu, number in menu_numbers.items():
-        menus[number, : len(menu)] = menu
-
-    # The label for passing comes after the declared actions, and is dropped if no state needs it.
-    last_declared = max(action for _, actions in seat.lines for action in actions)
-    labels = labels[: 1 + max(last_declared, menus.max())]
-    return Actions(seat.player, labels, menus, np.array(menu_of_pattern)[pattern_of_state.ravel()])
-
-
-def _menu(seat: Seat, pattern: list[int]) -> tuple[int, ...]:
-    """Returns the actions of the lines whose bits are set in the words `pattern`. With none, the player passes."""
-    available: set[int] = set()
-    for line, (_, actions) in enumerate(seat.lines):
-        word, bit = divmod(line, GUARDS_PER_WORD)
-        if (pattern[word] >> bit) & 1:
-            available.update(actions)
-    if not available:
-        return (seat.passes or 0,)
-    return tuple(sorted(available))
 
 
 def _variables(spec: Spec) -> tuple[Variable, ...]:

@@ -29,7 +29,6 @@ INFINITE_REWARD = "the reward is infinite"
 
 _MOST_STEPS = 5000
 _MOST_BRANCHES = 32  # a longer `if` or `match` stays in one step
-_SAFE_OPERATIONS = frozenset({"+", "-", "*", "/", "min", "max", "==", "!=", "<", "<=", "not"})
 
 
 class TooManySteps(Exception):
@@ -145,7 +144,7 @@ class Steps:
             return term
         target = self._new_cell(term)
         self._definitions[cell_of(target)] = term
-        self._assign(target, _only_if(guard, term) if _can_fail(term) else term)
+        self._assign(target, _only_if(guard, term) if terms.can_fail(term) else term)
         return target
 
     def _new_cell(self, term: Term) -> Load:
@@ -407,19 +406,6 @@ def _only_if(condition: Term, term: Term) -> Term:
 
 def _is_atom(term: Term) -> bool:
     return isinstance(term, Const) or (isinstance(term, Load) and isinstance(term.offset, Const))
-
-
-def _can_fail(term: Term) -> bool:
-    """Returns whether it may be unsafe to evaluate a term where the source would not."""
-
-    def is_safe(part: Term) -> bool:
-        if isinstance(part, Op) and part.name == "cast":
-            return part.operands[0].type is not REAL
-        if isinstance(part, Op):
-            return part.name in _SAFE_OPERATIONS and part.span is None
-        return _is_atom(part) or isinstance(part, terms.If | terms.Let | terms.Local | terms.Input | terms.Seen)
-
-    return not all(map(is_safe, terms.walk(term)))
 
 
 def _can_unroll(term: terms.Reduce) -> bool:

@@ -41,6 +41,8 @@ def cast(term: Term, kind: Type) -> Term:
     if isinstance(term, Op) and term.name == "cast" and term.operands[0].type is kind and term.type is not REAL:
         # This undoes an earlier cast, unless that one dropped the fraction of a real.
         return Op(kind, "cast", (term,)) if kind is REAL else term.operands[0]
+    if isinstance(term, Const) and term.type is not REAL and kind in (INT, REAL):  # quicker than folding
+        return real(term.value) if kind is REAL else terms.integer(int(term.value))
     bounds = UNBOUNDED if kind is REAL else _intersection(terms.bounds_of(kind), term.bounds)
     return fold(Op(kind, "cast", (term,), bounds=bounds))
 

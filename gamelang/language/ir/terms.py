@@ -19,6 +19,8 @@ Bounds = tuple[float, float]
 UNBOUNDED = (-math.inf, math.inf)
 MOST_SHOWN = 4  # values in the message of one `Fail`
 _HEAVY_SIZE = 200  # nodes, past which a term is shared instead of copied
+_SAFE_OPERATIONS = frozenset({"+", "-", "*", "/", "min", "max", "==", "!=", "<", "<=", "not"})
+_NOTHING: frozenset[Any] = frozenset()
 
 
 def bounds_of(kind: Type) -> Bounds:
@@ -48,10 +50,22 @@ class Term:
     random: bool = field(init=False)
 
     def __post_init__(self) -> None:
-        parts = self.parts()
-        self.reads = frozenset().union(self.sources(), *(part.reads for part in parts)).difference(self.binds())
-        self.size = 1 + sum(part.size for part in parts)
-        self.random = isinstance(self, Distribution) or any(part.random for part in parts)
+        # A large spec makes millions of terms, so this shares the set of reads with a part wherever it can.
+        sources = self.sources()
+        reads = frozenset(sources) if sources else _NOTHING
+        size = 1
+        random = isinstance(self, Distribution)
+        for part in self.parts():
+            if reads <= part.reads:
+                reads = part.reads
+            elif not part.reads <= reads:
+                reads = reads | part.reads
+            size += part.size
+            random = random or part.random
+        bound = self.binds()
+        self.reads = reads.difference(bound) if bound else reads
+        self.size = size
+        self.random = random
         if self.bounds is UNBOUNDED:
             self.bounds = bounds_of(self.type)
 
@@ -81,7 +95,9 @@ class Const(Term):
     span: Span | None = None
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        self.reads = _NOTHING
+        self.size = 1
+        self.random = False
         if self.type is not REAL:
             self.bounds = (int(self.value), int(self.value))
 
@@ -408,6 +424,21 @@ def walk(*roots: Term) -> Iterator[Term]:
             visited.add(term)
             yield term
             pending += reversed(subterms(term))
+
+
+def can_fail(term: Term) -> bool:
+    """Returns whether it may be unsafe to evaluate a term where the source would not evaluate it."""
+
+    def is_safe(part: Term) -> bool:
+        if isinstance(part, Op) and part.name == "cast":
+            return part.operands[0].type is not REAL
+        if isinstance(part, Op):
+            return part.name in _SAFE_OPERATIONS and part.span is None
+        if isinstance(part, Load | Lookup):
+            return part.offset.reads <= {"state"}  # any other offset may rely on a check around the term
+        return isinstance(part, Const | Local | Input | Seen | If | Let)
+
+    return not all(map(is_safe, walk(term)))
 
 
 def assignments(block: Block, guards: tuple[Term, ...] = ()) -> Iterator[tuple[Assign, tuple[Term, ...]]]:

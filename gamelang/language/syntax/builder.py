@@ -38,7 +38,12 @@ def rule(build: Callable[..., Any]) -> Callable[["TreeBuilder", list[Any]], Any]
     @wraps(build)
     def reduce(self: "TreeBuilder", children: list[Any]) -> Any:
         present = [child for child in children if child is not None]
-        span = self.span_of(present[0]).to(self.span_of(present[-1]))
+        first = present[0]
+        last = present[-1]
+        start = first.start_pos if isinstance(first, Token) else first.span.start
+        end = last.end_pos if isinstance(last, Token) else last.span.end
+        span = Span(self.source, start or 0, end or 0)
+
         parts = []
         for child in children:
             if isinstance(child, Group):
@@ -52,6 +57,12 @@ def rule(build: Callable[..., Any]) -> Callable[["TreeBuilder", list[Any]], Any]
         return result
 
     return reduce
+
+
+def _leaf(node: tree.Node) -> tree.Node:
+    """Finishes a name or a number. Most nodes are those, so they go without the general work of `rule`."""
+    node.depth = 1
+    return node
 
 
 def _record_depth(node: tree.Node, span: Span) -> None:
@@ -228,9 +239,11 @@ class TreeBuilder:
     match = rule(lambda self, span, _, subject, *arms: tree.Match(span, subject, arms))
     alternatives = rule(lambda self, span, *patterns: tree.Alternatives(span, patterns))
     clause = rule(lambda self, span, _, binder, _if, condition: Group(span, (binder, condition)))
-    name = rule(lambda self, span, token: self.word(token))
     text = rule(lambda self, span, token: tree.Literal(span, self.word(token).text))
     truth = rule(lambda self, span, token: tree.Literal(span, token == "true"))
+
+    def name(self, tokens: list[Token]) -> tree.Node:
+        return _leaf(self.word(tokens[0]))
 
     def not_in(self, tokens: list[Token]) -> Token:
         return tokens[0].update(value="not in")
@@ -252,14 +265,14 @@ class TreeBuilder:
             table = tree.Index(span, table, index)
         return table
 
-    @rule
-    def number(self, span: Span, token: Token) -> tree.Node:
-        digits, _, exponent = token.lower().partition("e")
-        if len(token) > _LONGEST_NUMBER or _bits_needed(digits, exponent) > limits.limit("bits"):
+    def number(self, tokens: list[Token]) -> tree.Node:
+        span = self.span_of(tokens[0])
+        text = tokens[0].value
+        digits, _, exponent = text.lower().partition("e")
+        is_short = len(text) <= _MOST_DIGITS_OF_A_COUNT and not exponent
+        if not is_short and (len(text) > _LONGEST_NUMBER or _bits_needed(digits, exponent) > limits.limit("bits")):
             raise SpecError.at(span, "this number has too many digits", limits.how_to_raise("bits"))
-        if exponent or "." in digits:
-            return tree.Literal(span, Fraction(token))
-        return tree.Literal(span, int(token))
+        return _leaf(tree.Literal(span, Fraction(text) if exponent or "." in digits else int(text)))
 
     @rule
     def number_row(self, span: Span, token: Token) -> tree.Node:

@@ -17,6 +17,7 @@ from gamelang.language.syntax.messages import character_error, token_error
 from gamelang.language.syntax.words import DECLARATION_KEYWORDS
 from gamelang.support import cache
 from gamelang.support.errors import Diagnostic, Source, SpecError
+from gamelang.support.recursion import deep_recursion
 
 OPTIONS: dict[str, Any] = {
     "parser": "lalr",
@@ -70,7 +71,7 @@ def parse_with(builder: object, text: str) -> Any:
 
 
 def _parse(source: Source, text: str, start: str) -> Any:
-    with _lock:
+    with _lock, deep_recursion():
         _builder.source = source
         try:
             return _parser(_builder).parse(text, start=start)
