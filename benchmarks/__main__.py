@@ -19,6 +19,7 @@ NAMES = [
     "backtest",
     "compiling",
     "values",
+    "equilibria",
     "envelopes",
     "processes",
     "editor",

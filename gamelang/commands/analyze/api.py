@@ -11,6 +11,7 @@ import numpy as np
 
 from gamelang.commands.analyze import slices
 from gamelang.commands.analyze.analyzer import Analyzer, PointRequest
+from gamelang.commands.analyze.equilibria import Findings, find_equilibria, has_equilibria
 from gamelang.commands.analyze.opponents import OpponentQueue, OpponentTable
 from gamelang.commands.analyze.points import read_points
 from gamelang.commands.analyze.questions import Question
@@ -30,6 +31,7 @@ from gamelang.support.progress import Deadline
 
 _DEFAULT_LINE_POINTS = 5
 _MOST_STATES_FOR_USUAL_OPPONENTS = 500_000
+_EQUILIBRIA_SHARE = 0.5  # of the time, if nothing else was asked for
 _PRIORITY_SHARE = 0.8  # of the time left, for a step that has steps of lower priority after it
 
 
@@ -52,7 +54,8 @@ def analyze(
     """Finds the value and optimal strategies, the best response to each opponent, and each envelope's levels.
 
     An envelope is a reward level, as a function of how often the opponent played each action in each state. In a
-    general-sum game, `value` is P1's security level, and P2's strategy is the worst case for P1.
+    general-sum game, `value` is P1's security level, and P2's strategy is the worst case for P1. If such a game
+    has one state, its Nash and correlated equilibria are found too.
 
     Args:
         game: A `Game`, a path, or the name of a bundled example.
@@ -93,6 +96,10 @@ def analyze(
         game.require_long_run("envelopes bound the long-run reward")
     files.check_outputs([out])
 
+    is_plain = not (envelopes or against or grid or vary)
+    share = _EQUILIBRIA_SHARE if is_plain else 1 - _PRIORITY_SHARE
+    equilibria = Findings() if value_only else find_equilibria(game, deadline.share(share))
+
     analyzer = Analyzer(frequencies, envelopes, ties, tol, deadline)
     queue = OpponentQueue(game, against)
 
@@ -124,6 +131,7 @@ def analyze(
     points = analyzer.points()
     unconverged = analyzer.unconverged()
     notes = [*value.notes, *queue.notes(), *_cautions(game, opponents, points)]
+    notes += equilibria.notes
     notes += limit.notes(cut_short=any(question.wants_time for question in unconverged))
     notes += _notes_on_convergence(unconverged)
     result = Analysis(
@@ -139,6 +147,9 @@ def analyze(
         axes=axes,
         notes=notes,
         value_only=bool(value_only),
+        equilibria=equilibria.nash,
+        equilibria_complete=equilibria.complete,
+        correlated=equilibria.correlated,
     )
     if out is None:
         return result
@@ -150,7 +161,7 @@ def analyze(
     else:
         from gamelang.commands.analyze.writing import write_strategies
 
-        written, notes_on_file = write_strategies(game, value, opponents, out)
+        written, notes_on_file = write_strategies(result, value, out)
     return replace(result, out=str(out), written=tuple(written), notes=notes + notes_on_file)
 
 
@@ -242,9 +253,10 @@ def _cautions(game: Game, opponents: list[Opponent], points: list[Point]) -> lis
     first, second = game.players
     notes = [f"against {opponent.name}, {note}" for opponent in opponents for note in opponent.response.notes]
     if is_general_sum(game):
+        where = "outside the equilibria" if has_equilibria(game) else "here"
         notes.append(
-            f"the game is general-sum, and only the reward of {first} counts here: the security level is what {first} "
-            f"can guarantee if {second} plays against it at any cost; it is not an equilibrium payoff"
+            f"the game is general-sum, and only the reward of {first} counts {where}: the security level is what "
+            f"{first} can guarantee if {second} plays against it at any cost; it is not an equilibrium payoff"
         )
     if any(level.moved_to is not None for point in points for level in point.levels.values()):
         notes.append("a point that lies just outside the domain is taken as rounded, and moved to the nearest inside")

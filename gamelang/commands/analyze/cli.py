@@ -53,7 +53,7 @@ def command(
 
     Every number is a bracket that holds the true one. An envelope is a reward level, as a function of how often the
     opponent played each action in each state. In a general-sum game, the first player's security level takes the place
-    of the value.
+    of the value, and if it has one state, its Nash and correlated equilibria are listed.
 
     \b
     Envelopes:

@@ -1,4 +1,4 @@
-"""The plot of `analyze`: its slice if it has one, and otherwise its policies."""
+"""The plot of `analyze`: its slice if it has one, and otherwise its equilibria or its policies."""
 
 from gamelang.commands.analyze.policy_plot import draw_policies
 from gamelang.commands.analyze.result import Analysis
@@ -11,10 +11,14 @@ def draw(result: Analysis, canvas: Canvas) -> None:
     """Draws an analysis.
 
     Raises:
-        UsageError: If it has no slice, and the game has only one state.
+        UsageError: If it has no slice, and the game is zero-sum with only one state.
     """
     if result.axes:
         draw_slice(result, canvas)
+    elif result.equilibria is not None:
+        from gamelang.commands.analyze.equilibrium_plot import draw_equilibria
+
+        draw_equilibria(result, canvas)
     elif result.states > 1:
         draw_policies(result, canvas)
     else:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gamelang.commands.analyze.equilibria import equilibrium_strategies, notes_on_file
 from gamelang.commands.analyze.features import state_columns
 from gamelang.commands.analyze.found import FoundStrategy, all_strategies, minimax_strategy
 from gamelang.commands.analyze.result import Analysis
@@ -30,7 +31,7 @@ def write_policy(result: Analysis, path: Path) -> tuple[list[str], list[str]]:
     strategies = _strategies(result)
     write_columns(path, map(_columns, strategies))
 
-    notes = []
+    notes = notes_on_file(result)
     if result.objective in ("average", "rate") and result.states > 1:
         notes.append("the column `value` is the bias: how much more than the long-run mean a state earns, in total")
     if unknown := [found.name for found in strategies if found.values is None]:
@@ -43,7 +44,7 @@ def write_policy(result: Analysis, path: Path) -> tuple[list[str], list[str]]:
 
 def _strategies(result: Analysis) -> list[FoundStrategy]:
     """Where nobody has a choice, P1's only strategy is there for the sake of the states' values."""
-    return all_strategies(result) or [minimax_strategy(result, 0)]
+    return all_strategies(result) + equilibrium_strategies(result) or [minimax_strategy(result, 0)]
 
 
 def _columns(found: FoundStrategy) -> list[tuple[str, np.ndarray]]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gamelang.commands.analyze.equilibria import equilibria_json
 from gamelang.commands.analyze.naming import Namer
 from gamelang.commands.shared.display import Result
 from gamelang.commands.shared.json_values import strict_json
@@ -14,6 +15,8 @@ from gamelang.envelopes.kinds.registry import Attainability
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
 from gamelang.model.wording import is_general_sum
+from gamelang.solvers.equilibria.correlated import CorrelatedEquilibrium
+from gamelang.solvers.equilibria.nash import Equilibrium
 from gamelang.solvers.problem import Strategies
 from gamelang.solvers.response import Response
 from gamelang.solvers.structure import Structure, controller, structure
@@ -156,6 +159,9 @@ class Analysis(Result):
         axes: The labels of the slice's axes. It is empty if there is no slice.
         notes: Cautions on how to read the numbers.
         value_only: Whether the strategies are left out of the text and the JSON.
+        equilibria: The Nash equilibria of a general-sum game of one state, by falling sum of rewards; or else None.
+        equilibria_complete: Whether they are proved to be all the extreme ones.
+        correlated: In such a game, the "best" and the "worst" correlated equilibrium, by the sum of rewards.
         out: The file that was written, if any.
         written: The names of the strategies in `out`.
     """
@@ -166,12 +172,15 @@ class Analysis(Result):
     guarantees: Bracket = field(repr=False)
     optimal: tuple[bool, bool] = field(repr=False)
     envelopes: dict[str, Attainability]
-    counts: str
+    counts: str = field(repr=False)
     opponents: list[Opponent]
     points: list[Point] = field(repr=False)
     axes: tuple[str, ...]
     notes: list[str]
     value_only: bool = field(default=False, repr=False)
+    equilibria: list[Equilibrium] | None = None
+    equilibria_complete: bool | None = None
+    correlated: dict[str, CorrelatedEquilibrium] | None = field(default=None, repr=False)
     out: str | None = None
     written: tuple[str, ...] = ()
 
@@ -196,7 +205,10 @@ class Analysis(Result):
         return self.game.objective
 
     def table(self) -> list[dict[str, Any]]:
-        """Returns a row for each bracket. Its `quantity` is value, safe, best_response, level or guarantee."""
+        """Returns a row for each bracket.
+
+        Its `quantity` is value, safe, best_response, level, guarantee, best_correlated or worst_correlated.
+        """
         axis_columns = ["x", "y"][: len(self.axes)]
         blank_labels = dict.fromkeys(["envelope", "opponent", "point", *axis_columns])
         rows: list[dict[str, Any]] = []
@@ -212,6 +224,8 @@ class Analysis(Result):
                 add_row("guarantee", level.bracket, envelope=name, **labels)
 
         add_row("value", self.value)
+        for name, equilibrium in (self.correlated or {}).items():
+            add_row(f"{name}_correlated", equilibrium.total)
         for opponent in self.opponents:
             add_responses(opponent, opponent=opponent.name)
             add_row("safe", opponent.safe, opponent=opponent.name)
@@ -251,6 +265,7 @@ class Analysis(Result):
                 "strategies": strategies,
                 "guarantees": _bracket_json(self.guarantees),
                 "structure": _structure_json(game),
+                **equilibria_json(self),
                 "envelope": self.envelope,
                 "envelopes": {name: attainability._asdict() for name, attainability in self.envelopes.items()},
                 "axes": self.axes,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gamelang.commands.analyze.coordinates import Coordinates
+from gamelang.commands.analyze.equilibria import has_equilibria
 from gamelang.envelopes.core.frequencies import Frequencies
 from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import Game
@@ -66,6 +67,8 @@ class Slice:
 
 def is_worth_drawing(game: Game) -> bool:
     """Whether `--plot` alone draws a slice: if there is one state, or a few and the slice has all P2's strategies."""
+    if has_equilibria(game):  # which are drawn instead
+        return False
     dimensions = int((game.dynamics.columns - 1).sum())
     return game.states == 1 or (1 <= dimensions <= 2 and game.states <= _FEW_STATES)
 

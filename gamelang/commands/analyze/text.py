@@ -6,6 +6,7 @@ import numpy as np
 
 from gamelang.commands.analyze.columns import guarantee_name, slice_columns, unit
 from gamelang.commands.analyze.coordinates import Coordinates
+from gamelang.commands.analyze.equilibrium_text import equilibrium_tables
 from gamelang.commands.analyze.result import UNKNOWN_LEVEL, Analysis, Point
 from gamelang.commands.analyze.strategy_text import StrategyText
 from gamelang.commands.shared import terminal
@@ -23,13 +24,14 @@ _WIDEST_ENTRY = 60
 
 
 def text(result: Analysis) -> str:
-    """Returns the value, then the strategies, the opponents, the points and the slice, then the notes."""
+    """Returns the value, then the strategies, equilibria, opponents, points and slice, then the notes."""
     spread = digits.reward_spread(result.game)  # which sets how many digits a bracket shows
     strategies = StrategyText(result)
     parts = [
         printable(result.game.title),
         _summary(result, spread),
         *strategies.minimax,
+        *equilibrium_tables(result),
         _opponents(result, strategies.reply_entries, spread),
         *strategies.replies,
         _single_points(result, spread),
