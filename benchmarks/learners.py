@@ -23,6 +23,10 @@ from gamelang.play.players.stationary import Stationary
 
 RUNS = 64
 STEPS = {3: 20_000, 10: 10_000, 100: 2000}
+# The steps are divided by these where JAX would take too long.
+FEWER_STEPS = {("swap-regret", 100): 10}
+FEWER_STEPS |= {("follow-the-perturbed-leader", size): 5 for size in STEPS}
+FEWER_STEPS |= {("thompson-sampling", size): 50 for size in STEPS}
 TRIES = 5
 
 Play = Callable[[], np.ndarray]  # gives each run's mean reward
@@ -43,7 +47,7 @@ def against_jax() -> Iterator[tuple[str, Callable[[], tuple[Play, Play]]]]:
         rng = np.random.default_rng(size)
         reward, mixed = rng.random((size, size)), rng.dirichlet(np.ones(size))
         reward = (reward - reward.min()) / np.ptp(reward)
-        steps = STEPS[size] // (10 if (learner, size) == ("swap-regret", 100) else 1)
+        steps = STEPS[size] // FEWER_STEPS.get((learner, size), 1)
         peer = learners_jax.player(learner, reward, mixed, steps, RUNS)
         return ours(gamelang.Game.from_arrays(reward), learner, mixed, steps), peer
 

@@ -33,6 +33,7 @@ class Elements:
         key: The part before the colon in `key: value for …`, if there is one.
         value: The value.
         span: Where the value is written.
+        over: What each loop runs over.
     """
 
     loops: tuple[Loop, ...]
@@ -40,6 +41,7 @@ class Elements:
     key: Value | None
     value: Value
     span: Span
+    over: tuple[Table, ...]
 
     def scalar(self) -> Term:
         """Returns the value, which must be neither a list nor a distribution."""
@@ -102,11 +104,12 @@ class Arguments:
         entries = self.scope.table(node)
         loop = build.loop(entries.count, node.span)
         index = sequences.Axis(entries.count, entries.low, entries.keys).key(loop.counter)
-        return Elements((loop,), element=index, key=None, value=entries.at(loop.counter), span=node.span)
+        return Elements((loop,), index, key=None, value=entries.at(loop.counter), span=node.span, over=(entries,))
 
     def _generator(self, node: tree.Generator) -> Elements:
         scope = self.scope
         loops = []
+        over = []
         for binder, condition in node.clauses:
             entries = scope.table(binder.over)
             loop = build.loop(entries.count, binder.over.span)
@@ -115,8 +118,9 @@ class Arguments:
             if condition is not None:
                 loop.condition = scope.condition(condition)
             loops.append(loop)
+            over.append(entries)
         key = scope.value(node.key) if node.key else None
-        return Elements(tuple(loops), element, key, scope.value(node.value), node.value.span)
+        return Elements(tuple(loops), element, key, scope.value(node.value), node.value.span, tuple(over))
 
 
 def _sum(arguments: Arguments) -> Value:
@@ -185,7 +189,8 @@ def _real_function(name: str, domain: str, arguments: Arguments) -> Value:
         failure = build.fail(span, f"`{name}` is not defined at ", x)
         return build.guarded_by(defined, build.function(name, x, span), failure)
 
-    return build.bind(build.cast(number, REAL), checked)
+    real = build.cast(number, REAL)
+    return build.bind(real, checked) if domain else build.function(name, real, span)
 
 
 def _len(arguments: Arguments) -> Value:
@@ -205,12 +210,21 @@ def _binomial(arguments: Arguments) -> Value:
 
 
 def _uniform(arguments: Arguments) -> Value:
+    if len(arguments.call.arguments) == 2:
+        raise continuous_draw_in_model("uniform(low, high)", arguments.span)
     (node,) = arguments.nodes(1)
     if arguments.scope.names.keys().isdisjoint(node.words()):  # a local name may hide a param
         ranges.refuse_continuous_draw(node, arguments.scope.module)
     elements = arguments.elements()
     value = as_term(elements.value, elements.span)
     return terms.Weighted(value.type, elements.loops, value, build.real(1), arguments.span, "uniform")
+
+
+def continuous_draw_in_model(name: str, span: Span) -> SpecError:
+    """Returns the error for a continuous distribution outside a program."""
+    message = f"`{name}` is a continuous distribution, but every draw of the model has finitely many outcomes"
+    hint = "use integers, as in `uniform(1..6)`, or a grid, as in `uniform((k + 0.5) / 100 for k in 0..99)`"
+    return SpecError.at(span, message, hint)
 
 
 def _weighted(rule: str, arguments: Arguments) -> Value:

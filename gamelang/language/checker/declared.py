@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import islice
 
 from gamelang.language.checker.automaton_warnings import missing_rules, unreachable_nodes
-from gamelang.language.checker.builtins import FUNCTIONS
+from gamelang.language.checker.calls import alias_of
 from gamelang.language.checker.diagnostics import Diagnostics
 from gamelang.language.checker.expressions import Scope
 from gamelang.language.checker.members import Members
@@ -19,8 +19,6 @@ from gamelang.language.syntax import tree
 from gamelang.model.game import Game
 from gamelang.support.errors import SpecError
 from gamelang.support.recursion import deep_recursion
-
-_BUILT_IN_STRATEGIES = ("uniform", "minimax", "dominate")
 
 
 def check_declared(game: Game) -> None:
@@ -86,21 +84,3 @@ def _fitting_seat(source: tree.Program, module: Module, game: Game, seats: list[
             return seating
     # The seat that it was meant for is the one with the fewest errors, or else the one in which checking got further.
     raise max(errors, key=lambda error: (-len(error.diagnostics), error.diagnostics[0].span.start))
-
-
-def alias_of(source: tree.Program, module: Module) -> tree.Node | None:
-    """Returns the right side of a program that only names another, as in `strategy third = every(3)`; else None."""
-    body = source.members[0] if source.members and not source.parameters else None
-    if not (isinstance(body, tree.Definition) and body.kind == "="):
-        return None
-    modules = module.with_imports()
-    match body.value:
-        case tree.Name(text=name):
-            model = [each for each in module.declarations if isinstance(each, tree.Actions | tree.Variable)]
-            is_hidden = any(name in each.values for each in modules) or any(name in each.words() for each in model)
-        case tree.Call(function=tree.Name(text=name)):
-            is_hidden = name in FUNCTIONS or any(name in each.functions for each in modules)
-        case _:
-            return None
-    is_program = name in _BUILT_IN_STRATEGIES or any(each.programs.get(name) not in (None, source) for each in modules)
-    return body.value if is_program and not is_hidden else None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from gamelang.language.checker import conversion, distributions, observation, operators, ranges, sequences
-from gamelang.language.checker.builtins import FUNCTIONS, Arguments
+from gamelang.language.checker.builtins import FUNCTIONS, Arguments, continuous_draw_in_model
 from gamelang.language.checker.diagnostics import AlreadyReported
 from gamelang.language.checker.lets import Let
 from gamelang.language.checker.modules import Module, declare
@@ -18,7 +18,11 @@ from gamelang.support.errors import Span, SpecError, did_you_mean
 
 _MOST_NODES_CHECKED = 3_000_000
 _LARGEST_TERM = 3_000_000
+_CONTINUOUS_DISTRIBUTIONS = ("beta", "gumbel", "normal")
+# These names are common in specs, so a function of any file of the user's hides them.
+_GIVING_WAY = (*_CONTINUOUS_DISTRIBUTIONS, "sort", "project", "game_value", "row_strategy", "column_strategy")
 PROGRAM_FUNCTIONS = (
+    *_GIVING_WAY,
     "last",
     "recent",
     "payoff",
@@ -331,19 +335,31 @@ class Scope:
         name = node.function.text
         arguments = Arguments(node, self)
         built_in = self.resolver.functions.get(name) or FUNCTIONS.get(name)
-        # Only a function of this file can hide a built-in one.
-        let = self._find_function(name, [self.module] if built_in else self._visible_modules())
+        # As a rule, only a function of this file can hide a built-in one.
+        gives_way = built_in is None or (name in _GIVING_WAY and self._is_in_users_file())
+        let = self._find_function(name, self._visible_modules() if gives_way else [self.module])
         if let:
             return let.call([self.value(argument) for argument in arguments.nodes(len(let.formals))], node.span)
         if built_in:
             return built_in(arguments)
 
+        if name in _CONTINUOUS_DISTRIBUTIONS:
+            raise continuous_draw_in_model(name, node.span)
         if name in PROGRAM_FUNCTIONS:
             raise SpecError.at(node.function.span, f"`{name}` is for programs; the model cannot use it")
         known = [*FUNCTIONS, *self.resolver.functions, *self.module.functions, *self.functions]
+        if any(name in module.programs for module in self._visible_modules()):
+            hint = (
+                f"a call must be a program's whole body, as in `strategy mine = {name}(…)`; share a formula with `let`"
+            )
+            raise SpecError.at(node.function.span, f"`{name}` is a program, not a function", hint)
         is_value = name in self.names or name in self.module.values
         hint = "a table is indexed with `[…]`" if is_value else did_you_mean(name, known)
         raise SpecError.at(node.function.span, f"unknown function `{name}`", hint)
+
+    def _is_in_users_file(self) -> bool:
+        root = self.resolver.root
+        return root is not None and self.module in root.with_imports() and not self.module.is_bundled
 
     def _find_function(self, name: str, modules: Iterable[Module]) -> Let | None:
         if name in self.functions:

@@ -72,6 +72,12 @@ class Members:
     A parameter is enumerated if it has a range, but no default and no given value. A program without such a parameter
     has one member.
 
+    Args:
+        program: The program's source.
+        scope: The scope of its file.
+        call: The call that gives some of its arguments, if any.
+        caller: The scope in which to evaluate those, if the call is the body of another program.
+
     Attributes:
         program: The program's source.
         scope: The scope in which ranges and arguments are evaluated.
@@ -80,7 +86,9 @@ class Members:
         countable: Whether an enumerated parameter has an open range.
     """
 
-    def __init__(self, program: tree.Program, scope: Scope, call: tree.Call | None = None) -> None:
+    def __init__(
+        self, program: tree.Program, scope: Scope, call: tree.Call | None = None, caller: Scope | None = None
+    ) -> None:
         self.program = program
         self.scope = scope
         self.parameters = program.parameters
@@ -89,6 +97,7 @@ class Members:
             declare(parameter.name, taken)
 
         self._given = _match_arguments(program, call) if call else {}
+        self._caller = caller
         self._span = call.span if call else program.name.span
         self._independent: dict[tree.Parameter, _Choices] = {}
         self._enumerated = [
@@ -159,7 +168,8 @@ class Members:
         later = self._enumerated[self._enumerated.index(parameter) + 1 :]
         return sum(self._choices(each, ()).size - 1 if self._is_independent(each) else math.inf for each in later)
 
-    def _scope_with(self, prefix: Member) -> Scope:
+    def scope_with(self, prefix: Member) -> Scope:
+        """Returns a scope in which the first parameters have these values."""
         pairs = zip(self.parameters, prefix, strict=False)
         return self.scope.with_names({each.name.text: constant_value(value, each.name.span) for each, value in pairs})
 
@@ -168,7 +178,7 @@ class Members:
         node = self._given.get(parameter) or parameter.default
         if node is None:
             raise SpecError.at(self._span, f"`{self.program.name.text}` needs a value for `{parameter.name.text}`")
-        scope = self._scope_with(prefix)
+        scope = self._caller if self._caller and parameter in self._given else self.scope_with(prefix)
         value = python_value(scope.value(node), scope, node.span)
         if parameter.over and not self._choices(parameter, prefix).holds(value):
             raise SpecError.at(node.span, f"`{parameter.name.text}` must be in {parameter.over.span.text}")
@@ -185,7 +195,7 @@ class Members:
             return self._independent[parameter]
         node = parameter.over
         assert node is not None
-        scope = self._scope_with(prefix)
+        scope = self.scope_with(prefix)
         if isinstance(node, tree.Range):
             choices = _range_choices(node, parameter.default, scope)
         else:

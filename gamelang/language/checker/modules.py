@@ -24,6 +24,7 @@ class Module:
         values: Its params, and its lets that are not functions, by name.
         functions: Its lets that are functions, by name.
         programs: Its programs, by name.
+        is_bundled: Whether it was imported as a bundled library.
     """
 
     source: Source
@@ -33,6 +34,7 @@ class Module:
     values: dict[str, tree.Definition] = field(default_factory=dict)
     functions: dict[str, tree.Definition] = field(default_factory=dict)
     programs: dict[str, tree.Program] = field(default_factory=dict)
+    is_bundled: bool = False
 
     def with_imports(self) -> list["Module"]:
         """Returns this module and all that it imports, nearest first. Nearer names hide farther ones."""
@@ -100,6 +102,7 @@ class Loader:
                 match each:
                     case tree.Import():
                         module.imports.append(self.load_import(each, folder, chain))
+                        module.imports[-1].is_bundled |= each.bundled
                     case tree.Program():
                         declare(each.name, programs, frozenset())
                         module.programs[each.name.text] = each

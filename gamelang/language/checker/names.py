@@ -28,7 +28,7 @@ def unknown_names(declaration: tree.Declaration, module: Module, game_names: Col
     functions = {*FUNCTIONS, *PROGRAM_FUNCTIONS, "next"}
     for visible in module.with_imports():
         values.update(visible.values)
-        functions.update(visible.functions)
+        functions.update(visible.functions, visible.programs)
     called = {node.function for node in nodes if isinstance(node, tree.Call)}
     # The word after `each`, and the name of an argument, refer to no declaration.
     ignored = {node.each for node in nodes if isinstance(node, tree.Variable)}

@@ -14,7 +14,9 @@ import numpy as np
 
 from gamelang.language.checker import conversion, sequences
 from gamelang.language.checker.builtins import Arguments
+from gamelang.language.checker.computed_lists import LIST_FUNCTIONS
 from gamelang.language.checker.context import Column, read_column
+from gamelang.language.checker.continuous import DISTRIBUTIONS
 from gamelang.language.checker.expressions import Scope
 from gamelang.language.checker.history import History
 from gamelang.language.checker.resolver import NameResolver, forbid, in_state, missing_setting_error
@@ -109,6 +111,7 @@ class ProgramResolver(NameResolver):
         self.recorded_stages: int | None = None
         self._counts: dict[int, Term] = {}
         self._positions: dict[Term, Term] = {}  # of the terms that are known to be available actions
+        self.functions.update(DISTRIBUTIONS | LIST_FUNCTIONS)
         self.functions.update(
             best_rate=self._best_rate,
             context=self._context,

@@ -9,7 +9,9 @@ import numpy as np
 
 from gamelang.language.checker import conversion, finiteness, storage
 from gamelang.language.checker.automata import Automaton
+from gamelang.language.checker.calls import follow_calls
 from gamelang.language.checker.categories import category_number
+from gamelang.language.checker.continuous import has_continuous_draw
 from gamelang.language.checker.diagnostics import Diagnostics
 from gamelang.language.checker.expressions import Scope
 from gamelang.language.checker.members import Member
@@ -97,6 +99,11 @@ class Program:
         return any(term.random for term in terms.terms_of([*self.shared_start, *self.start, *self.update]))
 
     @cached_property
+    def draws_continuously(self) -> bool:
+        """Whether some of its draws have too many outcomes to list."""
+        return has_continuous_draw(*terms.terms_of([*self.shared_start, *self.start, *self.update]))
+
+    @cached_property
     def members_agree(self) -> bool:
         """Whether all members of a family always remember the same, so that one memory serves them all."""
         written = terms.terms_of([*self.shared_start, *self.start, *self.update])
@@ -118,6 +125,7 @@ def check_program(source: tree.Program, module: Module, seating: Seating, member
     """
     types = InferredTypes()
     with deep_recursion():
+        source, module, members = follow_calls(source, module, seating, members)
         while True:
             try:
                 return _ProgramChecker(source, module, seating, types).check(members)
@@ -216,6 +224,9 @@ class _ProgramChecker:
         span = source.span if automaton else outputs[0].value.span
         output = automaton.play(self.scope, coerce, span) if automaton else self.scope.value(outputs[0].value, coerce)
         forbid(output, dict.fromkeys(OUTCOMES, _NOT_YET), span)
+        if isinstance(output, Term) and has_continuous_draw(output):
+            hint = "draw into memory, at the start and in `update`, and choose by that"
+            raise SpecError.at(span, f"`{keyword}` cannot draw from a continuous distribution", hint)
         if is_classifier:
             return category_number(output, span)
         return conversion.convert(as_term(output, span), INT, span)
@@ -254,6 +265,7 @@ class _ProgramChecker:
         if resolver.history.counts_time:
             update = [*update, Assign(time, build.op("+", time, ONE))]
         may_be_finite = most_nodes > 0 and "clock" not in sees and not resolver.history.has_ring
+        may_be_finite &= not has_continuous_draw(*roots)
         return Program(
             source=source,
             seating=resolver.seating,

@@ -5,12 +5,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gamelang.language.checker import conversion, operators, sequences
+from gamelang.language.checker.computed_lists import stored_copy
 from gamelang.language.checker.diagnostics import AlreadyReported, Diagnostics
 from gamelang.language.checker.expressions import Scope
 from gamelang.language.checker.resolver import representative_terms
 from gamelang.language.checker.sequences import Table, Value, as_term
 from gamelang.language.checker.storage import StoredVariable
 from gamelang.language.ir import build, terms
+from gamelang.language.ir.computed import Computation
 from gamelang.language.ir.terms import Assign, Local, Statement, Term
 from gamelang.language.ir.types import INT, NEVER, Labels, Type, join, same_type
 from gamelang.language.syntax import tree
@@ -138,7 +140,9 @@ class StatementChecker:
             # The loop runs over the entries as they are when it starts, whatever its body assigns.
             assigned = [targets[each].storage for each in _assigned_in(node) if each in targets]
             changed = {each.place if isinstance(each, StoredVariable) else each for each in assigned}
-            if entries.range_from is not None or any(term.reads & changed for term in representative_terms(entries)):
+            reads = {read for term in representative_terms(entries) for read in term.reads}
+            is_computed = any(isinstance(read, Computation) for read in reads)
+            if entries.range_from is not None or is_computed or reads & changed:
                 entries = sequences.as_table(_snapshot(entries, span, statements), span)
             loop = build.loop(entries.count, span)
             body_scope = scope.with_name(name, _snapshot(entries.at(loop.counter), span, body))
@@ -216,6 +220,9 @@ def _snapshot(value: Value, span: Span, statements: list[Statement]) -> Value:
     """Returns a copy of a value that later assignments do not change, and appends the statements that make it."""
     if isinstance(value, Term):
         return _snapshot_term(value, statements)
+    if stored := stored_copy(value, span, statements):
+        count = _snapshot_term(value.count, statements)
+        return Table(count, stored, _snapshot_term(value.low, statements), value.keys)
     if not _is_mutable(value):
         return value
     if value.range_from is not None:

@@ -36,7 +36,7 @@ class CompiledCode:
         engine: llvmlite's execution engine, which owns the machine code.
         arguments: For each word, the name under which the caller gives it, or else an array of constant data.
         failures: The errors that the code can report, in the order of their numbers.
-        recurses: Whether the code has a recursive function. It then needs the stack of `threads.in_background`.
+        recurses: Whether the code recurses, or has large arrays. It then needs the stack of `threads.in_background`.
     """
 
     engine: Any

@@ -1,4 +1,4 @@
-"""Generates the arithmetic for which the processor has no instruction: random numbers, exp, sums and checked integers.
+"""Generates arithmetic for which the processor has no instruction: random numbers, exp, log, sums and checked integers.
 
 A seed must give the same numbers on every processor. So nothing here lets LLVM fuse a product with a sum, or choose
 the order of a sum: both would depend on the processor that it builds for.
@@ -12,6 +12,7 @@ from gamelang.language.codegen.emitter import F64, I1, I32, I64, Array, Code, Va
 
 GOLDEN = 0x9E3779B97F4A7C15  # 2^64 over the golden ratio, which is the increment of SplitMix64
 _BITS_OF_ONE = 0x3FF0000000000000
+_BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
 _MANTISSA_BITS = 52
 _EXPONENT_BIAS = 1023
 
@@ -20,6 +21,7 @@ _LN2_HIGH = 6.93147180369123816490e-01
 _LN2_LOW = 1.90821492927058770002e-10
 _ROUNDER = 1.5 * 2**52  # adding it leaves the nearest integer in a double's low bits
 _TAYLOR_TERMS = 14
+_ARTANH_TERMS = 11
 _LEAST_EXP_ARGUMENT = -708.0  # below this, exp is close to the least normal double
 
 _CHECKED_OPERATIONS = {"+": "sadd", "-": "ssub", "*": "smul"}
@@ -63,25 +65,52 @@ def exp_of_nonpositive(x: Value) -> Value:
     shifted = x * math.log2(math.e) + _ROUNDER
     n = shifted - _ROUNDER
     r = x - n * _LN2_HIGH - n * _LN2_LOW
+    series = _polynomial(code, [1 / math.factorial(order) for order in range(_TAYLOR_TERMS)], r)
 
-    # Estrin's scheme joins the terms in pairs, which shortens the chain of dependent instructions.
-    parts = [code.value(1 / math.factorial(order)) for order in range(_TAYLOR_TERMS)]
-    power = r
+    underflows = x < _LEAST_EXP_ARGUMENT
+    two_to_the_n = ((shifted.bits() + _EXPONENT_BIAS) << _MANTISSA_BITS).from_bits(F64)
+    return code.select(underflows, 0.0, series * two_to_the_n)
+
+
+def log_of_positive(x: Value) -> Value:
+    """Computes ln x for a positive, finite x that is not subnormal, to within a few units in the last place.
+
+    It writes x as 2^n m with m between √½ and √2, and sums the series of ln m = 2 artanh((m − 1) / (m + 1)).
+    """
+    code = x.code
+    n = ((x.bits() + (_BITS_OF_ONE - _BITS_OF_ROOT_HALF)) >> _MANTISSA_BITS) - _EXPONENT_BIAS
+    m = (x.bits() - (n << _MANTISSA_BITS)).from_bits(F64)
+    s = (m - 1.0) / (m + 1.0)
+    series = _polynomial(code, [2 / (2 * order + 1) for order in range(_ARTANH_TERMS)], s * s)
+    return n.to(F64) * _LN2_HIGH + (s * series + n.to(F64) * _LN2_LOW)
+
+
+def _polynomial(code: Code, coefficients: list[float], x: Value) -> Value:
+    """Evaluates a polynomial, given its coefficients from the constant one up.
+
+    Estrin's scheme joins the terms in pairs, which shortens the chain of dependent instructions.
+    """
+    parts = [code.value(coefficient) for coefficient in coefficients]
+    power = x
     while len(parts) > 1:
         joined = [high * power + low for low, high in zip(parts[::2], parts[1::2], strict=False)]
         if len(parts) % 2 == 1:
             joined.append(parts[-1])
         parts = joined
         power = power * power
-
-    underflows = x < _LEAST_EXP_ARGUMENT
-    two_to_the_n = ((shifted.bits() + _EXPONENT_BIAS) << _MANTISSA_BITS).from_bits(F64)
-    return code.select(underflows, 0.0, parts[0] * two_to_the_n)
+    return parts[0]
 
 
 def greater(left: Value, right: Value) -> Value:
     """Returns the greater of two doubles. It passes over a NaN, which lets a loop of these be vectorised."""
     result = left.code.call("llvm.maxnum.f64", F64, left, right)
+    result.ir.fastmath.add("nsz")
+    return result
+
+
+def lesser(left: Value, right: Value) -> Value:
+    """Returns the lesser of two doubles, as `greater` returns the greater."""
+    result = left.code.call("llvm.minnum.f64", F64, left, right)
     result.ir.fastmath.add("nsz")
     return result
 

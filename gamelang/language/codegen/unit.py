@@ -7,6 +7,7 @@ It starts as zeros. `routine[key]` reads or writes one word, and these keys are 
     "steps"              how many more steps the stage may take
     "epoch"              rises whenever something that a term may read has changed
     "epoch of", f        the epoch at which the `let` f was last worked out; ("value of", f) holds its value
+    "time of", term      1 + the `t` at which a term of `t` alone was last worked out, with its value likewise
     "key", "draws"       the random stream, and the number of draws so far
     "input", name        a value that terms read, such as the state or the clock
     "area", name         the address of an area that terms read or write, such as the memory
@@ -31,6 +32,7 @@ from gamelang.language.ir.types import BOOL, REAL, Type
 
 _LONGEST_INLINE_DATA = 256  # elements
 _LONGEST_OPTIMISED_SOURCE = 1_500_000  # characters
+_MOST_SHALLOW_STACK_WORDS = 2**13
 _BYTE = ir.IntType(8)
 _ELEMENT_TYPES = {"float64": F64, "int64": I64, "int32": I32}
 
@@ -58,6 +60,7 @@ class Unit:
         frame_indices: The index of each word of the frame.
         constants: By the `id` of a list or array: that object, to keep it alive, and where its data is stored.
         has_weights: Whether some loop runs over weights. Such loops are over ten times slower until optimised.
+        stack_words: The size of the arrays that its functions keep on the stack.
     """
 
     def __init__(self) -> None:
@@ -69,6 +72,7 @@ class Unit:
         self.frame_indices: dict[object, int] = {}
         self.constants: dict[int, tuple[object, Any]] = {}
         self.has_weights = False
+        self.stack_words = 0
 
         # The size of the frame is known only at the end, when `compile` writes it into these.
         self._frames: list[ir.Instruction] = []
@@ -113,7 +117,7 @@ class Unit:
             engine=native.machine_code(source, effort),
             arguments=list(self.arguments.values()),
             failures=list(self.failures),
-            recurses=any(function.recursive for function in self.functions),
+            recurses=self.stack_words > _MOST_SHALLOW_STACK_WORDS or any(each.recursive for each in self.functions),
         )
 
 

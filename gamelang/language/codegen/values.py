@@ -1,5 +1,6 @@
 """Generates the code of terms that have a single value, which are all the terms that draw nothing at random."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
@@ -7,9 +8,11 @@ from llvmlite import ir
 
 from gamelang.language.codegen import numerics
 from gamelang.language.codegen.branches import write_conditional
+from gamelang.language.codegen.computed_lists import ComputedList
 from gamelang.language.codegen.emitter import F64, I1, I64, POINTER, Array, Value, Variable
 from gamelang.language.codegen.unit import Routine, cell_type, machine_type
 from gamelang.language.ir import build, folding, terms
+from gamelang.language.ir.computed import Computation, Entry
 from gamelang.language.ir.terms import Fail, Term
 from gamelang.language.ir.types import INT, NEVER, REAL
 from gamelang.support import limits
@@ -26,6 +29,13 @@ def message(span: Span, *parts: str | Term, hint: str = "") -> Fail:
     return Fail(NEVER, span, parts, hint)
 
 
+def _is_capped_at_zero(term: Term) -> bool:
+    """Returns whether a term has the form `min(0, x)`."""
+    if not (isinstance(term, terms.Op) and term.name == "min"):
+        return False
+    return any(isinstance(operand, terms.Const) and operand.value == 0 for operand in term.operands)
+
+
 class Values:
     """Writes the code of terms into a routine. `unit` lists the words of the frame that it uses.
 
@@ -39,6 +49,7 @@ class Values:
         self.code = code
         self.span = span
         self.locals: dict[Term, Variable] = {}
+        self._lists: dict[Computation, ComputedList] = {}
 
     def value(self, term: Term) -> Value:
         """Writes the code of a term, and returns its value."""
@@ -85,6 +96,8 @@ class Values:
                 return self._memoised_call(term)
             case terms.Reduce():
                 return self._reduce(term)
+            case Entry():
+                return self._entry(term).to(kind)
         raise TypeError(f"{type(term).__name__} has no single value")
 
     def value_as(self, term: Term, kind: ir.Type) -> Value:
@@ -116,6 +129,15 @@ class Values:
 
         write_conditional(self, term, assign)
         return result.value
+
+    def _entry(self, term: Entry) -> Value:
+        position = self.value(term.position)  # first, since it may read this list with other values of its locals
+        if term.computation not in self._lists:
+            self._lists[term.computation] = ComputedList(self, term.computation)
+        computed = self._lists[term.computation]
+        if not term.is_stored:
+            computed.refresh()
+        return computed.entries[position]
 
     @contextmanager
     def _refuse_if_too_large(self, term: terms.Const | terms.Lookup) -> Iterator[None]:
@@ -195,6 +217,8 @@ class Values:
             return operand.to(machine_type(term.type))
         if term.name == "not":
             return ~operand
+        if term.name == "exp" and _is_capped_at_zero(term.operands[0]):
+            return numerics.exp_of_nonpositive(operand)  # unlike the C library's, it vectorises
         function = f"llvm.{term.name}.f64" if term.name in _INTRINSICS else term.name
         return self.code.call(function, F64, operand)
 
@@ -277,31 +301,45 @@ class Values:
 
     def _reduce(self, term: terms.Reduce) -> Value:
         code = self.code
-        result = code.variable(code.value(term.operation == "all", machine_type(term.type)))
         if term.operation in ("argmax", "argmin"):
-            self._find_best(term, result)
-        else:
-            self._accumulate(term, result)
+            return self._find_best(term)
+        result = code.variable(code.value(term.operation == "all", machine_type(term.type)))
+        self._accumulate(term, result)
         return result.value
 
-    def _find_best(self, term: terms.Reduce, result: Variable) -> None:
-        """Sets `result` to the first key with the greatest value, or for "argmin" the least."""
+    def _find_best(self, term: terms.Reduce) -> Value:
+        """Returns the first key with the greatest value, or for "argmin" the least.
+
+        The loops have no branch of their own, since which way it went would often be mispredicted.
+        """
         code = self.code
-        best = code.variable(code.value(0, machine_type(term.value.type)))
+        is_max = term.operation == "argmax"
+        is_real = term.value.type is REAL
+        wants_key = term.key is not term.value
+        lowest, highest = (-math.inf, math.inf) if is_real else (build.INT_MIN, build.INT_MAX)
+        best = code.variable(lowest if is_max else highest)
+        best_counters = {loop.counter: code.variable(0) for loop in term.loops if wants_key}
         found = code.variable(False)
+        has_nan = code.variable(False)
         with self.loops(term.loops):
             value = self.value(term.value)
-            if value.type == F64:
-                code.fail_if(~value.equals(value), message(term.span, "one of these values is NaN"))
-
-            is_first = ~found.value
-            is_better = value > best.value if term.operation == "argmax" else value < best.value
-            with code.if_(is_first | is_better):
-                key = value if term.key is term.value else self.value(term.key)
-                best.value = value
-                result.value = key
+            has_nan.value |= ~value.equals(value)
+            is_better = value > best.value if is_max else value < best.value
+            for counter, variable in best_counters.items():
+                variable.value = code.select(is_better | ~found.value, self.value(counter), variable.value)
+            if is_real and not wants_key:
+                best.value = (numerics.greater if is_max else numerics.lesser)(best.value, value)
+            else:
+                best.value = code.select(is_better, value, best.value)
             found.value = True
+        code.fail_if(has_nan.value, message(term.span, "one of these values is NaN"))
         code.fail_if(~found.value, folding.nothing_to_choose(term))
+
+        if not wants_key:
+            return best.value + 0.0 if is_real else best.value  # the processor may have kept either of 0 and −0
+        for counter, variable in best_counters.items():
+            self.set_local(counter, variable.value)
+        return self.value(term.key)
 
     def _accumulate(self, term: terms.Reduce, result: Variable) -> None:
         """Folds the values into `result` by "hash", "any", "all" or "sum"."""

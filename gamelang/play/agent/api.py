@@ -187,8 +187,14 @@ class Agent:
         """Returns the probability that each available action had in the last `act`. Call it before `observe`.
 
         Raises:
-            UsageError: If no choice is waiting to be observed.
+            UsageError: If no choice is waiting to be observed, or if continuous draws made the choice.
         """
+        program = getattr(self._players.own, "program", None)
+        if program and program.draws_continuously and not program.output.random:
+            raise UsageError(
+                f"`{self.name}` chooses by continuous draws, so the probabilities of its choices are not known; "
+                "to log propensities, use a learner such as `tsallis-inf` or `hedge`"
+            )
         with self._lock:
             if self._stepper.words[PHASE] != TO_LEARN:
                 raise UsageError("`probabilities` are those of a choice, so call it after `act` and before `observe`")

@@ -48,7 +48,10 @@ def traits_of(factory: PlayerFactory) -> Traits:
 
 def why_hidden(game: Game, factory: PlayerFactory) -> str | None:
     """Returns the reason why a player's policy cannot be revealed, or None if it can."""
-    if _program_of(factory) or traits_of(factory) is STATIONARY or factory.bind(Stage(game, range(1), 0)).memory():
+    program = _program_of(factory)
+    if program and program.draws_continuously:
+        return f"`{factory.name}` cannot reveal its policy, since its continuous draws have too many outcomes to list"
+    if program or traits_of(factory) is STATIONARY or factory.bind(Stage(game, range(1), 0)).memory():
         return None
     return f"`{factory.name}` cannot reveal its policy, since a copy of its memory does not say how it would play"
 

@@ -15,7 +15,7 @@ from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
 
-from gamelang.language.checker.declared import alias_of
+from gamelang.language.checker.calls import alias_of, follow_calls
 from gamelang.language.checker.expressions import Scope
 from gamelang.language.checker.members import Member, Members, python_value
 from gamelang.language.checker.modules import Module, load_module
@@ -239,7 +239,8 @@ def select_members(game: Game, seat: int, request: Request, enough: int | None =
     names = [
         family.name(position, member) if family.is_family else request.text for position, member in members.items()
     ]
-    return Selection(source, module, names, list(members.values()), family.is_family, countable)
+    source, module, arguments = follow_calls(source, module, Seating(game, seat), list(members.values()))
+    return Selection(source, module, names, arguments, family.is_family, countable)
 
 
 def _as_family(program: ResolvedProgram) -> Family:

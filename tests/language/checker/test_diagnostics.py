@@ -83,4 +83,4 @@ def test_the_search_for_unknown_names_finds_none_in_the_bundled_programs():
 
 def test_the_list_of_functions_for_programs_is_complete():
     resolver = ProgramResolver(Seating(gamelang.parse(GAME), 0))
-    assert set(resolver.functions) == {*PROGRAM_FUNCTIONS, "next"}
+    assert set(resolver.functions) == {*PROGRAM_FUNCTIONS, "next", "uniform"}

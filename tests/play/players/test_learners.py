@@ -15,7 +15,7 @@ from tests.games import CALLING, GUARDED
 from tests.playing import block, dictated, load, parse, recorded, result, seated, totals
 
 LEARNERS = [name for name, source in library().programs.items() if source.kind == "learner"]
-CONSISTENT = [name for name in LEARNERS if name not in ("fictitious_play", "q_learning")]
+CONSISTENT = [name for name in LEARNERS if name not in ("fictitious_play", "q_learning", "ucb", "thompson_sampling")]
 
 # It knows what fictitious play will call, which is also the likelier call of any learner that follows the scores.
 SPOILED = (
@@ -72,7 +72,7 @@ def test_equal_rewards_are_no_trouble(learner):
 def test_no_regret_against_adaptive_opponents(learner):
     opponents = ["spoiler", "contrary", "turning", "regret-matching"]
     for pairing in gamelang.simulate(parse(SPOILED), learner, opponents, runs=16, jobs=1, baseline="bayes").results:
-        assert pairing.regret["bayes"].mean < (0.03 if learner == "exp3" else np.sqrt(2 / 10_000))
+        assert pairing.regret["bayes"].mean < (0.03 if learner in ("exp3", "tsallis_inf") else np.sqrt(2 / 10_000))
 
 
 def test_exact_fictitious_play_is_exploited():

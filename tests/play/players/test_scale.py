@@ -12,7 +12,9 @@ from gamelang.play.players.stationary import Stationary
 
 KNOWING = ["regret-matching", "regret-matching-plus", "hedge", "fictitious-play", "smooth-fictitious-play"]
 KNOWING += ["conditional-fictitious-play", "swap-regret", "approach", "blackwell", "calibrated"]
-LEARNERS = [*KNOWING, "exp3", "q-learning"]
+KNOWING += ["optimistic-hedge", "predictive-regret-matching-plus", "fixed-share", "projected-gradient"]
+KNOWING += ["follow-the-perturbed-leader"]
+LEARNERS = [*KNOWING, "exp3", "q-learning", "tsallis-inf", "ucb", "thompson-sampling"]
 
 PAYOFF = np.array([[0.5, -1, 1.25], [1, 0, -1], [-1.5, 1, 0]])
 OPPONENT = [0.5, 0.125, 0.375]  # the first action earns 0.59, the second 0.125
@@ -61,7 +63,10 @@ def test_a_learner_learns_beside_forbidden_actions_of_both_players(learner):
     assert 3 not in early or learner not in KNOWING
 
 
-@pytest.mark.parametrize("learner", ["regret-matching", "regret-matching-plus", "hedge", "exp3", "q-learning"])
+@pytest.mark.parametrize(
+    "learner",
+    ["regret-matching", "regret-matching-plus", "hedge", "exp3", "q-learning", *LEARNERS[10:15], *LEARNERS[-3:]],
+)
 def test_a_learner_learns_beside_a_penalty_in_one_cell(learner):
     late, _ = actions_of(gamelang.Game.from_arrays(np.vstack([PAYOFF, [-1e10, 1, 1]])), learner, 3000)
     assert np.mean(late == 0) > 0.9
