@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gamelang.model.arrays import read_quantities, read_transitions
-from gamelang.model.dynamics import Dynamics, read_only
+from gamelang.model.dynamics import Dynamics, group_starts, outcomes_of, read_only
 from gamelang.model.selection import Selection, add_restarts, unroll
 from gamelang.support.arguments import plain
 from gamelang.support.errors import GamelangError, comma_list
@@ -103,12 +103,20 @@ class Quantity:
     @classmethod
     def by_outcome(cls, values: np.ndarray, dynamics: Dynamics) -> "Quantity":
         """Builds a quantity from float64 [outcome]. Those values are kept only if they vary within some cell."""
-        first = dynamics.outcome_start[:-1]
-        least = np.minimum.reduceat(values, first)
-        greatest = np.maximum.reduceat(values, first)
-        mean = np.add.reduceat(values * dynamics.probability, first)
-        mean = np.clip(mean, least, greatest)  # rounding may have taken it outside
-        return cls(read_only(mean, np.float64), None if np.array_equal(least, greatest) else values)
+        mean = values[dynamics.outcome_start[:-1]]
+        is_change = np.append(False, values[1:] != values[:-1])
+        is_change[dynamics.outcome_start[:-1]] = False
+        if not is_change.any():
+            return cls(read_only(mean, np.float64))
+
+        cells = np.flatnonzero(np.logical_or.reduceat(is_change, dynamics.outcome_start[:-1]))
+        outcomes = slice(None) if len(cells) == len(mean) else outcomes_of(dynamics, cells)
+        first = group_starts(dynamics.outcome_start[cells + 1] - dynamics.outcome_start[cells])[:-1]
+        varying = values[outcomes]
+        total = np.add.reduceat(varying * dynamics.probability[outcomes], first)
+        # Rounding may have taken the total outside the values.
+        mean[cells] = np.clip(total, np.minimum.reduceat(varying, first), np.maximum.reduceat(varying, first))
+        return cls(read_only(mean, np.float64), values)
 
     @cached_property
     def bounds(self) -> tuple[float, float]:

@@ -13,6 +13,7 @@ _GROUPS = {
     "start here": ["rock-paper-scissors", "prisoners-dilemma", "admission", "rain", "shapley"],
     "applications": [
         "battery",
+        "car-rental",
         "inspection",
         "intrusion",
         "inventory",

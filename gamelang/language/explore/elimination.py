@@ -18,9 +18,10 @@ from gamelang.language.ir.terms import Place
 
 # Up to this many ways for a stage's draws to fall, nested loops are quicker than factors.
 _MOST_WAYS_TO_ENUMERATE = 1024
-# Up to this many, factors are used only if they are expected to save this much of the work.
-_MOST_WAYS_TO_COMPARE = 2**16
+# With more, factors are used if they are expected to divide the work by this. But the estimate cannot foresee that rows
+# will merge where a cell has no known range, so such a plan is always used for very many ways.
 _LEAST_SAVING = 4
+_VERY_MANY_WAYS = 2**16
 _MOST_CANDIDATES = 4  # of the joins that could come next, those that are tried out
 
 
@@ -56,6 +57,13 @@ class Plan:
         """An estimate of the number of combinations that one cell takes."""
         return sum(join.work for join in self.joins) + math.prod(join.rows for join in self.last)
 
+    @property
+    def keeps_unbounded_cell(self) -> bool:
+        """Whether some factor has a cell, such as a real, of which no range is known."""
+        kept = {cell for join in self.joins for cell in join.kept}
+        ranges = [step.draw.target.bounds for step in self.steps.uncertain if step.writes in kept]
+        return any(high - low == math.inf for low, high in ranges)
+
 
 def plan_elimination(
     draws: Sequence[Draw], wanted: Collection[Cell], first_free: int, averaged: Sequence[Place] = ()
@@ -76,8 +84,9 @@ def plan_elimination(
         plan = _Planner(Steps(draws, first_free, averaged), wanted).plan()
     except TooManySteps:
         return None
-    is_worthwhile = log_ways > math.log(min(_MOST_WAYS_TO_COMPARE, _LEAST_SAVING * plan.work))
-    return plan if is_worthwhile or averaged else None
+    saves_work = log_ways > math.log(_LEAST_SAVING * plan.work)
+    may_save_work = log_ways > math.log(_VERY_MANY_WAYS) and plan.keeps_unbounded_cell
+    return plan if saves_work or may_save_work or averaged else None
 
 
 class _Planner:

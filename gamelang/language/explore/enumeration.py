@@ -4,6 +4,7 @@ The values that each open draw can take, and their probabilities, lie on a stack
 """
 
 import math
+import statistics
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -19,6 +20,7 @@ from gamelang.support import limits
 from gamelang.support.errors import SpecError
 
 _MOST_DRAWS = 200  # each is a loop inside the one before
+_LONG_MATCH = 8  # arms
 _USUAL_COUNT = 64  # the most that an estimate allows for a loop whose length varies
 
 # Writes the code that follows a draw, given the probability so far and the top of the stack of choices.
@@ -158,7 +160,7 @@ def most_choices(draws: Sequence[Draw]) -> int:
 
 
 def ways_of(term: Term) -> float:
-    """Estimates the most ways in which a draw from a term can fall."""
+    """Estimates the ways in which a draw from a term can fall: the most, but for a long `match` the usual number."""
     match term:
         case _ if not term.random:
             return 1.0
@@ -167,6 +169,8 @@ def ways_of(term: Term) -> float:
         case terms.Weighted():
             counts = [loop.count.bounds for loop in term.loops]
             return ways_of(term.key) * math.prod(float(max(1, low, min(high, _USUAL_COUNT))) for low, high in counts)
+        case terms.If() if len(term.branches) >= _LONG_MATCH:
+            return statistics.median_high(ways_of(value) for _, value in term.branches)
         case terms.If():
             return max(map(ways_of, term.parts()))
     return math.prod(map(ways_of, term.parts()))

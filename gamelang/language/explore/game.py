@@ -13,7 +13,7 @@ from gamelang.language.explore.runner import Runner, TooManyCombinations
 from gamelang.language.explore.search import FOUND
 from gamelang.language.explore.tails import refuse_reward_from_tail
 from gamelang.language.ir.types import BOOL, REAL, Labels
-from gamelang.model.dynamics import Dynamics, make_dynamics, read_only
+from gamelang.model.dynamics import make_dynamics, read_only
 from gamelang.model.game import Actions, Game, Quantity, Signal, Variable, format_label
 from gamelang.model.rearrange import with_states
 from gamelang.support import limits
@@ -123,7 +123,7 @@ def _game_without_restarts(exploration: Exploration, start: np.ndarray) -> Game:
         if each.name == "signal":
             signal_parts.append((each, words))
         elif each.name != "chance":
-            quantities[each.name] = _random_quantity(_as_doubles(words), dynamics)
+            quantities[each.name] = Quantity.by_outcome(_as_doubles(words), dynamics)
 
     rows = arrays["rows"][:states]
     first_variable = 1 if spec.horizon else 0
@@ -167,16 +167,6 @@ def _variables(spec: Spec) -> tuple[Variable, ...]:
             values = range(int(low), int(high) + 1)
         variables += [Variable(name, values) for name in state.cell_names()]
     return tuple(variables)
-
-
-def _random_quantity(by_outcome: np.ndarray, dynamics: Dynamics) -> Quantity:
-    """Builds a quantity from its value in each outcome. Those values are kept only if they vary within some cell."""
-    first = dynamics.outcome_start[:-1]
-    least = np.minimum.reduceat(by_outcome, first)
-    greatest = np.maximum.reduceat(by_outcome, first)
-    mean = np.add.reduceat(by_outcome * dynamics.probability, first)
-    mean = np.clip(mean, least, greatest)  # rounding may have taken it outside
-    return Quantity(read_only(mean, np.float64), None if np.array_equal(least, greatest) else by_outcome)
 
 
 def _signal(parts: list[tuple[Yield, np.ndarray]]) -> Signal:

@@ -44,8 +44,8 @@ def _guarded_actions(seat: Seat, guards: np.ndarray) -> Actions:
 def _distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Returns the distinct rows of a matrix in ascending order, and int64 [row], the index of each row among them."""
     if rows.shape[1] == 1:
-        distinct, index = np.unique(rows[:, 0], return_inverse=True)
-        return distinct[:, np.newaxis], index
+        distinct = np.unique(rows)
+        return distinct[:, np.newaxis], np.searchsorted(distinct, rows[:, 0])
 
     order = np.lexsort(rows.T[::-1])  # several times quicker than `np.unique` along an axis
     ascending = rows[order]

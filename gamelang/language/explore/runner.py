@@ -17,6 +17,7 @@ from gamelang.support.errors import Diagnostic, comma_list
 
 _LEAST_WORK_TO_OPTIMISE = 200_000  # outcomes, roughly
 _LEAST_WORK_PER_JOIN = 500_000  # likewise, for each join of a plan
+_USUAL_OVERESTIMATE = 10  # of the work of a plan
 _MOST_DRAWS_TO_OPTIMISE = 20
 _MOST_RANGES_TO_MULTIPLY = 64
 _MOST_VARIABLES_SHOWN = 12
@@ -129,7 +130,9 @@ def _is_worth_optimising(exploration: Exploration, possible_states: int) -> bool
     spec = exploration.spec
     cells = min(possible_states, MOST_ROWS) * math.prod(len(seat.actions.values) for seat in spec.seats)
     if exploration.plan:
-        return cells * exploration.plan.work >= _LEAST_WORK_PER_JOIN * len(exploration.plan.joins)
+        work = cells * exploration.plan.work
+        will_give_up = exploration.may_give_up and work > _USUAL_OVERESTIMATE * limits.limit("combinations")
+        return work >= _LEAST_WORK_PER_JOIN * len(exploration.plan.joins) and not will_give_up
     draws = sum(entries_of(draw) for draw in spec.stage if draw.value.random)
     return draws <= _MOST_DRAWS_TO_OPTIMISE and cells * 2**draws >= _LEAST_WORK_TO_OPTIMISE
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from gamelang.language.codegen import native, numerics
-from gamelang.language.codegen.emitter import I32, Array, Value
+from gamelang.language.codegen.emitter import I32, I64, Array, Value
 from gamelang.language.codegen.native import CompiledCode
 from gamelang.language.codegen.unit import Routine
 from gamelang.support.threads import in_background
@@ -26,9 +26,14 @@ _COUNTERS = FIRST_FREE_COUNTER + 8
 _GAVE_UP = -1
 _ALL_INDEXED = 2**62
 _WIDEST_DIRECT_ROW = 64
+_WIDEST_PACKED_ROW = 256
 _LARGEST_DIRECT_INDEX = 2**25
 _FIRST_ELEMENTS = 2**12  # about how many elements a group has room for at first
 _GROWTH = 4
+# Copying is slow, and pages that are never written take no memory. So a group of many elements jumps to very many.
+_MANY_ELEMENTS = 2**18
+_VERY_MANY_ELEMENTS = 2**26
+_MOST_KEY_VALUES = 2**63
 
 MOST_ROWS = 2**31 - 2  # the index holds 1 + a row's number in 32 bits
 
@@ -37,7 +42,8 @@ class Search:
     """The growing arrays of one search, the code that looks rows up in them, and the driver that runs that code.
 
     A row's number is found through an *index*. That is a direct table if the rows have few possible values, and
-    otherwise a hash table with linear probing.
+    otherwise a hash table with linear probing. Where the ranges of the cells are known, that works on *keys*: copies of
+    the rows that are packed into a word or a few, and so are more often in the processor's cache.
 
     Attributes:
         width: The number of cells in a row.
@@ -61,15 +67,6 @@ class Search:
             ranges: The least and greatest value of each cell of a row, if they are known.
         """
         self.width = width
-        self._groups = {**groups, "rows": {**groups["rows"], "rows": (np.int64, width)}}
-        self._capacity = dict.fromkeys(groups, 0)
-        self.arrays: dict[str, np.ndarray] = {}
-        for group in self._groups.values():
-            for name, (dtype, elements) in group.items():
-                self.arrays[name] = np.empty((0, elements), dtype)
-        self.counters = np.zeros(_COUNTERS, np.int64)
-        self.status = np.zeros(native.STATUS_WORDS, np.int64)
-
         self._ranges = ranges or ()
         self._direct_size = 0  # it stays 0 if the index is a hash table
         if ranges is not None and width <= _WIDEST_DIRECT_ROW:
@@ -78,24 +75,47 @@ class Search:
                 self._direct_size = possible_rows
         self._index = np.zeros(self._direct_size, np.int32)
 
+        # The cells that each word of a key holds. There are none if the rows are their own keys.
+        self._packing = _packing(self._ranges) if width <= _WIDEST_PACKED_ROW and not self._direct_size else []
+        self._key_width = len(self._packing) or width
+        own_arrays = {"rows": (np.int64, width), "keys": (np.int64, len(self._packing))}
+        self._groups = {**groups, "rows": {**groups["rows"], **own_arrays}}
+        if not self._direct_size:
+            self._groups["index"] = {}
+        self._capacity = dict.fromkeys(self._groups, 0)
+        self.arrays: dict[str, np.ndarray] = {}
+        for group in self._groups.values():
+            for name, (dtype, elements) in group.items():
+                self.arrays[name] = np.empty((0, elements), dtype)
+        self.counters = np.zeros(_COUNTERS, np.int64)
+        self.status = np.zeros(native.STATUS_WORDS, np.int64)
+
     # Generating the code
 
     def update_index(self, code: Routine) -> None:
         """Indexes the rows again if the driver has replaced the index. Every entry point must begin with this."""
         counters = code.array("counters")
         with code.for_(counters[FOUND], start=counters[_INDEXED]) as number:
-            entry = number + 1
-            self._index_entry(code, code.array("rows") + number * self.width)[0] = entry
+            if self._direct_size:
+                entry = self._direct_entry(code, code.array("rows") + number * self.width)
+            else:
+                entry = self._hashed_entry(code, self._stored_key(code, number))
+            entry[0] = number + 1
         counters[_INDEXED] = code.value(_ALL_INDEXED)
 
     def number_of(self, code: Routine, row: Array) -> Value:
         """Returns the number of a row. A new row is added, with the next number."""
         counters = code.array("counters")
-        entry = self._index_entry(code, row)
+        key = self._pack(code, row) if self._packing else row
+        entry = self._direct_entry(code, row) if self._direct_size else self._hashed_entry(code, key)
         with code.if_(entry[0].equals(0)):
             found = counters[FOUND]
             self.require_room(code, "rows", found)
+            if not self._direct_size:
+                self.require_room(code, "index", found)
             code.copy(code.array("rows") + found * self.width, row, self.width)
+            if self._packing:
+                code.copy(self._stored_key(code, found), key, self._key_width)
             now_found = found + 1
             entry[0] = now_found
             counters[FOUND] = now_found
@@ -119,34 +139,46 @@ class Search:
         code.array("counters")[_EXIT_REASON] = reason
         code.go(code.failed)
 
-    def _index_entry(self, code: Routine, row: Array) -> Array:
+    def _direct_entry(self, code: Routine, row: Array) -> Array:
         """Returns the entry of the index that holds 1 + the row's number, or the 0 that is to be replaced by that."""
-        index = code.array("index", I32)
-        if self._direct_size:
-            position = code.value(0)
-            for cell, (low, high) in enumerate(self._ranges):
-                position = position * (high - low + 1) + (row[cell] - low)
-            return index + position
-        return index + self._probe(code, index, row)
+        return code.array("index", I32) + self._as_one_number(code, row, range(self.width))
 
-    def _probe(self, code: Routine, index: Array, row: Array) -> Value:
-        """Returns the first position, from the row's hash on, that is empty or holds the row."""
+    def _as_one_number(self, code: Routine, row: Array, cells: Sequence[int]) -> Value:
+        """Reads some cells of a row as the digits of a number, each in the base that its range needs."""
+        number = code.value(0)
+        for cell in cells:
+            low, high = self._ranges[cell]
+            number = number * (high - low + 1) + (row[cell] - low)
+        return number
+
+    def _pack(self, code: Routine, row: Array) -> Array:
+        key = Array(code, code.reserve(I64, self._key_width), I64, "key")
+        for word, cells in enumerate(self._packing):
+            key[word] = self._as_one_number(code, row, cells)
+        return key
+
+    def _stored_key(self, code: Routine, number: Value) -> Array:
+        return code.array("keys" if self._packing else "rows") + number * self._key_width
+
+    def _hashed_entry(self, code: Routine, key: Array) -> Array:
+        """As `_direct_entry`. It is the first entry, from the key's hash on, that is empty or holds the key."""
+        index = code.array("index", I32)
         position = code.variable(0)
         done = code.block()
-        with code.for_(self.width) as cell:
-            position.value = numerics.mix(position.value + numerics.GOLDEN + row[cell])
+        with code.for_(self._key_width) as word:
+            position.value = numerics.mix(position.value + numerics.GOLDEN + key[word])
         position.value &= code.number("index mask")
 
         with code.while_(lambda: index[position.value].differs(0)):
-            stored = code.array("rows") + (index[position.value] - 1) * self.width
+            stored = self._stored_key(code, index[position.value] - 1)
             differences = code.variable(0)
-            with code.for_(self.width) as cell:
-                differences.value |= stored[cell] ^ row[cell]
+            with code.for_(self._key_width) as word:
+                differences.value |= stored[word] ^ key[word]
             with code.if_(differences.value.equals(0)):
                 code.go(done)
             position.value = (position.value + 1) & code.number("index mask")
         code.arrive(done)
-        return position.value
+        return index + position.value
 
     # Running the code
 
@@ -170,6 +202,7 @@ class Search:
         Returns:
             The name of the group that has reached its limit, or None.
         """
+        most = {**most, "index": most["rows"]}
         for group, capacity in self._capacity.items():
             if capacity == 0:
                 self._grow(group, most[group])
@@ -197,10 +230,10 @@ class Search:
         self.counters[FOUND] = rows
         self.status[:] = 0
         if has_extra_rows:
-            self._index = np.zeros_like(self._index)
+            self._index = np.zeros(len(self._index), np.int32)
         for name, array in self.arrays.items():
             self.arrays[name] = np.empty_like(array)
-            if name == "rows":
+            if name in ("rows", "keys"):
                 self.arrays[name][:rows] = array[:rows]
 
     @property
@@ -222,15 +255,29 @@ class Search:
         """Enlarges the arrays of a group, to at most `most` items."""
         used = self._capacity[group]
         elements_per_item = max(1, sum(elements for _, elements in self._groups[group].values()))
-        first_capacity = _FIRST_ELEMENTS // elements_per_item + 1
-        capacity = min(most, max(_GROWTH * used, first_capacity))
+        is_large = group != "index" and used * elements_per_item >= _MANY_ELEMENTS
+        least_elements = _VERY_MANY_ELEMENTS if is_large else _FIRST_ELEMENTS
+        capacity = min(most, max(1, _GROWTH * used, least_elements // elements_per_item))
         self._capacity[group] = capacity
 
         for name, (dtype, elements) in self._groups[group].items():
-            larger: np.ndarray = np.empty((capacity, elements), dtype)  # pages that are never written take no memory
+            larger: np.ndarray = np.empty((capacity, elements), dtype)
             larger[:used] = self.arrays[name]
             self.arrays[name] = larger
 
-        if group == "rows" and not self._direct_size:
-            self._index = np.zeros(2 ** (2 * capacity).bit_length(), np.int32)  # so it is never over half full
+        if group == "index":
+            self._index = np.zeros(2 ** (2 * capacity - 1).bit_length(), np.int32)  # so it is never over half full
             self.counters[_INDEXED] = 0
+
+
+def _packing(ranges: Sequence[tuple[int, int]]) -> list[list[int]]:
+    """Shares out the cells of a row among words, each of which takes as many as fit."""
+    words: list[list[int]] = []
+    values = math.inf
+    for cell, (low, high) in enumerate(ranges):
+        values *= high - low + 1
+        if values > _MOST_KEY_VALUES:
+            words.append([])
+            values = high - low + 1
+        words[-1].append(cell)
+    return words

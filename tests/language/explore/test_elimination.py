@@ -72,13 +72,13 @@ def random_spec(rng):
     """
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [2, 4])
 def test_elimination_agrees_with_enumeration(seed, monkeypatch):
     source = random_spec(random.Random(seed))
     monkeypatch.setattr(elimination, "_MOST_WAYS_TO_ENUMERATE", math.inf)
     enumerated = gamelang.parse(source)
     monkeypatch.setattr(elimination, "_MOST_WAYS_TO_ENUMERATE", 1)
-    monkeypatch.setattr(elimination, "_MOST_WAYS_TO_COMPARE", 1)
+    monkeypatch.setattr(elimination, "_LEAST_SAVING", 1e-100)
     eliminated = gamelang.parse(source)
     with gamelang.with_limits(combinations=1):
         averaged = gamelang.parse(source)
