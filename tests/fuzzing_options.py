@@ -117,7 +117,7 @@ if __name__ == "__main__":
     logging.disable()  # notices would bury the faults
     faults = []
     ran = 0
-    sys.unraisablehook = faults.append  # a routine cannot raise, so Numba hands over its IndexError here
+    sys.unraisablehook = faults.append  # a routine cannot raise, so its IndexError arrives here
     os.environ.update(NUMBA_BOUNDSCHECK="1", GAMELANG_CACHE=str(cache.folder("checked")))
     for number in range(int(sys.argv[1]), int(sys.argv[2])):
         faulthandler.dump_traceback_later(300, exit=True)  # a hang is a fault too

@@ -5,6 +5,6 @@
 - `arguments` and `checks`: reading and checking what users pass to public functions.
 - `progress` and `threads`: progress bars, deadlines, and running native code in the background.
 - `files` and `cache`: users' files, and gamelang's own.
-- `jit` and `numba_setup`: compiling functions with Numba.
+- `jit` and `native`: compiling functions with Numba.
 - `lazy`: importing a module only when it is needed.
 """

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from gamelang.language.ir.terms import MOST_SHOWN, Fail
 from gamelang.language.ir.types import REAL
 from gamelang.support.errors import SpecError
 from gamelang.support.jit import Call
+from gamelang.support.native import machine
 
 # An exception cannot cross a function pointer, so generated code reports through its argument `status`, an array of
 # int64 with these entries.
@@ -73,41 +74,12 @@ def machine_code(source: str, effort: int) -> Any:
         effort: LLVM's level of optimisation. Code that runs only briefly is quickest with 0.
     """
     with _llvm_lock:
-        target, features = _host_target()
-        machine = target.create_target_machine(binding.get_host_cpu_name(), features, opt=effort, jit=True)
-        module = binding.parse_assembly(source)
-        module.triple = machine.triple
-        module.data_layout = str(machine.target_data)
-        module.verify()
+        target = machine.target_machine(effort)
+        module = machine.parse(source, target)
         if effort > 0:
-            _optimise(module, machine, effort)
+            builder = machine.pass_builder(target, effort, thorough=effort > 1)
+            machine.run_passes(builder.getModulePassManager(), module, builder)
 
-        engine = binding.create_mcjit_compiler(module, machine)
+        engine = binding.create_mcjit_compiler(module, target)
         engine.finalize_object()
         return engine
-
-
-def _optimise(module: Any, machine: Any, effort: int) -> None:
-    options = binding.create_pipeline_tuning_options(speed_level=effort)
-    options.loop_vectorization = effort > 1
-    options.slp_vectorization = effort > 1
-    options.loop_unrolling = effort > 1
-    passes = binding.create_pass_builder(machine, options)
-    manager = passes.getModulePassManager()
-    manager.run(module, passes)
-
-    # llvmlite's own `close` frees nothing here, which would leak 50 KB a compilation.
-    binding.newpassmanagers.NewPassManager._dispose(manager)
-    manager.detach()
-
-
-@cache
-def _host_target() -> tuple[Any, str]:
-    """Initialises LLVM, and returns its target for this processor with the features to use."""
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    triple = binding.get_process_triple()
-    features = binding.get_host_cpu_features().flatten()
-    if triple.startswith("x86_64"):
-        features += ",+prefer-no-gather,+prefer-no-scatter"  # LLVM overrates them: they make learners 4 times slower
-    return binding.Target.from_triple(triple), features

@@ -15,6 +15,8 @@ from gamelang.model.dynamics import cell_state_actions, group_of_items
 from gamelang.play.engine.stage import TIME, Participant, Stage
 from gamelang.play.players.planner import Planner
 from gamelang.solvers.planning import plan_long_run
+from gamelang.solvers.problem import is_small
+from gamelang.support import jit
 from gamelang.support.jit import F1, I1, U1, routine
 
 _ALLOWANCE = 1.5  # in standard deviations of the sum of the advantages
@@ -54,7 +56,8 @@ class SafePlay:
         g = np.zeros(dynamics.column_start[-1])
         bias = np.zeros(game.states)
         times = by_cell(duration) if game.duration else np.empty(0)
-        plan_long_run(dynamics, by_cell(reward), times, False, self.strategy, g, bias, _VALUE_GAP, _MOST_ROUNDS)
+        with jit.interpreted(is_small(dynamics, once=True)):
+            plan_long_run(dynamics, by_cell(reward), times, False, self.strategy, g, bias, _VALUE_GAP, _MOST_ROUNDS)
 
         # Take for v what the strategy secures with this bias, so that the claim holds even if the solver fell short.
         earned = reward + bias[dynamics.successor] - bias[group_of_items(dynamics.cell_start)[cell]]

@@ -1,0 +1,74 @@
+"""Optimises LLVM modules for this processor, and loads their machine code."""
+
+import ctypes
+import functools
+from typing import Any, NamedTuple
+
+import llvmlite
+from llvmlite import binding
+
+from gamelang.support.native.values import ROUTINE_FAILED, routine_failed
+
+
+class Processor(NamedTuple):
+    """What machine code is made for, and by which version of llvmlite."""
+
+    triple: str
+    name: str
+    features: str
+    version: str
+
+
+@functools.cache
+def host() -> Processor:
+    """Initialises LLVM, and describes the processor that this process runs on."""
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    binding.add_symbol(ROUTINE_FAILED, ctypes.cast(routine_failed, ctypes.c_void_p).value)
+    triple = binding.get_process_triple()
+    features = binding.get_host_cpu_features().flatten()
+    if triple.startswith("x86_64"):
+        features += ",+prefer-no-gather,+prefer-no-scatter"  # LLVM overrates them: they make learners 4 times slower
+    return Processor(triple, binding.get_host_cpu_name(), features, llvmlite.__version__)
+
+
+def target_machine(effort: int) -> Any:
+    """Returns a new LLVM target machine for this processor. `effort` is LLVM's level of optimisation, from 0 to 3."""
+    triple, name, features, _ = host()
+    return binding.Target.from_triple(triple).create_target_machine(name, features, opt=effort, jit=True)
+
+
+def parse(source: str, machine: Any) -> Any:
+    """Returns the module that some LLVM assembly describes, set up for a target machine."""
+    module = binding.parse_assembly(source)
+    module.triple = machine.triple
+    module.data_layout = str(machine.target_data)
+    module.verify()
+    return module
+
+
+def pass_builder(machine: Any, effort: int, thorough: bool = False) -> Any:
+    """Returns LLVM's builder of passes. `thorough` also unrolls loops, and vectorises code outside them."""
+    options = binding.create_pipeline_tuning_options(speed_level=effort)
+    options.loop_vectorization = effort > 1
+    options.slp_vectorization = thorough
+    options.loop_unrolling = thorough
+    return binding.create_pass_builder(machine, options)
+
+
+def run_passes(manager: Any, module: Any, builder: Any) -> None:
+    """Runs a manager's passes on a module, and frees the manager."""
+    manager.run(module, builder)
+
+    # llvmlite's own `close` frees nothing here, which would leak 50 KB a compilation.
+    binding.newpassmanagers.NewPassManager._dispose(manager)
+    manager.detach()
+
+
+def load(object_code: bytes) -> Any:
+    """Loads machine code, and returns the execution engine that owns it and gives its functions' addresses."""
+    machine = target_machine(effort=0)
+    engine = binding.create_mcjit_compiler(parse("", machine), machine)
+    engine.add_object_file(binding.ObjectFileRef.from_data(object_code))
+    engine.finalize_object()
+    return engine
