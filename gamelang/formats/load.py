@@ -1,6 +1,7 @@
 """Makes a `Game` from a file, from the name of a bundled example, or from .game source."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -50,6 +51,15 @@ def load(spec: str | os.PathLike[str], /, **params: object) -> Game:
             game = _override_objective(game, str(path), params)
     _input_files[game] = inputs
     return game
+
+
+def load_with_property(spec: str | os.PathLike[str], params: Mapping[str, object], property: str | None) -> Game:
+    """Calls `load`, with the value of `--property` if that was given."""
+    if property is None:
+        return load(spec, **params)
+    if not is_prism(find(spec)):
+        raise UsageError("--property is for a PRISM model: a .prism, .nm or .pm file")
+    return load(spec, **{**params, "property": property})
 
 
 def parse(text: str, /, **params: object) -> Game:

@@ -14,6 +14,7 @@ from gamelang.solvers.elimination import Chain, induced_chain
 from gamelang.solvers.graphs import strong_components
 from gamelang.solvers.problem import Problem, is_small
 from gamelang.solvers.total.play import totals_by_state
+from gamelang.solvers.total.qualitative import Backwards
 from gamelang.support import jit
 from gamelang.support.progress import NEVER, Deadline
 
@@ -47,15 +48,21 @@ def state_visits(game: Game, f: np.ndarray, g: np.ndarray, deadline: Deadline = 
 
 
 def _visits_until_the_end(game: Game, f: np.ndarray, g: np.ndarray, deadline: Deadline) -> np.ndarray | None:
-    """Returns the shares of the stages before play ends. A play that never ends counts for a great many stages."""
+    """Returns the shares of the stages before play ends.
+
+    A play that never ends counts for a great many stages, unless no choice can make it end or earn any more.
+    """
     assert game.terminal is not None
     with jit.interpreted(is_small(game.dynamics, once=True)):
+        earns = np.logical_or.reduceat(game.reward.mean != 0, game.dynamics.cell_start[:-1])
+        is_open, _ = Backwards(game.dynamics).reaching(game.terminal | earns, np.ones(game.cells, bool))
+        is_over = game.terminal | ~is_open
         chain, _ = _chain(game, f, g)
-        leak = np.where(game.terminal, 1.0, LEAST_ITERATIVE_LEAK)
+        leak = np.where(is_over, 1.0, LEAST_ITERATIVE_LEAK)
         visits = _solve(Equations(chain, leak, WarmStart(), transposed=True), game.start, deadline)
     if visits is None:
         return None
-    visits = np.where(game.terminal, 0.0, np.maximum(visits, 0))
+    visits = np.where(is_over, 0.0, np.maximum(visits, 0))
     return visits / visits.sum() if visits.any() else None
 
 

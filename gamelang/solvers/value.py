@@ -35,7 +35,9 @@ class Value:
     notes: tuple[str, ...] = ()
 
 
-def game_value(game: Game, tolerance: float = 1e-8, deadline: Deadline = NEVER, *, seat: int = 0) -> Value:
+def game_value(
+    game: Game, tolerance: float = 1e-8, deadline: Deadline = NEVER, *, seat: int = 0, remark_on_ending: bool = True
+) -> Value:
     """Computes what one player can guarantee of its own reward.
 
     Args:
@@ -44,6 +46,7 @@ def game_value(game: Game, tolerance: float = 1e-8, deadline: Deadline = NEVER, 
         tolerance: The gap to aim for, as a share of how much the reward varies under optimal play.
         deadline: When it passes, the bracket is wider but still true.
         seat: The player, 0 for P1 or 1 for P2.
+        remark_on_ending: Whether to find out if optimal play may not end, and say so in a note.
     """
     problem = Problem.of(game)
     if seat and game.opponent_reward is not None:
@@ -53,7 +56,7 @@ def game_value(game: Game, tolerance: float = 1e-8, deadline: Deadline = NEVER, 
     with jit.interpreted(is_small(game.dynamics, once=True)), progress.task("solving for the value") as report:
         found = solve_precisely(problem, tolerance, deadline, report=report)
         found = with_best_route(problem, found, tolerance, deadline)
-        notes = _notes_on_structure(game, problem, found)
+        notes = _notes_on_structure(game, problem, found) if remark_on_ending or problem.is_long_run else []
 
     bracket = found.bracket
     guarantees = found.guarantees if isinstance(found, TotalSolution) else bracket

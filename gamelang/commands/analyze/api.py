@@ -1,29 +1,33 @@
 """`gamelang.analyze`: finds a game's value, the best responses to known opponents, and envelopes."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gamelang.commands.analyze import slices
 from gamelang.commands.analyze.analyzer import Analyzer, PointRequest
+from gamelang.commands.analyze.answers import answer_properties, answer_property, prism_reader
 from gamelang.commands.analyze.equilibria import Findings, find_equilibria, has_equilibria
 from gamelang.commands.analyze.opponents import OpponentQueue, OpponentTable
 from gamelang.commands.analyze.points import read_points
 from gamelang.commands.analyze.questions import Question
-from gamelang.commands.analyze.result import Analysis, Opponent, Point
+from gamelang.commands.analyze.result import Analysis, Answers, Opponent, Point
 from gamelang.commands.analyze.time_limit import TimeLimit
 from gamelang.envelopes.core.best_responses import TIE_RULES
 from gamelang.envelopes.core.frequencies import Frequencies
 from gamelang.envelopes.kinds import registry
 from gamelang.formats.load import GameLike, as_game
+from gamelang.formats.prism.provenance import provenance
 from gamelang.model.game import Game
 from gamelang.model.wording import is_general_sum
 from gamelang.solvers.problem import uniform
+from gamelang.solvers.value import Value
 from gamelang.support import files
 from gamelang.support.arguments import as_list, plain
 from gamelang.support.errors import UsageError, comma_list
@@ -50,7 +54,9 @@ def analyze(
     time_limit: float | TimeLimit = 30.0,
     out: str | os.PathLike[str] | None = None,
     value_only: bool = False,
-) -> Analysis:
+    property: str | os.PathLike[str] | None = None,
+    constants: Mapping[str, object] | None = None,
+) -> Analysis | Answers:
     """Finds the value and optimal strategies, the best response to each opponent, and each envelope's levels.
 
     An envelope is a reward level, as a function of how often the opponent played each action in each state. In a
@@ -75,15 +81,37 @@ def analyze(
             `Analysis.policy` if it ends in .csv.
         value_only: Whether to skip the opponents that were not named, and to leave the strategies out of the text and
             the JSON. On a large game, those take longer than the value.
+        property: For a PRISM model, the question, such as 'Pmax=? [F "done"]', or the path of a file of properties.
+        constants: For a PRISM model, the values of its constants, by name.
 
     Returns:
-        Brackets that hold the true numbers, even where time ran out, and the strategies that prove them.
+        Brackets that hold the true numbers, even where time ran out, and the strategies that prove them. For several
+        PRISM properties, `Answers`, which has no strategies.
     """
     grid, ties, counts, tol, time_limit = plain((grid, ties, counts, tol, time_limit))
     _check_options(grid, ties, tol)
     limit = time_limit if isinstance(time_limit, TimeLimit) else TimeLimit(time_limit)
     out = files.output_path("--out", out, ".game", ".csv")
-    game = limit.load(partial(as_game, game))
+    asks_more = any(len(as_list(given)) for given in (envelope, against, vary)) or bool(grid) or _has_points(at)
+
+    reader = prism_reader(game, property, constants)
+    if reader and not (reader.properties or asks_more or reader.sets_objective):
+        raise reader.missing_property()
+    if reader and len(reader.properties) > 1:
+        _refuse_beside_property(asks_more)
+        if out:
+            raise UsageError("--out writes the strategies for one property, but several were given")
+        return answer_properties(reader, tol, limit)
+
+    game = limit.load(reader.only_game if reader else partial(as_game, game))
+    origin = provenance(game)
+    if origin and origin.property:
+        _refuse_beside_property(asks_more)
+        files.check_outputs([out])
+        result, value = answer_property(game, tol, limit)
+        if out and not origin.translation.reading.is_plain:
+            result.notes.append(f"{out} has the values of the game; the property is {origin.translation.reading}")
+        return _with_file(replace(result, value_only=bool(value_only)), value, out)
     deadline = limit.for_questions()
 
     frequencies = Frequencies(game, counts)
@@ -151,6 +179,20 @@ def analyze(
         equilibria_complete=equilibria.complete,
         correlated=equilibria.correlated,
     )
+    return _with_file(result, value, out)
+
+
+def _has_points(at: Any) -> bool:
+    return at is not None and not (isinstance(at, tuple | list) and not at)
+
+
+def _refuse_beside_property(asks_more: bool) -> None:
+    if asks_more:
+        raise UsageError("opponents, envelopes and slices do not go with a property; `gamelang convert` it to a spec")
+
+
+def _with_file(result: Analysis, value: Value, out: Path | None) -> Analysis:
+    """Writes the file of `--out`, if there is one, and records that in the result."""
     if out is None:
         return result
 
@@ -162,7 +204,7 @@ def analyze(
         from gamelang.commands.analyze.writing import write_strategies
 
         written, notes_on_file = write_strategies(result, value, out)
-    return replace(result, out=str(out), written=tuple(written), notes=notes + notes_on_file)
+    return replace(result, out=str(out), written=tuple(written), notes=result.notes + notes_on_file)
 
 
 def _wants_usual_opponents(game: Game) -> bool:

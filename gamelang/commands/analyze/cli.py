@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from gamelang.commands.shared import options
+from gamelang.support import files
 
 
 @click.command("analyze")
@@ -45,6 +46,7 @@ from gamelang.commands.shared import options
     help="Write the strategies and best responses found: as .game source, or as .csv with each state's value.",
 )
 @click.option("--value-only", is_flag=True, help="Print no strategies, and study only the opponents that are named.")
+@options.property_option
 @options.combine(options.set_option, options.limit_option, options.json_option, options.plot_option)
 def command(
     spec: str, params: dict[str, str], as_json: bool, plot: Path | None, grid: int | None, **settings: Any
@@ -67,12 +69,20 @@ def command(
       gamelang analyze two-lanes --plot policy.png --out policy.csv
       gamelang analyze example-1 --envelope cbe --at s1.heads=1/4,s1.tails=1/4,s2=1/2
       gamelang analyze section-5 --envelope cbe-state --plot figure.png
+      gamelang analyze robot.nm --property 'Pmax=? [F "goal"]' --set size=20
     """
     from gamelang.commands.analyze.api import analyze
     from gamelang.commands.analyze.slices import is_worth_drawing
     from gamelang.commands.analyze.time_limit import TimeLimit
+    from gamelang.formats.registry import is_prism
 
     limit = TimeLimit(settings.pop("time_limit"))
+    if is_prism(spec) or settings["property"] is not None:
+        files.check_outputs([plot])
+        result = analyze(spec, grid=grid, time_limit=limit, constants=params, **settings)
+        options.present(result, as_json, plot)
+        return
+
     game = limit.load(lambda: options.load_game(spec, params, settings["out"], plot))
     if grid is None and plot:
         grid = bool(settings["envelope"] or settings["at"]) or is_worth_drawing(game)

@@ -108,6 +108,11 @@ def _minimax_heading(result: "Analysis", seat: int) -> str:
         return strategy_name(result.game, seat)
     first, second = result.game.players
     lower, upper = digits.format_ends(result.guarantees, digits.reward_spread(result.game))
+    if result.answer:
+        keeps_low = result.minimises == (seat == 0)
+        return f"{result.game.players[seat]}: keeps the value " + (
+            f"at most {upper}" if keeps_low else f"at least {lower}"
+        )
     if seat == 0:
         return f"{first}: guarantees at least {lower}"
     return f"{second}: holds {first} to at most {upper}"

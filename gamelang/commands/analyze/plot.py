@@ -1,18 +1,20 @@
 """The plot of `analyze`: its slice if it has one, and otherwise its equilibria or its policies."""
 
 from gamelang.commands.analyze.policy_plot import draw_policies
-from gamelang.commands.analyze.result import Analysis
+from gamelang.commands.analyze.result import Analysis, Answers
 from gamelang.commands.analyze.slice_plot import draw_slice
 from gamelang.commands.shared.canvas import Canvas
 from gamelang.support.errors import UsageError
 
 
-def draw(result: Analysis, canvas: Canvas) -> None:
+def draw(result: Analysis | Answers, canvas: Canvas) -> None:
     """Draws an analysis.
 
     Raises:
         UsageError: If it has no slice, and the game is zero-sum with only one state.
     """
+    if isinstance(result, Answers):
+        raise UsageError("there is no plot of several properties; ask for one")
     if result.axes:
         draw_slice(result, canvas)
     elif result.equilibria is not None:

@@ -141,6 +141,66 @@ class Point(Record):
         return entry
 
 
+@dataclass(frozen=True)
+class Answer(Record):
+    """The answer to one property of a PRISM model.
+
+    Attributes:
+        name: The property's name, which may be empty.
+        property: Its text.
+        value: Its value, in its own sign. For a threshold, that is the value which is compared. None after an error.
+        holds: Whether a threshold is met. None if the property has no threshold, or the bracket does not decide it.
+        has_threshold: Whether the property compares its value with a threshold.
+        states: The number of states of its game.
+        notes: Cautions on how to read the value.
+        error: Why the property was not answered, or None if it was.
+    """
+
+    name: str
+    property: str
+    value: Bracket | None = None
+    holds: bool | None = None
+    has_threshold: bool = False
+    states: int | None = None
+    notes: tuple[str, ...] = ()
+    error: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        """Returns this property's entry in what `--json` prints."""
+        return {**vars(self), "value": self.value and _bracket_json(self.value)}
+
+
+@dataclass(frozen=True)
+class Answers(Result):
+    """The answers to several properties of a PRISM model. `answers["name"]` and `answers[0]` give one of them.
+
+    Attributes:
+        model: The name of the model's file.
+        properties: The answers, in the order in which the properties were given.
+    """
+
+    model: str
+    properties: list[Answer]
+
+    def __getitem__(self, key: int | str) -> Answer:
+        if isinstance(key, str):
+            return {answer.name: answer for answer in self.properties}[key]
+        return self.properties[key]
+
+    def table(self) -> list[dict[str, Any]]:
+        """Returns a row for each property."""
+        rows = []
+        for answer in self.properties:
+            ends = vars(answer.value) if answer.value else dict.fromkeys(["lower", "upper", "converged"])
+            labels = {"name": answer.name, "property": answer.property}
+            rows.append(strict_json({**labels, **ends, "holds": answer.holds, "error": answer.error}))
+        return rows
+
+    def to_json(self) -> dict[str, Any]:
+        """Returns what `--json` prints."""
+        return strict_json({"model": self.model, "properties": [answer.to_json() for answer in self.properties]})
+
+
 @dataclass(frozen=True, eq=False)
 class Analysis(Result):
     """What can be guaranteed in a game. Every bracket holds the true number, even if it has not converged.
@@ -162,6 +222,8 @@ class Analysis(Result):
         equilibria: The Nash equilibria of a general-sum game of one state, by falling sum of rewards; or else None.
         equilibria_complete: Whether they are proved to be all the extreme ones.
         correlated: In such a game, the "best" and the "worst" correlated equilibrium, by the sum of rewards.
+        answer: For a PRISM property, its text and verdict. `value` and `guarantees` are then in the property's sign.
+        minimises: Whether P1 minimises that property, so that its strategy proves the upper end of `guarantees`.
         out: The file that was written, if any.
         written: The names of the strategies in `out`.
     """
@@ -181,6 +243,8 @@ class Analysis(Result):
     equilibria: list[Equilibrium] | None = None
     equilibria_complete: bool | None = None
     correlated: dict[str, CorrelatedEquilibrium] | None = field(default=None, repr=False)
+    answer: Answer | None = field(default=None, repr=False)
+    minimises: bool = field(default=False, repr=False)
     out: str | None = None
     written: tuple[str, ...] = ()
 
@@ -262,6 +326,7 @@ class Analysis(Result):
                 "objective": self.objective,
                 "general_sum": is_general_sum(game),
                 "value": _bracket_json(self.value),
+                **({"property": self.answer.property, "holds": self.answer.holds} if self.answer else {}),
                 "strategies": strategies,
                 "guarantees": _bracket_json(self.guarantees),
                 "structure": _structure_json(game),

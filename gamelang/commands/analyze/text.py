@@ -7,7 +7,7 @@ import numpy as np
 from gamelang.commands.analyze.columns import guarantee_name, slice_columns, unit
 from gamelang.commands.analyze.coordinates import Coordinates
 from gamelang.commands.analyze.equilibrium_text import equilibrium_tables
-from gamelang.commands.analyze.result import UNKNOWN_LEVEL, Analysis, Point
+from gamelang.commands.analyze.result import UNKNOWN_LEVEL, Analysis, Answer, Answers, Point
 from gamelang.commands.analyze.strategy_text import StrategyText
 from gamelang.commands.shared import terminal
 from gamelang.envelopes.core.envelope import EnvelopeValue
@@ -23,8 +23,10 @@ _MOST_SLICE_ROWS = 25
 _WIDEST_ENTRY = 60
 
 
-def text(result: Analysis) -> str:
+def text(result: Analysis | Answers) -> str:
     """Returns the value, then the strategies, equilibria, opponents, points and slice, then the notes."""
+    if isinstance(result, Answers):
+        return _answers(result)
     spread = digits.reward_spread(result.game)  # which sets how many digits a bracket shows
     strategies = StrategyText(result)
     parts = [
@@ -46,15 +48,34 @@ def text(result: Analysis) -> str:
 def _summary(result: Analysis, spread: float) -> str:
     game = result.game
     facts = [(value_name(game), terminal.bracket(result.value, f"{unit(result)}, for {game.players[0]}", spread))]
+    if result.answer:
+        facts = _answer_facts(result.answer)
     if game.states > 1:
         steering = terminal.describe_controller(controller(game), game.players)
         facts.append(("states", f"{game.states:,}, {steering}"))
-        if result.objective in ("average", "rate"):
+        if result.objective in ("average", "rate") and not result.answer:
             facts.append(("structure", _long_run_structure(result)))
     for name, attainability in result.envelopes.items():
         verdict = "attainable" if attainability.attainable else "not a guarantee"
         facts.append((name, f"{verdict}: {attainability.rests_on}"))
     return terminal.facts(facts)
+
+
+def _answer_facts(answer: Answer) -> list[tuple[str, str]]:
+    """Returns a PRISM property with its value and, for a threshold, its verdict."""
+    facts = [("property", f'"{answer.name}": {answer.property}' if answer.name else answer.property)]
+    if answer.value is None:
+        return [*facts, ("not answered", answer.error or "")]
+    if answer.has_threshold:
+        facts.append(("holds", {True: "true", False: "false", None: "undecided"}[answer.holds]))
+    return [*facts, ("value", terminal.bracket(answer.value))]
+
+
+def _answers(result: Answers) -> str:
+    paragraphs = []
+    for answer in result.properties:
+        paragraphs.append(terminal.facts([*_answer_facts(answer), *(("note", note) for note in answer.notes)]))
+    return terminal.paragraphs(printable(result.model), *paragraphs)
 
 
 def _long_run_structure(result: Analysis) -> str:

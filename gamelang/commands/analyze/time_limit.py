@@ -23,6 +23,10 @@ class TimeLimit:
         self._deadline = Deadline(self._seconds)
         self._compiling_seconds = 0.0
 
+    def afresh(self) -> "TimeLimit":
+        """Returns a limit of the same length, which starts to run at once."""
+        return TimeLimit(self._seconds)
+
     def load(self, loader: Callable[[], Game]) -> Game:
         """Calls `loader`, and stops it with an error if it is still exploring the game's states at the limit."""
         began = progress.now()

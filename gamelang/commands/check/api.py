@@ -5,6 +5,7 @@ import numpy as np
 from gamelang.commands.check.programs import describe_programs
 from gamelang.commands.check.result import CheckResult
 from gamelang.formats.load import GameLike, as_game
+from gamelang.formats.prism.provenance import provenance
 from gamelang.model.game import Game
 from gamelang.solvers.structure import structure
 
@@ -46,6 +47,7 @@ def check(game: GameLike) -> CheckResult:
         structure={"reachable": shape.reachable, "irreducible": shape.irreducible, "controller": shape.controller},
         notes=notes,
         programs=programs,
+        offers=origin.reader.offers() if (origin := provenance(game)) else {},
     )
 
 

@@ -1,6 +1,6 @@
 """The result of `check`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from gamelang.commands.shared.display import Result
@@ -48,6 +48,7 @@ class CheckResult(Result):
         structure: The values of `reachable`, `irreducible` and `controller`, as in `solvers.structure.Structure`.
         notes: Why an assumption about the structure fails, if one does.
         programs: The programs in scope that fit a seat.
+        offers: For a PRISM model, the "labels", "rewards" and "players" that a property can name.
     """
 
     title: str
@@ -61,6 +62,7 @@ class CheckResult(Result):
     structure: dict[str, Any]
     notes: list[str]
     programs: list[ProgramFacts]
+    offers: dict[str, list[str]] = field(default_factory=dict)
 
     def table(self) -> list[dict[str, Any]]:
         """Returns a row for each program. The field `category` is in the column `class`."""

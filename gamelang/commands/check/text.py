@@ -15,6 +15,7 @@ def text(result: CheckResult) -> str:
     facts.append(("objective", f"{result.objective}; {'zero-sum' if result.zero_sum else 'general-sum'}"))
     if result.states > 1:
         facts += _structure(result)
+    facts += [(kind, comma_list(names)) for kind, names in result.offers.items()]
 
     rows = [(each.name, each.kind, ", ".join(each.players), _program_class(each)) for each in result.programs]
     programs = terminal.table(("program", "kind", "for", "class"), rows, text_columns=4) if rows else ""

@@ -65,6 +65,9 @@ spec_argument = click.argument("spec", shell_complete=complete_spec)
 set_option = click.option(
     "--set", "params", multiple=True, callback=parse_pairs, metavar="NAME=VALUE", help="Override a param; repeatable."
 )
+property_option = click.option(
+    "--property", metavar="TEXT", help="For a PRISM model: a query such as 'Pmax=? [F \"goal\"]', or a .props file."
+)
 limit_option = click.option(
     "--limit",
     multiple=True,
@@ -77,17 +80,18 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 plot_option = click.option("--plot", type=click.Path(), callback=_plot_path, help="Draw a PNG, SVG or PDF.")
 
 
-def load_game(spec: str, params: dict[str, str], *outputs: str | Path | None) -> "Game":
+def load_game(spec: str, params: dict[str, str], *outputs: str | Path | None, property: str | None = None) -> "Game":
     """Loads a game, and checks that the command's outputs can be written and would overwrite none of its files.
 
     Args:
         spec: A path, or the name of a bundled example.
         params: The values from `--set`.
         outputs: The files that the command will write. None stands for one that was not asked for.
+        property: The value of `--property`.
     """
-    from gamelang.formats.load import load
+    from gamelang.formats.load import load_with_property
 
-    game = load(spec, **params)
+    game = load_with_property(spec, params, property)
     files.check_outputs(outputs)
     return game
 

@@ -20,6 +20,7 @@ from gamelang.commands.shared import options, play_options
 )
 @click.option("--out", type=click.Path(), help="Write each run's curves as a tidy CSV.")
 @click.option("--trace", type=click.Path(), help="Write every stage of the first run as a CSV, which audit reads.")
+@options.property_option
 @options.combine(options.set_option, options.limit_option, options.json_option, options.plot_option)
 def command(
     spec: str | None, learner: tuple[str, ...], params: dict[str, str], as_json: bool, plot: Path | None, **given: Any
@@ -36,5 +37,6 @@ def command(
     """
     from gamelang.commands.simulate.api import simulate
 
-    game = options.load_game(play_options.choose_spec(spec), params, plot, given["out"], given["trace"])
+    outputs = (plot, given["out"], given["trace"])
+    game = options.load_game(play_options.choose_spec(spec), params, *outputs, property=given.pop("property"))
     options.present(simulate(game, learner or "regret-matching", **given), as_json, plot)

@@ -17,7 +17,7 @@ from gamelang.commands.sweep.result import Failure, Sweep
 from gamelang.commands.sweep.values import canonical, for_table
 from gamelang.commands.sweep.worker import COMMANDS
 from gamelang.formats.load import find
-from gamelang.formats.registry import read_game
+from gamelang.formats.registry import is_prism, read_game
 from gamelang.language.checker.modules import load_module
 from gamelang.language.checker.overrides import apply_overrides
 from gamelang.play.engine.match import available_cores
@@ -31,6 +31,7 @@ from gamelang.tables.writing import write_table
 Answers = dict[str, dict[str, Any]]
 """By each grid point's key, its `rows` and `notes`, or its `error`."""
 
+_NOT_OPTIONS = ("game", "trace", "constants")
 _SWEPT_OPTIONS = ("learner", "opponent", "noise")
 _MOST_JOBS = 1024
 
@@ -79,7 +80,7 @@ def sweep(
     path = find(spec)
     if path.is_absolute():
         path = Path(os.path.relpath(path))  # workers find it from their own folder
-    inputs = Inputs.of([*_spec_files(path, grid), *_point_files(options)])
+    inputs = Inputs.of([*_spec_files(path, grid), *_option_files(options)])
     journal = None if out is None else Journal(out, command, path.name, version("gamelang"))
 
     basis = json.dumps([command, inputs.digest(), options], sort_keys=True)
@@ -131,7 +132,8 @@ def _normalize_options(command: str, options: dict[str, Any]) -> dict[str, Any]:
         raise UsageError(f"a sweep runs `analyze` or `simulate`, not `{command}`")
     options = {name: plain(value) for name, value in options.items()}
     parameters = inspect.signature(COMMANDS[command]).parameters
-    defaults = {name: parameter.default for name, parameter in parameters.items() if name not in ("game", "trace")}
+    defaults = {name: parameter.default for name, parameter in parameters.items() if name not in _NOT_OPTIONS}
+    defaults["property"] = None  # it goes to `load`, for either command
 
     unknown = min(options.keys() - defaults.keys(), default=None)
     if unknown:
@@ -164,7 +166,7 @@ def _as_json(value: Any) -> Any:
 
 def _spec_files(path: Path, grid: Grid) -> list[Path]:
     """Returns the files that the spec reads. It also refuses a param that the spec lacks, before any process starts."""
-    if read_game(path):  # a file in another format, which refers to no others
+    if is_prism(path) or read_game(path):  # a file in another format, which refers to no others
         return [path]
     module = load_module(files.read_source(path), path.parent)
     param_values = [value for values in grid.params.values() for value in values]
@@ -173,9 +175,10 @@ def _spec_files(path: Path, grid: Grid) -> list[Path]:
     return paths
 
 
-def _point_files(options: dict[str, Any]) -> list[Path]:
-    """Returns the CSV files among the values of `at`."""
-    return [Path(each) for each in as_list(options.get("at")) if isinstance(each, str) and os.path.isfile(each)]
+def _option_files(options: dict[str, Any]) -> list[Path]:
+    """Returns the files among the values of `at` and `property`."""
+    given = [*as_list(options.get("at")), options.get("property")]
+    return [Path(each) for each in given if isinstance(each, str) and os.path.isfile(each)]
 
 
 def _journal_key(basis: str, point: GridPoint) -> str:

@@ -16,7 +16,7 @@ from gamelang.commands.analyze.api import analyze
 from gamelang.commands.shared.json_values import strict_json
 from gamelang.commands.simulate.api import simulate
 from gamelang.commands.sweep.inputs import Inputs
-from gamelang.formats.load import load
+from gamelang.formats.load import load_with_property
 from gamelang.support import limits, progress
 from gamelang.support.errors import GamelangError, UsageError
 
@@ -47,8 +47,9 @@ def answer(plan: dict[str, Any], task: dict[str, Any]) -> dict[str, Any]:
     collector = _NoteCollector()
     try:
         with limits.with_limits(**plan["limits"]), progress.listening(collector):
-            game = load(plan["spec"], **task["params"])
-            result = COMMANDS[plan["command"]](game, **plan["options"], **task["options"])
+            options = dict(plan["options"])
+            game = load_with_property(plan["spec"], task["params"], options.pop("property", None))
+            result = COMMANDS[plan["command"]](game, **options, **task["options"])
             return strict_json({"rows": result.table(), "notes": [*collector.notes, *result.notes]})
     except GamelangError as error:
         return {"error": error.render().removeprefix("error: "), "usage": isinstance(error, UsageError)}

@@ -32,16 +32,21 @@ class Reading:
     offset: int = 0
     is_probability: bool = False
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the two values are the same."""
+        return self.sign > 0 and not self.offset
+
     def __str__(self) -> str:
         if self.offset:
-            return f"{self.offset} {'plus' if self.sign > 0 else 'minus'} the value of this game"
-        return "the value of this game" if self.sign > 0 else "minus the value of this game"
+            return f"{self.offset} {'plus' if self.sign > 0 else 'minus'} the game's value"
+        return "the game's value" if self.sign > 0 else "minus the game's value"
 
     def apply(self, bracket: Bracket) -> Bracket:
         """Returns a bracket on the property's value, given one on the game's."""
-        lower, upper = (bracket.lower, bracket.upper) if self.sign > 0 else (-bracket.upper, -bracket.lower)
-        lower = _add(lower, self.offset, towards=-math.inf)
-        upper = _add(upper, self.offset, towards=math.inf)
+        signed = bracket if self.sign > 0 else bracket.negated()
+        lower = _add(signed.lower, self.offset, towards=-math.inf)
+        upper = _add(signed.upper, self.offset, towards=math.inf)
         if self.is_probability:
             lower = max(lower, 0.0)
             upper = min(upper, 1.0)

@@ -2,18 +2,18 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from gamelang.formats.prism.marks import MappedSource
 from gamelang.formats.prism.model import Definition, Model, read_model
 from gamelang.formats.prism.properties import Properties, Property, Query, read_properties
+from gamelang.formats.prism.provenance import Provenance, record
 from gamelang.formats.prism.starts import Starts
 from gamelang.formats.prism.syntax import parse_expression, unsupported
-from gamelang.formats.prism.translation import Translation, Translator
+from gamelang.formats.prism.translation import Translator
 from gamelang.language.checker.model import check_model
 from gamelang.language.checker.modules import load_module
 from gamelang.language.explore.game import compile_game
@@ -27,29 +27,13 @@ from gamelang.support.recursion import deep_recursion
 _PROPERTY_SUFFIXES = (".props", ".pctl", ".csl", ".prop")
 
 
-@dataclass(frozen=True)
-class Provenance:
-    """What a game was made from: the model with its constants, the property if there is one, and their translation."""
-
-    reader: "Reader"
-    property: Property | None
-    translation: Translation
-
-
-_provenance: WeakKeyDictionary[Game, Provenance] = WeakKeyDictionary()
-
-
-def provenance(game: Game) -> Provenance | None:
-    """Returns what a game was made from, or None if that was not a PRISM model."""
-    return _provenance.get(game)
-
-
 class Reader:
     """A model, with the values of its constants and the properties that are asked of it.
 
     Attributes:
         model: The model.
         params: The values that were given for constants, or for `horizon` and `discount`.
+        asked: The text or the file of the properties, as it was given.
         properties: The properties, of which there may be none.
     """
 
@@ -68,6 +52,7 @@ class Reader:
             self.model = model if isinstance(model, Model) else read_model(files.read_source(model))
         given = Properties() if asked is None else read_properties(_source_of(asked))
         self.params = params
+        self.asked = asked
         self.properties = given.properties
         self._definitions = dict(self.model.definitions)
         self._settings: dict[str, object] = {}
@@ -79,6 +64,11 @@ class Reader:
             self._definitions[name] = definition
         for name, value in params.items():
             self._set(name, value)
+
+    @property
+    def sets_objective(self) -> bool:
+        """Whether a `horizon` or a `discount` was given, which makes the model a question without a property."""
+        return bool(self._settings)
 
     def only_game(self) -> Game:
         """Returns the game of the one property, or that of the model alone if there is none."""
@@ -105,8 +95,37 @@ class Reader:
             if query and query.operator == "P" and game.terminal is not None and game.start[game.terminal].any():
                 translation = self._translator(starts).for_query(query, sets_start=True)
                 game = _compile(translation.mapped, self._settings)
-        _provenance[game] = Provenance(self, asked, translation)
+        record(game, Provenance(self, asked, query, translation))
         return game
+
+    def offers(self) -> dict[str, list[str]]:
+        """Returns what a property can name: the model's labels, reward structures and players, where it has any."""
+        model = self.model
+        offers = {
+            "labels": [name for name, each in model.definitions.items() if each.kind == "label"],
+            "rewards": [each.name or str(number) for number, each in enumerate(model.rewards, start=1)],
+            "players": [player.name for player in model.players],
+        }
+        return {kind: names for kind, names in offers.items() if names}
+
+    def missing_property(self) -> UsageError:
+        """Returns the error for a model that is to be analysed without a property. It suggests some."""
+        model = self.model
+        offers = self.offers()
+        unset = [name for name, each in self._definitions.items() if each.value is None]
+        lines = [f"{model.source.name} is a PRISM model of type {model.type}; ask it a question with --property"]
+        for kind, names in (offers | {"constants to set": unset}).items():
+            if names:
+                lines.append(f"  {kind}: {comma_list(names, most=20)}")
+
+        goal = offers.get("labels", ['"deadlock"'])[0]
+        coalition = f"<<{model.players[0].name}>> " if model.players else ""
+        most, least = ("", "") if model.type == "dtmc" else ("max", "min")
+        queries = [f"P{most}=? [F {goal}]"]
+        queries += [f"R{{{name}}}{least}=? [F {goal}]" for name in offers.get("rewards", [])[:1]]
+        settings = "".join(f" --set {name}=…" for name in unset)
+        lines += ["for example:", *(f"  --property '{coalition}{query}'{settings}" for query in queries)]
+        return UsageError("\n".join(lines))
 
     def _translator(self, starts: Starts | None = None) -> Translator:
         return Translator(self.model, self._definitions, starts)

@@ -30,12 +30,12 @@ class Translation:
     Attributes:
         mapped: The source, with the origins of its pieces.
         reading: How the query's value follows from the game's.
-        threshold: What the query compares its value with, if anything.
+        threshold: What the query compares its value with, if it has a threshold.
     """
 
     mapped: MappedSource
     reading: Reading
-    threshold: int | Fraction | None = None
+    threshold: int | Fraction = 0
 
 
 class Translator:
@@ -66,8 +66,8 @@ class Translator:
         objective.write_query(query, steps, sign)
 
         reading = Reading(sign, int(is_complement(query)), is_probability=query.operator != "R")
-        threshold = self._expressions.evaluate(query.threshold, "double") if query.threshold else None
-        if query.threshold and threshold is not None and reading.is_probability and not 0 <= threshold <= 1:
+        threshold = self._expressions.evaluate(query.threshold, "double") if query.threshold else 0
+        if query.threshold and reading.is_probability and not 0 <= threshold <= 1:
             raise SpecError.at(query.threshold.span, "a probability is from 0 to 1")
         heading = f"# {printable(' '.join(query.span.text.split()))} is {reading}."
         return Translation(self._finish([heading, *objective.lines]), reading, threshold)
