@@ -87,6 +87,13 @@ def _parser(builder: object) -> Lark:
     return build_parser("game", builder, OPTIONS)
 
 
+class _UnhashedPath(str):
+    """A path that prints as nothing. Lark keys its tables by how its options print, and each copy has a new path."""
+
+    def __str__(self) -> str:
+        return ""
+
+
 def build_parser(name: str, builder: object, options: dict[str, Any]) -> Lark:
     """Builds a parser, from cached tables if there are any.
 
@@ -104,7 +111,7 @@ def build_parser(name: str, builder: object, options: dict[str, Any]) -> Lark:
             tables = cache.read(folder / name)
             if tables:
                 copy.write_bytes(tables)
-            parser = Lark(grammar(name), transformer=builder, cache=str(copy), **options)
+            parser = Lark(grammar(name), transformer=builder, cache=_UnhashedPath(copy), **options)
             if copy.read_bytes() != tables:
                 cache.write(folder / name, copy.read_bytes())
             return parser
