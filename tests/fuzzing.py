@@ -9,7 +9,7 @@ import traceback
 from functools import cache
 
 import gamelang
-from gamelang.language.syntax.words import KEYWORDS
+from gamelang.language.syntax.words import KEYWORDS, SOFT_KEYWORDS
 from gamelang.play.engine.block import Block
 from gamelang.play.players.build import player_factory
 from gamelang.play.players.options import PlayerOptions
@@ -20,6 +20,8 @@ TOKEN = re.compile(r'"[^"\n]*"|\d+\.\d+(?:e-?\d+)?|\d+e-?\d+|\w+|\.\.|->|\*\*|//
 ODD = ["0", "-1", "0.0", "1e308", "2 ** 62", "9223372036854775807", "[]", "(1, 2)", "1..0", "t", "pass", "true", '""']
 ODD += ["uniform(1..3)", "actions(me)", "last(other, t)", "recent(me, 2)", "next(state)", "state", "_", "[[1]]", "\0"]
 ODD += ["poisson(2)", "poisson(1e-300)", "poisson(1e15)", "geometric(0.5)", "geometric(1e-20)"]
+ODD += ["until", "-inf", "continuation()"]
+GOALS = ["until false", "until true", "until {} == {} else -inf", "until {} != {}", "until {} > {} else inf"]
 OPERATORS = ["+", "-", "*", "/", "//", "%", "**", "==", "!=", "<", "<=", ">", ">="]
 LIMITS = {"states": 2000, "cells": 50_000, "transitions": 10**5, "outcomes": 4096, "actions": 200, "steps": 10**5}
 LIMITS |= {"memory": 10**4, "nodes": 200, "members": 200}
@@ -37,7 +39,7 @@ def corpus():
 
 def kind(token):
     """Tokens of one kind can often take each other's place."""
-    if token in KEYWORDS or not (token[0].isalnum() or token in OPERATORS):
+    if token in KEYWORDS | SOFT_KEYWORDS or not (token[0].isalnum() or token in OPERATORS):
         return token
     return "a number" if token[0].isdigit() else "an operator" if token in OPERATORS else "a name"
 
@@ -67,7 +69,14 @@ def mutated(seed):
                 [] if len(tokens) > 1 else [word],
             ]
         )
-    return "\n".join(" ".join(tokens) for tokens in parts)
+    text = "\n".join(" ".join(tokens) for tokens in parts)
+    return f"{text}\n{goal(model, rng)}" if rng.random() < 0.15 else text
+
+
+def goal(model, rng):
+    """An `until` that compares one of the model's state variables with the last word of its declaration."""
+    variables = re.findall(r"(?m)^state (\w+):.*?(\w+)\s*$", model)
+    return rng.choice(GOALS).format(*rng.choice(variables)) if variables else GOALS[0]
 
 
 def survives(seed):

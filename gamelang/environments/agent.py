@@ -20,7 +20,7 @@ class Agent:
     """A seat whose actions come from outside.
 
     An observation is a vector of whole numbers: the state's variables, the agent's own last action, and the opponent's
-    last action or the last signal, as the feedback allows. An action is an index into all the seat's labels.
+    last action or the last signal, as the feedback allows. An action is an index into `labels`.
 
     Args:
         game: The game.
@@ -30,6 +30,7 @@ class Agent:
     Attributes:
         name: The player's name.
         actions: The seat's actions.
+        labels: The label that each action's number stands for.
         has_mask: Whether some action is not always available, so that observations come with a mask.
         features: What the numbers of an observation stand for. Before the first stage, a last action is None.
         state_features: The first of `features`, which are the game's state.
@@ -42,8 +43,10 @@ class Agent:
         self.seat = seat
         self.actions = game.actions[seat]
         self.name = self.actions.player
-        self.has_mask = not self.actions.everywhere
-        self._masks = (self.actions.positions >= 0).astype(np.int8)
+        self.labels = game.labels_in_play(seat)
+        self._masks = (self.actions.positions[:, : len(self.labels)] >= 0).astype(np.int8)
+        self._masks[~self._masks.any(axis=1)] = 1  # the menu of the terminal states, where nothing is chosen
+        self.has_mask = not self._masks.all()
         self._has_warned = False
 
         hidden = hidden_fields(game, seat, feedback)
@@ -52,7 +55,7 @@ class Agent:
             self._seats_seen.append(1 - seat)
         self._signal = game.signal if "other" in hidden and "signal" not in hidden else None
 
-        history: Features = {f"last({game.players[each]})": game.actions[each].labels for each in self._seats_seen}
+        history: Features = {f"last({game.players[each]})": game.labels_in_play(each) for each in self._seats_seen}
         if self._signal:
             history["last(signal)"] = self._signal.labels
         self.state_features, state_codes = _encode_states(game)
@@ -71,14 +74,14 @@ class Agent:
         codes = spaces.MultiDiscrete([len(values) for values in self.features.values()])
         if not self.has_mask:
             return codes
-        return spaces.Dict({"observation": codes, "action_mask": spaces.MultiBinary(len(self.actions.labels))})
+        return spaces.Dict({"observation": codes, "action_mask": spaces.MultiBinary(len(self.labels))})
 
     @cached_property
     def action_space(self) -> Any:
         """The Gymnasium space of its actions."""
         from gymnasium import spaces
 
-        return spaces.Discrete(len(self.actions.labels))
+        return spaces.Discrete(len(self.labels))
 
     def start_episode(self, stage: Stage) -> None:
         """Binds the agent to a stage of one run, and forgets the last actions."""
@@ -86,7 +89,7 @@ class Agent:
         self.reward = 0.0
         self.info: dict[str, Any] = {}
         self._history: list[int] = []
-        self._read_state()
+        self._set_game_state(stage.state.item())
 
     def get_state(self) -> State:
         """Returns what the agent knows beyond the stage. An episode must have started."""
@@ -95,6 +98,7 @@ class Agent:
             "info": dict(self.info),
             "history": np.array(self._history, np.int64),
             "has_warned": self._has_warned,
+            "state": self._state,
         }
 
     def set_state(self, state: State) -> None:
@@ -103,6 +107,7 @@ class Agent:
         self.info = dict(state["info"])
         self._history = state["history"].tolist()
         self._has_warned = state["has_warned"]
+        self._set_game_state(state["state"])
 
     def mask(self) -> np.ndarray:
         """Returns int8 [action], 1 where the action is available now."""
@@ -124,7 +129,7 @@ class Agent:
 
     def last_action(self) -> int:
         """Returns the index of its last action or, before the first stage, the number of actions."""
-        return self._history[0] if self._history else len(self.actions.labels)
+        return self._history[0] if self._history else len(self.labels)
 
     def choose(self, action: Any) -> None:
         """Writes an action to the stage.
@@ -135,7 +140,7 @@ class Agent:
         Raises:
             UsageError: If the action is not the index of a label.
         """
-        labels = self.actions.labels
+        labels = self.labels
         try:
             index = operator.index(action)
         except TypeError:
@@ -168,10 +173,10 @@ class Agent:
         self._history = [game.actions[seat].index(self._state, stage.actions[seat].item()) for seat in self._seats_seen]
         if self._signal:
             self._history.append(self._signal.index[outcome])
-        self._read_state()
+        self._set_game_state(stage.successor.item())
 
-    def _read_state(self) -> None:
-        self._state = self._stage.state.item()
+    def _set_game_state(self, state: int) -> None:
+        self._state = state
         self._menu = self.actions.menu_of[self._state]
 
     def _codes(self) -> np.ndarray:

@@ -30,7 +30,7 @@ class ParallelGame(ParallelEnv):
         self.possible_agents = list(self._agents_by_name)
         self.agents: list[str] = []
         self.features = {agent.name: agent.features for agent in session.agents}
-        self.actions = {agent.name: agent.actions.labels for agent in session.agents}
+        self.actions = {agent.name: agent.labels for agent in session.agents}
 
         last_actions = {f"last({name})": (*labels, None) for name, labels in self.actions.items()}
         self.state_features = session.agents[0].state_features | last_actions

@@ -37,11 +37,13 @@ class Session:
         run: The number of the current run since seeding, or -1 before the first.
         block: The engine's block of that one run, or None before the first `reset`.
         can_step: Whether an episode is under way.
-        terminated: Whether the last stage ended an episode of a game with a horizon.
+        terminated: Whether the last stage ended an episode, at a goal or at the horizon.
     """
 
     def __init__(self, game: Game, seats: Sequence[int], opponent: object, options: Options) -> None:
         self._arguments = (game, seats, opponent, options)
+        if game.terminal is not None and game.terminal[game.start > 0].all():
+            raise UsageError("there is nothing to play, since the game starts at its goal (`until`)")
         self.game = game
         self.agents = [Agent(game, seat, options.feedback) for seat in seats]
         self._noise = options.noise
@@ -91,26 +93,46 @@ class Session:
     def reset(self, seed: int | None) -> None:
         """Starts the next episode. With a seed, it starts from the first run of that seed.
 
-        After a whole episode of a game with a horizon, the run goes on, so that the opponent keeps what it has learnt.
+        After a whole episode, the run goes on, so that the opponent keeps what it has learnt.
         """
         if seed is not None:
             self.seed = whole_number("seed", seed, 0)
             self.run = -1
-        run_goes_on = seed is None and self.terminated and self._started_block().stage.time < self.stages
-        if not run_goes_on:
-            self.run += 1
-            self.block = self._new_block()
+        if seed is not None or not self.terminated:
+            self._start_run()
+        self._skip_ended_play()
 
         self.can_step = True
         self.terminated = False
         for agent in self.agents:
             agent.start_episode(self._started_block().stage)
 
+    def _start_run(self) -> None:
+        self.run += 1
+        self.block = self._new_block()
+
+    def _skip_ended_play(self) -> None:
+        """Plays out the steps that a horizon leaves after a goal, and starts a new run if this one is over."""
+        while True:
+            block = self._started_block()
+            stage = block.stage
+            if stage.time >= self.stages:
+                self._start_run()
+            elif self._is_terminal(stage.state.item()):
+                for actions in stage.actions:
+                    actions[:] = 0  # both players pass
+                block.play_until(stage.time + 1)
+            else:
+                return
+
+    def _is_terminal(self, state: int) -> bool:
+        return self.game.terminal is not None and self.game.terminal.item(state)
+
     def step(self, actions: Sequence[Any]) -> tuple[bool, bool]:
         """Plays one stage, given an action for each agent.
 
         Returns:
-            Whether an episode of a game with a horizon has ended, and whether a game without one has been cut off.
+            Whether an episode has ended, at a goal or at the horizon; and whether it has been cut off with the run.
         """
         block = self._started_block()
         if not self.can_step:
@@ -125,8 +147,9 @@ class Session:
             agent.observe()
 
         horizon = self.game.horizon
-        self.terminated = horizon is not None and time % horizon == 0
-        truncated = horizon is None and time == self.stages
+        at_horizon = horizon is not None and time % horizon == 0
+        self.terminated = at_horizon or self._is_terminal(block.stage.successor.item())
+        truncated = not self.terminated and time == self.stages
         self.can_step = not (self.terminated or truncated)
         return self.terminated, truncated
 

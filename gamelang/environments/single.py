@@ -26,7 +26,7 @@ class SingleGame(gymnasium.Env):
         self.observation_space = self._agent.observation_space
         self.action_space = self._agent.action_space
         self.features = self._agent.features
-        self.actions = self._agent.actions.labels
+        self.actions = self._agent.labels
 
     @property
     def _agent(self) -> Agent:

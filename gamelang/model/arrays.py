@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gamelang.support import limits
+from gamelang.support.arguments import plain
 from gamelang.support.errors import GamelangError
 
 PROBABILITY_TOLERANCE = 1e-9  # how far from 1 a user's probabilities may sum
@@ -68,7 +69,8 @@ def read_labels(name: str, labels: Sequence[str | int] | None, count: int) -> ra
 
 def read_start(start: int | ArrayLike, states: int) -> np.ndarray:
     """Returns the distribution of the first state, float64 [state], given a state's index or a distribution."""
-    if isinstance(start, int | np.integer):
+    start = plain(start) if getattr(start, "ndim", None) == 0 else start
+    if isinstance(start, int):
         if not 0 <= start < states:
             raise GamelangError(f"`start` is {start}, but the states are 0 to {states - 1}")
         return (np.arange(states) == start).astype(np.float64)

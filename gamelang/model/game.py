@@ -383,6 +383,24 @@ class Game:
             return "episode"
         return "unit of time" if self.objective == "rate" else self.run_unit
 
+    def first_states(self) -> np.ndarray:
+        """Returns the states in which a run can start. A game that restarts at its goal skips the terminal ones.
+
+        Raises:
+            GamelangError: If there are none.
+        """
+        can_start = self.start > 0
+        if self.terminal is not None and self.restarts_at_goal:
+            can_start &= ~self.terminal
+        if not can_start.any():
+            raise GamelangError("there is nothing to play, since the game starts at its goal (`until`)")
+        return np.flatnonzero(can_start)
+
+    def refuse_goal(self, command: str) -> None:
+        """Raises an error that names a command, if the game restarts at its goal."""
+        if self.restarts_at_goal:
+            raise GamelangError(f"`{command}` does not take a game with `until`, unless it has a horizon too")
+
     def labels_in_play(self, seat: int) -> tuple[Label, ...]:
         """Returns a seat's labels, without a last `pass` that only terminal states offer."""
         actions = self.actions[seat]

@@ -89,6 +89,7 @@ def attack(
     out = files.output_path("--out", out, ".game")
     deadline = Deadline(options.time_limit)
     game = as_game(game)
+    game.refuse_goal("attack")
     files.check_outputs([out])
     if dominate:
         check_dominance(game)

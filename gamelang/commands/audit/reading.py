@@ -77,6 +77,7 @@ def _read_with_spec(
     game: Game, source: Any, column: Mapping[str, str], others: list[str], run: str | None, has_learners: bool
 ) -> tuple[Table, Log | None, Series | None]:
     """As `read_log`, for a spec's game. `others` are the further headers to read."""
+    game.refuse_goal("audit")
     headers = logs.headers_for([*spec_logs.names_in(game), *exogenous.chance_names(game)], column)
     has_context = game.spec is not None and reads_audited_log(game.spec.module)
     table = as_table(source, [*headers.values(), *others], every_column=has_context)

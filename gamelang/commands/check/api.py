@@ -12,6 +12,7 @@ from gamelang.solvers.structure import structure
 _OBJECTIVES = {
     "episodic": "total reward over episodes of {game.horizon} steps",
     "discounted": "total reward, discounted by {game.discount:g}",
+    "total": "total reward",
     "rate": "long-run reward per unit of time",
     "average": "long-run average reward",
 }
@@ -34,15 +35,16 @@ def check(game: GameLike) -> CheckResult:
     programs = describe_programs(game)
 
     failed_assumption = shape.unreachable or shape.reducible
-    notes = [failed_assumption.sentence] if failed_assumption and not game.horizon else []
+    notes = [failed_assumption.sentence] if failed_assumption and not game.horizon and game.terminal is None else []
     return CheckResult(
         title=game.title,
-        actions={each.player: each.labels for each in game.actions},
-        states=_count_declared_states(game),
+        actions={player: game.labels_in_play(seat) for seat, player in enumerate(game.players)},
+        states=_count_declared_states(game, np.ones(game.states, bool)),
         unrolled_states=game.states if game.horizon else None,
+        terminal_states=None if game.terminal is None else _count_declared_states(game, game.terminal),
         cells=game.cells,
         transitions=len(game.dynamics.successor),
-        objective=_OBJECTIVES[game.objective].format(game=game),
+        objective=_describe_objective(game),
         zero_sum=game.opponent_reward is None,
         structure={"reachable": shape.reachable, "irreducible": shape.irreducible, "controller": shape.controller},
         notes=notes,
@@ -51,10 +53,19 @@ def check(game: GameLike) -> CheckResult:
     )
 
 
-def _count_declared_states(game: Game) -> int:
-    """Counts the states. One that an episodic game can meet at several steps counts once."""
+def _describe_objective(game: Game) -> str:
+    text = _OBJECTIVES[game.objective].format(game=game)
+    if game.terminal is not None:
+        text += " until play ends" if game.objective == "total" else ", until play ends"
+    if game.unending_reward is not None:
+        text += f", or {game.unending_reward} if it never does"
+    return text
+
+
+def _count_declared_states(game: Game, is_counted: np.ndarray) -> int:
+    """Counts some states, given as bool [state]. One that an episodic game can meet at several steps counts once."""
     if not game.horizon:
-        return game.states
+        return int(is_counted.sum())
     if not game.variables:
-        return 1
-    return len(np.unique(game.valuation, axis=0))
+        return int(is_counted.any())
+    return len(np.unique(game.valuation[is_counted], axis=0))

@@ -41,6 +41,7 @@ class CheckResult(Result):
         actions: Each player's actions, by the player's name.
         states: The number of reachable states.
         unrolled_states: In an episodic game, the number of pairs of a step and a state that it can have. Else None.
+        terminal_states: How many of `states` end play, or None if the game has no goal.
         cells: The number of combinations of a state and both players' actions.
         transitions: The number of outcomes of all the cells.
         objective: What P1 maximizes, in words.
@@ -55,6 +56,7 @@ class CheckResult(Result):
     actions: dict[str, tuple[Label, ...]]
     states: int
     unrolled_states: int | None
+    terminal_states: int | None
     cells: int
     transitions: int
     objective: str

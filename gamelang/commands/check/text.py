@@ -24,6 +24,8 @@ def text(result: CheckResult) -> str:
 
 def _size(result: CheckResult) -> str:
     states = count_of(result.states, "state")
+    if result.terminal_states is not None:
+        states += f" ({result.terminal_states:,} terminal)"
     if result.unrolled_states:
         states += f"; over all steps, {count_of(result.unrolled_states, 'state')}"
     return f"{states}, {count_of(result.cells, 'cell')}, {count_of(result.transitions, 'transition')}"
@@ -32,8 +34,8 @@ def _size(result: CheckResult) -> str:
 def _structure(result: CheckResult) -> list[tuple[str, str]]:
     structure = result.structure
     facts = [("transitions", terminal.describe_controller(structure["controller"], list(result.actions)))]
-    if result.unrolled_states:  # every episode starts afresh, so long-run structure does not matter
-        return facts
+    if result.unrolled_states or result.terminal_states is not None:
+        return facts  # every episode starts afresh, so long-run structure does not matter
 
     if structure["reachable"]:
         connection = "irreducible" if structure["irreducible"] else "each player can force play to reach some one state"

@@ -62,6 +62,7 @@ def fit(
 
     with files.job():
         game = as_game(game)
+        game.refuse_goal("fit")
         if game.spec is None:
             raise UsageError("fit needs a .game spec; `gamelang convert` writes one from another format")
         model = ParametricGame(game, list(dict.fromkeys(names)))

@@ -24,6 +24,7 @@ FUNCTIONS = {
     "game_value": ("game_value(matrix)", "The value of a zero-sum matrix game, in which the row player maximises."),
     "geometric": ("geometric(p)", "A distribution: the number of trials, from 1, until one succeeds with probability p."),
     "gumbel": ("gumbel(location, scale)", "A continuous distribution, which is that of a maximum. Programs only."),
+    "has_goal": ("has_goal()", "Whether the game has an `until`."),
     "index": ("index(label)", "A label's position in its declaration, from 0."),
     "last": ("last(x, k)", "What x was k stages back, or one if k is left out. It is an error before the start."),
     "len": ("len(list)", "The number of entries."),

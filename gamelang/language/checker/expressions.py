@@ -36,6 +36,7 @@ PROGRAM_FUNCTIONS = (
     "best_rate",
     "stages_played",
     "continuation",
+    "has_goal",
     "index",
 )
 

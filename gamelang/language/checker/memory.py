@@ -1,5 +1,7 @@
 """Checks a program's `memory` declarations, and builds the statements that give the memory its start values."""
 
+import numpy as np
+
 from gamelang.language.checker import conversion, sequences, storage
 from gamelang.language.checker.expressions import Scope
 from gamelang.language.checker.program_resolver import OUTCOMES, ProgramResolver
@@ -10,7 +12,7 @@ from gamelang.language.checker.storage import StoredVariable
 from gamelang.language.ir import build, terms
 from gamelang.language.ir.terms import Assign, Branch, Statement, Term, integer
 from gamelang.language.syntax import tree
-from gamelang.support.errors import SpecError
+from gamelang.support.errors import Span, SpecError
 
 
 class MemoryChecker:
@@ -57,23 +59,37 @@ class MemoryChecker:
 
         statements = self.shared_start if is_shared else self.start
         statements.append(assign_entries(start))
-        if lifetime == "episode" and self.resolver.game.horizon:
-            # A learner's bank belongs to one state. Any other program restarts in the next episode's first state.
-            restart = start if self.is_learner else as_term(in_state(self.resolver.successor(), start), name.span)
-            self._restarts.append(assign_entries(restart))
+        game = self.resolver.game
+        if lifetime == "episode" and (game.horizon or game.terminal is not None):
+            self._restarts.append(assign_entries(self._restart_value(variable, start)))
 
         self.variables.append(memory)
         self.targets[name.text] = Target(name, memory, has_inferred_type=not variable.domain)
         return sequences.over_axes(axes, lambda at: build.seen("memory", memory.cell(at), name.span))
 
-    def episode_restart(self) -> list[Statement]:
+    def _restart_value(self, variable: tree.Variable, start: Term) -> Term:
+        """Returns a start value as it is in the next episode's first state. A learner's bank has a state of its own."""
+        game = self.resolver.game
+        if self.is_learner:
+            if game.restarts_at_goal:
+                message = "a learner has a memory for each state, which cannot restart when `until` ends an episode"
+                raise SpecError.at(variable.span, message, "write it as a `strategy`, or leave out `each episode`")
+            return start
+        if game.terminal is None:
+            return as_term(in_state(self.resolver.successor(), start), variable.span)
+
+        first_states = np.flatnonzero(game.start)
+        if len(first_states) > 1:
+            reason = "with `until` and a random start, memory restarts before the start is drawn, so it cannot use {}"
+            forbid(start, {"state": reason}, variable.span)
+        return as_term(in_state(integer(int(first_states[0])), start), variable.span)
+
+    def episode_restart(self, span: Span) -> list[Statement]:
         """Returns the statements that restart the memory that is declared `each episode`. They end `update`."""
-        horizon = self.resolver.game.horizon
         # Each bank of a learner is used at most once an episode, so it restarts after every use.
-        if self.is_learner or not (horizon and self._restarts):
+        if self.is_learner or not self._restarts:
             return self._restarts
-        is_last_step = build.compare("==", self.resolver.step(), integer(horizon - 1))
-        return [Branch(((is_last_step, self._restarts),), ())]
+        return [Branch(((self.resolver.ends_episode(span), self._restarts),), ())]
 
     def _allocate(
         self, variable: tree.Variable, area: str, axes: list[Axis], scope: Scope, entry_scope: Scope

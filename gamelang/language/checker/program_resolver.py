@@ -117,6 +117,7 @@ class ProgramResolver(NameResolver):
             context=self._context,
             continuation=self._continuation,
             duration=lambda arguments: self._expected(game.duration, arguments),
+            has_goal=self._has_goal,
             index=self._index,
             last=self.history.last,
             next=self._next,
@@ -200,6 +201,24 @@ class ProgramResolver(NameResolver):
         """Returns the step within the episode, in an episodic game."""
         assert self.game.step is not None
         return self._by_state(self.game.step)
+
+    def is_terminal(self, state: Term) -> Term:
+        """Returns whether play has ended in a state, in a game with a goal."""
+        return build.lookup(BOOL, self._terminal, state)
+
+    @cached_property
+    def _terminal(self) -> np.ndarray:
+        return np.array(self.game.terminal, np.int64)
+
+    def ends_episode(self, span: Span) -> Term:
+        """Returns whether this stage reaches the goal or is an episode's last step. One of those must be possible."""
+        game = self.game
+        ends = []
+        if game.horizon:
+            ends.append(build.compare("==", self.step(), integer(game.horizon - 1)))
+        if game.terminal is not None:
+            ends.append(build.seen("next", self.is_terminal(self.successor()), span))
+        return build.any_of(ends)
 
     def _by_state(self, values: np.ndarray) -> Term:
         """Returns the current state's entry of an integer array, as a constant if all are equal."""
@@ -397,10 +416,17 @@ class ProgramResolver(NameResolver):
         arguments.nodes(0)
         return build.real(self.seating.scale_of(self.game, self.seat)[2])
 
+    def _has_goal(self, arguments: Arguments) -> Value:
+        arguments.nodes(0)
+        return terms.FALSE if self.game.terminal is None else terms.TRUE
+
     def _continuation(self, arguments: Arguments) -> Value:
         """Checks `continuation()`: the weight that the objective gives to what follows this stage."""
         arguments.nodes(0)
         game = self.game
+        if game.terminal is not None:
+            goes_on = build.cast(build.negation(self.ends_episode(arguments.span)), INT)
+            return build.op("*", build.cast(goes_on, REAL), build.real(1 if game.discount is None else game.discount))
         if game.step is None or game.horizon is None:
             return build.real(1 if game.discount is None else game.discount)
         continues = (game.step < game.horizon - 1).astype(np.int64)

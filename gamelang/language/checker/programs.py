@@ -93,6 +93,14 @@ class Program:
         """Whether it has memory, or reads how many stages have been played."""
         return self.cells + self.shared_cells > 0 or "clock" in self.sees
 
+    @property
+    def forgets_each_episode(self) -> bool:
+        """Whether all that it remembers is declared `each episode`."""
+        variables = [each for each in self.source.members if isinstance(each, tree.Variable)]
+        names = {each.name.text for each in variables if each.each and each.each.text == "episode"}
+        forgotten = sum(variable.place.size for variable in self.memory if variable.name in names)
+        return forgotten == self.cells + self.shared_cells and "clock" not in self.sees
+
     @cached_property
     def draws(self) -> bool:
         """Whether its memory is random."""
@@ -240,7 +248,10 @@ class _ProgramChecker:
                 raise SpecError.at(update.span, f"`{self.source.name.text}` already has an `update`")
             checker = StatementChecker(self.types, targets, update, self.diagnostics)
             statements += checker.block(update.body, self.scope, targets)
-        return statements + self.memory.episode_restart()
+        if statements and self.resolver.game.terminal is not None:
+            is_in_play = build.negation(self.resolver.is_terminal(self.resolver.state))
+            statements = [Branch(((is_in_play, statements),), ())]
+        return statements + self.memory.episode_restart(self.source.name.span)
 
     def _assemble(
         self, parameters: np.ndarray, memory: list[StoredVariable], output: Term, update: list[Statement]

@@ -61,6 +61,7 @@ def agent(
         GamelangError: If an argument is wrong, or the learner cannot play this game.
     """
     game = as_game(game)
+    first_states = game.first_states()
     if player is not None and player not in game.players:
         raise UsageError(f"there is no player `{player}`; the players are {comma_list(game.players)}")
     for name, given in (("classifier", classifier), ("opponent", opponent)):
@@ -79,7 +80,7 @@ def agent(
         opponent=opponent,
         steps=checked.steps,
     )
-    first_state = int(game.start.argmax())
+    first_state = int(first_states[game.start[first_states].argmax()])
     return Agent(Recipe(game, Sources.of(game), settings), Position(0, first_state, first_state, None))
 
 
@@ -164,7 +165,7 @@ class Agent:
             state: The value of each state variable, as in `{"queue": 3}`. A game of one state needs none.
 
         Raises:
-            UsageError: If the game has no such state, or the last action has not been observed.
+            UsageError: If the game has no such state, play has ended there, or the last action has not been observed.
             GamelangError: If the player's program fails.
         """
         self._acquire()  # a `with` block would take a tenth of the time of a stage
@@ -174,6 +175,9 @@ class Agent:
                 situation = self._names.state(state, self._step)
                 if self._players.opponent:
                     self._check_step(situation)
+                if situation.has_ended and self.game.restarts_at_goal:
+                    state_text = self.game.describe(situation.state)
+                    raise UsageError(f"play has ended when {state_text}; give `act` the next episode's first state")
 
             position = self._stepper.choose(situation.state)
             if position < 0:
@@ -216,7 +220,7 @@ class Agent:
         Args:
             other: The opponent's action.
             reward: The agent's own reward. It may be left out where the two actions settle it.
-            next_state: The state that the stage led to, as `act` takes it.
+            next_state: The state that the stage led to, as `act` takes it. At a goal, it is the terminal state.
             duration: How long the stage took, in a game with durations. The default is the game's.
             signal: The signal, in a game that has one.
 

@@ -30,12 +30,14 @@ class Situation:
         actions: The labels of the seat's available actions, by position.
         other_position: The position of each of the opponent's available actions, by label.
         next_step: The step of the next stage in an episodic game, and otherwise None.
+        has_ended: Whether the state is terminal.
     """
 
     state: int
     actions: tuple[Label, ...]
     other_position: dict[Any, int]
     next_step: int | None
+    has_ended: bool
 
 
 class Names:
@@ -112,7 +114,8 @@ class Names:
         next_step = None
         if game.step is not None and game.horizon:
             next_step = (game.step.item(state) + 1) % game.horizon
-        return Situation(state, self._own_menus[own_menu], self._other_menus[other_menu], next_step)
+        has_ended = game.terminal is not None and game.terminal.item(state)
+        return Situation(state, self._own_menus[own_menu], self._other_menus[other_menu], next_step, has_ended)
 
     def unknown_action(self, given: Any, state: int) -> UsageError:
         """Returns the error for something that is not an action of the opponent's in a state."""

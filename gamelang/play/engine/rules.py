@@ -12,33 +12,45 @@ from gamelang.model.game import Game
 from gamelang.play.engine.intrinsics import opaque_index, uniform
 from gamelang.play.engine.sampling import AliasTables
 from gamelang.play.engine.stage import TIME, Stage
-from gamelang.support.jit import I1, N1, U1, Call, kernel, routine
+from gamelang.support.jit import I1, N1, U1, Call, aligned, kernel, routine
 
 _JUST_BELOW_ONE = 1 - 2.0**-53
 
 
 class _ChanceTables(NamedTuple):
-    start: AliasTables  # one distribution, over the states in which play can start
+    first_states: np.ndarray  # int64, the states in which play can start
+    start: AliasTables  # one distribution, over those
     outcomes: AliasTables | None  # one for each cell, or None if every cell has one outcome
 
 
 _tables_of_game: WeakKeyDictionary[Game, _ChanceTables] = WeakKeyDictionary()
+_flags_of_game: WeakKeyDictionary[Game, np.ndarray] = WeakKeyDictionary()
 
 
 def _chance_tables(game: Game) -> _ChanceTables:
     if game not in _tables_of_game:
         dynamics = game.dynamics
-        start = game.start[game.start > 0]
+        first_states = game.first_states()
+        start = game.start[first_states]
+        if game.restarts_at_goal:
+            start = start / start.sum()
         outcomes = None
         if len(dynamics.successor) != game.cells:
             outcomes = AliasTables(dynamics.outcome_start, dynamics.probability)
-        _tables_of_game[game] = _ChanceTables(AliasTables(np.array([0, len(start)]), start), outcomes)
+        _tables_of_game[game] = _ChanceTables(first_states, AliasTables(np.array([0, len(start)]), start), outcomes)
     return _tables_of_game[game]
+
+
+def terminal_flags(game: Game) -> np.ndarray:
+    """Returns int64 [state], 1 in the terminal states of a game that restarts at its goal."""
+    if game not in _flags_of_game:
+        _flags_of_game[game] = np.array(game.terminal, np.int64)
+    return _flags_of_game[game]
 
 
 def draw_start(stage: Stage) -> None:
     """Draws each run's first state at once, into a new stage."""
-    first_states = np.flatnonzero(stage.game.start)
+    first_states = _chance_tables(stage.game).first_states
     if len(first_states) > 1:
         # `stage.state` is still 0, so it selects the only distribution, and then receives the draw.
         tables = _chance_tables(stage.game).start
@@ -125,8 +137,22 @@ def _find_successor(successors: N1, outcome: U1, successor: U1) -> None:
 
 
 def move_on(stage: Stage) -> list[Call]:
-    """Returns the calls that make the successor the current state."""
-    return [_copy(stage.successor, stage.state)] if stage.game.states > 1 else []
+    """Returns the calls that make the successor the current state or, if play has reached its goal, start it again."""
+    if not stage.game.restarts_at_goal:
+        return [_copy(stage.successor, stage.state)] if stage.game.states > 1 else []
+
+    tables = _chance_tables(stage.game)
+    only_table, drawn = aligned((2, len(stage)), np.uint64)
+    restart = _restart(terminal_flags(stage.game), tables.first_states, drawn, stage.successor, stage.state)
+    if len(tables.first_states) == 1:
+        return [restart]
+    return [tables.start.draw(stage.keys("restart"), stage.clock, which=only_table, chosen=drawn, within=True), restart]
+
+
+@routine
+def _restart(terminal: I1, first_states: I1, drawn: U1, successor: U1, state: U1) -> None:
+    for run in range(len(state)):
+        state[run] = np.uint64(first_states[drawn[run]]) if terminal[successor[run]] else successor[run]
 
 
 @routine

@@ -42,7 +42,7 @@ class Stage(Stateful):
         actions: For each seat, uint64 [run], the action played, numbered among those available in the state.
         cell: uint64 [run], the cell of the state and the two actions.
         outcome: uint64 [run], the outcome that chance drew. If every cell has one outcome, this is the array `cell`.
-        successor: uint64 [run], the next state.
+        successor: uint64 [run], the next state. If that is a goal at which the game restarts, `state` skips it.
         is_real: Whether its one run is played in a real system, which need not keep to the game's rules.
         observed: int64, in a real system the words that `OBSERVED` lists: what the stage really yielded.
     """
@@ -208,6 +208,7 @@ class PlayerFactory(ABC):
         recorded_stages: The length of the recording, if it replays one.
         tuned_to_length: Whether it plays the first stages differently when the run is to be longer.
         scripted: Whether it follows rules of the user's, by which one stage may change its play for good.
+        forgets_each_episode: Whether all that it remembers starts afresh with each episode.
         in_python: Whether it holds the interpreter's lock as it plays, so that more threads only slow it.
         is_trained: Whether it is a learner from an earlier run, frozen or resumed.
     """
@@ -218,6 +219,7 @@ class PlayerFactory(ABC):
     recorded_stages: int | None = None
     tuned_to_length: bool = False
     scripted: bool = False
+    forgets_each_episode: bool = False
     in_python: bool = False
     is_trained: bool = False
 

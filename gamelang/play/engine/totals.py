@@ -13,6 +13,7 @@ from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import Game, Quantity
 from gamelang.model.offset import without_offset
 from gamelang.play.engine.block import Block
+from gamelang.play.engine.episodes import EpisodeSums
 from gamelang.play.engine.expected import Matrices, under_both
 from gamelang.play.engine.intrinsics import opaque_index
 from gamelang.play.engine.match import Observer, Recorder
@@ -32,7 +33,7 @@ class Totals(Recorder):
 
     Its readings are "reward" and "excess", which is the reward less the game's offset. Where the game has them, it also
     reads "opponent_reward" and "duration"; and with a discount, "discounted", "discounted_excess" and
-    "opponent_discounted".
+    "opponent_discounted". In a game that restarts at its goal, `EpisodeSums` explains the readings.
 
     Args:
         given_successor: Whether expectations are conditional on the next state too, as when a log dictates it.
@@ -44,6 +45,8 @@ class Totals(Recorder):
         self._given = "outcome" if realised else "successor" if given_successor else "state" if mixed else "cell"
 
     def bind(self, block: Block) -> Observer:
+        if block.stage.game.restarts_at_goal:
+            return EpisodeSums(block.stage, _terms_by_name(block.stage.game))
         return _Sums(block, self._given)
 
 

@@ -70,6 +70,8 @@ def default_baselines(context: Context, opponents: Sequence[PlayerFactory], dead
             f"{comma_list(each.name for each in choice.leading)} can react to {game.players[0]}, so low "
             f"`{choice.shared[0].name}` regret does not mean high reward; the other regret allows for the reactions"
         )
+    if game.restarts_at_goal:  # the other baselines are per stage
+        return choice
     if context.experts is not None:
         choice.shared.append(registry.make_baseline("experts", context))
     if context.classifier is not None and not context.mixed:

@@ -127,7 +127,7 @@ class Matches:
         notes = list(self._runner.notes)
         if self.options.runs == 1 and not self.is_certain:
             notes.append("one run gives no interval")
-        weight_left = 0.0 if game.discount is None else game.discount**self._stages
+        weight_left = 0.0 if game.discount is None or game.restarts_at_goal else game.discount**self._stages
         if weight_left > _NEGLIGIBLE_WEIGHT:
             share = f"{100 * weight_left:.3g}% of the weight"
             notes.append(f"the discounted return leaves out the stages after the last, which have {share}")

@@ -33,7 +33,17 @@ from gamelang.support.progress import Deadline
 NONE = "none"  # as the name of a baseline, it asks for no regret
 _SHARE_FOR_BEST_RESPONSES = 0.75  # of the time limit
 _BYTES_PER_MEASURE = 32  # for one run at one stop
-_MEASURES = ("reward", "regret", "opponent_reward", "discounted_return", "distance", "figures", "opponent", "gaps")
+_MEASURES = (
+    "reward",
+    "regret",
+    "opponent_reward",
+    "discounted_return",
+    "distance",
+    "figures",
+    "of_episodes",
+    "opponent",
+    "gaps",
+)
 
 
 @dataclass(frozen=True)
@@ -55,6 +65,12 @@ class Curves:
     play: PlaySummary  # for the intervals
     opponent: "Curves | None" = None  # if P2 is a learner, its own measures in the game as it sees it
     gaps: dict[str, Bounds] | None = None  # from equilibrium, if P2 is a learner
+    of_episodes: Readings | None = None  # those of `EpisodeSums`, in a game that restarts at its goal
+
+    @property
+    def length(self) -> np.ndarray | None:
+        """The mean number of stages in an episode, in a game that restarts at its goal."""
+        return self.of_episodes["length"] if self.of_episodes else None
 
     @property
     def runs(self) -> int:
@@ -120,6 +136,7 @@ class Tallies:
             seconds=self.record.seconds + progress.now() - began,
             notes=played.notes,
             play=self.play,
+            of_episodes=totals if self.game.restarts_at_goal else None,
         )
 
     def _regrets(self, readings: Sequence[Readings], played: Played) -> dict[str, Bounds]:

@@ -10,10 +10,11 @@ import numpy as np
 from gamelang.model.game import Game
 from gamelang.model.offset import reward_offset, without_offset
 from gamelang.play.matches.estimate import Estimate, agree, rounding_of
+from gamelang.play.matches.goals import EpisodeCounts, EpisodeRisks, total_range, unended_remarks
 from gamelang.play.matches.risks import Measure, Risk, Risks
 from gamelang.play.matches.runner import Curves
 from gamelang.play.matches.self_play import other_seat
-from gamelang.play.regret.baseline import Bounds
+from gamelang.play.regret.baseline import Bounds, Readings
 from gamelang.play.regret.registry import BY_OBJECTIVE
 from gamelang.support.reprs import Record
 
@@ -44,6 +45,8 @@ class Scores(Record):
     regret: dict[str, Estimate]  # by baseline
     opponent_reward: Estimate | None = None  # in a general-sum game
     discounted_return: Estimate | None = None  # in a discounted game
+    length: Estimate | None = None  # the stages in an episode, in a game that restarts at its goal
+    episodes: EpisodeCounts | None = None  # in such a game
     distance: Estimate | None = None  # to the set that is approached, with a baseline such as `cbe`
     figures: dict[str, Estimate] | None = None  # the learner's own, such as a calibration score
     opponent_regret: dict[str, Estimate] | None = None  # by baseline, if P2 is a learner
@@ -137,7 +140,10 @@ class Samples:
         self._curves = curves
         self._stop = stop
         self._certain = certain
-        self._risks = Risks(game, curves.play, curves.steps[stop] * (game.horizon or 1))
+        stages = curves.steps[stop] * (game.horizon or 1)
+        self._risks = Risks(game, curves.play, stages)
+        if curves.of_episodes:
+            self._risks = EpisodeRisks(game, curves.play, stages, _episodes_at(curves, stop))
 
     def reward(self, seat: int = 0) -> Sample:
         """Returns the sample of a seat's reward per stage, unit of time or episode."""
@@ -148,7 +154,7 @@ class Samples:
     def earned(self, runs: np.ndarray, seat: int, discounted: bool) -> Sample:
         """Returns the sample of `runs`, [run], which holds a seat's mean reward or its discounted total."""
         weight = self._weight(discounted)
-        least, most = rate_range(self._game, seat)
+        least, most = self._range(seat)
         rounding = self._rounding(seat) * weight
         measure = self._measure(runs, seat, discounted, rounding)
         risk = None if self._certain else self._risks.of_reward(measure, seat)
@@ -158,7 +164,7 @@ class Samples:
         """Returns the sample of the regret against the named baseline."""
         runs = Bounds(*(each[self._stop] for each in self._curves.regret[name]))
         discounted = self._game.discount is not None and name in BY_OBJECTIVE
-        least, most = rate_range(self._game)
+        least, most = self._range(0)
         spread = (most - least) * self._weight(discounted)
         rounding = self._regret_rounding() * self._weight(discounted)
         risk = None
@@ -184,6 +190,14 @@ class Samples:
                 swing /= 1 - self._game.discount
         return Sample(runs, (0.0, np.inf), Risk(swing=swing), 0.0)
 
+    def length(self) -> Sample | None:
+        """Returns the sample of the stages in an episode, or None unless the game restarts at its goal."""
+        if self._curves.length is None or not isinstance(self._risks, EpisodeRisks):
+            return None
+        runs = self._curves.length[self._stop]
+        risk = None if self._certain else self._risks.of_length(runs, agree(runs))
+        return Sample(Bounds.exact(runs), (0.0, self._risks.stages), risk, 0.0)
+
     def other(self, values: np.ndarray | Bounds, least: float, most: float) -> Sample:
         """Returns the sample of a measure, [stop, run], of which the model knows only the range."""
         runs = Bounds(*(each[self._stop] for each in as_bounds(values)))
@@ -198,10 +212,14 @@ class Samples:
             return 0 - curves.reward[self._stop]
         return curves.opponent_reward[self._stop]
 
+    def _range(self, seat: int) -> tuple[float, float]:
+        """Returns the least and the most that a seat's mean reward can be."""
+        return total_range(self._game, seat) if self._game.restarts_at_goal else rate_range(self._game, seat)
+
     def _weight(self, discounted: bool) -> float:
         """Returns the total weight of the stages in a discounted total, or 1 for a mean."""
         discount = self._game.discount
-        if not discounted or discount is None:
+        if not discounted or discount is None or self._game.restarts_at_goal:
             return 1.0
         return (1 - discount ** self._curves.steps[self._stop]) / (1 - discount)
 
@@ -233,7 +251,7 @@ class Samples:
 def flatten_scores(scores: Scores | Curves) -> dict[str, Any]:
     """Returns all that was measured, named as in a tidy table: `reward`, `regret_bayes` and so on."""
     regrets = {f"regret_{name}": each for name, each in scores.regret.items()}
-    others = {name: getattr(scores, name) for name in ("opponent_reward", "discounted_return", "distance")}
+    others = {name: getattr(scores, name) for name in ("opponent_reward", "discounted_return", "length", "distance")}
     figures = {f"learner_{name}": each for name, each in (scores.figures or {}).items()}
     of_opponent = {f"opponent_regret_{name}": each for name, each in (scores.opponent_regret or {}).items()}
     gaps = {f"gap_{name}": each for name, each in (scores.gaps or {}).items()}
@@ -251,6 +269,7 @@ def scores_at(game: Game, curves: Curves, stop: int, certain: bool) -> Scores:
     samples = Samples(game, curves, stop, certain)
     returns = curves.discounted_return
     distance = curves.distance
+    length = samples.length()
     metrics = {name: samples.other(each, -np.inf, np.inf).estimate() for name, each in curves.figures.items()}
     return Scores(
         reward=samples.reward().estimate(),
@@ -258,10 +277,16 @@ def scores_at(game: Game, curves: Curves, stop: int, certain: bool) -> Scores:
         opponent_reward=None if curves.opponent_reward is None else samples.reward(1).estimate(),
         discounted_return=None if returns is None else samples.earned(returns[stop], 0, discounted=True).estimate(),
         distance=None if distance is None else samples.other(distance, 0, _GREATEST_DISTANCE).estimate(),
+        length=None if length is None else length.estimate(),
+        episodes=EpisodeCounts.of(_episodes_at(curves, stop), curves.steps[stop]) if curves.of_episodes else None,
         figures=metrics or None,
         opponent_regret=curves.opponent and _regrets(other_seat(game), curves.opponent, stop, certain),
         gaps=curves.gaps and {name: samples.gap(name).estimate() for name in curves.gaps},
     )
+
+
+def _episodes_at(curves: Curves, stop: int) -> Readings:
+    return {name: values[stop] for name, values in (curves.of_episodes or {}).items()}
 
 
 def _regrets(game: Game, curves: Curves, stop: int, certain: bool) -> dict[str, Estimate]:
@@ -291,6 +316,8 @@ def _regret_difference(left: Samples, right: Samples, name: str) -> Sample:
 
 def remarks(game: Game, curves: Curves, certain: bool) -> Iterator[str]:
     """Yields what a reader of one pairing's intervals should know about their width."""
+    if curves.of_episodes:
+        yield from unended_remarks(game, _episodes_at(curves, -1), curves.steps[-1])
     least, most, smallest = _rates(game, 0)
     earned = float(np.abs(curves.reward[-1]).mean())
     reward_scale = min(most - least, max(earned, smallest))  # a penalty that is never paid does not count

@@ -131,6 +131,8 @@ def _columns(game: Game, stretch: Stretch) -> Iterator[tuple[str, np.ndarray]]:
         quantity = getattr(game, name)
         if quantity:
             yield name, quantity.at(stretch.cell, stretch.outcome)
+    if game.terminal is not None:
+        yield "terminated", game.terminal[game.dynamics.successor[stretch.outcome]]
     if game.signal:
         yield "signal", np.array(game.signal.labels, object)[game.signal.index[stretch.outcome]]
 

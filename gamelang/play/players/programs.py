@@ -214,6 +214,7 @@ class ProgramFactory(PlayerFactory):
         self.sees = program.sees
         self.recorded_stages = program.recorded_stages
         self.scripted = program.remembers and program.source.kind != "learner"
+        self.forgets_each_episode = program.forgets_each_episode
         self.bytes_per_run = 8 * memory_cells(program)
         self._shares_code_with = shares_code_with
 
@@ -249,6 +250,8 @@ class ProgramFactory(PlayerFactory):
     def stationary(self) -> np.ndarray | None:
         if not self.program.remembers:
             return self._as_stationary.strategy
+        if self.game.restarts_at_goal and not self.forgets_each_episode:
+            return None  # the controller is of the first episode alone
         controller = self.controller()
         if controller is None or controller.nodes > 1 or len(controller.state) < self.game.states:
             return None

@@ -54,8 +54,10 @@ def make_baseline(name: str, context: Context) -> Baseline:
 
 
 def refusal(name: str, context: Context) -> str | None:
-    """Returns why a baseline does not apply under the context's feedback or in its seat, or None if it does."""
+    """Returns why a baseline does not apply to the context's game, feedback or seat, or None if it does."""
     kind = _kind_of(name)
+    if context.game.restarts_at_goal and kind not in BY_OBJECTIVE:
+        return f"`{name}` does not apply to a game with `until`; use {' or '.join(BY_OBJECTIVE)}"
     if context.mixed and kind not in _UNDER_MIXED:
         return f"`{name}` does not apply under --feedback mixed; those that do are {comma_list(_UNDER_MIXED, 99)}"
     if context.real_game is not None and kind in _FOR_P1_ALONE:
@@ -75,9 +77,10 @@ def _kind_of(name: str) -> str:
 def classical(game: Game) -> list[str]:
     """Lists, best first, the baselines in hindsight that follow the game's objective if the opponent does not react.
 
-    `bayes` takes the states visited as given and weighs all stages alike, so steering or a discount rules it out.
+    `bayes` takes the states visited as given and weighs all stages alike, so steering, a goal or a discount rules it
+    out.
     """
     names = ["markov-policies"] if game.horizon else []
-    if game.discount is None and not structure(game).p1_affects_transitions:
+    if game.discount is None and not game.restarts_at_goal and not structure(game).p1_affects_transitions:
         names.append("bayes")
     return names

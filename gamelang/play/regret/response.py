@@ -40,6 +40,8 @@ class BestResponse(Baseline):
         instead = "use --baseline fixed-policies"
         if self._context.real_game:
             return f"`{opponent.name}` is not stationary; {instead}"
+        if self._outlasts_episodes(opponent):
+            return f"`{opponent.name}` remembers earlier episodes, so its best response is not known; {instead}"
         if opponent.controller() is None:
             return f"`{opponent.name}` is not a finite automaton, so its best response is not known; {instead}"
         return f"the best response to `{opponent.name}` is not known under --noise; {instead}"
@@ -56,9 +58,16 @@ class BestResponse(Baseline):
     def regrets(self, readings: Readings, played: Played) -> Mapping[str, Bounds]:
         response = self.response(played.opponent, played.deadline)
         played.notes.extend(f"against {played.opponent.name}, {note}" for note in response.notes)
+        if not np.isfinite([response.bracket.lower, response.bracket.upper]).all():
+            played.notes.append(
+                f"against {played.opponent.name} there is no `{self.name}` regret, since the best response's total "
+                "reward is not known to be finite"
+            )
+            return {}
         shape = played.earned.shape
         value = Bounds(np.full(shape, response.bracket.lower), np.full(shape, response.bracket.upper))
-        if self._context.game.discount is not None:
+        game = self._context.game
+        if game.discount is not None and not game.restarts_at_goal:
             value = self._within_the_run(value, response, played)
         return {self.name: value.minus(played.objective)}
 
@@ -77,12 +86,17 @@ class BestResponse(Baseline):
             upper[early] = lower[early] + (0.0 if response.bracket.converged else response.bracket.gap)
         return Bounds(lower, upper)
 
+    def _outlasts_episodes(self, opponent: PlayerFactory) -> bool:
+        """Returns whether the opponent's memory links episodes, while the best response is to a single one."""
+        return self._context.game.restarts_at_goal and not opponent.forgets_each_episode
+
     def _finite_form(self, opponent: PlayerFactory) -> np.ndarray | Controller | None:
         """Returns the opponent, noise included, as a stationary strategy or an automaton; None if it is neither."""
         noise = self._context.noise
         strategy = opponent.stationary()
         if strategy is None:
-            return None if noise or self._context.real_game else opponent.controller()
+            is_unknown = noise or self._context.real_game or self._outlasts_episodes(opponent)
+            return None if is_unknown else opponent.controller()
         columns = self._context.game.dynamics.columns
         with jit.interpreted():
             return executed_probability(strategy, columns.repeat(columns), noise)
