@@ -16,7 +16,7 @@ from gamelang.support.progress import NEVER
 def comparisons() -> Iterator[Comparison]:
     """Yields the work, the peer, our seconds and the peer's. Only Gambit handles degenerate games."""
     peers: list[tuple[str, str, Callable[[np.ndarray, np.ndarray], int], list[int], list[int]]] = [
-        ("pygambit", "Gambit, exact", _gambit, [5, 8, 10], [8]),
+        ("pygambit", "Gambit, exact", _gambit, [5, 8], [7]),
         ("quantecon", "QuantEcon, floats", _quantecon, [5, 8, 12, 14], []),
         ("nashpy", "Nashpy, floats", _nashpy, [5, 8], []),
     ]

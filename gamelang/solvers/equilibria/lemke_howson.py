@@ -4,6 +4,7 @@ A *label* is an action of either player: P1's come first. A variable that is 0 s
 it is a best reply. The caller checks each answer, since rounding can lead a path astray.
 """
 
+from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,33 +14,38 @@ from gamelang.support.progress import Deadline
 
 _TIE = 1e-11  # entries of a tableau that differ by less are equal
 _FIRST_PIVOTS = 20
+_GROWTH = 4
 
 
 def candidates(game: Bimatrix, deadline: Deadline) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yields the ends of the paths, as mixed actions over the surviving actions, until the deadline.
 
-    The paths from different labels differ hugely in length. So each gets a few pivots, and then twice as many.
+    The paths from different labels differ hugely in length. So each label gets a few pivots, then a quarter of the
+    labels get four times as many, and so on.
     """
     rows, columns = game.shape
     first, second = (_between_one_and_two(rewards) for rewards in game.own)
-    labels = list(range(rows + columns))
+    waiting = deque(range(rows + columns))
     pivots = _FIRST_PIVOTS
-    while labels:
-        for label in labels.copy():
+    attempts = len(waiting)
+    while waiting:
+        for _ in range(min(attempts, len(waiting))):
+            label = waiting.popleft()
             polytopes = (_Polytope(second, 0, rows), _Polytope(first, rows, 0))
             try:
                 has_ended = _follow(polytopes, label, int(label >= rows), pivots, deadline)
             except FloatingPointError:
-                labels.remove(label)
                 continue
             if has_ended:
-                labels.remove(label)
                 x, y = (polytope.point() for polytope in polytopes)
                 if x.any() and y.any():
                     yield x / x.sum(), y / y.sum()
+            else:
+                waiting.append(label)
             if deadline.passed:
                 return
-        pivots *= 2
+        pivots *= _GROWTH
+        attempts = max(1, attempts // _GROWTH)
 
 
 def _between_one_and_two(rewards: np.ndarray) -> np.ndarray:
