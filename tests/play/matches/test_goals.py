@@ -76,6 +76,12 @@ def test_q_learning_maximises_the_total_and_not_the_rate(params):
     assert 3.4 < result.reward.mean <= 3.5
 
 
+def test_q_learning_searches_for_a_reward_that_the_first_action_leads_away_from():
+    spec = "actions p: back, on  state at: 0..12  transition at = max(0, at + 2 * (p == on) - 1)  until at == 12"
+    game = parse(spec + "  reward p = next(at) == 12")
+    assert only_result(game, "q-learning", "uniform", steps=5000, runs=8, baseline="none").length.mean < 40
+
+
 def test_minimax_earns_the_value_and_a_tournament_ranks_by_totals():
     route = gamelang.load("route")
     simulation = simulate(route, "minimax", "minimax", steps=5000, seed=1)
