@@ -18,7 +18,7 @@ def comparisons() -> Iterator[Comparison]:
     peers: list[tuple[str, str, Callable[[np.ndarray, np.ndarray], int], list[int], list[int]]] = [
         ("pygambit", "Gambit, exact", _gambit, [5, 8], [7]),
         ("quantecon", "QuantEcon, floats", _quantecon, [5, 8, 12, 14], []),
-        ("nashpy", "Nashpy, floats", _nashpy, [5, 8], []),
+        ("nashpy", "Nashpy, floats", _nashpy, [5, 6], []),
     ]
     _ours(*_game(10, degenerate=False))  # loads the kernel
     for package, name, peer, sizes, degenerate_sizes in peers:

@@ -148,11 +148,8 @@ def _would_spike(means: np.ndarray) -> bool:
     return False
 
 
-def _even_out_bands(axes: Axes) -> None:
-    """Keeps each band's lower edge down until its last dip towards 0, since each dip would be a spike.
-
-    That only widens a band, so it still covers the interval.
-    """
+def _trim_bands(axes: Axes) -> None:
+    """Starts each band after its last dip towards 0, since a logarithmic axis draws every dip as a spike."""
     for band in axes.collections:
         for outline in band.get_paths():
             vertices = np.asarray(outline.vertices)
@@ -162,9 +159,9 @@ def _even_out_bands(axes: Axes) -> None:
             np.minimum.at(low, step_of, vertices[:, 1])
             np.maximum.at(high, step_of, vertices[:, 1])
             dips = np.flatnonzero((high > 0) & (low < high / _DEEPEST_DIP))
-            if len(dips):
-                on_edge = (vertices[:, 1] == low[step_of]) & (step_of <= dips[-1]) & (high[step_of] > 0)
-                vertices[on_edge, 1] = np.minimum(low[dips].min(), vertices[on_edge, 1])
+            if len(dips) and dips[-1] < len(steps) - 2:
+                first = dips[-1] + 1
+                vertices[step_of < first] = (steps[first], low[first])
 
 
 def choose_regret_scale(axes: Axes) -> None:
@@ -192,4 +189,4 @@ def choose_regret_scale(axes: Axes) -> None:
         linear_size = max(np.quantile(nonzero_sizes, 0.1), greatest / 1e4)
         axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(linear_size)))
     use_plain_log_labels(axes.yaxis)
-    _even_out_bands(axes)
+    _trim_bands(axes)

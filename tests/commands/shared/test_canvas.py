@@ -120,7 +120,7 @@ def test_a_regret_that_dips_to_zero_is_not_put_on_a_log_axis(dip, scale):
     assert axes.get_yscale() == scale
 
 
-def test_a_band_on_a_log_axis_rises_from_zero_only_once():
+def test_a_band_on_a_log_axis_starts_after_its_last_dip_to_zero():
     steps = 2.0 ** np.arange(12)
     low = np.where(np.isin(np.arange(12), [1, 4]), -0.01, 0.5 / steps)
     axes = Figure().subplots()
@@ -128,4 +128,4 @@ def test_a_band_on_a_log_axis_rises_from_zero_only_once():
     band = axes.fill_between(steps, low, 2 / steps)
     choose_regret_scale(axes)
     x, y = band.get_paths()[0].vertices.T
-    assert [y[x == step].min() for step in steps] == [-0.01] * 5 + low[5:].tolist()
+    assert x.min() == steps[5] and [y[x == step].min() for step in steps[5:]] == low[5:].tolist()
