@@ -107,7 +107,7 @@ def _is_best_reply(rewards: np.ndarray, own: np.ndarray, other: np.ndarray) -> b
 
 def _describe_all(game: Bimatrix, pairs: list[tuple[Weights, Weights]], complete: bool) -> list[Equilibrium]:
     """Rounds exact equilibria to floats, sorts them, and numbers their components in that order."""
-    described = {pair: _describe(game, *map(_probabilities, pair), exact=True) for pair in pairs}
+    described = {(x, y): _describe(game, _probabilities(x), _probabilities(y), exact=True) for x, y in pairs}
     pairs = sorted(pairs, reverse=True)
     pairs.sort(key=lambda pair: -sum(described[pair].rewards))
     if not complete:

@@ -87,8 +87,7 @@ def test_screening_changes_no_answer(monkeypatch):
     games = [bimatrix(*each) for each in (rng.random((2, 5, 6)), rng.integers(0, 9, (2, 6, 5)), nearly_tied)]
     exact = [sorted(enumeration.extreme_equilibria(game, NEVER).pairs) for game in games]
     monkeypatch.setattr(enumeration, "_LEAST_ACTIONS_TO_SCREEN", 1)
-    with jit.interpreted():
-        assert [sorted(enumeration.extreme_equilibria(game, NEVER).pairs) for game in games] == exact
+    assert [sorted(enumeration.extreme_equilibria(game, NEVER).pairs) for game in games] == exact
 
 
 def test_screening_settles_a_basis_with_the_neighbours_that_exact_pivots_give():
