@@ -6,14 +6,14 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from gamelang.formats.registry import is_prism, read_game
-from gamelang.language.checker.declared import adding_program_errors, check_declared
+from gamelang.language.checker.declared import check_declared, with_program_errors
 from gamelang.language.checker.model import check_model
 from gamelang.language.checker.modules import Module, load_module
 from gamelang.language.explore.game import compile_game
 from gamelang.language.syntax.words import OBJECTIVES
 from gamelang.model.game import Game
 from gamelang.support import files, progress
-from gamelang.support.errors import GamelangError, Source, UsageError, did_you_mean
+from gamelang.support.errors import GamelangError, Source, SpecError, UsageError, did_you_mean
 
 GameLike = Game | str | os.PathLike[str]
 """What the public functions take for a game: a `Game`, a path, or the name of a bundled example."""
@@ -113,8 +113,12 @@ def compile_module(module: Module, params: dict[str, object]) -> Game:
         return path
 
     with files.redirected(note):
-        with adding_program_errors(module):
-            game = compile_game(check_model(module, params))
+        spec = None
+        try:
+            spec = check_model(module, params)
+            game = compile_game(spec)
+        except SpecError as error:
+            raise with_program_errors(error, module, spec) from None
         check_declared(game)
     _tables[module] = {path: path.read_bytes() for path in paths if path.is_file()}
     for warning in game.spec.warnings:

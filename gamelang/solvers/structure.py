@@ -31,15 +31,17 @@ _ROUNDING = 1e-13  # numbers this close, relatively, differ by rounding alone
 _MOST_INTERPRETED_OUTCOMES = 20_000
 _TRIAL_ATTRACTOR_SIZE = 16
 _MOST_NAMES = 6
+_MOST_LONG_NAMES = 3  # of states with several variables
 _CONTROLLERS = {(False, False): "none", (True, False): "p1", (False, True): "p2", (True, True): "both"}
 
 
 @dataclass(frozen=True, eq=False)
 class Fault:
-    """Why an assumption fails: the `states` that show it, and a `sentence` for the user."""
+    """Why an assumption fails: the `states` that show it, a `sentence` for the user, and perhaps a `remedy`."""
 
     states: np.ndarray
     sentence: str
+    remedy: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -225,7 +227,7 @@ class _TrapSearch:
             first = _state_names(game, np.flatnonzero(self.class_of == 0))
             second = _state_names(game, np.flatnonzero(self.class_of == 1))
             sentence = f"{opening}: play never leaves {first}, and never leaves {second}"
-            return Fault(np.flatnonzero(self.class_of >= 0), sentence)
+            return Fault(np.flatnonzero(self.class_of >= 0), sentence, self.remedy())
 
         state = int(np.argmax(np.where(self.class_of == 0, game.start, -1)))
         for seat in (0, 1):
@@ -234,7 +236,36 @@ class _TrapSearch:
                 break
         trapper = game.players[1 - seat]
         example = f"{trapper} can keep play in {_state_names(game, trap)}, away from {_state_name(game, state)}"
-        return Fault(trap, f"{opening}: for example, {example}")
+        return Fault(trap, f"{opening}: for example, {example}", self.remedy())
+
+    def states_to_reset(self, anchor: int) -> np.ndarray:
+        """Returns a few states such that a chance of moving from each to `anchor`, in every cell, makes it an anchor.
+
+        Claim: such a state is in each player's attractor of the anchor, as if it were a seed. So the seeds that fill
+        both attractors will do. The farthest from the start are tried first, since most other states lead to those.
+        """
+        order = breadth_first_order(self.game.dynamics)[::-1]
+        order = order[np.argsort(self.class_of[order] < 0, kind="stable")]
+        seeds = np.array([anchor])
+        for seat in (0, 1):
+            attractor = self.forcing_attractor(seat)
+            extend_attractor(self.graph, attractor, 0, np.concatenate([seeds, order]))
+            # A state that was not a seed has joined by a cell for each action of the other player.
+            action_start = self.game.state_action_start(1 - seat)
+            joined = np.minimum.reduceat(attractor.via, action_start[:-1]) >= 0
+            seeds = np.union1d(seeds, np.flatnonzero(~joined))
+        return seeds[seeds != anchor]
+
+    def remedy(self) -> str:
+        """Says how to change a game that has no anchor so that its start is one."""
+        game = self.game
+        anchor = int(np.argmax(game.start))
+        sources = _state_names(game, self.states_to_reset(anchor))
+        target = _state_name(game, anchor)
+        return (
+            f"Assumption 1 would hold with a small chance, whatever is played, of moving from {sources} to {target}. "
+            "For example, add `chance reset = bernoulli(0.01)`, and begin each transition with `if reset then … else`"
+        )
 
     def why_reducible(self) -> Fault | None:
         """Finds a state that the players together can avoid for ever. Returns None if the game is irreducible.
@@ -302,7 +333,8 @@ def _state_name(game: Game, state: int) -> str:
 
 def _state_names(game: Game, states: np.ndarray) -> str:
     """Writes a set of states in braces, and counts those that are too many to name."""
-    names = comma_list(_state_name(game, state) for state in states[:_MOST_NAMES])
-    if len(states) > _MOST_NAMES:
-        names += f" and {len(states) - _MOST_NAMES:,} more"
+    most = _MOST_LONG_NAMES if len(game.variables) > 1 else _MOST_NAMES
+    names = comma_list(_state_name(game, state) for state in states[:most])
+    if len(states) > most:
+        names += f" and {len(states) - most:,} more"
     return "{" + names + "}"

@@ -7,7 +7,8 @@ import pytest
 
 from gamelang.model.game import Game
 from gamelang.solvers.problem import Problem, fix_strategy
-from gamelang.solvers.structure import structure
+from gamelang.solvers.structure import _TrapSearch, structure
+from gamelang.support import jit
 from tests.solvers import brute_force, games
 
 
@@ -89,3 +90,24 @@ def test_large_games():
         np.zeros((20_000, 1, 2)), np.clip(length + np.array([-1, 1]), 0, 19_999), [[0.4, 0.6], [0.7, 0.3]] * 20_000
     )
     assert (structure(queue).anchor, structure(queue).irreducible, structure(queue).controller) == (0, True, "p2")
+
+
+def test_the_remedy_gives_every_game_an_anchor():
+    rng = np.random.default_rng(0)
+    mended = 0
+    for _ in range(150):
+        states = rng.integers(2, 8)
+        transition = np.eye(states)[rng.integers(states, size=(states, 2, 2))]
+        game = Game.from_arrays(np.zeros((states, 2, 2)), transition)
+        if not structure(game).reachable:
+            with jit.interpreted():
+                sources = _TrapSearch(game).states_to_reset(0)
+            transition[sources] = 0.99 * transition[sources] + 0.01 * np.eye(states)[0]
+            assert structure(Game.from_arrays(np.zeros((states, 2, 2)), transition)).anchor == 0
+            mended += 1
+    assert mended > 30
+
+
+def test_the_remedy_names_only_the_states_that_need_it():
+    game = games.chain([[0, 0.5, 0, 0.5], [0, 0, 1, 0], [0, 0, 1, 0], [0, 0, 0, 1]], [0, 0, 0, 0])
+    assert "of moving from {s=2, s=3} to s=0" in structure(game).unreachable.remedy

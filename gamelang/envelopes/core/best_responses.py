@@ -68,9 +68,10 @@ class BestResponses:
         game.require_long_run("envelopes bound the long-run reward")
         self.structure = structure(game)
         if self.structure.anchor is None:
-            assert self.structure.unreachable is not None
+            fault = self.structure.unreachable
+            assert fault is not None
             raise GamelangError(
-                f"this envelope guarantees nothing without Assumption 1, and {self.structure.unreachable.sentence}"
+                f"this envelope guarantees nothing without Assumption 1, and {fault.sentence}.\n{fault.remedy}"
             )
 
         self.game = game

@@ -38,7 +38,7 @@ def _if_passive_with_anchor(game: Game, counts: str) -> Attainability:
     """The rule for an envelope that also needs Assumption 1."""
     failure = structure(game).unreachable
     if failure is not None:
-        return Attainability(False, f"Assumption 1 fails: {failure.sentence}")
+        return Attainability(False, f"Assumption 1 fails: {failure.sentence}. {failure.remedy}")
     return _if_passive(game, counts)
 
 

@@ -62,13 +62,18 @@ class ActionChecker:
             positions: dict[Label, int] = {}
             unconditional = []
             for line in self._lines_of(player):
+                label_groups = []
                 with self.diagnostics.collect(line):
-                    self._groups[line] = []
-                    for condition, labels in self._label_groups(line):
-                        for label in labels:
-                            positions.setdefault(label, len(positions))
-                        self._groups[line].append((condition, tuple(positions[label] for label in labels)))
-                        unconditional.append(not line.guard and condition is terms.TRUE)
+                    label_groups = self._label_groups(line)
+                if not label_groups:
+                    self.resolver.fail(player, line.labels)
+
+                self._groups[line] = []
+                for condition, labels in label_groups:
+                    for label in labels:
+                        positions.setdefault(label, len(positions))
+                    self._groups[line].append((condition, tuple(positions[label] for label in labels)))
+                    unconditional.append(not line.guard and condition is terms.TRUE)
             if not any(unconditional):
                 positions.setdefault(PASS, len(positions))
 

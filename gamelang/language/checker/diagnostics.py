@@ -19,6 +19,11 @@ class Diagnostics:
     def __init__(self) -> None:
         self._errors: dict[tuple[Span, str], Diagnostic] = {}
 
+    @property
+    def has_errors(self) -> bool:
+        """Whether any error has been recorded."""
+        return bool(self._errors)
+
     def add(self, error: SpecError) -> None:
         """Records each mistake that an error reports."""
         for diagnostic in error.diagnostics:
@@ -38,9 +43,9 @@ class Diagnostics:
             self.add(SpecError.at(span, "this depends on too long a chain of definitions"))
 
     def add_if_elsewhere(self, error: SpecError) -> None:
-        """Records an error, unless one is already recorded at the same place."""
-        if all(span != error.diagnostics[0].span for span, _ in self._errors):
-            self.add(error)
+        """Records each mistake that an error reports, unless one is already recorded at the same place."""
+        taken = {span for span, _ in self._errors}
+        self.add(SpecError(*(diagnostic for diagnostic in error.diagnostics if diagnostic.span not in taken)))
 
     def error(self) -> SpecError:
         """Returns one error that reports the first twenty mistakes, in source order."""

@@ -21,6 +21,7 @@ _LARGEST_TERM = 3_000_000
 _CONTINUOUS_DISTRIBUTIONS = ("beta", "gumbel", "normal")
 # These names are common in specs, so a function of any file of the user's hides them.
 _GIVING_WAY = (*_CONTINUOUS_DISTRIBUTIONS, "sort", "project", "game_value", "row_strategy", "column_strategy")
+_BUILT_IN_VALUES = ("true", "false", "other", "reward", "duration", "signal", "step", "episode", "horizon")
 PROGRAM_FUNCTIONS = (
     *_GIVING_WAY,
     "last",
@@ -292,7 +293,8 @@ class Scope:
             raise SpecError.at(node.span, f"`{node.text}` is a function", f"call it: `{node.text}(…)`")
         if any(node.text in module.programs for module in self._visible_modules()):
             raise SpecError.at(node.span, f"`{node.text}` is a program, not a value")
-        known = [*self.names, *self.resolver.names(), *self.resolver.labels, *self.module.values, "true", "false"]
+        known = [*self.names, *self.resolver.names(), *self.resolver.labels, *_BUILT_IN_VALUES]
+        known += [name for module in self._visible_modules() for name in module.values]
         raise SpecError.at(node.span, f"unknown name `{node.text}`", did_you_mean(node.text, known))
 
     def find(self, node: tree.Name) -> Value | None:
@@ -322,6 +324,8 @@ class Scope:
         if own:
             return self._let_in(self.module, own).value(node.span)
 
+        if text in self.resolver.failed:
+            raise AlreadyReported
         variable = self.resolver.variable(node)
         if variable is not None:
             return variable
@@ -348,7 +352,8 @@ class Scope:
             raise continuous_draw_in_model(name, node.span)
         if name in PROGRAM_FUNCTIONS:
             raise SpecError.at(node.function.span, f"`{name}` is for programs; the model cannot use it")
-        known = [*FUNCTIONS, *self.resolver.functions, *self.module.functions, *self.functions]
+        known = [*FUNCTIONS, *self.resolver.functions, *self.functions]
+        known += [function for module in self._visible_modules() for function in module.functions]
         if any(name in module.programs for module in self._visible_modules()):
             hint = (
                 f"a call must be a program's whole body, as in `strategy mine = {name}(…)`; share a formula with `let`"

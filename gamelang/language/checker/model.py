@@ -6,13 +6,13 @@ import numpy as np
 
 from gamelang.language.checker import conversion, sequences, storage
 from gamelang.language.checker.actions import ActionChecker
-from gamelang.language.checker.diagnostics import Diagnostics
+from gamelang.language.checker.diagnostics import AlreadyReported, Diagnostics
 from gamelang.language.checker.model_resolver import ModelResolver, state_only_reasons
 from gamelang.language.checker.modules import Module, declare
 from gamelang.language.checker.overrides import apply_overrides
 from gamelang.language.checker.resolver import forbid
 from gamelang.language.checker.sequences import as_term
-from gamelang.language.checker.spec import Draw, FreeParam, Spec
+from gamelang.language.checker.spec import Draw, FreeParam, ModelError, Spec
 from gamelang.language.checker.storage import StoredVariable
 from gamelang.language.checker.yields import YieldChecker
 from gamelang.language.ir import build, terms
@@ -67,7 +67,6 @@ class _ModelChecker:
         horizon, discount = self._check_objective()
         self._declare_states_and_actions(actions)
         self._check_params()
-        diagnostics.raise_if_any()
 
         self._lay_out_state(episodic=horizon is not None)
         self._declare_signal_labels()
@@ -80,12 +79,11 @@ class _ModelChecker:
         transitions = self._check_transitions()
         yields = YieldChecker(resolver, self.action_lines, diagnostics)
         yields.check(self._definitions("reward"), self.settings.get("duration"), self.settings.get("signal"))
-        diagnostics.raise_if_any()
 
         chances = list(resolver.chances.values())
         drawn = [each.place for each in chances] + [each.place for each in yields.yields]
         drawn += [each.place for each in free_params.values()]
-        return Spec(
+        spec = Spec(
             module=self.module,
             title=self._title(),
             horizon=horizon,
@@ -101,7 +99,13 @@ class _ModelChecker:
             goal=goal,
             unending_reward=unending_reward,
             free=free_params,
+            failed=frozenset(resolver.failed),
         )
+        if diagnostics.has_errors:
+            error = ModelError(*diagnostics.error().diagnostics)
+            error.spec = spec
+            raise error
+        return spec
 
     def _definitions(self, *kinds: str) -> list[tree.Definition]:
         return [each for each in self.module.declarations if isinstance(each, tree.Definition) and each.kind in kinds]
@@ -131,6 +135,11 @@ class _ModelChecker:
         if "discount" in self.settings:
             with self.diagnostics.collect(self.settings["discount"]):
                 discount = self._check_discount(self.settings["discount"].value)
+
+        if horizon is None and "horizon" in self.settings:
+            self.resolver.failed.update(["horizon", "step", "episode"])
+        if discount is None and "discount" in self.settings:
+            self.resolver.failed.add("discount")
 
         given = [self.settings[kind] for kind in ("horizon", "discount", "duration") if kind in self.settings]
         if len(given) > 1:
@@ -218,10 +227,13 @@ class _ModelChecker:
                     resolver.register_labels(kind)
                 axes = self.scope.axes(variable.indices)
                 resolver.states[variable.name.text] = resolver.allocate("states", variable.name, axes, kind, ends)
+            if variable.name.text not in resolver.states:
+                resolver.fail(variable.name.text, variable.domain or ())
 
     def _lay_out_state(self, episodic: bool) -> None:
         """Gives the state variables their cells in declaration order, after the step if the game is episodic."""
         resolver = self.resolver
+        self.variables = [variable for variable in self.variables if variable.name.text in resolver.states]
         resolver.states = {variable.name.text: resolver.states[variable.name.text] for variable in self.variables}
         places = [state.place for state in resolver.states.values()]
         resolver.width = storage.lay_out(places, first=1 if episodic else 0)
@@ -257,6 +269,12 @@ class _ModelChecker:
     def _check_transition(self, definition: tree.Definition, covered: dict[str, np.ndarray]) -> Draw:
         """Checks one transition. `covered` marks the entries of each state variable that have one so far."""
         name = definition.name
+        if name.text in self.resolver.failed:  # its value may have mistakes of its own
+            _, _, scope = self.scope.loop_over_entries(
+                definition.indices, self.scope.axes(definition.indices), name.span
+            )
+            scope.value(definition.value)
+            raise AlreadyReported
         if name.text not in covered:
             raise SpecError.at(name.span, f"`{name.text}` is not a state variable", did_you_mean(name.text, covered))
         state = self.resolver.states[name.text]

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from gamelang.language.checker import sequences, storage
 from gamelang.language.checker.builtins import Arguments
+from gamelang.language.checker.diagnostics import AlreadyReported
 from gamelang.language.checker.expressions import Scope
 from gamelang.language.checker.modules import Module
 from gamelang.language.checker.resolver import NameResolver, forbid, in_state, missing_setting_error
@@ -70,6 +71,13 @@ class ModelResolver(NameResolver):
     def names(self) -> Collection[str]:
         return self._declared
 
+    def fail(self, name: str, domain: Sequence[tree.Node]) -> None:
+        """Records that the declaration of a name has an error, so that neither it nor its labels cause more."""
+        self.failed.add(name)
+        self.labels.update(
+            node.value for node in domain if isinstance(node, tree.Literal) and isinstance(node.value, str)
+        )
+
     def variable(self, name: tree.Name) -> Value | None:
         text = name.text
         span = name.span
@@ -134,6 +142,8 @@ class ModelResolver(NameResolver):
     def actions(self, seat: int, span: Span) -> Table:
         if seat >= len(self.action_labels):
             raise SpecError.at(span, "the actions are not known yet here")
+        if self.players[seat] in self.failed:
+            raise AlreadyReported
         labels = self.action_labels[seat]
         if not self.guarded[seat]:
             return Table(terms.integer(len(labels.values)), lambda at: build.cast(at, labels), domain=labels)

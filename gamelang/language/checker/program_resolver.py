@@ -17,6 +17,7 @@ from gamelang.language.checker.builtins import Arguments
 from gamelang.language.checker.computed_lists import LIST_FUNCTIONS
 from gamelang.language.checker.context import Column, read_column
 from gamelang.language.checker.continuous import DISTRIBUTIONS
+from gamelang.language.checker.diagnostics import AlreadyReported
 from gamelang.language.checker.expressions import Scope
 from gamelang.language.checker.history import History
 from gamelang.language.checker.resolver import NameResolver, forbid, in_state, missing_setting_error
@@ -90,6 +91,7 @@ class ProgramResolver(NameResolver):
         self.seating = seating
         self.seat = seating.seat
         self.players = list(game.players)
+        self.failed.update(self.spec.failed if self.spec else ())
 
         self.action_labels = []
         for actions in game.actions:
@@ -401,6 +403,8 @@ class ProgramResolver(NameResolver):
 
     def _states(self, arguments: Arguments) -> Value:
         arguments.nodes(0)
+        if "state" in self.failed:
+            raise AlreadyReported
         return sequences.of_range(ZERO, integer(self.game.states - 1), arguments.span)
 
     def _reward_bounds(self, arguments: Arguments) -> Value:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from gamelang.language.checker import sequences
+from gamelang.language.checker.diagnostics import AlreadyReported
 from gamelang.language.checker.modules import Module
 from gamelang.language.checker.sequences import Table, Value
 from gamelang.language.ir import build, terms
@@ -33,6 +34,7 @@ class NameResolver(ABC):
         players: The names of P1 and P2.
         domains: Every declared set of labels.
         labels: Every label that may be written without quotes.
+        failed: The names whose declarations have errors. Code that uses one is not checked further.
         lets: The `lets.Let` of each definition that has been used.
         nodes_checked: How many expressions have been checked, by which a runaway expansion is stopped.
         functions: The built-in functions that exist only in the model, or only in programs.
@@ -43,6 +45,7 @@ class NameResolver(ABC):
         self.players: list[str] = []
         self.domains: list[Labels] = []
         self.labels: set[str] = {PASS}
+        self.failed: set[str] = set()
         self.lets: dict[tree.Definition, Any] = {}
         self.nodes_checked = 0
         self.functions: dict[str, Callable[[Arguments], Value]] = {}
@@ -83,6 +86,8 @@ class NameResolver(ABC):
         positions = []
         for value in term.type.values:
             places = {domain.position[value] for domain in self.domains if value in domain.position}
+            if not places and self.failed:
+                raise AlreadyReported
             if len(places) != 1:
                 raise SpecError.at(span, f"`{value}` has no single position, so it cannot index a list")
             positions.append(places.pop())

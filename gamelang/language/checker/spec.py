@@ -8,7 +8,7 @@ from gamelang.language.checker.storage import StoredVariable
 from gamelang.language.ir.terms import Load, Loop, Place, Term
 from gamelang.language.ir.types import Labels
 from gamelang.model.game import PASS
-from gamelang.support.errors import Diagnostic
+from gamelang.support.errors import Diagnostic, SpecError
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +97,7 @@ class Spec:
         warnings: The warnings so far. Later passes add theirs.
         free: The params that are read at run time, by name.
         log: The log that `context("column")` reads, while one is being audited.
+        failed: The names whose declarations have errors. If the model has any, the spec serves only to check programs.
     """
 
     module: Module
@@ -117,3 +118,10 @@ class Spec:
     warnings: list[Diagnostic] = field(default_factory=list)
     free: dict[str, FreeParam] = field(default_factory=dict)
     log: AuditedLog | None = None
+    failed: frozenset[str] = frozenset()
+
+
+class ModelError(SpecError):
+    """The mistakes in a model. `spec` has as much of the model as could be checked."""
+
+    spec: Spec

@@ -133,11 +133,11 @@ class YieldChecker:
     def _index_by_action(self, entries: Table, seat: int, span: Span) -> Value:
         """Indexes a table with keys by a player's action, and any other by its position among those available."""
         resolver = self.resolver
+        count = resolver.actions(seat, span).count
         if entries.keys is not None:
             action = Input(resolver.action_labels[seat], f"action {seat}")
             return sequences.index_table(entries, action, span, resolver.position_of_label)
 
-        count = resolver.actions(seat, span).count
         side = ("rows", "columns")[seat]
         message = (f"the number of {side} is ", entries.count, f", but `{resolver.players[seat]}` has ", count)
         failure = build.fail(span, *message, " actions")
