@@ -3,6 +3,7 @@
 import itertools
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -23,6 +24,26 @@ reward server = -(x + 2 * y)
 
 
 def comparisons() -> Iterator[Comparison]:
+    """Yields the times for models with many draws or many lines, and then the comparison with Storm."""
+    # A new number each time, so that no machine code is found in the cache.
+    prices = itertools.count(10)
+    seconds, _ = timed(lambda: gamelang.load("car-rental", price=next(prices)))
+    yield "source to arrays, car rental, four Poisson draws", None, seconds, None
+
+    for arms in (1_000, 10_000):
+        seconds, _ = timed(partial(gamelang.parse, _long_match(arms)))
+        yield f"source to arrays, a match of {arms:,} arms", None, seconds, None
+
+    yield from _beside_storm()
+
+
+def _long_match(count: int) -> str:
+    arms = ", ".join(f"{arm} -> if p == 1 then {arm} else s / {arm + 1}" for arm in range(count))
+    model = f"actions p: 0..1  state s: 0..{count - 1}  transition s = (s + 1) % {count}"
+    return f"{model}  reward p = match s {{ {arms} }}"
+
+
+def _beside_storm() -> Iterator[Comparison]:
     """Yields the time that each tool takes to build the same model, or nothing if Storm is not installed."""
     if not find_spec("stormpy"):
         return

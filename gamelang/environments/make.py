@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING
 
 from gamelang.environments.session import RENDER_MODES, Session
 from gamelang.formats.load import GameLike, as_game
+from gamelang.model.game import Game
+from gamelang.model.wording import notes_on_averaging
 from gamelang.play.matches.options import Options
+from gamelang.support import progress
 from gamelang.support.errors import GamelangError, UsageError, comma_list
 
 if TYPE_CHECKING:
@@ -37,7 +40,7 @@ def parallel_env(
     _require("pettingzoo")
     from gamelang.environments.parallel import ParallelGame
 
-    game = as_game(game)
+    game = _load(game)
     seats = [seat for seat in (0, 1) if game.actions[seat].width > 1]
     options = Options(steps, noise=noise, feedback=feedback)
     session = Session(game, seats or [0], opponent="uniform", options=options)
@@ -71,7 +74,7 @@ def gym_env(
     _require("gymnasium")
     from gamelang.environments.single import SingleGame
 
-    game = as_game(game)
+    game = _load(game)
     if player is not None and player not in game.players:
         raise UsageError(f"there is no player `{player}`; the players are {comma_list(game.players)}")
     seat = 1 if player == game.players[1] else 0
@@ -93,3 +96,10 @@ def _supported_mode(render_mode: str | None) -> str | None:
 def _require(library: str) -> None:
     if find_spec(library) is None:
         raise GamelangError(f"this needs {library}; install it with: pip install 'gamelang[environments]'")
+
+
+def _load(given: GameLike) -> Game:
+    game = as_game(given)
+    for note in notes_on_averaging(game):
+        progress.notice(note)
+    return game

@@ -372,6 +372,11 @@ class Game:
         return self.terminal is not None and not self.horizon
 
     @property
+    def averages_rewards(self) -> bool:
+        """Whether an outcome pays the mean of the spec's reward given that outcome, and not a draw of it."""
+        return self.spec is not None and self.spec.averages_rewards
+
+    @property
     def run_unit(self) -> str:
         """The unit in which the length of a run is counted: "episode" or "stage"."""
         return "episode" if self.horizon else "stage"

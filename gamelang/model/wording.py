@@ -36,3 +36,13 @@ def strategy_name(game: Game, seat: int) -> str:
         return f"optimal for {game.players[seat]}"
     role = "worst case" if seat else "security strategy"
     return f"{role} for {game.players[0]}"
+
+
+def notes_on_averaging(game: Game) -> list[str]:
+    """Returns a note if a game pays mean rewards in place of drawn ones."""
+    if not game.averages_rewards:
+        return []
+    return [
+        "the draws have too many combinations to list each reward, so a stage pays its mean reward given the next "
+        "state; expected rewards are exact, but players see less noise (raise --limit combinations=N to draw them)"
+    ]

@@ -59,18 +59,23 @@ def agreement(rules: Sequence[Rule], is_right: np.ndarray, cases: np.ndarray) ->
     return is_right[choices[first_applicable(rules, cases)], cases]
 
 
-def find_rules(features: Sequence[Feature], is_right: np.ndarray, cases: np.ndarray) -> list[Rule] | None:
+def find_rules(
+    features: Sequence[Feature], is_right: np.ndarray, cases: np.ndarray, most_rules: int = MOST_RULES
+) -> list[Rule] | None:
     """Finds a short decision list with no exception among some cases.
 
     Args:
         features: What a rule can test.
         is_right: bool [choice, case], whether a choice says what the strategy does. Several may.
         cases: int, the cases that the rules must get right.
+        most_rules: The length of the longest list that is of use.
 
     Returns:
         The rules, or None if no short list was found.
     """
     sample = _thinned(cases, _SAMPLE)
+    if _needs_more_choices_than(most_rules, is_right[:, sample]):
+        return None
     for _ in range(_SAMPLING_ROUNDS):
         rules = _shortest_rules(features, is_right, sample)
         if rules is None:
@@ -78,9 +83,19 @@ def find_rules(features: Sequence[Feature], is_right: np.ndarray, cases: np.ndar
 
         wrong = cases[~agreement(rules, is_right, cases)]
         if len(wrong) == 0:
-            return rules
+            return rules if len(rules) <= most_rules else None
         sample = np.union1d(sample, _thinned(wrong, _SAMPLE // 2))
     return None
+
+
+def _needs_more_choices_than(most: int, is_right: np.ndarray) -> bool:
+    """Returns whether it can find more than `most` cases of which no two share a right choice. Each needs a rule."""
+    for _ in range(most):
+        if is_right.shape[1] == 0:
+            break
+        pickiest = is_right.sum(axis=0).argmin()
+        is_right = is_right[:, ~is_right[is_right[:, pickiest]].any(axis=0)]
+    return is_right.shape[1] > 0
 
 
 def _shortest_rules(features: Sequence[Feature], is_right: np.ndarray, cases: np.ndarray) -> list[Rule] | None:

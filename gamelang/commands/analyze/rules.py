@@ -92,16 +92,16 @@ def summarise(game: Game, seat: int, strategy: np.ndarray, visits: Callable[[], 
     states = np.flatnonzero(~_only_passes(actions))
     features = features_of(state_columns(game))
 
-    def fit(cases: np.ndarray) -> tuple[list[Rule], _Choices] | None:
+    def fit(cases: np.ndarray, most_rules: int) -> tuple[list[Rule], _Choices] | None:
         choices = _choices(actions, support, features, cases)
-        rules = find_rules(features, choices.is_right, cases)
+        rules = find_rules(features, choices.is_right, cases, most_rules)
         return None if rules is None else (rules, choices)
 
-    found = fit(states)
+    found = fit(states, MOST_RULES)
     shares = None if found else visits()
     if shares is not None:
-        attempts = filter(None, map(fit, _most_visited(states, shares)))
-        found = next((each for each in attempts if len(each[0]) <= _MOST_PARTIAL_RULES), None)
+        attempts = (fit(cases, _MOST_PARTIAL_RULES) for cases in _most_visited(states, shares))
+        found = next(filter(None, attempts), None)
     if found is None:
         return None
 

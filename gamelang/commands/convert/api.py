@@ -8,6 +8,7 @@ from gamelang.formats import registry, source
 from gamelang.formats.load import GameLike, as_game, find, load_with_property
 from gamelang.formats.prism.provenance import Provenance, provenance
 from gamelang.model.game import Game
+from gamelang.model.wording import notes_on_averaging
 from gamelang.support import files
 from gamelang.support.errors import Source, UsageError, comma_list
 
@@ -78,7 +79,7 @@ def _notes_on_lost_source(game: Game) -> list[str]:
     programs = list(game.spec.module.programs_in_scope())
     params = [name for name, value in game.spec.module.values.items() if value.kind == "param"]
 
-    notes = []
+    notes = notes_on_averaging(game)
     if programs:
         notes.append(f"left out the programs: {comma_list(programs)}")
     if params:

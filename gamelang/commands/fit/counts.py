@@ -69,6 +69,8 @@ class Counts:
 
         stratum_of_row = self._find_strata()
         moving = {name for pair in close_pairs for name in self._moving_columns(*pair)}
+        if rows.game.averages_rewards:  # a logged reward is then a draw, where the game has only its mean
+            moving.add("reward")
         possible = self._possible_outcomes(games, moving)
         logged = self._logged_events(stratum_of_row)
         self._keys, category = np.unique(self._key(possible), return_inverse=True)

@@ -22,7 +22,7 @@ FUNCTIONS = {
     "exp": ("exp(x)", "e to the power x."),
     "floor": ("floor(x)", "The greatest integer that is at most x."),
     "game_value": ("game_value(matrix)", "The value of a zero-sum matrix game, in which the row player maximises."),
-    "geometric": ("geometric(p)", "A distribution: the number of trials, from 1, until one succeeds with probability p."),
+    "geometric": ("geometric(p)", "A distribution: how many trials it takes for one to succeed, with probability p."),
     "gumbel": ("gumbel(location, scale)", "A continuous distribution, which is that of a maximum. Programs only."),
     "has_goal": ("has_goal()", "Whether the game has an `until`."),
     "index": ("index(label)", "A label's position in its declaration, from 0."),

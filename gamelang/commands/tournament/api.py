@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from gamelang.commands.tournament.result import Tournament
 from gamelang.commands.tournament.round_robin import RoundRobin
 from gamelang.formats.load import GameLike, as_game
+from gamelang.model.wording import notes_on_averaging
 from gamelang.play.matches.field import field_of
 from gamelang.play.matches.options import Options
 from gamelang.support import files
@@ -67,7 +68,7 @@ def tournament(
     round_robin = RoundRobin(game, entrants)
     round_robin.play()
     ranking = [standing for seats in entrants.ranked for standing in round_robin.standings(seats)]
-    notes = entrants.notes + round_robin.notes
+    notes = entrants.notes + round_robin.notes + notes_on_averaging(game)
     if options.runs == 1:
         notes.append("one run gives no interval")
 

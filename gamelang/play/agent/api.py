@@ -11,6 +11,7 @@ import numpy as np
 
 from gamelang.formats.load import GameLike, as_game
 from gamelang.model.game import Game, Label
+from gamelang.model.wording import notes_on_averaging
 from gamelang.play.agent import saving
 from gamelang.play.agent.amounts import AmountReader
 from gamelang.play.agent.matching import UNKNOWN
@@ -22,7 +23,7 @@ from gamelang.play.agent.stepper import FAILED, NOT_READY, PHASE, TO_LEARN, Step
 from gamelang.play.engine.state import State
 from gamelang.play.matches.options import HIDDEN_BY_FEEDBACK, Options
 from gamelang.play.players.trained import Trained
-from gamelang.support import files, reprs
+from gamelang.support import files, progress, reprs
 from gamelang.support.errors import GamelangError, UsageError, comma_list
 
 # The types of reward that `Stepper.learn` takes as they are.
@@ -62,6 +63,8 @@ def agent(
     """
     game = as_game(game)
     first_states = game.first_states()
+    for note in notes_on_averaging(game):
+        progress.notice(note)
     if player is not None and player not in game.players:
         raise UsageError(f"there is no player `{player}`; the players are {comma_list(game.players)}")
     for name, given in (("classifier", classifier), ("opponent", opponent)):

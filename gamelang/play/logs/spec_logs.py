@@ -125,7 +125,7 @@ class _Reader:
         """
         rows = self.rows
         for name, possible in self.drawn.items():
-            if name in rows.logged:
+            if name in rows.logged and not self._is_averaged(name):
                 yield name, self._scaled(rows.logged[name], possible)
 
         shown = dict(self.draws)
@@ -137,6 +137,10 @@ class _Reader:
                 yield name, self._scaled(rows.numbers(name), labels.astype(float)[values.index])
             else:  # doubled, so that any two labels are a mismatch
                 yield name, (2.0 * rows.indices(name, labels.tolist()), 2.0 * values.index)
+
+    def _is_averaged(self, name: str) -> bool:
+        """Returns whether the game has only the means of an amount, which no logged draw of it need equal."""
+        return name == "reward" and self.game.averages_rewards
 
     def _scaled(self, logged: np.ndarray, possible: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Divides numbers by row and by outcome by their allowance. Cells that the log never plays do not count."""
@@ -159,7 +163,9 @@ class _Reader:
     def _notes(self, by_spec: Mapping[str, np.ndarray]) -> Iterator[str]:
         """Yields notes on the log's numbers. `by_spec` has the spec's amounts in each row, given all that it shows."""
         for name in self.amounts:
-            if name in self.rows.logged:
+            if name in self.rows.logged and self._is_averaged(name):
+                yield "the draws have too many combinations to list each reward, so the log's rewards were not checked"
+            elif name in self.rows.logged:
                 yield from self._differences(name, by_spec[name])
             elif name in self.drawn:
                 yield f"the log has no `{name}` column, so where chance decides it, its expected value stands in"

@@ -10,6 +10,7 @@ import numpy as np
 
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
+from gamelang.model.wording import notes_on_averaging
 from gamelang.play.engine.stage import PlayerFactory
 from gamelang.play.matches.lineup import MatchPlayers, is_learner
 from gamelang.play.matches.paths import PathOfPlay, paths_of
@@ -124,7 +125,7 @@ class Matches:
     def notes(self) -> list[str]:
         """Returns what the reader of the results should know, with no repeats."""
         game = self.game
-        notes = list(self._runner.notes)
+        notes = self._runner.notes + notes_on_averaging(game)
         if self.options.runs == 1 and not self.is_certain:
             notes.append("one run gives no interval")
         weight_left = 0.0 if game.discount is None or game.restarts_at_goal else game.discount**self._stages

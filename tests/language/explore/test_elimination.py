@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import sparse, stats
 
 import gamelang
 from gamelang.language.explore import elimination
@@ -149,3 +149,33 @@ def test_a_power_of_a_count_has_its_true_mean():
 def test_misuse_of_a_count_is_explained(rest, message):
     with pytest.raises(SpecError, match=message):
         gamelang.parse(f"actions p: a  {rest}")
+
+
+def test_the_car_rental_example_has_the_known_values():
+    game = gamelang.load("car-rental")
+    dynamics = game.dynamics
+    transitions = sparse.csr_array((dynamics.probability, dynamics.successor, dynamics.outcome_start))
+    values = np.zeros(game.states)
+    for _ in range(220):
+        values = np.maximum.reduceat(game.reward.mean + 0.9 * (transitions @ values), dynamics.cell_start[:-1])
+    assert values.reshape(21, 21).diagonal()[::10] == pytest.approx([421.414063, 574.948324, 636.989607], abs=1e-6)
+
+
+def test_a_log_of_drawn_rewards_serves_a_game_that_averages_them(tmp_path):
+    source = """
+        param rate = 2
+        actions shop: 0..2
+        state stock: 0..6
+        chance orders = poisson(rate)
+        chance returns = poisson(1)
+        chance tips = poisson(1)
+        transition stock = min(6, max(0, stock - orders) + returns + shop)
+        reward shop = 3 * min(stock, orders) + tips - shop"""
+    log = tmp_path / "log.csv"
+    drawn = gamelang.simulate(gamelang.parse(source, rate=3), "uniform", "uniform", steps=3000, runs=2, trace=log)
+    with gamelang.with_limits(combinations=1):
+        game = gamelang.parse(source)
+    assert "mean reward" in " ".join(gamelang.simulate(game, "uniform", "uniform", steps=10, runs=2).notes)
+    assert "mean reward" not in " ".join(drawn.notes)
+    assert "rewards were not checked" in " ".join(gamelang.audit(game, log).notes)
+    assert gamelang.fit(game, log, param="rate").params["rate"].estimate == pytest.approx(3, abs=0.2)
