@@ -44,7 +44,8 @@ def draw_equilibria(result: Analysis, canvas: Canvas) -> None:
     first, second = (printable(f"reward of {player}, {unit(result)}") for player in game.players)
     axes.set(xlabel=first, ylabel=second)
     canvas.title(printable(game.title))
-    canvas.legend(*axes.get_legend_handles_labels(), ncols=3)
+    handles, labels = axes.get_legend_handles_labels()
+    canvas.legend(handles, labels, ncols=3)
 
 
 def _outline(points: np.ndarray) -> np.ndarray:

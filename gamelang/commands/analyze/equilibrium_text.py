@@ -92,7 +92,7 @@ def _correlated(result: Analysis, spreads: list[float]) -> str:
 
 def _mix(names: Sequence[str], probabilities: np.ndarray, widest: int = _WIDEST_ENTRY) -> str:
     """Writes a distribution. If it is long, the likeliest outcomes stand for it, and the others are counted."""
-    played = np.flatnonzero(probabilities)
+    played: list[int] = np.flatnonzero(probabilities).tolist()
     if len(played) == 1:
         return names[played[0]]
     entries = {

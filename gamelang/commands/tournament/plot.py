@@ -80,7 +80,8 @@ def _draw_ranking(
 
 def _has_room_for_numbers(heat_map: Axes, shape: tuple[int, ...]) -> bool:
     """Returns whether the cells are large enough for a number each, which on the user's own Axes they may not be."""
-    width, height = heat_map.bbox.size / heat_map.figure.dpi
+    width = heat_map.bbox.width / heat_map.figure.dpi
+    height = heat_map.bbox.height / heat_map.figure.dpi
     rows, columns = shape
     return width / columns >= _LEAST_CELL_INCHES and height / rows >= _LEAST_CELL_INCHES / 2
 
