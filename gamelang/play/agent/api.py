@@ -131,10 +131,15 @@ class Agent:
         if memory is not None:
             self._stepper.resume(memory, position.time, position.state, position.action)
 
+        # A learner that is shown policies needs whole episodes, so it passes through the steps that follow a goal.
+        self._stops_at_goal = game.terminal is not None and not players.opponent
+
         # The step that the next `act` assumes, in an episodic game.
         self._step = None
         if game.horizon:
             self._step = self._situation.next_step if position.time else 0
+            if self._stops_at_goal:
+                self._end_episode_if_terminal(position.state)
 
         reads = players.own.sees
         hidden = HIDDEN_BY_FEEDBACK.get(settings.feedback or "", ())
@@ -178,7 +183,7 @@ class Agent:
                 situation = self._names.state(state, self._step)
                 if self._players.opponent:
                     self._check_step(situation)
-                if situation.has_ended and self.game.restarts_at_goal:
+                if situation.has_ended and self._stops_at_goal:
                     state_text = self.game.describe(situation.state)
                     raise UsageError(f"play has ended when {state_text}; give `act` the next episode's first state")
 
@@ -261,6 +266,8 @@ class Agent:
             duration = nan if duration is None else self._read_duration(duration)
 
             self._step = situation.next_step
+            if self._step and self._stops_at_goal and successor != UNKNOWN:
+                self._end_episode_if_terminal(successor)
             if stepper.learn(position, successor, signal_index, reward, duration):
                 raise stepper.recover_from_learning()
         finally:
@@ -344,6 +351,13 @@ class Agent:
             settings = self._recipe.settings
             self._stepper = Stepper(self._players, settings.seat, settings.seed, state)
         self._stepper.prepare(state)
+
+    def _end_episode_if_terminal(self, state: int) -> None:
+        """Makes the next step 0 if play has reached its goal before the horizon."""
+        situation = self._names.situation(state)
+        if situation.has_ended:
+            self._situation = situation  # so that a saved agent knows
+            self._step = 0
 
     def _check_step(self, situation: Situation) -> None:
         """Refuses a state that is not at the next step. A learner that is shown policies needs whole episodes."""

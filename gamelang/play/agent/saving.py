@@ -45,7 +45,7 @@ class Position:
     Attributes:
         time: The number of stages that have ended.
         first_state: The state of its first stage.
-        state: The state of its last choice.
+        state: The state of its last choice, or the terminal state that this led to before a horizon.
         action: The position of the action that it chose there, if that stage has not ended; otherwise None.
     """
 

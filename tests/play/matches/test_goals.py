@@ -149,6 +149,14 @@ def test_an_agent_learns_across_episodes_and_can_be_saved(tmp_path):
         agent.act({"at": 3})
 
 
+def test_an_agent_starts_its_steps_again_after_a_goal():
+    agent = gamelang.agent(parse(CORRIDOR + "strategy early = if step == 0 then leave else stroll", horizon=5), "early")
+    for _ in range(2):
+        assert agent.act({"at": 0}) == "leave"
+        agent.observe(next_state={"at": 3})
+        agent = copy.deepcopy(agent)
+
+
 @pytest.mark.parametrize("params", [{}, {"horizon": 5}])
 def test_an_environment_terminates_in_the_goal_and_starts_again(params):
     env = gamelang.gym_env(parse(CORRIDOR, **params))
