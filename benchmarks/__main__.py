@@ -10,6 +10,7 @@ from importlib import import_module
 NAMES = [
     "engine",
     "learners",
+    "self_play",
     "tournament",
     "approach",
     "episodic",

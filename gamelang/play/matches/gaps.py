@@ -1,24 +1,27 @@
 """Measures how far play is from equilibrium. docs/concepts/equilibrium-gaps.md defines each gap."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
 from gamelang.model.offset import without_offset
+from gamelang.model.rearrange import from_seat
 from gamelang.play.matches.recorders import CellCounts, Strategies
 from gamelang.play.regret.baseline import Bounds, Readings
 from gamelang.play.regret.conditional import hindsight
 from gamelang.play.regret.tally import Counts, join_counts
-from gamelang.solvers.problem import Problem, fix_strategy, is_small
+from gamelang.solvers.problem import Problem, Solution, fix_strategy, is_small
 from gamelang.solvers.refine import solve_precisely
+from gamelang.solvers.solve import solve
 from gamelang.support import jit, progress
 from gamelang.support.progress import Deadline
 
 _ROUNDING = 2.0**-49  # of the rewards that are played
 _TOLERANCE = 1e-10
+_DIGITS_WANTED = 1e-6  # of a gap: a wider bracket is worth the slower solver
 _MOST_INTERPRETED = 4  # pairs of strategies, which plain Python solves sooner than the solver compiles
 
 
@@ -120,6 +123,8 @@ class _StochasticGaps(Gaps):
         game = views[0]
         self._is_zero_sum = game.opponent_reward is None
         scored = [without_offset(view) for view in views]
+        if self._is_zero_sum:  # with the same offset for both, one evaluation serves both
+            scored[1], _ = from_seat(scored[0], 1)
         self._problems = [Problem.of(each) for each in scored]
         self.recorders = [Strategies(game, seat, average=True, mixed=mixed) for seat in (0, 1)]
 
@@ -141,20 +146,26 @@ class _StochasticGaps(Gaps):
 
     def _gains(self, strategies: Sequence[np.ndarray], deadline: Deadline) -> list[tuple[float, float]]:
         """Returns, for each seat, bounds on how much more its best response earns than its strategy does."""
-        gains = []
-        for seat, problem in enumerate(self._problems):
-            if deadline.passed:
-                least, most = problem.rates
-                gains.append((0.0, (most - least) * problem.stages))
-                continue
-            against_other = fix_strategy(problem, 1, strategies[1 - seat])
-            best = solve_precisely(against_other, _TOLERANCE, deadline)
-            chain = fix_strategy(against_other, 0, strategies[seat])
-            earned = solve_precisely(chain, _TOLERANCE, deadline, best.bias).bracket
-            gains.append(_difference(best.bracket, earned))
+        if deadline.passed:
+            return [(0.0, float(np.ptp(problem.rates)) * problem.stages) for problem in self._problems]
+        gains = self._solve_gains(solve, strategies, deadline)
+        least, most = np.max(gains, axis=0)
+        if most - least > _DIGITS_WANTED * most and not deadline.passed:  # as it is beside a huge penalty
+            return self._solve_gains(solve_precisely, strategies, deadline)
         return gains
 
-
-def _difference(best: Bracket, earned: Bracket) -> tuple[float, float]:
-    """Returns bounds on a difference that cannot be negative."""
-    return max(0.0, best.lower - earned.upper), max(0.0, best.upper - earned.lower)
+    def _solve_gains(
+        self, solver: Callable[..., Solution], strategies: Sequence[np.ndarray], deadline: Deadline
+    ) -> list[tuple[float, float]]:
+        gains = []
+        earned = Bracket(0.0, 0.0)
+        for seat, problem in enumerate(self._problems):
+            against_other = fix_strategy(problem, 1, strategies[1 - seat])
+            best = solver(against_other, _TOLERANCE, deadline)
+            if seat and self._is_zero_sum:
+                earned = Bracket(-earned.upper, -earned.lower)
+            else:
+                chain = fix_strategy(against_other, 0, strategies[seat])
+                earned = solver(chain, _TOLERANCE, deadline, best.bias).bracket
+            gains.append((max(0.0, best.bracket.lower - earned.upper), max(0.0, best.bracket.upper - earned.lower)))
+        return gains
