@@ -1,7 +1,8 @@
 """Times Hedge against Hedge, through `simulate` and with its gaps, beside loops in JAX and in NumPy.
 
 Each side sums the joint play, in float64 and on one core, and must find the same coarse correlated gap. With sampled
-actions there are 64 runs. With mixed feedback there is one, since all are the same. JAX is skipped if it is absent.
+actions there are 64 runs. With mixed feedback there is one, since all are the same. Our time includes compiling
+the learners, and JAX's does not. JAX is skipped if it is absent.
 """
 
 import time
@@ -16,10 +17,10 @@ from benchmarks.timing import Comparison
 
 RUNS = 64
 RATE = 0.01
-SAMPLED_STEPS = {3: 20_000, 10: 10_000, 100: 2000}
-MIXED_STEPS = {3: 500_000, 10: 200_000, 100: 10_000}
-NUMPY_SHARE = 20  # NumPy is timed on a run that is this many times shorter
-TRIES = 3
+SAMPLED_STEPS = {3: 200_000, 10: 100_000, 100: 20_000}
+MIXED_STEPS = {3: 2_000_000, 10: 1_000_000, 100: 100_000}
+NUMPY_SHARE = 200  # NumPy is timed on a run that is this many times shorter
+TRIES = 2
 
 Gap = Callable[[], float]
 

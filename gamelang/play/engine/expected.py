@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gamelang.model.dynamics import cell_actions
 from gamelang.model.game import Game
 from gamelang.play.engine.stage import Player
 from gamelang.support.jit import F1, F2, I1, U1, Call, routine
@@ -23,6 +24,13 @@ class Matrices(NamedTuple):
         dynamics = game.dynamics
         return cls(dynamics.cell_start, dynamics.rows, dynamics.columns, values)
 
+    def transposed(self, game: Game) -> "Matrices":
+        """Returns the matrices with a row for each action of P2."""
+        state, row, column = cell_actions(game.dynamics)
+        values = np.empty_like(self.values)
+        values[self.cell_start[state] + column * self.rows[state] + row] = self.values
+        return Matrices(self.cell_start, self.columns, self.rows, values)
+
 
 def against_mixed_action(other: Player, values: np.ndarray, means: np.ndarray, first: int = 0) -> Call:
     """Returns the call that writes the mean of `values` for each action of a seat, against the other's mixed action.
@@ -34,44 +42,44 @@ def against_mixed_action(other: Player, values: np.ndarray, means: np.ndarray, f
         first: The column of the first action.
     """
     other.reveal()
-    matrices = Matrices.of(other.stage.game, values)
-    return _expect(other.stage.state, matrices, other.seat, other.probabilities, means, first)
+    stage = other.stage
+    matrices = Matrices.of(stage.game, values)
+    if other.seat == 1:
+        matrices = matrices.transposed(stage.game)
+    return _mix_rows(stage.state, matrices, other.probabilities, means, first)
 
 
-def under_both(players: list[Player], matrices: Matrices, means: np.ndarray) -> Call:
-    """Returns the call that writes to `means`, float64 [run], the mean under both players' mixed actions."""
+def under_both(players: list[Player], matrices: Matrices, means: np.ndarray) -> list[Call]:
+    """Returns the calls that write to `means`, float64 [run], the mean under both players' mixed actions."""
     for player in players:
         player.reveal()
     first, second = players
-    return _expect_both(first.stage.state, matrices, first.probabilities, second.probabilities, means)
+    by_column = np.zeros_like(second.probabilities)
+    mix = _mix_rows(first.stage.state, matrices, first.probabilities, by_column, 0)
+    return [mix, _dot_rows(by_column, second.probabilities, means)]
 
 
 @routine
-def _expect(state: U1, matrices: Matrices, mixing_seat: int, mixed: F2, means: F2, first: int) -> None:
+def _mix_rows(state: U1, matrices: Matrices, mixed: F2, means: F2, first: int) -> None:
+    """Writes the weighted sum of a matrix's rows. Adding whole rows lets the inner loop be vectorised."""
     for run in range(len(state)):
         here = state[run]
-        rows = matrices.rows[here]
-        columns = matrices.columns[here]
-        own_count, other_count = (rows, columns) if mixing_seat else (columns, rows)
-        own_stride, other_stride = (columns, 1) if mixing_seat else (1, columns)
-        for own in range(own_count):
-            cell = matrices.cell_start[here] + own * own_stride
-            total = 0.0
-            for other in range(other_count):
-                total += mixed[run, other] * matrices.values[np.uint64(cell + other * other_stride)]
-            means[run, np.uint64(first + own)] = total
-
-
-@routine
-def _expect_both(state: U1, matrices: Matrices, first: F2, second: F2, means: F1) -> None:
-    for run in range(len(state)):
-        here = state[run]
-        columns = matrices.columns[here]
-        total = 0.0
-        for row in range(matrices.rows[here]):
-            cell = matrices.cell_start[here] + row * columns
-            in_row = 0.0
+        columns = np.uint64(matrices.columns[here])
+        cell = np.uint64(matrices.cell_start[here])
+        target = np.uint64(first)
+        for column in range(columns):
+            means[run, target + column] = mixed[run, 0] * matrices.values[cell + column]
+        for row in range(1, matrices.rows[here]):
+            cell += columns
+            weight = mixed[run, np.uint64(row)]
             for column in range(columns):
-                in_row += second[run, column] * matrices.values[np.uint64(cell + column)]
-            total += first[run, row] * in_row
-        means[run] = total
+                means[run, target + column] += weight * matrices.values[cell + column]
+
+
+@routine
+def _dot_rows(left: F2, right: F2, products: F1) -> None:
+    for run in range(len(products)):
+        total = 0.0
+        for column in range(left.shape[1]):
+            total += left[run, column] * right[run, column]
+        products[run] = total

@@ -91,7 +91,7 @@ def _summing_calls(block: Block, term: tuple[Quantity, float], sums: np.ndarray,
     if given == "state":
         values = aligned(len(stage))
         index = np.arange(len(stage), dtype=np.uint64)
-        calls.append(under_both(block.players, Matrices.of(stage.game, quantity.mean), values))
+        calls = under_both(block.players, Matrices.of(stage.game, quantity.mean), values)
     elif given != "cell" and quantity.realised is not None:
         values = quantity.realised if given == "outcome" else _means_given_successor(stage.game, quantity.realised)
         index = stage.outcome

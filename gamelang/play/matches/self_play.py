@@ -39,7 +39,7 @@ def other_seat(game: Game) -> Game:
 class SelfPlayTallies(Tallies):
     """What was read at each stop of a match between two learners."""
 
-    other_side: Tallies  # P2's, in the game as it sees it
+    other_side: Tallies | None  # P2's, in the game as it sees it, if it has a baseline
     gaps: Gaps | None
     gap_readings: Sequence[Readings]
     notes: list[str]
@@ -47,8 +47,10 @@ class SelfPlayTallies(Tallies):
     def curves(self, deadline: Deadline, steps: Sequence[int] | None = None) -> Curves:
         own = super().curves(deadline.share(1 / 3), steps)
         began = progress.now()
-        other = self.other_side.curves(deadline.share(1 / 2), steps)
-        notes = [*own.notes, *(f"for {self.game.players[1]}, {note}" for note in other.notes), *self.notes]
+        other = self.other_side.curves(deadline.share(1 / 2), steps) if self.other_side else None
+        notes = [*own.notes, *self.notes]
+        if other:
+            notes += [f"for {self.game.players[1]}, {note}" for note in other.notes]
 
         gaps = None
         if self.gaps:
@@ -75,6 +77,7 @@ class SelfPlay:
         game = runner.game
         self._runner = runner
         self._view = other_seat(game)
+        self._own_reward_only = replace(self._view, opponent_reward=None)  # which spares a sum
         self._context = replace(
             runner.context,
             game=self._view,
@@ -111,21 +114,25 @@ class SelfPlay:
         """Plays all the runs of one pairing, as `MatchRunner.play` does."""
         notes = list(self._notes)
         baselines = self._baselines(learner, notes)
-        for_p2 = [FromOtherSeat(each, self._view) for each in (Totals(mixed=self._context.mixed), *baselines)]
+        for_p2 = [FromOtherSeat(each, self._view) for each in baselines]
+        if baselines:
+            for_p2.insert(0, FromOtherSeat(Totals(mixed=self._context.mixed), self._own_reward_only))
         for_gaps = self.gaps.recorders if self.gaps else ()
         tallies = self._runner.play(learner, opponent, steps, watchers=[*for_p2, *for_gaps, *watchers])
 
-        totals, *tallied = tallies.watched[: len(for_p2)]
+        other_side = None
+        if baselines:
+            totals, *tallied = tallies.watched[: len(for_p2)]
+            other_side = replace(
+                tallies,
+                game=self._view,
+                learner=opponent.name,
+                opponent=learner,
+                baselines=baselines,
+                record=Record([totals, {}, {}, *tallied], seconds=0.0),
+                play=tallies.play.from_other_seat(),
+            )
         rest = tallies.watched[len(for_p2) :]
-        other_side = replace(
-            tallies,
-            game=self._view,
-            learner=opponent.name,
-            opponent=learner,
-            baselines=baselines,
-            record=Record([totals, {}, {}, *tallied], seconds=0.0),
-            play=tallies.play.from_other_seat(),
-        )
         fields = {**vars(tallies), "watched": rest[len(for_gaps) :]}
         return SelfPlayTallies(
             **fields, other_side=other_side, gaps=self.gaps, gap_readings=rest[: len(for_gaps)], notes=notes

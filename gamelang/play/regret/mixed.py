@@ -95,13 +95,14 @@ def _add_products(state: U1, start: I1, rows: I1, columns: I1, first: F2, second
     """Adds the outer product of two rows by Kahan's summation, so that a small gap keeps its digits in a long run."""
     for run in range(len(state)):
         here = state[run]
-        width = columns[here]
+        width = np.uint64(columns[here])
         for row in range(rows[here]):
             weight = first[run, row]
-            first_key = start[here] + row * width
+            first_key = np.uint64(start[here] + row * columns[here])
             for column in range(width):
-                key = np.uint64(first_key + column)
+                key = first_key + column
+                before = sums[run, key]
                 amount = weight * second[run, column] - rounding[run, key]
-                total = sums[run, key] + amount
-                rounding[run, key] = (total - sums[run, key]) - amount
+                total = before + amount
+                rounding[run, key] = (total - before) - amount
                 sums[run, key] = total
