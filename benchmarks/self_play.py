@@ -21,6 +21,7 @@ SAMPLED_STEPS = {3: 200_000, 10: 100_000, 100: 20_000}
 MIXED_STEPS = {3: 2_000_000, 10: 1_000_000, 100: 100_000}
 NUMPY_SHARE = 200  # NumPy is timed on a run that is this many times shorter
 TRIES = 2
+LOOSE = 0.15  # for sampled play, and for long runs, in which Hedge's dynamics magnify rounding
 
 Gap = Callable[[], float]
 
@@ -102,7 +103,7 @@ def least_time(work: Gap) -> tuple[float, float]:
 
 def comparisons() -> Iterator[Comparison]:
     for mixed, sizes in ((False, SAMPLED_STEPS), (True, MIXED_STEPS)):
-        tolerance = 1e-4 if mixed else 0.15
+        tolerance = 1e-6 if mixed else LOOSE
         for size, steps in sizes.items():
             payoff = np.random.default_rng(size).random((size, size))
             payoff = (payoff - payoff.min()) / np.ptp(payoff)
@@ -110,7 +111,7 @@ def comparisons() -> Iterator[Comparison]:
             seconds, gap = least_time(ours(payoff, steps, mixed))
             if find_spec("jax"):
                 peer_seconds, peer_gap = least_time(in_jax(payoff, steps, mixed))
-                assert np.isclose(gap, peer_gap, rtol=tolerance), (work, gap, peer_gap)
+                assert np.isclose(gap, peer_gap, rtol=LOOSE), (work, gap, peer_gap)
                 yield work, "JAX", seconds, peer_seconds
 
             brief = steps // NUMPY_SHARE

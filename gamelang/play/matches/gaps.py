@@ -88,7 +88,7 @@ class _MatrixGaps(Gaps):
                 {
                     "nash": _reply_gain(payoff, average[seat], average[other]),
                     "correlated": _beyond(swapped - earned, rounding),
-                    "coarse": _beyond((average[other] @ payoff.T).max(axis=1) - earned, rounding),
+                    "coarse": _beyond(_against(payoff, average[other]).max(axis=1) - earned, rounding),
                     "last": _reply_gain(payoff, last[seat], last[other]),
                 }
             )
@@ -102,11 +102,16 @@ def _mean_reward(game: Game, shares: Counts) -> tuple[np.ndarray, np.ndarray]:
     return np.bincount(shares.run, terms), _ROUNDING * np.bincount(shares.run, np.abs(terms))
 
 
+def _against(payoff: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Returns what each action earns against each mixed action. BLAS would round differently on other processors."""
+    return np.einsum("ab,pb->pa", payoff, other)
+
+
 def _reply_gain(payoff: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Returns how much more a best reply earns than `own` does against `other`. Both are [point, action]."""
-    rewards = other @ payoff.T
+    rewards = _against(payoff, other)
     shortfall = rewards.max(axis=1, keepdims=True) - rewards
-    return (own * _beyond(shortfall, _ROUNDING * (other @ np.abs(payoff).T))).sum(axis=1)
+    return (own * _beyond(shortfall, _ROUNDING * _against(np.abs(payoff), other))).sum(axis=1)
 
 
 def _beyond(gains: np.ndarray, rounding: np.ndarray) -> np.ndarray:

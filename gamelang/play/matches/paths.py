@@ -8,7 +8,8 @@ from gamelang.play.engine.block import Block
 from gamelang.play.matches.recorders import Strategies
 from gamelang.support.threads import in_background
 
-_MOST_POINTS = 3000
+_EVEN_POINTS = 2500
+_EARLY_POINTS = 1000  # spaced evenly on a log axis, since play moves fastest at first
 
 
 class PathOfPlay(NamedTuple):
@@ -19,7 +20,7 @@ class PathOfPlay(NamedTuple):
 
 
 def paths_of(block: Block, stages: int, mixed: bool) -> list[PathOfPlay]:
-    """Plays a run, and returns each seat's path at evenly spaced stages.
+    """Plays a run, and returns each seat's path at each stage or, in a long run, at a few thousand of them.
 
     Args:
         block: One run of a game of one state, at its start.
@@ -28,10 +29,11 @@ def paths_of(block: Block, stages: int, mixed: bool) -> list[PathOfPlay]:
     """
     observers = [Strategies(block.stage.game, seat, average=True, mixed=mixed).bind(block) for seat in (0, 1)]
     block.observers += observers
+    stops = np.union1d(np.linspace(1, stages, _EVEN_POINTS).round(), np.geomspace(1, stages, _EARLY_POINTS).round())
     points = []
 
     def follow() -> None:
-        for stop in np.linspace(1, stages, min(stages, _MOST_POINTS)).round():
+        for stop in stops:
             block.play_until(int(stop))
             points.append([observer.read() for observer in observers])
 

@@ -19,6 +19,7 @@ from gamelang.play.regret.registry import BY_OBJECTIVE
 from gamelang.support.reprs import Record
 
 _ROUNDING = 1e-13  # of the rewards that count, for what a baseline's own sums lose
+_SOLVER_ROUNDING = 10  # times that, for the width of a bracket that has closed
 _LOOSE = 1e-3  # of the rewards: a bracket wider than this is remarked on
 TOO_RARE = "the intervals allow for outcomes too rare for these runs to measure; raise --steps or --runs"
 _NOT_IN_HINDSIGHT = (*BY_OBJECTIVE, "truth")
@@ -179,16 +180,19 @@ class Samples:
         """Returns the sample of a gap from equilibrium."""
         assert self._curves.gaps is not None
         runs = Bounds(*(each[self._stop] for each in self._curves.gaps[name]))
+        stages = 1.0
+        if self._game.discount is not None and self._game.states > 1:
+            stages = 1 / (1 - self._game.discount)
+        rounding = min(2 * float((runs.upper - runs.lower).max()), _SOLVER_ROUNDING * self._regret_rounding() * stages)
         if self._certain:
-            return Sample(runs, (0.0, np.inf), None, 0.0)
+            return Sample(runs, (0.0, np.inf), None, rounding)
+
         swing = np.inf
-        if agree(runs.lower) or agree(runs.upper):  # another run may differ as much as the rewards may
+        if agree(runs.lower, rounding) or agree(runs.upper, rounding):  # another run may differ as much as the rewards may
             rewards = [self._rewards(seat) for seat in (0, 1)]
             measures = [Measure(each, 1.0, agrees=True, rewards_agree=agree(each)) for each in rewards]
-            swing = sum(self._risks.of_reward(each, seat).swing for seat, each in enumerate(measures))
-            if self._game.discount is not None and self._game.states > 1:
-                swing /= 1 - self._game.discount
-        return Sample(runs, (0.0, np.inf), Risk(swing=swing), 0.0)
+            swing = stages * sum(self._risks.of_reward(each, seat).swing for seat, each in enumerate(measures))
+        return Sample(runs, (0.0, np.inf), Risk(swing=swing), rounding)
 
     def length(self) -> Sample | None:
         """Returns the sample of the stages in an episode, or None unless the game restarts at its goal."""

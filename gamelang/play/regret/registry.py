@@ -13,7 +13,7 @@ from gamelang.support.lazy import import_from
 BASELINES = {
     **dict.fromkeys(ENVELOPES, "envelopes:against_envelope"),
     "order(k)": "conditional:Order",
-    "shifting(k)": "shifting:Shifting",
+    "shifting(k)": "shifting:shifting",
     "experts": "experts:BestExpert",
     "categories": "conditional:ByCategory",
     "swap": "conditional:Swap",

@@ -116,7 +116,7 @@ def test_optimistic_hedge_has_a_gap_of_one_over_t_and_hedge_of_one_over_its_root
 def test_the_last_iterate_of_hedge_cycles_while_its_average_converges():
     learner = "hedge(rate=0.2, start=[4, 3, 3])"
     result = gamelang.simulate(
-        "rock-paper-scissors", learner, "hedge(rate=0.2)", steps=3000, checkpoints=range(2000, 3000, 20), **MIXED
+        "rock-paper-scissors", learner, learner, steps=3000, checkpoints=range(2000, 3000, 20), **MIXED
     )
     pairing = result.results[0]
     favourites = pairing.mixed_actions["row"][0, :, 0].argmax(axis=1)
