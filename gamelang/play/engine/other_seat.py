@@ -2,16 +2,20 @@
 
 from copy import copy
 
+import numpy as np
+
 from gamelang.model.game import Game
 from gamelang.play.engine import rules
 from gamelang.play.engine.block import Block
 from gamelang.play.engine.match import Observer, Reading, Recorder
 from gamelang.play.engine.stage import Calls, Composite
-from gamelang.support.jit import aligned
+from gamelang.support.jit import I1, U1, aligned, routine
 
 
 class FromOtherSeat(Recorder):
-    """Runs a recorder on P2's view of each block. The view has no `outcome`, and its players keep their own `seat`.
+    """Runs a recorder on P2's view of each block. The view's players keep their own `seat`.
+
+    The view has an `outcome` only in a game that restarts at its goal, whose totals read it.
 
     Args:
         recorder: What to measure.
@@ -28,19 +32,33 @@ class FromOtherSeat(Recorder):
         stage.game = self._game
         stage.actions = stage.actions[::-1]
         stage.cell = aligned(len(stage), stage.cell.dtype.type)
-        del stage.outcome
+        calls = [rules.find_cell(stage)]
+        if self._game.restarts_at_goal:
+            real = block.stage
+            stage.outcome = aligned(len(stage), stage.cell.dtype.type)
+            starts = (real.game.dynamics.outcome_start, self._game.dynamics.outcome_start)
+            calls.append(_find_outcome(*starts, real.cell, real.outcome, stage.cell, stage.outcome))
+        else:
+            del stage.outcome
 
         view = copy(block)
         view.stage = stage
         view.players = block.players[::-1]
         view.factories = block.factories[::-1]
-        return _Viewing(self._recorder.bind(view), Calls(after=[rules.find_cell(stage)]))
+        return _Viewing(self._recorder.bind(view), Calls(after=calls))
 
 
 class _Viewing(Composite, Observer):
-    def __init__(self, observer: Observer, find_cell: Calls) -> None:
+    def __init__(self, observer: Observer, translation: Calls) -> None:
         self._observer = observer
-        self.parts = [find_cell, observer]
+        self.parts = [translation, observer]
 
     def read(self) -> Reading:
         return self._observer.read()
+
+
+@routine
+def _find_outcome(real_start: I1, start: I1, real_cell: U1, real_outcome: U1, cell: U1, outcome: U1) -> None:
+    """Exchanging the seats moves the cells, but keeps the order of each one's outcomes."""
+    for run in range(len(cell)):
+        outcome[run] = np.int64(real_outcome[run]) - real_start[real_cell[run]] + start[cell[run]]

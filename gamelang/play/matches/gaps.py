@@ -15,6 +15,7 @@ from gamelang.play.regret.conditional import hindsight
 from gamelang.play.regret.tally import Counts, join_counts
 from gamelang.solvers.problem import Problem, Solution, fix_strategy, is_small
 from gamelang.solvers.refine import solve_precisely
+from gamelang.solvers.response import best_response, evaluate
 from gamelang.solvers.solve import solve
 from gamelang.support import jit, progress
 from gamelang.support.progress import Deadline
@@ -38,7 +39,7 @@ class Gaps(ABC):
 
     @abstractmethod
     def measure(self, readings: Sequence[Readings], deadline: Deadline) -> dict[str, Bounds]:
-        """Returns each gap by name, [stop, run], given the readings of `recorders` at some stops."""
+        """Returns each gap by name, [stop, run], given the readings of `recorders`; or none, if one may be infinite."""
 
 
 def gaps_of(views: Sequence[Game], stages: int, mixed: bool) -> Gaps:
@@ -50,6 +51,8 @@ def gaps_of(views: Sequence[Game], stages: int, mixed: bool) -> Gaps:
         mixed: Whether the average play is that of the mixed actions.
     """
     game = views[0]
+    if game.objective == "total":
+        return _TotalGaps(views, mixed)
     if game.states == 1 and game.duration is None:
         return _MatrixGaps(views, stages, mixed)
     return _StochasticGaps(views, mixed)
@@ -144,6 +147,8 @@ class _StochasticGaps(Gaps):
                 for index, kind in enumerate(kinds):
                     gains[index, stop, run] = self._gains([each[kind][stop, run] for each in readings], deadline)
 
+        if not np.isfinite(gains).all():
+            return {}
         gaps = dict(zip(("nash", "last"), gains.max(axis=3), strict=True))
         if self._is_zero_sum:
             gaps.update(zip(("exploitability", "last_exploitability"), gains.sum(axis=3), strict=True))
@@ -172,5 +177,30 @@ class _StochasticGaps(Gaps):
             else:
                 chain = fix_strategy(against_other, 0, strategies[seat])
                 earned = solver(chain, _TOLERANCE, deadline, best.bias).bracket
-            gains.append((max(0.0, best.bracket.lower - earned.upper), max(0.0, best.bracket.upper - earned.lower)))
+            gains.append(_gain(best.bracket, earned))
         return gains
+
+
+class _TotalGaps(_StochasticGaps):
+    """The same for the total reward until a goal, which has a solver of its own."""
+
+    def __init__(self, views: Sequence[Game], mixed: bool) -> None:
+        super().__init__(views, mixed)
+        self._views = views
+
+    def _gains(self, strategies: Sequence[np.ndarray], deadline: Deadline) -> list[tuple[float, float]]:
+        if deadline.passed:
+            return [(0.0, np.inf)] * 2
+        gains = []
+        for seat, view in enumerate(self._views):
+            other = strategies[1 - seat]
+            best = best_response(view, other, deadline=deadline).bracket
+            gains.append(_gain(best, evaluate(view, strategies[seat], other, deadline=deadline)))
+        return gains
+
+
+def _gain(best: Bracket, earned: Bracket) -> tuple[float, float]:
+    """Returns bounds on how much more a best response earns, which cannot be negative."""
+    if not np.isfinite([best.gap, earned.gap, best.upper, earned.lower]).all():
+        return 0.0, np.inf
+    return max(0.0, best.lower - earned.upper), max(0.0, best.upper - earned.lower)

@@ -225,7 +225,7 @@ class Matches:
 
 
 def _stays_at_equilibrium(curves: Curves) -> bool:
-    return curves.gaps is not None and not any(bounds.upper.any() for bounds in curves.gaps.values())
+    return bool(curves.gaps and not any(bounds.upper.any() for bounds in curves.gaps.values()))
 
 
 def _middle_and_error(bounds: Bounds | None, rows: int) -> tuple[np.ndarray, np.ndarray]:

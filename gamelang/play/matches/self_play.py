@@ -22,6 +22,7 @@ from gamelang.support.errors import GamelangError
 from gamelang.support.progress import Deadline
 
 _MOST_CELLS_TO_SOLVE = 10**7  # in all the runs together
+_LEFT_OUT = "the gaps from equilibrium are left out, because"
 _SHARE_FOR_CHOOSING = 0.1  # of the time limit, for each learner
 
 _other_seats: WeakKeyDictionary[Game, Game] = WeakKeyDictionary()
@@ -60,6 +61,8 @@ class SelfPlayTallies(Tallies):
             gaps = self.gaps.measure(readings, time_for_gaps)
             if time_for_gaps.cut_short:
                 notes.append("time ran out while working out the gaps; raise --time-limit, or use fewer --runs")
+            elif not gaps:
+                notes.append(f"{_LEFT_OUT} a strategy or its best response may earn an infinite total")
         return replace(own, opponent=other, gaps=gaps, notes=notes, seconds=own.seconds + progress.now() - began)
 
 
@@ -87,20 +90,12 @@ class SelfPlay:
             classifier=None,
             stationary_player=partial(Stationary, "a fixed policy", game, 1),
         )
-        self.gaps: Gaps | None = gaps_of((game, self._view), runner.context.stages, runner.options.mixed)
+        gaps = gaps_of((game, self._view), runner.context.stages, runner.options.mixed)
+        self.gaps: Gaps | None = gaps
         self._notes = []
-        obstacle = self._obstacle_to_gaps(self.gaps)
-        if obstacle:
+        if gaps.is_costly and game.cells * runner.options.runs > _MOST_CELLS_TO_SOLVE:
             self.gaps = None
-            self._notes.append(f"the gaps from equilibrium are left out, because {obstacle}")
-
-    def _obstacle_to_gaps(self, gaps: Gaps) -> str | None:
-        game = self._runner.game
-        if game.objective == "total":
-            return "they are not defined for a total reward; set a horizon or a discount"
-        if gaps.is_costly and game.cells * self._runner.options.runs > _MOST_CELLS_TO_SOLVE:
-            return f"cells times runs is over {_MOST_CELLS_TO_SOLVE:,}; use fewer --runs"
-        return None
+            self._notes.append(f"{_LEFT_OUT} cells times runs is over {_MOST_CELLS_TO_SOLVE:,}; use fewer --runs")
 
     @property
     def bytes_per_stop(self) -> int:

@@ -188,7 +188,9 @@ class Samples:
             return Sample(runs, (0.0, np.inf), None, rounding)
 
         swing = np.inf
-        if agree(runs.lower, rounding) or agree(runs.upper, rounding):  # another run may differ as much as the rewards may
+        if agree(runs.lower, rounding) or agree(
+            runs.upper, rounding
+        ):  # another run may differ as much as the rewards may
             rewards = [self._rewards(seat) for seat in (0, 1)]
             measures = [Measure(each, 1.0, agrees=True, rewards_agree=agree(each)) for each in rewards]
             swing = stages * sum(self._risks.of_reward(each, seat).swing for seat, each in enumerate(measures))
@@ -285,7 +287,7 @@ def scores_at(game: Game, curves: Curves, stop: int, certain: bool) -> Scores:
         episodes=EpisodeCounts.of(_episodes_at(curves, stop), curves.steps[stop]) if curves.of_episodes else None,
         figures=metrics or None,
         opponent_regret=curves.opponent and _regrets(other_seat(game), curves.opponent, stop, certain),
-        gaps=curves.gaps and {name: samples.gap(name).estimate() for name in curves.gaps},
+        gaps={name: samples.gap(name).estimate() for name in curves.gaps} if curves.gaps else None,
     )
 
 

@@ -63,7 +63,7 @@ def test_actions_keep_their_labels_where_states_offer_different_ones():
         actions p: enter when open
         actions p: wait
         actions q: stay, leave
-        open' = not open
+        transition open = not open
         reward p = if p == enter then 1 else 0
     """)
     pairing = first(game, "hedge", "uniform", steps=40, runs=2, baseline="none")

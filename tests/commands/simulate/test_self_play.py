@@ -101,6 +101,23 @@ def test_exploitability_matches_a_search_over_pure_strategies(objective):
     assert means(pairing.gaps) == pytest.approx(expected, abs=1e-8)
 
 
+def test_both_sides_are_measured_in_a_game_with_a_goal():
+    game = gamelang.parse("""
+        state over: bool = false
+        actions p: heads, tails
+        actions q: heads, tails, edge
+        chance ends = bernoulli(1/2)
+        transition over = ends
+        until over
+        reward p = if ends then [[2, -1, 0], [-1, 1, 3]][index(p)][index(q)] else 0
+    """)
+    payoff = np.array([[2, -1, 0], [-1, 1, 3]])
+    pairing = gamelang.simulate(game, "hedge", "hedge", steps=4000, runs=1).results[0]
+    x, y = (mixed[0, -1, 0, :count] for mixed, count in zip(pairing.mixed_actions.values(), payoff.shape, strict=True))
+    assert pairing.gaps["last_exploitability"].mean == pytest.approx((payoff @ y).max() - (x @ payoff).min(), abs=1e-6)
+    assert abs(pairing.opponent_regret["fixed-policies"].mean) < 0.15 and abs(pairing.reward.mean - 0.2) < 0.1
+
+
 def test_optimistic_hedge_has_a_gap_of_one_over_t_and_hedge_of_one_over_its_root():
     def gaps(name):
         options = {"steps": 100_000, "checkpoints": 1000, **MIXED}
