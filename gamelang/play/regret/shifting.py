@@ -15,21 +15,18 @@ from gamelang.play.engine.expected import Matrices
 from gamelang.play.engine.match import Observer
 from gamelang.play.regret.baseline import Baseline, Bounds, Context, Played, Readings
 from gamelang.play.regret.conditional import Clairvoyant
-from gamelang.play.regret.mixed import MixedConditional
 from gamelang.support.errors import GamelangError
 from gamelang.support.jit import F1, F2, F3, I1, U1, routine
 
 
 def shifting(name: str, context: Context) -> Baseline:
-    """Returns the baseline `shifting(k)`. With a switch for every stage it is `clairvoyant`, which costs less."""
+    """Returns the baseline `shifting(k)`. With a switch for every drawn action it is the cheaper `clairvoyant`."""
     if context.game.duration:
         raise GamelangError(f"`{name}` adds up rewards stage by stage, so it does not apply where there are durations")
     switches = int(re.sub(r"\D", "", name))
-    if switches < context.stages - 1:
-        return Shifting(switches, context)
-    baseline = (MixedConditional if context.mixed else Clairvoyant)("clairvoyant", context)
-    baseline.name = f"shifting({switches})"
-    return baseline
+    if switches >= context.stages - 1 and not context.mixed:
+        return Clairvoyant(f"shifting({switches})", context)
+    return Shifting(switches, context)
 
 
 class Shifting(Baseline):
@@ -39,7 +36,7 @@ class Shifting(Baseline):
         self.name = f"shifting({switches})"
         self.game = context.scored
         self.mixed = context.mixed
-        self.switches = switches
+        self.switches = min(switches, context.stages)
         self.bytes_per_run = 8 * (self.switches + 1) * int(self.game.dynamics.row_start[-1])
 
     def bind(self, block: Block) -> Observer:

@@ -109,7 +109,9 @@ def test_both_sides_are_measured_in_a_game_with_a_goal():
         chance ends = bernoulli(1/2)
         transition over = ends
         until over
-        reward p = if ends then [[2, -1, 0], [-1, 1, 3]][index(p)][index(q)] else 0
+        let stake = if p == heads then (if q == heads then 2 else if q == tails then -1 else 0)
+          else (if q == heads then -1 else if q == tails then 1 else 3)
+        reward p = if ends then stake else 0
     """)
     payoff = np.array([[2, -1, 0], [-1, 1, 3]])
     pairing = gamelang.simulate(game, "hedge", "hedge", steps=4000, runs=1).results[0]
