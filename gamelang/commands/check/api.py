@@ -1,14 +1,21 @@
 """`gamelang.check`: finds a game's sizes and structure, and the class of each of its programs."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import numpy as np
 
 from gamelang.commands.check.programs import describe_programs
-from gamelang.commands.check.result import CheckResult
+from gamelang.commands.check.result import CheckResult, ProgramFacts
+from gamelang.commands.check.states import describe_state, matching_states
 from gamelang.formats.load import GameLike, as_game
 from gamelang.formats.prism.provenance import provenance
 from gamelang.model.game import Game
 from gamelang.solvers.structure import structure
+from gamelang.support.arguments import as_list
+from gamelang.support.errors import UsageError, comma_list, did_you_mean
 
+_MOST_STATES_SHOWN = 8
 _OBJECTIVES = {
     "episodic": "total reward over episodes of {game.horizon} steps",
     "discounted": "total reward, discounted by {game.discount:g}",
@@ -18,21 +25,30 @@ _OBJECTIVES = {
 }
 
 
-def check(game: GameLike) -> CheckResult:
+def check(
+    game: GameLike, *, state: str | Mapping[str, Any] | None = None, program: str | Sequence[str] = ()
+) -> CheckResult:
     """Compiles a spec and tabulates its finite programs, which finds every error that they can reach.
 
     Args:
         game: A `Game`, a path, or the name of a bundled example.
+        state: Values of some state variables, as in `"queue=3"` or `{"queue": 3}`, or `"start"`. The result lists the
+            actions, rewards and successors of the states that have them, and a plot draws where they lead.
+        program: The name of a program, or several. Only those are listed, and a plot draws them.
 
     Returns:
         The game's sizes and structure, and the class of each program.
 
     Raises:
         SpecError: If the spec has mistakes. The message gives the place of each.
+        UsageError: If `state` fits no state, or `program` names none.
     """
     game = as_game(game)
+    states = None if state is None else matching_states(game, state)
+    shown_states = [] if states is None else [describe_state(game, each) for each in states[:_MOST_STATES_SHOWN]]
     shape = structure(game)
-    programs = describe_programs(game)
+    names = as_list(program)
+    programs = _only(describe_programs(game), names)
 
     failed_assumption = shape.unreachable or shape.reducible
     notes = [failed_assumption.sentence] if failed_assumption and not game.horizon and game.terminal is None else []
@@ -50,7 +66,22 @@ def check(game: GameLike) -> CheckResult:
         notes=notes,
         programs=programs,
         offers=origin.reader.offers() if (origin := provenance(game)) else {},
+        shown_states=shown_states,
+        named_states=states,
+        named_programs=[each.name for each in programs] if names else [],
+        game=game,
     )
+
+
+def _only(programs: list[ProgramFacts], names: list[str]) -> list[ProgramFacts]:
+    """Returns the programs with these names, in which a hyphen stands for an underscore; or all, if none is named."""
+    by_name = {each.name: each for each in programs}
+    wanted = dict.fromkeys(str(name).replace("-", "_") for name in names)
+    for name in wanted:
+        if name not in by_name:
+            hint = did_you_mean(name, by_name) or f"the spec has {comma_list(by_name) or 'none'}"
+            raise UsageError(f"there is no program `{name}`; {hint}")
+    return [by_name[name] for name in wanted] or programs
 
 
 def _describe_objective(game: Game) -> str:

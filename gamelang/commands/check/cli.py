@@ -1,20 +1,40 @@
 """The flags of `gamelang check`."""
 
+from pathlib import Path
+
 import click
 
 from gamelang.commands.shared import options
 
 
 @click.command("check")
-@options.combine(options.spec_argument, options.property_option)
+@options.spec_argument
+@click.option(
+    "--state", metavar="X=V,…", help="Show the actions, rewards and successors of such states, or of `start`."
+)
+@click.option("--program", multiple=True, metavar="NAME", help="List and draw only this program; repeatable.")
+@options.combine(options.plot_option, options.property_option)
 @options.combine(options.set_option, options.limit_option, options.json_option)
-def command(spec: str, params: dict[str, str], property: str | None, as_json: bool) -> None:
+def command(
+    spec: str,
+    state: str | None,
+    program: tuple[str, ...],
+    plot: Path | None,
+    params: dict[str, str],
+    property: str | None,
+    as_json: bool,
+) -> None:
     """Compile a spec; print its sizes, structure and programs.
 
+    --plot draws a small game and its automata.
+
     \b
-    Example:
+    Examples:
       gamelang check admission --set capacity=50
+      gamelang check admission --state queue=3
+      gamelang check prisoners-dilemma --program prober --plot prober.png
     """
     from gamelang.commands.check.api import check
 
-    options.present(check(options.load_game(spec, params, property=property)), as_json)
+    game = options.load_game(spec, params, plot, property=property)
+    options.present(check(game, state=state, program=program), as_json, plot)

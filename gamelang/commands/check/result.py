@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from gamelang.commands.shared.display import Result
-from gamelang.commands.shared.json_values import strict_json
-from gamelang.model.game import Label
+from gamelang.commands.shared.json_values import fields_as_json, strict_json
+from gamelang.model.game import Game, Label
 from gamelang.support.reprs import Record
 
 
@@ -33,6 +35,42 @@ class ProgramFacts(Record):
 
 
 @dataclass(frozen=True)
+class CellFacts(Record):
+    """What follows one pair of actions in a state. The rewards and the duration are expectations.
+
+    Attributes:
+        actions: Each player's action, by the player's name.
+        reward: P1's reward.
+        opponent_reward: P2's reward, unless the game is zero-sum.
+        duration: The stage's length, if the game has durations.
+        successors: Each next `state`, as the values of its variables, with its `probability`; likeliest first.
+    """
+
+    actions: dict[str, Label]
+    reward: float
+    opponent_reward: float | None
+    duration: float | None
+    successors: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class StateFacts(Record):
+    """One state.
+
+    Attributes:
+        state: The values of its variables.
+        start: The probability that play starts in it.
+        terminal: Whether play has ended in it.
+        cells: What follows each pair of actions.
+    """
+
+    state: dict[str, Label]
+    start: float
+    terminal: bool
+    cells: list[CellFacts]
+
+
+@dataclass(frozen=True)
 class CheckResult(Result):
     """A game's sizes, structure and programs.
 
@@ -49,6 +87,10 @@ class CheckResult(Result):
         structure: The values of `reachable`, `irreducible` and `controller`, as in `solvers.structure.Structure`.
         notes: Why an assumption about the structure fails, if one does.
         programs: The programs in scope that fit a seat.
+        shown_states: The first few states that fit the argument `state`, if it was given.
+        named_states: The indices of all those states, or None.
+        named_programs: The programs that were named, for the plot to draw.
+        game: The game.
         offers: For a PRISM model, the "labels", "rewards" and "players" that a property can name.
     """
 
@@ -64,6 +106,10 @@ class CheckResult(Result):
     structure: dict[str, Any]
     notes: list[str]
     programs: list[ProgramFacts]
+    shown_states: list[StateFacts]
+    named_states: np.ndarray | None = field(repr=False, compare=False)
+    named_programs: list[str] = field(repr=False)
+    game: Game = field(repr=False, compare=False)
     offers: dict[str, list[str]] = field(default_factory=dict)
 
     def table(self) -> list[dict[str, Any]]:
@@ -73,4 +119,9 @@ class CheckResult(Result):
 
     def to_json(self) -> dict[str, Any]:
         """Returns what `--json` prints."""
-        return strict_json({**vars(self), "programs": self.table()})
+        document = fields_as_json(self, without=("programs", "shown_states", "named_states", "named_programs", "game"))
+        document["programs"] = strict_json(self.table())
+        if self.named_states is not None:
+            document["matching_states"] = len(self.named_states)
+            document["shown_states"] = strict_json(self.shown_states)
+        return document

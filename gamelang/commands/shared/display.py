@@ -36,7 +36,7 @@ def plot(result: Any, ax: Any = None, panel: int | Sequence[int] | None = None) 
     """Draws a result, as `--plot` does.
 
     Args:
-        result: What `analyze`, `simulate`, `audit`, `attack`, `tournament` or `sweep` returned.
+        result: What `check`, `analyze`, `simulate`, `audit`, `attack`, `tournament` or `sweep` returned.
         ax: Matplotlib Axes to draw on, or a list or array with one for each panel. Their figure keeps its size, title
             and style. By default the plot gets a new figure.
         panel: The number of the panel to draw, or several. Panels are numbered from 0, row by row. The default is all
