@@ -73,8 +73,8 @@ def _test_candidates(
     skips_most = count >= _FEWEST_CONDITIONS and _LEAST_SKIPPING * table.mean_candidates <= count
     saves_code = count >= max(_LEAST_CONDITIONS_TO_SHARE, _LEAST_SHARING * len(shapes.templates))
     if not (skips_most or saves_code):
-        for number, condition in enumerate(conditions):
-            use(code.value(number), writer.value(condition))
+        for position, condition in enumerate(conditions):
+            use(code.value(position), writer.value(condition))
         return
 
     holds = code.variable(False)

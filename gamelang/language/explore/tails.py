@@ -18,9 +18,11 @@ _LEAST_GROWTH = 1e6  # of such a reward over the smallest; this tells it from an
 
 def advice_on_tail(spec: Spec, failure: Fail) -> str:
     """Returns what to write if a failure says that a value which comes from such a distribution is out of range."""
-    if not any(isinstance(part, str) and "outside" in part for part in failure.message):
+    if failure.message[-2:-1] != ("..",):  # such a message ends with the range
         return ""
-    if not any(failure in terms.walk(draw.value) for draw in _unbounded_draws(spec)):
+    # The failure may be a copy, in a template, so it is known by its place in the source.
+    parts = terms.walk(*(draw.value for draw in _unbounded_draws(spec)))
+    if not any(isinstance(part, Fail) and part.span.start == failure.span.start for part in parts):
         return ""
     low, _, high = failure.message[-3:]
     cap = "`clamp`"

@@ -144,7 +144,7 @@ class _RegionFinder:
     def _comparison(self, comparison: Op, truth: bool) -> _Region:
         left, right = comparison.operands
         key, constant = (left, right) if isinstance(right, Const) else (right, left)
-        if not isinstance(constant, Const) or constant.type is REAL or abs(constant.value) >= _FAR - 2:
+        if not isinstance(constant, Const) or constant.type is REAL or abs(int(constant.value)) >= _FAR - 2:
             return _UNKNOWN
 
         value = int(constant.value)
