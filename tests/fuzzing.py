@@ -22,6 +22,20 @@ ODD += ["uniform(1..3)", "actions(me)", "last(other, t)", "recent(me, 2)", "next
 ODD += ["poisson(2)", "poisson(1e-300)", "poisson(1e15)", "geometric(0.5)", "geometric(1e-20)"]
 ODD += ["until", "-inf", "continuation()"]
 GOALS = ["until false", "until true", "until {} == {} else -inf", "until {} != {}", "until {} > {} else inf"]
+ODD += [
+    "normal(0, 1)",
+    "beta(t, 1)",
+    "gumbel(0, 1e308)",
+    "uniform(0, 1)",
+    "sort([2, t])",
+    "sort(a: 1 for a in actions(me))",
+]
+ODD += [
+    "project(t for a in actions(me))",
+    "game_value([[t, 0], [0, 1]])",
+    "row_strategy([[1]])",
+    "column_strategy([[]])",
+]
 OPERATORS = ["+", "-", "*", "/", "//", "%", "**", "==", "!=", "<", "<=", ">", ">="]
 LIMITS = {"states": 2000, "cells": 50_000, "transitions": 10**5, "outcomes": 4096, "actions": 200, "steps": 10**5}
 LIMITS |= {"memory": 10**4, "nodes": 200, "members": 200}

@@ -19,6 +19,7 @@ if processor := os.environ.get("NUMBA_CPU_NAME"):
 
 import gamelang
 from gamelang.play.episodic.hedge import Hedges
+from tests.playing import block
 
 rng = np.random.default_rng(0)
 game = gamelang.parse('''
@@ -33,6 +34,10 @@ game = gamelang.parse('''
 ''')
 for pair in (["exp3", "exp3"], ["hedge", "some"], ["regret-matching", "hedge"]):
     print(gamelang.simulate(game, *pair, steps=500, runs=2, baseline="none").results[0].reward)
+for learner in ("thompson-sampling", "follow-the-perturbed-leader", "tsallis-inf", "projected-gradient", "fixed-share"):
+    played = block(game, learner, "some", range(2))
+    played.play_until(200)
+    print(hashlib.sha256(played.players[0].memory()[0].tobytes()).hexdigest())
 print(gamelang.simulate("rock-paper-scissors", "exp3", "exp3", steps=100_000, runs=2).results[0].reward)
 
 hedges = Hedges(np.ones(1, np.uint64), np.array([0, 5, 700]), 0.3, np.zeros((1, 2), np.int64))

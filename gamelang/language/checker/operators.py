@@ -4,6 +4,7 @@
 """
 
 import math
+import sys
 from dataclasses import replace
 
 from gamelang.language.checker import conversion, sequences
@@ -25,11 +26,18 @@ def arithmetic(name: str, left: Term, right: Term, left_span: Span, right_span: 
     if name == "/":
         left = build.cast(left, REAL)
         right = build.cast(right, REAL)
-    if name in ("/", "//", "%") and not right.bounds[0] > 0:
+    if name in ("/", "//", "%") and not _is_positive(right):
         failure = build.fail(right_span, "division by zero")
         checked = build.bind(right, lambda by: build.guarded_by(_compare_with("!=", by, 0, right_span), by, failure))
         right = build.narrow(checked, right.bounds)
     return build.op(name, left, right, span)
+
+
+def _is_positive(number: Term) -> bool:
+    """Returns whether a number cannot be 0 or less, by its bounds or because it is a `max` with a positive constant."""
+    if isinstance(number, terms.Op) and number.name == "max" and number.type is REAL:
+        return any(isinstance(operand, Const) and operand.value >= sys.float_info.min for operand in number.operands)
+    return number.bounds[0] > 0
 
 
 def _compare_with(name: str, value: Term, constant: int, span: Span) -> Term:

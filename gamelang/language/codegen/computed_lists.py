@@ -7,7 +7,7 @@ import numpy as np
 from llvmlite import ir
 
 from gamelang.language.codegen import numerics
-from gamelang.language.codegen.emitter import F64, I64, POINTER, VOID, Array, Value, Variable
+from gamelang.language.codegen.emitter import F64, I32, I64, POINTER, VOID, Array, Value, Variable
 from gamelang.language.codegen.unit import cell_type, machine_type
 from gamelang.language.ir import folding
 from gamelang.language.ir.computed import Computation
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from gamelang.language.codegen.values import Values
 
 _MOST_STACK_WORDS = 2**20  # for all the lists of a program; with its recursion, that fits a deep stack
+_LONGEST_VECTOR = 16
+_BELOW_ANY_THRESHOLD = -2.0
 
 
 class ComputedList:
@@ -71,7 +73,7 @@ class ComputedList:
                     f"the lists that this program computes need more than the limit of {_MOST_STACK_WORDS:,} cells"
                 )
                 raise SpecError.at(self._computation.span, message)
-            self._work_space[name] = Array(self._code, self._code.reserve(element, length), element, "work space")
+            self._work_space[name] = self._code.work_space(element, length)
         return self._work_space[name]
 
     def _fail_if(self, condition: Value, message: str) -> None:
@@ -123,8 +125,28 @@ class ComputedList:
             self.entries[position] = keys[order[position]]
 
     def _project(self) -> None:
-        count = self._gather_reals(self.entries)
-        _project_on_simplex(self.entries, self._array("kept", self._capacity, F64), count)
+        """Writes max(0, value − threshold), for the threshold at which those sum to 1.
+
+        The greatest value is first moved to 0, which saves the digits of the others. The threshold is then at least −1.
+        """
+        code = self._code
+        point = self.entries
+        count = self._gather_reals(point)
+        greatest = numerics.greatest_of(point, count)
+        with code.for_(count) as position:
+            moved = point[position] - greatest
+            point[position] = code.select(moved > _BELOW_ANY_THRESHOLD, moved, _BELOW_ANY_THRESHOLD)
+
+        work_space = self._array("work", self._capacity, F64)
+        if self._capacity <= _LONGEST_VECTOR:
+            code.fill(point, _BELOW_ANY_THRESHOLD, self._capacity, start=count)
+            threshold = _threshold_by_all_pairs(point, work_space, self._capacity)
+        else:
+            threshold = _threshold_by_dropping(point, work_space, self._array("flags", self._capacity, F64), count)
+
+        with code.for_(count) as position:
+            excess = point[position] - threshold
+            point[position] = code.select(excess > 0.0, excess, 0.0)
 
     def _solve(self) -> None:
         """Calls the simplex that the solvers use, as the engine calls a routine: with an array of words."""
@@ -186,36 +208,46 @@ def _shell_sort(order: Array, values: Array, count: Value) -> None:
         gap.value = gap.value.quotient(3)
 
 
-def _project_on_simplex(point: Array, kept: Array, count: Value) -> None:
-    """Replaces a point by the nearest distribution, which is max(0, point − threshold) for some threshold.
+def _threshold_by_dropping(point: Array, kept: Array, flags: Array, count: Value) -> Value:
+    """Finds the threshold of a projection by Michelot's (1986) method. `kept` and `flags` are work space.
 
-    Michelot's (1986) method keeps the entries above a threshold that is too low, and raises it to the one that would be
-    right if they all stayed positive, until no more drop out. The greatest entry is first moved to 0, which saves the
-    digits of the others, and means that the threshold is at least −1.
+    Any set of entries gives a lower bound, which is their sum less 1, over their number. So the entries above one bound
+    give the next, until no more drop out.
     """
     code = point.code
-    greatest = code.variable(-math.inf)
-    with code.for_(count) as position:
-        greatest.value = numerics.greater(greatest.value, point[position])
-    with code.for_(count) as position:
-        point[position] -= greatest.value
-
     threshold = code.variable(-1.0)
-    kept_before = code.variable(count + 1)
-    kept_now = code.variable(0)
+    kept_before = code.variable(math.inf)
+    kept_now = code.variable(0.0)
 
     def keep_fewer() -> Value:
-        kept_now.value = 0
         with code.for_(count) as position:
             is_kept = point[position] > threshold.value
             kept[position] = code.select(is_kept, point[position], 0.0)
-            kept_now.value += is_kept.to(I64)
+            flags[position] = code.select(is_kept, 1.0, 0.0)
+        kept_now.value = numerics.sum_of(flags, count)
         return kept_now.value < kept_before.value
 
     with code.while_(keep_fewer):
-        threshold.value = (numerics.sum_of(kept, count) - 1.0) / kept_now.value.to(F64)
+        threshold.value = (numerics.sum_of(kept, count) - 1.0) / kept_now.value
         kept_before.value = kept_now.value
+    return threshold.value
 
-    with code.for_(count) as position:
-        excess = point[position] - threshold.value
-        point[position] = code.select(excess > 0.0, excess, 0.0)
+
+def _threshold_by_all_pairs(point: Array, bounds: Array, length: int) -> Value:
+    """Finds the same threshold for a short point, in one vector and with no branches. `bounds` is work space.
+
+    Each lane works out the bound from the entries that are at least its own, and the threshold is the greatest.
+    """
+    code = point.code
+    builder = code.builder
+    kind = ir.VectorType(F64, length)
+    own = builder.load(point.pointer, typ=kind, align=8)
+    sums = ir.Constant(kind, [-1.0] * length)
+    sizes = ir.Constant(kind, None)
+    for position in range(length):
+        entry = builder.shuffle_vector(own, own, ir.Constant(ir.VectorType(I32, length), [position] * length))
+        counts = builder.fcmp_ordered(">=", entry, own)
+        sums = builder.select(counts, builder.fadd(sums, entry), sums)
+        sizes = builder.select(counts, builder.fadd(sizes, ir.Constant(kind, [1.0] * length)), sizes)
+    builder.store(builder.fdiv(sums, sizes), bounds.pointer, align=8)
+    return numerics.greatest_of(bounds, code.value(length))

@@ -13,7 +13,8 @@ from llvmlite import ir
 from gamelang.language.codegen import numerics
 from gamelang.language.codegen.distributions import Distributions, Sink
 from gamelang.language.codegen.emitter import F64, POINTER, Value
-from gamelang.language.codegen.unit import Routine
+from gamelang.language.codegen.unit import Routine, machine_type
+from gamelang.language.ir import terms
 from gamelang.language.ir.computed import Continuous
 from gamelang.language.ir.terms import Term
 
@@ -31,6 +32,19 @@ class ContinuousDraws(Distributions):
             return super().outcomes(term, sink, chance, sampling)
         shapes = [self.value(shape) for shape in term.shapes]
         sink(_call(self.code, _SAMPLERS[term.name], self._next_random_word(), *shapes), chance)
+
+    def draw(self, term: Term) -> Value:
+        if any(isinstance(part, terms.Lottery | terms.Weighted) for part in terms.walk(term)):
+            return super().draw(term)
+
+        # There is one outcome, so no word is spent on choosing it.
+        result = self.code.variable(self.code.value(0, machine_type(term.type)))
+
+        def keep(value: Value, _: Value) -> None:
+            result.value = value
+
+        self.outcomes(term, keep, self.code.value(1.0))
+        return result.value
 
 
 def _call(code: Routine, sampler: Callable[..., Value], *arguments: Value) -> Value:

@@ -218,6 +218,12 @@ class Code:
             self.builder.position_at_end(entry)
         return space
 
+    def work_space(self, element: ir.Type, length: int) -> Array:
+        """Reserves an array on the stack. It starts on a cache line, so that no vector straddles two."""
+        space = self.reserve(element, length)
+        space.align = 64
+        return Array(self, space, element, "work space")
+
     def variable(self, start: Operand) -> Variable:
         """Makes a variable with a first value, whose type it takes."""
         start = self.value(start)

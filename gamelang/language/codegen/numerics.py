@@ -5,6 +5,7 @@ the order of a sum: both would depend on the processor that it builds for.
 """
 
 import math
+from collections.abc import Callable
 
 from llvmlite import ir
 
@@ -25,6 +26,8 @@ _ARTANH_TERMS = 11
 _LEAST_EXP_ARGUMENT = -708.0  # below this, exp is close to the least normal double
 
 _CHECKED_OPERATIONS = {"+": "sadd", "-": "ssub", "*": "smul"}
+
+_Join = Callable[[ir.Value, ir.Value], ir.Value]  # of two doubles, or of two vectors lane by lane
 
 
 def mix(word: Value) -> Value:
@@ -108,47 +111,77 @@ def greater(left: Value, right: Value) -> Value:
     return result
 
 
-def lesser(left: Value, right: Value) -> Value:
-    """Returns the lesser of two doubles, as `greater` returns the greater."""
-    result = left.code.call("llvm.minnum.f64", F64, left, right)
-    result.ir.fastmath.add("nsz")
-    return result
-
-
 def sum_of(numbers: Array, count: Value) -> Value:
-    """Adds up the first `count` doubles in a fixed order: 32 at a time, then 8 at a time, then one by one."""
+    """Adds up the first `count` doubles, in an order that is the same on every processor."""
+    return _combine(numbers, count, 0.0, numbers.code.builder.fadd)
+
+
+def greatest_of(numbers: Array, count: Value) -> Value:
+    """Returns the greatest of the first `count` doubles, none of which is NaN."""
+    builder = numbers.code.builder
+
+    def greater_of(left: ir.Value, right: ir.Value) -> ir.Value:
+        return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+    return _combine(numbers, count, -math.inf, greater_of)
+
+
+def position_of(number: Value, numbers: Array, count: Value) -> Value:
+    """Returns the first position of a double that is among the first `count`. It looks backwards, with no branches."""
     code = numbers.code
-    total = code.variable(0.0)
+    builder = code.builder
+    first = code.variable(0)
+    with code.for_(count & 7) as index:
+        position = count - index - 1
+        first.value = code.select(numbers[position].equals(number), position, first.value)
+
+    kind = ir.VectorType(F64, 8)
+    in_first_lane = builder.insert_element(ir.Constant(kind, None), number.ir, I32(0))
+    wanted = builder.shuffle_vector(in_first_lane, in_first_lane, ir.Constant(ir.VectorType(I32, 8), None))
+    with code.for_(count >> 3) as index:
+        start = ((count >> 3) - index - 1) * 8
+        matches = builder.fcmp_ordered("==", builder.load((numbers + start).pointer, typ=kind, align=8), wanted)
+        bits = code.value(builder.zext(builder.bitcast(matches, ir.IntType(8)), I64))
+        lane = code.call("llvm.cttz.i64", I64, bits, code.value(False))
+        first.value = code.select(bits.differs(0), start + lane, first.value)
+    return first.value
+
+
+def _combine(numbers: Array, count: Value, identity: float, join: _Join) -> Value:
+    """Joins the first `count` doubles in a fixed order: 32 at a time, then 8 at a time, then one by one."""
+    code = numbers.code
+    total = code.variable(identity)
     done = code.value(0)
     for lanes in (32, 8):
         vectors = (count - done) >> int(math.log2(lanes))
         with code.if_(vectors > 0):
-            total.value += _sum_of_vectors(numbers + done, vectors, lanes)
+            joined = _combine_vectors(numbers + done, vectors, lanes, identity, join)
+            total.value = code.value(join(total.value.ir, joined))
         done += vectors * lanes
 
     with code.for_(count & 7) as index:
-        total.value += numbers[done + index]
+        total.value = code.value(join(total.value.ir, numbers[done + index].ir))
     return total.value
 
 
-def _sum_of_vectors(numbers: Array, vectors: Value, lanes: int) -> Value:
-    """Keeps a partial sum in each lane, and then adds the upper half of the lanes to the lower until one is left."""
+def _combine_vectors(numbers: Array, vectors: Value, lanes: int, identity: float, join: _Join) -> ir.Value:
+    """Keeps a partial result in each lane, then joins the upper half of the lanes to the lower until one is left."""
     code = numbers.code
     builder = code.builder
     kind = ir.VectorType(F64, lanes)
-    partial_sums = code.variable(code.value(ir.Constant(kind, None)))
+    partial_results = code.variable(code.value(ir.Constant(kind, [identity] * lanes if identity else None)))
     with code.for_(vectors) as index:
         loaded = builder.load((numbers + index * lanes).pointer, typ=kind, align=8)
-        partial_sums.value = code.value(builder.fadd(partial_sums.value.ir, loaded))
+        partial_results.value = code.value(join(partial_results.value.ir, loaded))
 
-    sums = partial_sums.value.ir
+    results = partial_results.value.ir
     while lanes > 1:
         lanes //= 2
         indices = ir.VectorType(I32, lanes)
-        lower = builder.shuffle_vector(sums, sums, ir.Constant(indices, list(range(lanes))))
-        upper = builder.shuffle_vector(sums, sums, ir.Constant(indices, list(range(lanes, 2 * lanes))))
-        sums = builder.fadd(lower, upper)
-    return code.value(builder.extract_element(sums, I32(0)))
+        lower = builder.shuffle_vector(results, results, ir.Constant(indices, list(range(lanes))))
+        upper = builder.shuffle_vector(results, results, ir.Constant(indices, list(range(lanes, 2 * lanes))))
+        results = join(lower, upper)
+    return builder.extract_element(results, I32(0))
 
 
 def with_overflow(sign: str, left: Value, right: Value) -> tuple[Value, Value]:

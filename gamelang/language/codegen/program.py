@@ -34,6 +34,7 @@ from gamelang.language.ir.terms import Weighted
 from gamelang.support.recursion import deep_recursion
 
 CHUNK = 4  # the engine reads this many probabilities at a time
+_SPARE_WORDS_OF_A_LEARNER = 4096
 _MOST_CELLS_TO_VECTORISE_ROWS = 2
 
 # Draws are keyed by the stage. Those of `start` take these in its place, and bank i takes the second less i.
@@ -61,7 +62,10 @@ def compile_program(
     with deep_recursion():
         for name, write_body in (("start", _write_start), ("policy", _write_policies), ("observe", _write_observe)):
             with unit.entry(name) as code:
-                write_body(program, writer(code, program.source.name.span))
+                body_writer = writer(code, program.source.name.span)
+                if program.source.kind == "learner":
+                    body_writer.spare_words = _SPARE_WORDS_OF_A_LEARNER
+                write_body(program, body_writer)
     return unit.compile(effort, brief)
 
 

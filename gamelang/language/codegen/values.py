@@ -1,6 +1,5 @@
 """Generates the code of terms that have a single value, which are all the terms that draw nothing at random."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
@@ -10,11 +9,12 @@ from gamelang.language.codegen import numerics
 from gamelang.language.codegen.branches import write_conditional
 from gamelang.language.codegen.computed_lists import ComputedList
 from gamelang.language.codegen.emitter import F64, I1, I64, POINTER, Array, Value, Variable
+from gamelang.language.codegen.reductions import write_reduction
 from gamelang.language.codegen.unit import Routine, cell_type, machine_type
 from gamelang.language.ir import build, folding, terms
 from gamelang.language.ir.computed import Computation, Entry
 from gamelang.language.ir.terms import Fail, Term
-from gamelang.language.ir.types import INT, NEVER, REAL
+from gamelang.language.ir.types import NEVER, REAL
 from gamelang.support import limits
 from gamelang.support.errors import Span, SpecError
 
@@ -43,12 +43,14 @@ class Values:
         code: The routine.
         span: The place to report for an error in a term that has no place of its own.
         locals: The variable of each local name that is in scope.
+        spare_words: How much of the stack it may still use to speed up reductions.
     """
 
     def __init__(self, code: Routine, span: Span) -> None:
         self.code = code
         self.span = span
         self.locals: dict[Term, Variable] = {}
+        self.spare_words = 0
         self._lists: dict[Computation, ComputedList] = {}
 
     def value(self, term: Term) -> Value:
@@ -95,7 +97,7 @@ class Values:
             case terms.Apply():
                 return self._memoised_call(term)
             case terms.Reduce():
-                return self._reduce(term)
+                return write_reduction(self, term)
             case Entry():
                 return self._entry(term).to(kind)
         raise TypeError(f"{type(term).__name__} has no single value")
@@ -239,7 +241,7 @@ class Values:
             result, overflow = numerics.with_overflow(term.name, left, right)
         else:
             return folding.PRIMITIVES[term.name](left, right)
-        self._fail_on_overflow(overflow, term.span or self.span)
+        self.fail_on_overflow(overflow, term.span or self.span)
         return result
 
     def _compare(self, term: terms.Op, left: Value, right: Value) -> Value:
@@ -276,10 +278,11 @@ class Values:
         if term.name == "%":
             return remainder
         if left.type == I64:
-            self._fail_on_overflow(left.equals(build.INT_MIN) & right.equals(-1), term.span or self.span)
+            self.fail_on_overflow(left.equals(build.INT_MIN) & right.equals(-1), term.span or self.span)
         return quotient
 
-    def _fail_on_overflow(self, overflow: Value, span: Span) -> None:
+    def fail_on_overflow(self, overflow: Value, span: Span) -> None:
+        """Reports at `span` that an integer is too large, if `overflow` holds."""
         error = message(span, "this integer overflows 64 bits", hint="a decimal such as 2.0 makes it a double")
         self.code.fail_if(overflow, error)
 
@@ -298,67 +301,6 @@ class Values:
                 if loop.condition is not None:
                     nest.enter_context(self.code.if_(self.value(loop.condition)))
             yield
-
-    def _reduce(self, term: terms.Reduce) -> Value:
-        code = self.code
-        if term.operation in ("argmax", "argmin"):
-            return self._find_best(term)
-        result = code.variable(code.value(term.operation == "all", machine_type(term.type)))
-        self._accumulate(term, result)
-        return result.value
-
-    def _find_best(self, term: terms.Reduce) -> Value:
-        """Returns the first key with the greatest value, or for "argmin" the least.
-
-        The loops have no branch of their own, since which way it went would often be mispredicted.
-        """
-        code = self.code
-        is_max = term.operation == "argmax"
-        is_real = term.value.type is REAL
-        wants_key = term.key is not term.value
-        lowest, highest = (-math.inf, math.inf) if is_real else (build.INT_MIN, build.INT_MAX)
-        best = code.variable(lowest if is_max else highest)
-        best_counters = {loop.counter: code.variable(0) for loop in term.loops if wants_key}
-        found = code.variable(False)
-        has_nan = code.variable(False)
-        with self.loops(term.loops):
-            value = self.value(term.value)
-            has_nan.value |= ~value.equals(value)
-            is_better = value > best.value if is_max else value < best.value
-            for counter, variable in best_counters.items():
-                variable.value = code.select(is_better | ~found.value, self.value(counter), variable.value)
-            if is_real and not wants_key:
-                best.value = (numerics.greater if is_max else numerics.lesser)(best.value, value)
-            else:
-                best.value = code.select(is_better, value, best.value)
-            found.value = True
-        code.fail_if(has_nan.value, message(term.span, "one of these values is NaN"))
-        code.fail_if(~found.value, folding.nothing_to_choose(term))
-
-        if not wants_key:
-            return best.value + 0.0 if is_real else best.value  # the processor may have kept either of 0 and −0
-        for counter, variable in best_counters.items():
-            self.set_local(counter, variable.value)
-        return self.value(term.key)
-
-    def _accumulate(self, term: terms.Reduce, result: Variable) -> None:
-        """Folds the values into `result` by "hash", "any", "all" or "sum"."""
-        code = self.code
-        done = code.block()
-        with self.loops(term.loops):
-            value = self.value(term.value)
-            if term.operation == "hash":
-                result.value = numerics.mix(result.value + numerics.GOLDEN) + value
-            elif term.operation in ("any", "all"):
-                result.value = value
-                with code.if_(value if term.operation == "any" else ~value):
-                    code.go(done)
-            elif term.type is INT and not build.INT_MIN < term.bounds[0] <= term.bounds[1] < build.INT_MAX:
-                result.value, overflow = numerics.with_overflow("+", result.value, value)
-                self._fail_on_overflow(overflow, term.span)
-            else:
-                result.value += value
-        code.arrive(done)
 
     # Functions
 

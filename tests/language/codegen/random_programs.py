@@ -42,6 +42,19 @@ def apply(template, function, *parts):
     return Fragment(source, lambda env: in_64_bits(function(*(part.evaluate(env) for part in parts))))
 
 
+def projection(*point):
+    """The nearest distribution, by sorting."""
+    descending = sorted(point, reverse=True)
+    moved = [each - descending[0] for each in descending]
+    threshold = max((sum(moved[:size]) - 1) / size for size in range(1, len(point) + 1))
+    return [max(0.0, each - descending[0] - threshold) for each in point]
+
+
+def value_of_two_by_two(a, b, c, d):
+    maximin = max(min(a, b), min(c, d))
+    return maximin if maximin == min(max(a, c), max(b, d)) else (a * d - b * c) / (a + d - b - c)
+
+
 def variable(name):
     return Fragment(name, lambda env: env[name])
 
@@ -53,18 +66,49 @@ def constant(value):
 class Generator:
     """Draws random fragments. `leaves` has the variables of each type. The name `zero` must exist, and be 0."""
 
-    def __init__(self, seed, leaves):
+    def __init__(self, seed, leaves, is_program=False):
+        self.is_program = is_program
         self.random = random.Random(seed)
         self.leaves = leaves
         self.names = 0
 
     def make(self, kind, depth):
+        if self.is_program and kind == "int" and depth > 0 and self.random.random() < 0.2:
+            return self.computed(depth - 1)
         if depth > 0 and self.random.random() < 0.9:
             return self.random.choice([self.conditional, self.match, *[getattr(self, kind)] * 8])(kind, depth - 1)
         if self.leaves[kind] and self.random.random() < 0.7:
             return self.random.choice(self.leaves[kind])
         choices = {"int": range(-4, 8), "real": [0.5, -1.25, 2.0, 0.0], "bool": [True, False], "label": LABELS}
         return constant(self.random.choice(choices[kind]))
+
+    def computed(self, depth):
+        """An integer from a function of a whole list. A real is rounded, away from where its last digits matter."""
+        a, b, c, d = (apply("({} % 7)", lambda n: n % 7, self.make("int", depth)) for _ in range(4))
+
+        def rounded(real):
+            return math.floor(100 * real + 0.0001)
+
+        def rank(*values):
+            return sorted(range(3), key=values.__getitem__)[1]
+
+        template, function, parts = self.random.choice(
+            [
+                ("sort([{}, {}, {}])[{} % 3]", lambda a, b, c, d: sorted([a, b, c])[d % 3], (a, b, c, d)),
+                ("sort(k: [{}, {}, {}][k] for k in 0..2)[1]", rank, (a, b, c)),
+                (
+                    "floor(100 * project([{} / 8, {} / 8, {} / 8])[0] + 0.0001)",
+                    lambda a, b, c: rounded(projection(a / 8, b / 8, c / 8)[0]),
+                    (a, b, c),
+                ),
+                (
+                    "floor(100 * game_value([[{}, {}], [{}, {}]]) + 0.0001)",
+                    lambda *entries: rounded(value_of_two_by_two(*entries)),
+                    (a, b, c, d),
+                ),
+            ]
+        )
+        return apply(template, function, *parts)
 
     def at_run_time(self, kind, depth):
         """Constants fold exactly and doubles do not, so what could round is made to wait for run time."""
@@ -204,11 +248,17 @@ class Generator:
         )
 
     def statement(self, depth):
-        form = self.random.choice(["assign"] * 3 + ["entry", *(["if", "for", "while"] if depth else [])])
+        form = self.random.choice(["assign"] * 3 + ["entry", "draw", *(["if", "for", "while"] if depth else [])])
         if form == "assign":
             name, kind = self.random.choice([("n", "int"), ("x", "real"), ("flag", "bool"), ("colour", "label")])
             value = self.make(kind, 2)
             return Fragment(f"{name} = {value.source}", lambda env: env.update({name: value.evaluate(env)}))
+        if form == "draw":  # with no spread, so that the evaluator knows the outcome
+            value = apply("({} % 7)", lambda n: n % 7, self.make("int", 1))
+            template = self.random.choice(["normal({0}, zero)", "gumbel({0}, zero)", "uniform({0}, {0})"])
+            return Fragment(
+                f"x = {template.format(value.source)}", lambda env: env.update(x=float(value.evaluate(env)))
+            )
         if form == "entry":
             index = self.make("label", 1)
             value = self.make("int", 1)
@@ -263,7 +313,8 @@ def random_program(seed):
     """A spec with the strategies `random` and `cycle`, and the former's `play` and `update`."""
     earlier = Fragment("(if t < 2 then red else last(other, 2))", lambda env: env["earlier"])
     leaves = {"int": [variable(name) for name in ("n", "t", "seen[blue]")], "real": [variable("x")]}
-    generator = Generator(seed, leaves | {"bool": [variable("flag")], "label": [variable("colour"), earlier]})
+    leaves |= {"bool": [variable("flag")], "label": [variable("colour"), earlier]}
+    generator = Generator(seed, leaves, is_program=True)
     play = generator.make("label", 3)
     generator.leaves["label"] += [variable("me"), variable("other")]
     generator.leaves["real"].append(variable("reward"))

@@ -31,7 +31,8 @@ def projection(point):
     return np.maximum(0, point - ((descending.cumsum() - 1) / np.arange(1, len(point) + 1)).max())
 
 
-def test_sorting_and_projecting_lists_of_any_length():
+@pytest.mark.parametrize("longest", [11, 150])
+def test_sorting_and_projecting_lists_of_any_length(longest):
     program = """
         memory n = uniform(1..150)
         memory spread = uniform([0.001, 0.1, 10.0])
@@ -46,7 +47,7 @@ def test_sorting_and_projecting_lists_of_any_length():
           let mix = project(given[i] for i in used)
           for i in used { sorted[i] = values[i - 1]  order[i] = keys[i - 1]  nearest[i] = mix[i] }
         }"""
-    for memory in after_one_stage(program, runs=60):
+    for memory in after_one_stage(program.replace("150", str(longest)), runs=60):
         given, ordered, order, nearest = (
             array(memory, name)[: memory["n"]] for name in ("given", "sorted", "order", "nearest")
         )

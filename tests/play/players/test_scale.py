@@ -65,7 +65,18 @@ def test_a_learner_learns_beside_forbidden_actions_of_both_players(learner):
 
 @pytest.mark.parametrize(
     "learner",
-    ["regret-matching", "regret-matching-plus", "hedge", "exp3", "q-learning", *LEARNERS[10:15], *LEARNERS[-3:]],
+    [
+        "regret-matching",
+        "regret-matching-plus",
+        "hedge",
+        "exp3",
+        "q-learning",
+        "predictive-regret-matching-plus",
+        "fixed-share",
+        "projected-gradient",
+        "tsallis-inf",
+        "thompson-sampling",
+    ],
 )
 def test_a_learner_learns_beside_a_penalty_in_one_cell(learner):
     late, _ = actions_of(gamelang.Game.from_arrays(np.vstack([PAYOFF, [-1e10, 1, 1]])), learner, 3000)
