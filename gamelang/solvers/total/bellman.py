@@ -23,7 +23,10 @@ _UNDERFLOW = 1e-280  # covers products that are too small for a double
 _MARGIN = 4.0
 _SLACK = 2.0
 
-_QUICK_SHRINKING = 0.8  # a sweep is slow unless it shrinks the changes by this factor
+_QUICK_SHRINKING = 0.9  # a sweep is slow unless it shrinks the changes by this factor
+_STEADY = 0.02  # that factor is steady if it moves by less than this share of its distance from 1
+_SLOWEST_JUMP = 0.97  # beyond this factor, the sum of the series is too uncertain
+_MOST_JUMPS = 6
 _MOST_SWEEPS = 400
 _WORK_PER_CALL = 3 * 10**7  # outcomes to read between two chances for Ctrl-C
 
@@ -38,6 +41,7 @@ class Bellman(NamedTuple):
         idle_worth: The worth of a cell that pays nothing and never leaves its state.
         values: [state], the estimate. It is 0 where play has ended.
         choice: int64 [state], the best cell at the last update.
+        steps: [state], how far the last update moved the value.
     """
 
     reward: np.ndarray
@@ -46,6 +50,7 @@ class Bellman(NamedTuple):
     idle_worth: float
     values: np.ndarray
     choice: np.ndarray
+    steps: np.ndarray
 
 
 class Components(NamedTuple):
@@ -121,9 +126,48 @@ def _update(dynamics: Dynamics, bellman: Bellman, state: int) -> float:
     value = sign * bellman.values[state]
     distance = abs(target - value)
     if distance <= _SLACK * best_error and distance < np.inf and (sign != side or value >= limit):
+        bellman.steps[state] = 0.0
         return 0.0
+    bellman.steps[state] = sign * (target - value)
     bellman.values[state] = sign * target
     return distance if distance > 0 else np.inf
+
+
+@helper
+def _sweep_component(
+    dynamics: Dynamics, bellman: Bellman, states: np.ndarray, patience: int, forwards: bool, work: int
+) -> tuple[bool, int]:
+    """Sweeps one component's states. Returns whether they passed, and `work` plus the outcomes that were read.
+
+    Once the changes shrink by a steady factor, the values jump to the sum of that geometric series (Aitken's method).
+    """
+    change = np.inf
+    factor = 0.0
+    slow_sweeps = 0
+    jumps = 0
+    for sweep in range(_MOST_SWEEPS if patience else 2):
+        change_before = change
+        factor_before = factor
+        change = 0.0
+        for index in range(len(states)):
+            state = states[index if forwards else len(states) - 1 - index]
+            change += _update(dynamics, bellman, state)
+            work += dynamics.outcome_start[dynamics.cell_start[state + 1]]
+            work -= dynamics.outcome_start[dynamics.cell_start[state]]
+        if change == 0 or (len(states) == 1 and change < np.inf):  # a lone state's worths do not depend on its value
+            return True, work
+
+        factor = change / change_before
+        if not factor < _QUICK_SHRINKING:
+            slow_sweeps += 1
+        if slow_sweeps > patience or (work > 2 * _WORK_PER_CALL and sweep > 0):
+            break
+        if 0 < factor < _SLOWEST_JUMP and abs(factor - factor_before) < _STEADY * (1 - factor) and jumps < _MOST_JUMPS:
+            for state in states:
+                bellman.values[state] += bellman.steps[state] * factor / (1 - factor)
+            change = np.inf
+            jumps += 1
+    return False, work
 
 
 @in_place_kernel
@@ -140,7 +184,7 @@ def sweep_components(
         bellman: Its values and choices are updated.
         components: In the order in which to solve them.
         first: The first component to sweep.
-        patience: How many slow sweeps a component may have. After one has failed, the others get two sweeps each.
+        patience: How many slow sweeps a component may have. After one has failed, the others may have none.
         forwards: The direction of the sweeps within a component.
 
     Returns:
@@ -150,25 +194,9 @@ def sweep_components(
     work = 0
     component = first
     while component < len(components.start) - 1 and work < _WORK_PER_CALL:
-        begin = components.start[component]
-        end = components.start[component + 1]
-        change = np.inf
-        slow_sweeps = 0
-        for sweep in range(_MOST_SWEEPS if failed < 0 else 2):
-            change_before = change
-            change = 0.0
-            for index in range(begin, end):
-                state = components.states[index if forwards else begin + end - 1 - index]
-                change += _update(dynamics, bellman, state)
-                work += dynamics.outcome_start[dynamics.cell_start[state + 1]]
-                work -= dynamics.outcome_start[dynamics.cell_start[state]]
-            if end - begin == 1 and change < np.inf:
-                change = 0.0  # a lone state's worths do not depend on its own value
-            if not change < _QUICK_SHRINKING * change_before:
-                slow_sweeps += 1
-            if change == 0 or slow_sweeps > patience or (work > 2 * _WORK_PER_CALL and sweep > 0):
-                break
-        if change != 0 and failed < 0:
+        states = components.states[components.start[component] : components.start[component + 1]]
+        passed, work = _sweep_component(dynamics, bellman, states, patience if failed < 0 else 0, forwards, work)
+        if not passed and failed < 0:
             failed = component
         component += 1
     return failed, component

@@ -24,7 +24,7 @@ _ROUNDS_PER_STALL = 12  # that change the choices, since those can do good for l
 # Slow sweeps that a component may have. They are worth it only where a round has much other work to do.
 _FEW_OUTCOMES = 10_000
 _LEAST_PATIENCE = 2
-_FIRST_PATIENCE = 12
+_FIRST_PATIENCE = 60
 
 
 class Iteration:
@@ -76,7 +76,8 @@ class Iteration:
         """
         self.values[~np.isfinite(self.values)] = 0.0
         reward = read_only(reward, np.float64)
-        bellman = Bellman(reward, float(side), self._discount, self._idle_worth, self.values, self.choice)
+        steps = np.zeros(len(self.values))
+        bellman = Bellman(reward, float(side), self._discount, self._idle_worth, self.values, self.choice, steps)
         components = self.components
         patience = _FIRST_PATIENCE if len(self._dynamics.successor) > _FEW_OUTCOMES else _LEAST_PATIENCE
         watch = _Stalls()
