@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gamelang.model.dynamics import Dynamics, cell_state_actions, group_of_items
+from gamelang.model.dynamics import Dynamics, cell_state_actions, group_of_items, make_dynamics
 from gamelang.solvers.elimination import Chain, bandwidth, eliminate, induced_chain, substitute
 from gamelang.solvers.multigrid import Multigrid
 from gamelang.solvers.problem import is_small
@@ -45,6 +45,12 @@ def can_eliminate(chain: Chain, work: int) -> bool:
     if width <= _NARROW_BANDWIDTH:
         return True
     return states * width**2 <= work and states * width <= _MOST_BAND_ENTRIES
+
+
+def chain_graph(chain: Chain) -> Dynamics:
+    """Returns a chain's moves with one cell for each state, for the searches in `graphs`."""
+    one_action = np.ones(len(chain.start) - 1, np.int64)
+    return make_dynamics(one_action, one_action, chain.start, chain.target.view(np.int32), chain.rate)
 
 
 @dataclass

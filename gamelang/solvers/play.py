@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gamelang.model.dynamics import group_of_items, make_dynamics
+from gamelang.model.dynamics import group_of_items
 from gamelang.solvers.chain import (
     NEGLIGIBLE,
     QUICK_WORK,
@@ -13,6 +13,7 @@ from gamelang.solvers.chain import (
     WarmStart,
     can_eliminate,
     cell_occupation,
+    chain_graph,
 )
 from gamelang.solvers.elimination import Chain, induced_chain
 from gamelang.solvers.graphs import reachable_states, strong_components
@@ -133,8 +134,7 @@ def _sample_path(chain: Chain, leak: float, state: int, draws: np.ndarray, visit
 
 def _recurrent_states(chain: Chain, start: np.ndarray) -> np.ndarray:
     """Returns a mask of the states that the chain can reach from `start`, and then visits for ever."""
-    one_action = np.ones(len(start))
-    dynamics = make_dynamics(one_action, one_action, chain.start, chain.target, chain.rate)
+    dynamics = chain_graph(chain)
     component = strong_components(dynamics, np.ones(len(chain.target), bool))
     source_component = component[group_of_items(chain.start)]
     transient_components = source_component[source_component != component[chain.target]]

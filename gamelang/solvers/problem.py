@@ -55,17 +55,22 @@ class Problem:
     unending_reward: float | None = None
 
     @classmethod
-    def of(cls, game: Game) -> "Problem":
-        """Returns the problem in which the players compete over P1's reward in `game`."""
+    def of(cls, game: Game, seat: int = 0) -> "Problem":
+        """Returns the problem in which the players compete over one seat's reward. P2's reward is negated."""
+        is_own_reward = seat == 1 and game.opponent_reward is not None
+        quantity = game.reward_of(1) if is_own_reward else game.reward
+        is_total = game.objective == "total"
+        reward = _means_without_residue(quantity, game.dynamics) if is_total else quantity.mean
         duration = None if game.duration is None else game.duration.mean
-        problem = cls(game.dynamics, game.reward.mean, game.start, duration, game.discount, game.step)
-        if game.terminal is None or game.objective != "total":
+        problem = cls(
+            game.dynamics, -reward if is_own_reward else reward, game.start, duration, game.discount, game.step
+        )
+        if game.terminal is None or not is_total:
             return problem
         return replace(
             problem,
-            reward=_means_without_residue(game.reward, game.dynamics),
             ended=game.terminal.repeat(np.diff(game.dynamics.cell_start)),
-            unending_reward=game.unending_reward,
+            unending_reward=None if is_own_reward else game.unending_reward,
         )
 
     @property

@@ -26,6 +26,7 @@ from gamelang.solvers.problem import (
 from gamelang.solvers.scale import earnable_range
 from gamelang.solvers.shaping import guarantees, shape_rewards
 from gamelang.solvers.solve import solve, solve_unrounded
+from gamelang.solvers.total.other_objectives import solve_by_absorption, solve_discounted_in_order
 from gamelang.solvers.total.solve import solve_total
 from gamelang.support.progress import NEVER, Deadline, Report
 
@@ -43,6 +44,7 @@ _LOOSENING = 3e4  # each clipping reaches this many times as far as the last
 _MOST_CLIPPINGS = 8
 _MOST_FRUITLESS_CLIPPINGS = 2
 _MOST_SHAPINGS = 3
+_SHARE_IN_ORDER = 0.9  # of the time
 
 
 def solve_precisely(
@@ -65,6 +67,32 @@ def solve_precisely(
     if problem.ended is not None:
         return solve_total(problem, tolerance, deadline)
 
+    in_order = _solve_in_order(problem, tolerance, deadline)
+    if in_order is not None and in_order.bracket.converged:
+        return in_order
+    found = _solve_as_a_whole(problem, tolerance, deadline, bias, report)
+    if in_order is None or found.bracket.converged:
+        return found
+    both = intersect_solutions(found, in_order)
+    bracket = replace(both.bracket, converged=both.bracket.gap <= found.allowance)
+    return PreciseSolution(bracket, both.strategies, found.bias, found.allowance)
+
+
+def _solve_in_order(problem: Problem, tolerance: float, deadline: Deadline) -> PreciseSolution | None:
+    """Solves one strongly connected component after another, or returns None if the problem does not suit that."""
+    if problem.is_long_run:
+        return solve_by_absorption(problem, tolerance, deadline.share(_SHARE_IN_ORDER))
+    found = solve_discounted_in_order(problem, deadline.share(_SHARE_IN_ORDER))
+    if found is None:
+        return None
+    allowance = _Refinement(problem, tolerance, deadline, found).allowance
+    bracket = replace(found.bracket, converged=found.bracket.gap <= allowance)
+    return PreciseSolution(bracket, found.strategies, found.bias, allowance)
+
+
+def _solve_as_a_whole(
+    problem: Problem, tolerance: float, deadline: Deadline, bias: np.ndarray | None, report: Report | None
+) -> PreciseSolution:
     deadline = deadline.share(1)  # so that `cut_short` speaks of this solve alone
     first = solve(problem, tolerance * _USUAL_DEVIATION, deadline, bias, report)
     least, greatest = problem.rates

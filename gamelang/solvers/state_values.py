@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from gamelang.model.dynamics import cell_state_actions, group_of_items, make_dynamics
+from gamelang.model.dynamics import cell_state_actions, group_of_items
 from gamelang.model.game import Game
-from gamelang.solvers.chain import LEAST_ITERATIVE_LEAK, Equations, WarmStart, state_occupation
+from gamelang.solvers.chain import LEAST_ITERATIVE_LEAK, Equations, WarmStart, chain_graph, state_occupation
 from gamelang.solvers.elimination import Chain, induced_chain
 from gamelang.solvers.graphs import strong_components
 from gamelang.solvers.problem import Problem, is_small
@@ -163,8 +163,7 @@ def _bias(chain: Chain, reward: np.ndarray, time: np.ndarray, mass: np.ndarray) 
 
 def _components(chain: Chain) -> tuple[np.ndarray, np.ndarray]:
     """Returns int [state], its strongly connected component, and bool [component], whether no move leaves it."""
-    one_action = np.ones(len(chain.start) - 1)
-    dynamics = make_dynamics(one_action, one_action, chain.start, chain.target, chain.rate)
+    dynamics = chain_graph(chain)
     component = strong_components(dynamics, np.ones(len(chain.target), bool))
     source_component = component[group_of_items(chain.start)]
     is_closed = np.ones(component.max() + 1, bool)

@@ -1,10 +1,11 @@
 """Computes the value of a game under its own objective, with optimal stationary strategies."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
 from gamelang.model.wording import value_name
+from gamelang.solvers.absorbing import absorbing_value
 from gamelang.solvers.problem import PreciseSolution, Problem, Strategies, both_players_choose, is_small, take_turns
 from gamelang.solvers.refine import NEAREST_DISCOUNT, solve_precisely
 from gamelang.solvers.structure import structure
@@ -48,25 +49,25 @@ def game_value(
         seat: The player, 0 for P1 or 1 for P2.
         remark_on_ending: Whether to find out if optimal play may not end, and say so in a note.
     """
-    problem = Problem.of(game)
-    if seat and game.opponent_reward is not None:
-        problem = replace(problem, reward=-game.opponent_reward.mean, unending_reward=None)
-
+    problem = Problem.of(game, seat)
     deadline = deadline.share(1)  # so that `cut_short` speaks of this solve alone
     with jit.interpreted(is_small(game.dynamics, once=True)), progress.task("solving for the value") as report:
         found = solve_precisely(problem, tolerance, deadline, report=report)
         found = with_best_route(problem, found, tolerance, deadline)
         notes = _notes_on_structure(game, problem, found) if remark_on_ending or problem.is_long_run else []
+        bracket, allowance = _value_beyond_stationary(problem, found, tolerance, deadline)
 
-    bracket = found.bracket
-    guarantees = found.guarantees if isinstance(found, TotalSolution) else bracket
+    guarantees = found.bracket if bracket is found.bracket else _within_signs(found.bracket, problem)
+    if isinstance(found, TotalSolution):
+        guarantees = found.guarantees
     optimal = (
-        _attains(guarantees.lower, bracket.lower, found.allowance, bracket),
-        _attains(guarantees.upper, bracket.upper, found.allowance, bracket),
+        _attains(guarantees.lower, bracket.lower, allowance, bracket),
+        _attains(guarantees.upper, bracket.upper, allowance, bracket),
     )
     if not bracket.converged:
         reason = _why_wide(game, found, deadline.cut_short)
-        notes.append(f"{reason}; the {value_name(game)} lies in the bracket, and the strategies guarantee its ends")
+        ends = ", and the strategies guarantee its ends" if guarantees == bracket else ""
+        notes.append(f"{reason}; the {value_name(game)} lies in the bracket{ends}")
     elif not all(optimal):
         player = game.players[optimal.index(False)]
         notes.append(
@@ -76,6 +77,31 @@ def game_value(
     if seat:
         return Value(bracket.negated(), found.strategies, guarantees.negated(), optimal, tuple(notes))
     return Value(bracket, found.strategies, guarantees, optimal, tuple(notes))
+
+
+def _value_beyond_stationary(
+    problem: Problem, found: PreciseSolution, tolerance: float, deadline: Deadline
+) -> tuple[Bracket, float]:
+    """Narrows the bracket of an absorbing game. Returns it, with the widest gap that counts as converged."""
+    bracket = found.bracket
+    limit = None
+    if problem.is_long_run and not bracket.converged and not take_turns(problem.dynamics):
+        limit = absorbing_value(problem, tolerance, deadline)
+    if limit is None or limit.gap >= bracket.gap / 2:
+        return bracket, found.allowance
+
+    lower = max(limit.lower, bracket.lower)
+    upper = min(limit.upper, bracket.upper)
+    allowance = max(found.allowance, tolerance * bracket.gap)
+    return Bracket(lower, upper, upper - lower <= allowance), allowance
+
+
+def _within_signs(bracket: Bracket, problem: Problem) -> Bracket:
+    """Removes the margin for rounding that takes an end past 0, where no reward lies on that side of 0."""
+    least, greatest = problem.rates
+    lower = max(bracket.lower, 0.0) if least >= 0 else bracket.lower
+    upper = min(bracket.upper, 0.0) if greatest <= 0 else bracket.upper
+    return Bracket(lower, upper, bracket.converged)
 
 
 def _attains(guarantee: float, end: float, allowance: float, bracket: Bracket) -> bool:

@@ -1,6 +1,7 @@
-"""`gamelang.evaluate`: computes the expected rewards of a pair of policies in an episodic game."""
+"""`gamelang.evaluate`: computes the expected rewards of a pair of policies in a game with a horizon or a goal."""
 
 from gamelang.commands.evaluate.result import Evaluation
+from gamelang.commands.evaluate.until_goal import expected_totals
 from gamelang.formats.load import GameLike, as_game
 from gamelang.play.episodic.evaluation import expected_visits, first_policies
 from gamelang.play.episodic.model import horizon_of
@@ -14,8 +15,9 @@ def evaluate(game: GameLike, policy: str, opponent: str) -> Evaluation:
     """Computes what two policies expect in their first episode. Nothing is sampled, so only rounding limits accuracy.
 
     Args:
-        game: An episodic `Game`, a path, or the name of a bundled example.
+        game: A `Game` with a horizon or a goal, a path, or the name of a bundled example.
         policy: P1's policy, named as for `simulate`. It may be mixed, depend on the history, and have random memory.
+            With a goal and no horizon, its memory must be finite.
         opponent: P2's policy, in the same form.
 
     Returns:
@@ -23,12 +25,15 @@ def evaluate(game: GameLike, policy: str, opponent: str) -> Evaluation:
     """
     policy, opponent = plain((policy, opponent))
     game = as_game(game)
-    options = PlayerOptions(horizon_of(game, "`evaluate`"))
+    options = PlayerOptions() if game.objective == "total" else PlayerOptions(horizon_of(game, "`evaluate`"))
     first = build.player_factory(game, policy, 0, options)
     second = build.player_factory(game, opponent, 1, options)
     for factory in (first, second):
         if "policy" in factory.sees:
             raise UsageError(f"`{factory.name}` learns from the other's policy, so it has none of its own; simulate it")
+
+    if game.objective == "total":
+        return Evaluation(first.name, second.name, *expected_totals(game, first, second))
 
     visits = expected_visits(game, first_policies(game, [first], 0), first_policies(game, [second], 1))
     return Evaluation(

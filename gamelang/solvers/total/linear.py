@@ -5,8 +5,8 @@ The chain of a pure strategy usually falls into far smaller components than the 
 
 import numpy as np
 
-from gamelang.model.dynamics import Dynamics, make_dynamics
-from gamelang.solvers.chain import Equations, WarmStart
+from gamelang.model.dynamics import Dynamics
+from gamelang.solvers.chain import Equations, WarmStart, chain_graph
 from gamelang.solvers.elimination import Chain, bandwidth, eliminate, substitute
 from gamelang.solvers.graphs import strong_components
 from gamelang.solvers.total.bellman import Components
@@ -49,9 +49,7 @@ def solve_by_components(
         included: bool [state], the states to solve for.
         deadline: When iteration gives up.
     """
-    one_action = np.ones(len(x), np.int64)
-    graph = make_dynamics(one_action, one_action, chain.start, chain.target.view(np.int32), chain.rate)
-    components = ordered_components(graph, included)
+    components = ordered_components(chain_graph(chain), included)
     place = np.full(len(x), -1)
     place[components.states] = np.arange(len(components.states))
 

@@ -61,6 +61,7 @@ class Backwards:
             return target.copy(), via
         attractor = self._attract(np.where(usable, self.graph.owner, -1), np.ones(len(target)), target)
         via[: len(attractor.via)] = attractor.via
+        via[target] = -1  # one target may have joined by way of another
         return attractor.missing <= 0, via
 
     def forcing(self, target: np.ndarray, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
