@@ -17,11 +17,11 @@ RARE = 1e-12
 
 
 def check_witness(game):
-    """In exact arithmetic, each strategy guarantees its end of the bracket; so the bracket holds the value."""
+    """In exact arithmetic, each strategy guarantees what is claimed; so the value lies between those claims."""
     value = game_value(game)
     f, g = value.strategies
-    assert value.bracket.lower <= brute_force.best_response(game, 1, f)
-    assert value.bracket.upper >= brute_force.best_response(game, 0, g)
+    assert value.guarantees.lower <= brute_force.best_response(game, 1, f)
+    assert value.guarantees.upper >= brute_force.best_response(game, 0, g)
     return value
 
 
@@ -67,11 +67,26 @@ def test_random_games(seed):
     assert value.bracket.converged or (not structure(game).reachable and "Big Match" in value.notes[-1])
 
 
-def test_big_match_has_a_true_bracket_and_a_reason():
+def test_the_big_match_is_worth_a_half_that_no_stationary_strategy_guarantees():
     value = check_witness(games.big_match())
-    assert 1 / 2 in value.bracket and not value.bracket.converged
-    assert value.bracket.upper == pytest.approx(1 / 2)
-    assert "never leaves {won}" in value.notes[0] and "Big Match" in value.notes[1]
+    assert 1 / 2 in value.bracket and value.bracket.converged and value.bracket.gap < 1e-8
+    assert value.optimal == (False, True) and value.guarantees.lower == 0
+    assert "never leaves {won}" in value.notes[0] and "no stationary strategy of p1" in value.notes[1]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_an_absorbing_game_is_worth_the_limit_of_its_discounted_values(seed):
+    """Stopping, P1's first action, fixes a reward of 0 or 1 for ever."""
+    rng = np.random.default_rng(seed)
+    reward = np.stack([rng.integers(0, 4, (2, 3)) / 3, np.zeros((2, 3)), np.ones((2, 3))])
+    transition = np.zeros((3, 2, 3, 3))
+    transition[[0, 1, 2], :, :, [0, 1, 2]] = 1
+    chance = np.array([0, rng.random(), 1])
+    reward[0, 1] = np.sort(reward[0, 1])[::-1]
+    transition[0, 0] = np.column_stack([np.zeros(3), 1 - chance, chance])
+    value = check_witness(Game.from_arrays(reward, transition)).bracket
+    patient = game_value(Game.from_arrays(reward, transition, discount=1 - 1e-7)).bracket
+    assert value.converged and value.middle == pytest.approx(patient.middle * 1e-7, abs=1e-3)
 
 
 def test_a_game_that_ends_has_a_value_for_its_start():

@@ -110,6 +110,9 @@ def minimax(name: str, game: Game, seat: int, options: PlayerOptions) -> PlayerF
 
 def _optimal_strategy(name: str, game: Game, seat: int) -> np.ndarray:
     value = game_value(game, deadline=Deadline(_MINIMAX_SECONDS))
+    if value.bracket.converged and not value.optimal[seat]:
+        end = value.guarantees.upper if seat else value.guarantees.lower
+        progress.notice(f"`{name}` is stationary, and is only proved to hold the reward to {end:.6g}, not to the value")
     if not value.bracket.converged:
         ends = f"{value.bracket.lower:.6g} and {value.bracket.upper:.6g}"
         progress.notice(f"`{name}` may not be optimal: the value is only known to lie between {ends}")
