@@ -274,7 +274,8 @@ class Expressions:
         return operand._replace(text=f"-{operand.within(POWER)}", binding=SIGN)
 
     def _power(self, node: Node) -> Code:
-        return _power(*self._operands(node, "double"))
+        base, exponent = self._operands(node, "double")
+        return self._raised(base, exponent, node.parts[-1])
 
     def _call(self, node: Node) -> Code:
         function, *nodes = node.parts
@@ -293,7 +294,7 @@ class Expressions:
         last = arguments[-1]
         match name:
             case "pow":
-                return _power(first, last)
+                return self._raised(first, last, nodes[-1])
             case "mod":
                 return _combined(f"{first.within(PRODUCT)} % {last.within(SIGN)}", PRODUCT, "int", arguments)
             case "log":
@@ -302,6 +303,16 @@ class Expressions:
                 return _combined(f"floor({first.within(SUM)} + 0.5)", ATOM, "int", arguments)
         kind = _widest_type(arguments) if name in ("min", "max") else "int"
         return _combined(f"{name}({', '.join(each.text for each in arguments)})", ATOM, kind, arguments)
+
+    def _raised(self, base: Code, exponent: Code, exponent_node: Node) -> Code:
+        """Writes a power. In PRISM the declared types, and not the values, say whether it is an integer."""
+        kind = _widest_type([base, exponent])
+        left = f"(1.0 * {base.within(SIGN)})" if kind == "double" else base.within(ATOM)
+        right = exponent.within(SIGN)
+        if kind == "int" and exponent_node.kind != "NUMBER":
+            message = "an integer cannot be raised to a negative power; write the base as a double, such as 2.0"
+            right = self.marks.require(f"{exponent.within(SUM)} >= 0", exponent.text, exponent_node.span, message)
+        return _combined(f"{left} ** {right}", POWER, kind, [base, exponent])
 
     def _operands(self, node: Node, wanted: str) -> list[Code]:
         return [self.write(operand, wanted) for operand in node.parts[::2]]
@@ -313,10 +324,3 @@ def _combined(text: str, binding: int, kind: str, operands: list[Code]) -> Code:
 
 def _widest_type(operands: list[Code]) -> str:
     return "double" if any(operand.type == "double" for operand in operands) else operands[0].type
-
-
-def _power(base: Code, exponent: Code) -> Code:
-    """Writes a power. A double may hold a whole number, which .game would raise as an integer."""
-    kind = _widest_type([base, exponent])
-    left = f"(1.0 * {base.within(SIGN)})" if kind == "double" else base.within(ATOM)
-    return _combined(f"{left} ** {exponent.within(SIGN)}", POWER, kind, [base, exponent])

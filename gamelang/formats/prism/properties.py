@@ -122,7 +122,7 @@ def _statements(source: Source) -> list[Span]:
 def _query(node: Node) -> Query:
     if node.kind == "filter":
         return _filtered(node)
-    coalition, operator, structure, direction, relation, path = node.parts
+    coalition, operator, structure, direction, relation, path, old_filter = node.parts
     is_threshold = relation.kind == "threshold"
     name, operands, bound = _path(path)
     if name not in (_PATHS[operator.text].split() or [""]):
@@ -134,7 +134,7 @@ def _query(node: Node) -> Query:
         raise unsupported(bound.span, f"a bound on `{name}` inside `{operator.text}`")
     if bound and name in ("C", "I") and bound.parts[0].text != {"C": "<=", "I": "="}[name]:
         raise SpecError.at(bound.span, "the forms with a bound are `C<=k` and `I=k`")
-    return Query(
+    query = Query(
         span=node.span,
         operator=operator.text,
         coalition=coalition.parts if coalition else None,
@@ -146,6 +146,12 @@ def _query(node: Node) -> Query:
         operands=operands,
         bound=bound,
     )
+    if old_filter is None:
+        return query
+    states, *rules = old_filter.parts
+    if len(rules) > 1:
+        raise unsupported(old_filter.span, "a range of values", "ask for {min} and for {max} in two properties")
+    return _with_filter(query, rules[0].parts[0].text if rules else "first", states, old_filter.span)
 
 
 def _path(node: Node) -> tuple[str, tuple[Node, ...], Node | None]:
@@ -163,12 +169,16 @@ def _path(node: Node) -> tuple[str, tuple[Node, ...], Node | None]:
 
 
 def _filtered(node: Node) -> Query:
-    _, name, inner, *states = node.parts
-    query = _query(inner)
-    kind = name.text
+    _, name, inner, *_, states = node.parts
+    return _with_filter(_query(inner), name.text, states, name.span)
+
+
+def _with_filter(query: Query, kind: str, states: Node | None, span: Span) -> Query:
+    if query.filter:
+        raise unsupported(span, "nested filters")
     if kind not in FILTERS:
-        raise unsupported(name.span, f"the filter `{name.text}`", f"the filters are {', '.join(FILTERS)}")
+        raise unsupported(span, f"the filter `{kind}`", f"the filters are {', '.join(FILTERS)}")
     if kind not in ("state", "first") and (kind in ("forall", "exists")) != bool(query.relation):
         wanted = "a threshold, such as `P>=0.5`" if kind in ("forall", "exists") else "a query with `=?`"
-        raise SpecError.at(name.span, f"the filter `{kind}` takes {wanted}")
-    return replace(query, filter=kind, states=states[-1] if states else None)
+        raise SpecError.at(span, f"the filter `{kind}` takes {wanted}")
+    return replace(query, filter=kind, states=states)

@@ -9,7 +9,13 @@ _GRAMMAR = Grammar(
     "prism",
     starts=["model", "statement", "expression"],
     punctuation=[*"()[]{},:;?", "..", "->", "<<", ">>"],
-    operators=[*"+-*/^=&|?", "!=", "=>", "<=>", "RELATION"],
+    operators=[*"+-*/^=&|?", "!=", "=>", "<=>", "<", "<=", ">", ">="],
+    spellings={
+        "OPERATOR": ["P", "R", "S"],
+        "RELATION": ["<", "<=", ">", ">="],
+        "ASSIGNED": ["(x'=…)"],
+        "NUMBER": ["1"],
+    },
 )
 _COMMENT_OR_TEXT = re.compile(r'//.*|"[^"\n]*"')
 _QUERY = r"\b[PRS](?:min|max)?\s*(?:\{[^}]*\}\s*)?(?:min|max)?\s*(?:=\s*\?|[<>]=?[^\[\]]*)\s*\["
@@ -32,23 +38,19 @@ _OTHER_PROPERTIES = {
     r"\bR\s*(?:\{[^}]*\}\s*/|\(\s*\w+\s*\))": "reward ratios and path rewards",
     r"\b[PR](?:min|max){2}\b|\}\s*(?:min|max){2}\b": "interval probabilities",
     r"\bF0\b": "the reward operator `F0`",
-    r"\{\s*\S+\s*\}\s*[<>]=?.*\]|\^\s*\{": "reward-bounded paths",
+    r"\b[FUC]\s*\^?\s*\{": "reward-bounded paths",
     rf"{_QUERY}[\s\S]*{_QUERY}": "nested queries",
     rf"(?:{_TEMPORAL})[\s\S]*(?:{_TEMPORAL})": "LTL formulas",
     r"[!(&|]\s*[FGX]\b|\([^\[]*\b[UW]\b.*\)": "LTL formulas",
-    r"\[[^\]]*\{": "filters in braces (write `filter(…)`)",
     r"\bfilter\s*\(": "filters over anything but one query",
-    rf"[-+*/&|!(]\s*(?:<<.*>>\s*)?{_QUERY}|{_QUERY}.*\]\s*[-+*/&|=<>?]": "nested queries",
+    rf"(?:[-+*/&|!(=]|(?<![<>])[<>])\s*(?:<<.*>>\s*)?{_QUERY}|{_QUERY}.*\]\s*[-+*/&|=<>?]": "nested queries",
+    r"\A(?!\s*(?:const|formula|label|prob|rate|[PRS](?:min|max)?)\b)[^\[?]*\Z": "properties with no P, R or S query",
 }
-
-
-class Unsupported(SpecError):
-    """Something that PRISM can express and gamelang does not read."""
 
 
 def unsupported(span: Span, what: str, *notes: str) -> SpecError:
     """Returns the error that refuses a feature by name."""
-    return Unsupported.at(span, f"gamelang does not support {what}", *notes)
+    return SpecError.at(span, f"gamelang does not support {what}", *notes)
 
 
 def parse_model(source: Source) -> Node:

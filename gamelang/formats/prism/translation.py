@@ -113,12 +113,10 @@ class Translator:
         return first, second
 
     def _coalition(self, query: Query) -> list[Player]:
+        """Returns the players that make up P1. Without a coalition, that is all of them."""
         players = self._model.players
         named = {player.name: player for player in players}
-        if query.coalition is None:
-            hint = f"start it with the players that choose, as in <<{players[0].name}>>"
-            raise SpecError.at(query.span, "a query of a game needs a coalition", hint)
-        if query.coalition and query.coalition[0].kind == "everyone":
+        if query.coalition is None or (query.coalition and query.coalition[0].kind == "everyone"):
             return players
         known = named | {str(number): player for number, player in enumerate(players, start=1)}
         for member in query.coalition:

@@ -2,7 +2,7 @@
 
 import functools
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -44,7 +44,14 @@ class Node:
 class Grammar:
     """A parser for grammar/NAME.lark. A rule called `group` is an expression in parentheses, and leaves no node."""
 
-    def __init__(self, name: str, starts: list[str], punctuation: Collection[str], operators: Collection[str]) -> None:
+    def __init__(
+        self,
+        name: str,
+        starts: list[str],
+        punctuation: Collection[str],
+        operators: Collection[str],
+        spellings: Mapping[str, list[str]],
+    ) -> None:
         """Makes a parser, whose tables are loaded when it is first used.
 
         Args:
@@ -52,10 +59,12 @@ class Grammar:
             starts: The rules at which parsing may start.
             punctuation: The tokens to leave out of the tree.
             operators: The tokens that may follow any value, which an error need not list as expected.
+            spellings: How an error lists each token that is given by a pattern, apart from NAME and TEXT.
         """
         self._name = name
         self._starts = starts
         self._operators = set(operators)
+        self._spellings = spellings
         self._builder = _Builder(frozenset(punctuation))
         self._lock = threading.Lock()  # all threads share the builder
 
@@ -90,8 +99,8 @@ class Grammar:
         spellings = set()
         for terminal in self._parser.terminals:
             if terminal.name in accepted:
-                pattern = terminal.pattern
-                spellings.add(pattern.value if pattern.type == "str" or terminal.name == "TEXT" else terminal.name)
+                spelling = "NAME" if terminal.name == "NAME" else terminal.pattern.value
+                spellings.update(self._spellings.get(terminal.name, [spelling]))
         spellings |= accepted & {"$END"}
         return one_of(spellings - self._operators if "*" in spellings and "+" in spellings else spellings)
 
