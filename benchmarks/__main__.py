@@ -20,6 +20,7 @@ NAMES = [
     "backtest",
     "compiling",
     "values",
+    "prism",
     "equilibria",
     "envelopes",
     "processes",

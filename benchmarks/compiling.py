@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import gamelang
-from benchmarks.prism import two_queues_in_prism
+from benchmarks.prism_models import two_queues_in_prism
 from benchmarks.timing import Comparison, timed
 
 TWO_QUEUES = """

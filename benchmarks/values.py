@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import linprog
 
-from benchmarks.prism import two_queues_in_prism
+from benchmarks.prism_models import two_queues_in_prism
 from benchmarks.timing import Comparison, timed
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game

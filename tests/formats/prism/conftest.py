@@ -1,6 +1,8 @@
-"""Fixtures that save a PRISM model as a file."""
+"""Fixtures that save a PRISM model as a file, and ask questions of it."""
 
 import pytest
+
+import gamelang
 
 
 @pytest.fixture
@@ -11,3 +13,9 @@ def saved(tmp_path):
         return path
 
     return save
+
+
+@pytest.fixture
+def ask(saved):
+    """Returns the analysis of a property of a model."""
+    return lambda model, text, **constants: gamelang.analyze(saved(model), property=text, constants=constants)
