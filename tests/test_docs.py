@@ -1,8 +1,8 @@
 """Runs the examples in the README and the docs, each page from top to bottom in an empty folder.
 
 A `game` block is compiled, and saved if its first line is `# NAME.game`; one that says `game part` is only parsed. A
-`csv NAME` block is saved. A `python` block is run. In a `console` block each `$ gamelang …` line is run, and what is
-shown under it must be in its output, with `…` for anything. Other blocks, such as `sh`, are left alone.
+`csv NAME` or `prism NAME` block is saved. A `python` block is run. In a `console` block each `$ gamelang …` line is
+run, and what is shown under it must be in its output, with `…` for anything. Other blocks, such as `sh`, are left alone.
 """
 
 import re
@@ -30,7 +30,7 @@ def test_examples(page, tmp_path, monkeypatch):
     for kind, option, text in blocks:
         if kind == "game":
             compile_block(text, option)
-        elif kind == "csv" and option:
+        elif kind in ("csv", "prism") and option:
             Path(option).write_text(text, encoding="utf-8")
         elif kind == "python":
             exec(text, names)
