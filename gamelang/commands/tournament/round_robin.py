@@ -10,7 +10,7 @@ from gamelang.commands.tournament.result import Match, Standing
 from gamelang.model.game import Game
 from gamelang.play.matches.field import Field
 from gamelang.play.matches.runner import NONE, MatchRunner
-from gamelang.play.matches.summary import TOO_RARE, Sample, Samples
+from gamelang.play.matches.summary import TOO_RARE, Sample, Samples, remarks_on_ending
 from gamelang.play.regret.baseline import Readings
 from gamelang.support import progress
 from gamelang.support.progress import Deadline
@@ -88,6 +88,7 @@ class RoundRobin:
         regret = {name: samples.regret(name).estimate() for name in curves.regret}
         self.matches.append(Match(first, second, first_earnings.estimate(), second_earnings.estimate(), regret))
         self.notes += curves.notes
+        self.notes += [f"{first} against {second}: {remark}" for remark in remarks_on_ending(self._game, curves)]
 
 
 def _earnings(samples: Samples, totals: Readings) -> tuple[Sample, Sample]:

@@ -47,6 +47,11 @@ def _is_unended(readings: Readings, stages: int) -> np.ndarray:
     return readings["age"] > min(stages / 2, _MUCH_LONGER * readings["longest"].max())
 
 
+def seems_endless(readings: Readings) -> bool:
+    """Returns whether some play has lasted much longer than any that finished."""
+    return bool(readings["age"].max() > _MUCH_LONGER * readings["longest"].max())
+
+
 def unended_remarks(game: Game, readings: Readings, stages: int) -> Iterator[str]:
     """Yields a sentence on the plays that did not end, if there are any. The readings are those of the last stop."""
     counts = EpisodeCounts.of(readings, stages)
@@ -134,7 +139,7 @@ class EpisodeRisks(Risks):
         return self.game.reward_of(seat).mean - measure.rewards.mean() * self._is_last_cell
 
     def _length(self, measure: Measure, plays: np.ndarray) -> float:
-        return max(1.0, float(plays[self._is_last_cell].sum()))
+        return float(self._readings["duration"].mean())  # a large chain is not followed far enough to count episodes
 
 
 def _restarted(game: Game, terminal: np.ndarray) -> Game:

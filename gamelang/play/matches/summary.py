@@ -10,7 +10,7 @@ import numpy as np
 from gamelang.model.game import Game
 from gamelang.model.offset import reward_offset, without_offset
 from gamelang.play.matches.estimate import Estimate, agree, rounding_of
-from gamelang.play.matches.goals import EpisodeCounts, EpisodeRisks, total_range, unended_remarks
+from gamelang.play.matches.goals import EpisodeCounts, EpisodeRisks, seems_endless, total_range, unended_remarks
 from gamelang.play.matches.risks import Measure, Risk, Risks
 from gamelang.play.matches.runner import Curves
 from gamelang.play.matches.self_play import other_seat
@@ -106,6 +106,14 @@ class Sample:
         risk = self.risk.negated() if self.risk else None
         return Sample(runs, (-self.possible[1], -self.possible[0]), risk, self.rounding)
 
+    def reaching(self, infinity: float | None) -> "Sample":
+        """Returns the sample of a measure that may truly be -inf or inf. None leaves it as it is."""
+        if infinity is None:
+            return self
+        risk = Risk(below=np.inf) if infinity < 0 else Risk(above=np.inf)
+        possible = (min(self.possible[0], infinity), max(self.possible[1], infinity))
+        return replace(self, possible=possible, risk=risk.combine(self.risk or Risk()))
+
     def minus(self, other: "Sample") -> "Sample":
         """Returns the sample of the difference, run by run."""
         runs = Bounds(self.runs.lower - other.runs.upper, self.runs.upper - other.runs.lower)
@@ -143,8 +151,11 @@ class Samples:
         self._certain = certain
         stages = curves.steps[stop] * (game.horizon or 1)
         self._risks = Risks(game, curves.play, stages)
+        self._infinity = None  # what P1 earns from a play that never ends, if there seems to be one
         if curves.of_episodes:
-            self._risks = EpisodeRisks(game, curves.play, stages, _episodes_at(curves, stop))
+            episodes = _episodes_at(curves, stop)
+            self._risks = EpisodeRisks(game, curves.play, stages, episodes)
+            self._infinity = game.unending_reward if seems_endless(episodes) else None
 
     def reward(self, seat: int = 0) -> Sample:
         """Returns the sample of a seat's reward per stage, unit of time or episode."""
@@ -159,7 +170,8 @@ class Samples:
         rounding = self._rounding(seat) * weight
         measure = self._measure(runs, seat, discounted, rounding)
         risk = None if self._certain else self._risks.of_reward(measure, seat)
-        return Sample(Bounds.exact(runs), (least * weight, most * weight), risk, rounding)
+        sample = Sample(Bounds.exact(runs), (least * weight, most * weight), risk, rounding)
+        return sample.reaching(self._infinity if seat == 0 else None)
 
     def regret(self, name: str) -> Sample:
         """Returns the sample of the regret against the named baseline."""
@@ -174,7 +186,7 @@ class Samples:
             risk = self._risks.of_regret(measure, float(runs.lower.mean()), name not in _NOT_IN_HINDSIGHT)
         if discounted:  # the value may count stages after the last
             return Sample(runs, (-np.inf, np.inf), risk, rounding)
-        return Sample(runs, (-spread, spread), risk, rounding)
+        return Sample(runs, (-spread, spread), risk, rounding).reaching(self._infinity and -self._infinity)
 
     def gap(self, name: str) -> Sample:
         """Returns the sample of a gap from equilibrium."""
@@ -320,10 +332,15 @@ def _regret_difference(left: Samples, right: Samples, name: str) -> Sample:
     return first.minus(second)
 
 
-def remarks(game: Game, curves: Curves, certain: bool) -> Iterator[str]:
-    """Yields what a reader of one pairing's intervals should know about their width."""
+def remarks_on_ending(game: Game, curves: Curves) -> Iterator[str]:
+    """Yields a sentence on one pairing's plays that did not end, if it has any."""
     if curves.of_episodes:
         yield from unended_remarks(game, _episodes_at(curves, -1), curves.steps[-1])
+
+
+def remarks(game: Game, curves: Curves, certain: bool) -> Iterator[str]:
+    """Yields what a reader of one pairing's intervals should know about their width."""
+    yield from remarks_on_ending(game, curves)
     least, most, smallest = _rates(game, 0)
     earned = float(np.abs(curves.reward[-1]).mean())
     reward_scale = min(most - least, max(earned, smallest))  # a penalty that is never paid does not count
