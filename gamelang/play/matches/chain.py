@@ -128,8 +128,8 @@ class Chain:
         _backwards(self.edges, expected, discount, self._iterations, totals, np.zeros(game.states))()
         return totals if self._iterations < self.stages else totals[2:]
 
-    def extrapolate(self, rows: list[np.ndarray]) -> np.ndarray:
-        """Extrapolates to the end of the run some differences that were computed from each row of `values`.
+    def extrapolate(self, rows: list[np.ndarray], stages: int) -> np.ndarray:
+        """Extrapolates to this many stages some differences that were computed from each row of `values`.
 
         Each difference goes on growing by a geometric series (Aitken's method), and at most at a steady rate.
         """
@@ -137,7 +137,7 @@ class Chain:
             return rows[0]
         earlier, later = np.diff(rows, axis=0)
         ratio = np.clip(np.divide(later, earlier, out=np.ones(len(later)), where=earlier != 0), 0, 1)
-        quarters = 4 * (self.stages / self._iterations - 1)
+        quarters = 4 * max(stages / self._iterations - 1, 0.0)
         series = np.divide(ratio, 1 - ratio, out=np.full(len(ratio), quarters), where=ratio < 1)
         return rows[2] + later * np.minimum(series, quarters)
 

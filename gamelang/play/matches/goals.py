@@ -139,7 +139,12 @@ class EpisodeRisks(Risks):
         return self.game.reward_of(seat).mean - measure.rewards.mean() * self._is_last_cell
 
     def _length(self, measure: Measure, plays: np.ndarray) -> float:
-        return float(self._readings["duration"].mean())  # a large chain is not followed far enough to count episodes
+        """Returns the episodes in the chain's plays. A large chain is not followed far enough to count their ends."""
+        episodes_per_stage = self._readings["duration"].mean() / self.stages
+        return max(1.0, float(plays[~self._is_last_cell].sum() * episodes_per_stage))
+
+    def _stages_affected(self) -> int:
+        return int(max(self._readings["longest"].max(), self._readings["age"].max()))
 
 
 def _restarted(game: Game, terminal: np.ndarray) -> Game:

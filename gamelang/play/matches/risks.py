@@ -166,7 +166,8 @@ class Risks:
         plays = visits[chain.state] * chain.chances
         length = self._length(measure, plays)
         values = chain.values(amounts, measure.discount)
-        surprises = chain.extrapolate([self._surprises(amounts, row, measure.discount) for row in values])
+        rows = [self._surprises(amounts, row, measure.discount) for row in values]
+        surprises = chain.extrapolate(rows, self._stages_affected())
 
         # The rare surprises bias the mean. The others give the standard deviation of a run.
         falls = self._rare(-surprises, times)
@@ -188,6 +189,10 @@ class Risks:
             if memory_may_differ:
                 swing = max(swing, spread)
         return Risk(float(below), float(above), float(swing)), float(times[rises].sum())
+
+    def _stages_affected(self) -> int:
+        """Returns for how many stages an outcome can go on making a difference."""
+        return self.stages
 
     def _rates(self, amounts: np.ndarray) -> np.ndarray:
         return amounts / self.game.duration.mean if self.game.duration else amounts

@@ -26,4 +26,4 @@ def test_values_are_extrapolated_beyond_the_stages_that_are_followed():
     differences = [np.diff(row) for row in chain.values(game.reward.mean)]
     truth = (1 - 0.998**stages) / 0.002
     assert differences[-1] < truth / 2
-    assert chain.extrapolate(differences) == pytest.approx([truth], rel=1e-3)
+    assert chain.extrapolate(differences, chain.stages) == pytest.approx([truth], rel=1e-3)

@@ -64,6 +64,15 @@ def test_plays_that_never_end_are_counted_and_allowed_for(jam):
     assert f"{result.episodes.unended} of " in simulation.notes[0]
 
 
+def test_the_interval_allows_for_a_costly_state_that_no_run_met():
+    game = parse("""
+        actions p: go  state at: road, pit, home  until at == home  reward p = if at == pit then -1e7 else -1
+        transition at = if at == road then {pit: 1e-7, road: 0.5, home: 0.5 - 1e-7} else home
+    """)
+    reward = only_result(game, "uniform", "uniform", steps=500, baseline="none").reward
+    assert reward.ci95[0] < -4 < -2.1 < reward.mean
+
+
 def test_a_play_that_must_end_and_does_not_has_no_lower_bound():
     game = parse("""
         actions p: stay, go  state home: bool  transition home = p == go  until home else -inf
