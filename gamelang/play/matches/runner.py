@@ -95,7 +95,7 @@ class Tallies:
     steps: list[int]  # the stops
     record: Record  # the readings of the totals, the metrics, the mixed actions, and then each baseline
     play: PlaySummary
-    watched: Sequence[Readings] = ()  # the readings of any further recorders
+    watched: Sequence[dict[str, np.ndarray]] = ()  # the readings of any further recorders
 
     def curves(self, deadline: Deadline, steps: Sequence[int] | None = None) -> Curves:
         """Computes the measures of each run.

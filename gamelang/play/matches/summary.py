@@ -298,7 +298,7 @@ def scores_at(game: Game, curves: Curves, stop: int, certain: bool) -> Scores:
         length=None if length is None else length.estimate(),
         episodes=EpisodeCounts.of(_episodes_at(curves, stop), curves.steps[stop]) if curves.of_episodes else None,
         figures=metrics or None,
-        opponent_regret=curves.opponent and _regrets(other_seat(game), curves.opponent, stop, certain),
+        opponent_regret=_regrets(other_seat(game), curves.opponent, stop, certain) if curves.opponent else None,
         gaps={name: samples.gap(name).estimate() for name in curves.gaps} if curves.gaps else None,
     )
 
