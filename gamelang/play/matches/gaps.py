@@ -191,12 +191,16 @@ class _TotalGaps(_StochasticGaps):
     def _gains(self, strategies: Sequence[np.ndarray], deadline: Deadline) -> list[tuple[float, float]]:
         if deadline.passed:
             return [(0.0, np.inf)] * 2
-        gains = []
-        for seat, view in enumerate(self._views):
-            other = strategies[1 - seat]
-            best = best_response(view, other, deadline=deadline).bracket
-            gains.append(_gain(best, evaluate(view, strategies[seat], other, deadline=deadline)))
-        return gains
+        f, g = strategies
+        first, second = self._views
+        earned = evaluate(first, f, g, deadline=deadline)
+        other = (
+            Bracket(-earned.upper, -earned.lower) if self._is_zero_sum else evaluate(second, g, f, deadline=deadline)
+        )
+        return [
+            _gain(best_response(first, g, deadline=deadline).bracket, earned),
+            _gain(best_response(second, f, deadline=deadline).bracket, other),
+        ]
 
 
 def _gain(best: Bracket, earned: Bracket) -> tuple[float, float]:
