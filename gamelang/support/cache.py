@@ -3,14 +3,11 @@
 Losing an entry costs only time, or a needless copy of an output. So a failure to read or write one is never an error.
 """
 
-import ast
 import functools
 import hashlib
 import os
 import re
-import secrets
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,7 +19,9 @@ _SECONDS_PER_DAY = 24 * 3600
 _ENTRY_NAME = re.compile("[0-9a-f]{16}")  # as `entry_name` makes them
 
 # Finding these statements by pattern is much quicker than parsing whole modules at every start.
-_TOP_LEVEL_IMPORT = re.compile(r"^from gamelang[\w.]* import (?:\((?:[^)#]|#.*\n)*\)|.*)", re.MULTILINE)
+_TOP_LEVEL_IMPORT = re.compile(r"\nfrom (gamelang[\w.]*) import (\((?:[^)#]|#.*\n)*\)|.*)")
+_IMPORTED_NAME = re.compile(r"(\w+)(?: as \w+)?")
+_COMMENT = re.compile("#.*")
 
 
 def folder(name: str) -> Path | None:
@@ -53,7 +52,7 @@ def read(path: Path) -> bytes | None:
 
 def write(path: Path, data: bytes) -> None:
     """Stores data with its checksum. Another process sees either the whole entry or none of it."""
-    temporary = path.with_name(f".{secrets.token_hex(6)}")
+    temporary = path.with_name(f".{os.urandom(6).hex()}")
     with suppress(OSError):
         try:
             temporary.write_bytes(_checksum(data) + b"\n" + data)
@@ -105,33 +104,38 @@ def fingerprint(module: str) -> str:
     Raises:
         ModuleNotFoundError: If one of the modules has no source file. Leaving it out would let stale kernels run.
     """
-    sources: dict[str, bytes] = {}
+    digests: dict[str, bytes] = {}
     pending = [module]
     while pending:
         name = pending.pop()
-        if name not in sources:
-            sources[name] = _read_module(name)
-            pending += _imported_modules(sources[name].decode())
-    return entry_name(b"".join(sources[name] for name in sorted(sources)))
+        if name not in digests:
+            digests[name], imported = _scan(name)
+            pending += imported
+    return entry_name(b"".join(digests[name] for name in sorted(digests)))
 
 
-def _read_module(module: str) -> bytes:
-    path = _path_of(module).with_suffix(".py")
-    if not path.is_file():
+@functools.cache
+def _scan(module: str) -> tuple[bytes, list[str]]:
+    """Returns a hash of a module's source, and the full names of the gamelang modules that it imports at top level."""
+    path = _file_of(module)
+    if not os.path.isfile(path):
         raise ModuleNotFoundError(f"cannot fingerprint {module}: there is no file {path}", name=module)
-    return path.read_bytes()
+    with open(path, "rb") as file:
+        source = file.read()
 
-
-def _imported_modules(source: str) -> Iterator[str]:
-    """Yields the full names of the gamelang modules that a module's source imports at its top level."""
-    for text in _TOP_LEVEL_IMPORT.findall(source):
-        statement = ast.parse(text).body[0]
-        assert isinstance(statement, ast.ImportFrom) and statement.module
-        if _path_of(statement.module).with_suffix(".py").is_file():
-            yield statement.module
+    imported = []
+    for parent, names in _TOP_LEVEL_IMPORT.findall("\n" + source.decode()):
+        if _is_module(parent):
+            imported.append(parent)
         else:  # a package, from which only modules are imported
-            yield from (f"{statement.module}.{alias.name}" for alias in statement.names)
+            imported += [f"{parent}.{name}" for name in _IMPORTED_NAME.findall(_COMMENT.sub("", names))]
+    return _checksum(source), imported
 
 
-def _path_of(module: str) -> Path:
-    return _SOURCE_ROOT.joinpath(*module.split("."))
+@functools.cache
+def _is_module(name: str) -> bool:
+    return os.path.isfile(_file_of(name))
+
+
+def _file_of(module: str) -> str:
+    return os.path.join(_SOURCE_ROOT, *module.split(".")) + ".py"  # pathlib would take several times as long

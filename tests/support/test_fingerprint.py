@@ -29,6 +29,7 @@ def package(tmp_path, monkeypatch):
 
 
 def fresh_fingerprint(module):
+    cache._scan.cache_clear()
     return cache.fingerprint.__wrapped__(module)
 
 
