@@ -33,7 +33,7 @@ COMMANDS = [
     "lsp",
 ]
 
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 10_000
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 
 class Commands(click.Group):
@@ -87,7 +87,7 @@ def main() -> None:
     # gamelang spreads its work over threads itself, and idle BLAS threads slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-    # Scanning Numba's many objects for garbage, while running and at the exit, would take a quarter of a short command.
+    # Scanning the libraries' many objects for garbage, while running and at the exit, would take a quarter of a short command.
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
 

@@ -12,6 +12,7 @@ import ctypes
 import functools
 import inspect
 import threading
+import time
 import typing
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -36,6 +37,7 @@ N1 = Annotated[np.ndarray, "int32", 1]
 U1 = Annotated[np.ndarray, "uint64", 1]  # unsigned indices spare Numba's check for negative ones
 
 _NATIVE_FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+_MOST_SECONDS_IN_DRAFTS = 0.2  # then the kernel is optimised, once, which takes up to a second
 _WORD_BYTES = 8
 _WORDS_PER_CACHE_LINE = 8
 
@@ -80,7 +82,7 @@ def interpreted(when: bool = True) -> Iterator[None]:
 class kernel(Generic[P, R]):
     """Decorates a function that is compiled on first use, once for each set of argument types.
 
-    Kernels can call each other, but not themselves.
+    Kernels can call each other, but not themselves. A long kernel is optimised only when it has proved to be busy.
 
     Attributes:
         function: The plain Python function.
@@ -91,6 +93,7 @@ class kernel(Generic[P, R]):
         functools.update_wrapper(self, function)
         self._parameter_count = function.__code__.co_argcount
         self._callers: dict[tuple[Any, ...], KernelCaller] = {}
+        self._seconds_in_drafts = 0.0
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         if _mode.interpreted:
@@ -107,14 +110,24 @@ class kernel(Generic[P, R]):
         flatten(arguments, key, words)
         caller = self._callers.get(tuple(key))
         if caller is None:
-            caller = self._load(arguments)
-            self._callers[tuple(key)] = caller
-        return caller(arguments, words)
+            caller = self._load(tuple(key), arguments)
+        if not caller.is_draft:
+            return caller(arguments, words)
 
-    def _load(self, arguments: tuple[Any, ...]) -> KernelCaller:
+        started = time.thread_time()
+        result = caller(arguments, words)
+        self._seconds_in_drafts += time.thread_time() - started
+        if self._seconds_in_drafts > _MOST_SECONDS_IN_DRAFTS:
+            self._load(tuple(key), arguments, is_busy=True)
+        return result
+
+    def _load(self, key: tuple[Any, ...], arguments: tuple[Any, ...], is_busy: bool = False) -> KernelCaller:
+        """Loads the code for the types of these arguments, and keeps it for later calls with the same key."""
         types = TupleType(tuple, tuple(type_of(argument) for argument in arguments))
-        code = store.load(self.function, types, is_routine=False)
-        return KernelCaller(code.address("entry"), code.address("release"), types, code.compiled.returns)
+        code = store.load(self.function, types, is_routine=False, is_busy=is_busy)
+        _, _, returns, is_draft = code.compiled
+        self._callers[key] = KernelCaller(code.address("entry"), code.address("release"), types, returns, is_draft)
+        return self._callers[key]
 
     @property
     def _numba_type_(self) -> Any:

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from gamelang.support import jit, progress
+from gamelang.support.native import linking
 
 
 class Pair(NamedTuple):
@@ -197,3 +198,20 @@ def test_cached_code_runs_without_numba_and_damaged_code_is_compiled_again(tmp_p
     (entry,) = tmp_path.glob("kernels/*/*")
     entry.write_bytes(entry.read_bytes()[:-1] + b"?")
     assert compiles()
+
+
+def test_a_draft_is_optimised_once_it_is_busy_and_gives_the_same_numbers(monkeypatch):
+    monkeypatch.setattr(linking, "_MOST_LINES_OPTIMISED_AT_ONCE", 0)
+    fresh = jit.kernel(lambda pair: scaled(pair, 0.1))
+    pair = Pair(np.random.default_rng(0).random(99), 1 / 3)
+
+    def call():
+        values = fresh(pair).values
+        (caller,) = fresh._callers.values()
+        return values.tolist(), caller.is_draft
+
+    expected = scaled.function(pair, 0.1).values.tolist()
+    assert call() == (expected, True)
+    monkeypatch.setattr(jit, "_MOST_SECONDS_IN_DRAFTS", -1.0)
+    assert call() == (expected, False)
+    assert call() == (expected, False)

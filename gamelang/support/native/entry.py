@@ -19,6 +19,7 @@ from numba.np import numpy_support
 
 from gamelang.support.native.linking import link
 from gamelang.support.native.lowering import Library, target_context
+from gamelang.support.native.optimisation import Compiled
 from gamelang.support.native.primitives import make_array
 from gamelang.support.native.translation import Specialisation, specialise
 from gamelang.support.native.values import ROUTINE_FAILED, ArrayType, TupleType, Type, word_type
@@ -31,8 +32,8 @@ _TAKES_POINTER = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t])
 _DATA, _RANK, _EXTENTS, _STRIDES = range(object.__basicsize__ // 8, object.__basicsize__ // 8 + 4)
 
 
-def compile_function(function: Callable[..., Any], arguments: TupleType, is_routine: bool) -> tuple[bytes, bytes, Type]:
-    """Compiles a kernel or a routine, and returns the fields of `store.Compiled`."""
+def compile_function(function: Callable[..., Any], arguments: TupleType, is_routine: bool) -> Compiled:
+    """Compiles a kernel or a routine. The code of a long kernel is a draft."""
     flags = compiler.Flags()
     flags.nrt = True
     flags.error_model = "numpy"
@@ -40,8 +41,7 @@ def compile_function(function: Callable[..., Any], arguments: TupleType, is_rout
         cpu_target.target_context.refresh()
         body = specialise(function, tuple(_to_numba(item) for item in arguments.items))
         library = _EntryWriter(body, is_routine).write(arguments)
-        object_code, bitcode = link(library, function.__name__)
-    return object_code, bitcode, _from_numba(body.signature.return_type)
+        return link(library, function.__name__, _from_numba(body.signature.return_type), may_draft=not is_routine)
 
 
 class _EntryWriter:
@@ -51,7 +51,7 @@ class _EntryWriter:
         self._body = body
         self._is_routine = is_routine
         self._context = target_context(counts_references=False)
-        self._library = Library()
+        self._library = Library("entry")
         self._module = self._library.create_ir_module("entry")
         signature = ir.FunctionType(cgutils.voidptr_t, [_WORDS, _WORDS])
         if is_routine:

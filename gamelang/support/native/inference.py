@@ -3,6 +3,7 @@
 Only the passes that plain loops need are run. So a kernel can have no closures, comprehensions or `with` blocks.
 """
 
+import copy
 import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -43,7 +44,7 @@ class TypedFunction(NamedTuple):
 def infer(function: Callable[..., Any], arguments: tuple[Any, ...]) -> TypedFunction:
     """Infers the types in a function from the Numba types of its arguments."""
     code = _read(function)
-    context = cpu_target.typing_context
+    context = _typing_context()
     warnings = errors.WarningsFixer(errors.NumbaWarning)
     inferer = _Inferer(context, code, warnings)
     with context.callstack.register(cpu_target.target_context.target, inferer, code.func_id, arguments), warnings:
@@ -56,6 +57,14 @@ def infer(function: Callable[..., Any], arguments: tuple[Any, ...]) -> TypedFunc
     code = PreLowerStripPhis()._strip_phi_nodes(code)
     code._definitions = ir_utils.build_definitions(code.blocks)
     return TypedFunction(code, variables, types.unliteral(returns), calls)
+
+
+@functools.cache
+def _typing_context() -> Any:
+    """Returns a view of Numba's typing context that remembers the assignments to items that it has resolved."""
+    context = copy.copy(cpu_target.typing_context)
+    context.resolve_setitem = functools.cache(context.resolve_setitem)
+    return context
 
 
 def _read(function: Callable[..., Any]) -> Any:

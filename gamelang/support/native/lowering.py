@@ -23,11 +23,13 @@ class Library:
     """Takes the place of Numba's `CodeLibrary`, which would optimise and compile each function on its own.
 
     Attributes:
-        source: The function's LLVM assembly.
+        name: The function's name in LLVM.
+        source: Its LLVM assembly.
         linked: The libraries of the functions that it calls: others of this class, or Numba's own.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
+        self.name = name
         self.source = ""
         self.linked: list[Any] = []
 
@@ -74,7 +76,7 @@ def lower(typed: TypedFunction, descriptor: Any) -> Library:
     if owners:
         postproc.PostProcessor(code).run(emit_dels=True)  # marks where each variable is last used
 
-    library = Library()
+    library = Library(descriptor.mangled_name)
     context = target_context(counts_references=True)
     with context.push_code_library(library):
         _Lowering(context, library, descriptor, code, owners).lower()

@@ -9,33 +9,22 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gamelang.support import cache, progress
-from gamelang.support.native.values import TupleType, Type
+from gamelang.support.native.values import TupleType
+
+if TYPE_CHECKING:  # llvmlite is imported only when some code is needed
+    from gamelang.support.native.optimisation import Compiled
 
 _COMPILER = "gamelang.support.native.entry"
 _lock = threading.RLock()
 
 
-class Compiled(NamedTuple):
-    """A function with all that it calls, compiled for one set of argument types.
-
-    Attributes:
-        object_code: The machine code.
-        bitcode: The optimised LLVM module from which that was made.
-        returns: The type of the result.
-    """
-
-    object_code: bytes
-    bitcode: bytes
-    returns: Type
-
-
 class Loaded(NamedTuple):
     """Compiled code that is ready to run. It stays in memory until the process ends."""
 
-    compiled: Compiled
+    compiled: "Compiled"
     engine: Any
 
     def address(self, name: str) -> int:
@@ -43,28 +32,35 @@ class Loaded(NamedTuple):
         return self.engine.get_function_address(name)
 
 
-def load(function: Callable[..., Any], arguments: TupleType, is_routine: bool) -> Loaded:
-    """Returns the code of a kernel or a routine. The wait for it does not count against the caller's time limit."""
+def load(function: Callable[..., Any], arguments: TupleType, is_routine: bool, is_busy: bool = False) -> Loaded:
+    """Returns the code of a kernel or a routine. The wait for it does not count against the caller's time limit.
+
+    Args:
+        function: The plain Python function.
+        arguments: The types of its arguments.
+        is_routine: Whether it is a routine, rather than a kernel.
+        is_busy: Whether the kernel has proved to do so much work that a draft will not do.
+    """
     started = time.monotonic()
     try:
         with _lock:
-            return _load(function, arguments, is_routine)
+            return _load(function, arguments, is_routine, is_busy)
     finally:
         progress.discount_compile_time(time.monotonic() - started)
 
 
 @functools.cache
-def _load(function: Callable[..., Any], arguments: TupleType, is_routine: bool) -> Loaded:
-    from gamelang.support.native import machine
+def _load(function: Callable[..., Any], arguments: TupleType, is_routine: bool, is_busy: bool) -> Loaded:
+    from gamelang.support.native import machine, optimisation
 
     path = _path(function, (arguments, is_routine, machine.host()))
-    stored = cache.read(path) if path else None
-    if stored:
-        compiled = pickle.loads(stored)
-    else:
-        compiled = _compile(function, arguments, is_routine)
-        if path:
-            cache.write(path, pickle.dumps(compiled))
+    data = cache.read(path) if path else None
+    stored = pickle.loads(data) if data else None
+    compiled = stored or _compile(function, arguments, is_routine)
+    if is_busy and compiled.is_draft:
+        compiled = optimisation.revise(compiled)
+    if path and compiled is not stored:
+        cache.write(path, pickle.dumps(compiled))
     return Loaded(compiled, machine.load(compiled.object_code))
 
 
@@ -80,12 +76,12 @@ def _path(function: Callable[..., Any], variant: tuple[Any, ...]) -> Path | None
     return folder / f"{function.__name__}.{cache.entry_name(repr(key).encode())}"
 
 
-def _compile(function: Callable[..., Any], arguments: TupleType, is_routine: bool) -> Compiled:
+def _compile(function: Callable[..., Any], arguments: TupleType, is_routine: bool) -> "Compiled":
     _before_first_compilation()
     with _without_garbage_collection():
         from gamelang.support.native import entry
 
-        return Compiled(*entry.compile_function(function, arguments, is_routine))
+        return entry.compile_function(function, arguments, is_routine)
 
 
 @contextmanager

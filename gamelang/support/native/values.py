@@ -103,10 +103,18 @@ def _format(value_type: Type, is_result: bool) -> str:
 
 
 class KernelCaller:
-    """Calls the machine code of a kernel, for one set of argument types. Other threads can run meanwhile."""
+    """Calls the machine code of a kernel, for one set of argument types. Other threads can run meanwhile.
 
-    def __init__(self, entry: int, release: int, arguments: TupleType, returns: Type) -> None:
-        """Takes the addresses of the two functions that `entry.kernel_module` describes, and the kernel's types."""
+    Args:
+        entry: The address of the function of that name, which the module `entry` describes.
+        release: The address of its other function.
+        arguments: The types of the arguments.
+        returns: The type of the result.
+        is_draft: Whether the code is yet to be optimised.
+    """
+
+    def __init__(self, entry: int, release: int, arguments: TupleType, returns: Type, is_draft: bool) -> None:
+        self.is_draft = is_draft
         self._entry = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)(entry)
         self._release = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(release)  # holds the GIL, which guards the counts
         self._pack = struct.Struct("=" + _format(arguments, is_result=False)).pack
