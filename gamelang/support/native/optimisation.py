@@ -15,7 +15,7 @@ class Compiled(NamedTuple):
 
     Attributes:
         object_code: The machine code.
-        bitcode: The LLVM module from which that was made.
+        bitcode: The LLVM module from which that was made, before any optimisation.
         returns: The type of the result.
         is_draft: Whether the code is hardly optimised. It gives the same numbers, in two or three times as long.
     """
@@ -28,6 +28,7 @@ class Compiled(NamedTuple):
 
 def draft(module: Any, returns: Type) -> Compiled:
     """Compiles a module with only the cheapest optimisations."""
+    bitcode = module.as_bitcode()
     target = machine.target_machine(effort=0)
     manager = binding.create_new_module_pass_manager()
     manager.add_sroa_pass()
@@ -36,18 +37,17 @@ def draft(module: Any, returns: Type) -> Compiled:
     manager.add_dead_arg_elimination_pass()
     manager.add_refprune_pass()
     machine.run_passes(manager, module, machine.pass_builder(target, effort=0))
-    bitcode = module.as_bitcode()
     return Compiled(target.emit_object(module), bitcode, returns, is_draft=True)
 
 
 def optimise(module: Any, returns: Type) -> Compiled:
     """Compiles a module to the quickest code."""
+    bitcode = module.as_bitcode()
     target = machine.target_machine(_EFFORT)
     builder = machine.pass_builder(target, _EFFORT)
     manager = builder.getModulePassManager()
     manager.add_refprune_pass()
     machine.run_passes(manager, module, builder)
-    bitcode = module.as_bitcode()  # first, since emitting code changes the module
     return Compiled(target.emit_object(module), bitcode, returns, is_draft=False)
 
 
