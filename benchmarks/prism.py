@@ -45,15 +45,13 @@ def compare(path: Path, query: str, constants: dict[str, str]) -> Comparison:
 def _storm(path: Path, query: str, constants: dict[str, str]) -> tuple[float, int]:
     """Returns Storm's answer, and its number of states. Like ours, its search stops at the property's goal."""
     program = stormpy.parse_prism_program(str(path))
-    formulas = stormpy.parse_properties_for_prism_program(query, program)
     settings = ",".join(f"{name}={value}" for name, value in constants.items())
-    description, formulas = stormpy.preprocess_symbolic_input(program, formulas, settings)
-    model = stormpy.build_model(description.as_prism_program(), formulas)
-
-    environment = stormpy.Environment()
-    environment.solver_environment.set_force_sound()
-    result = stormpy.model_checking(model, formulas[0], only_initial_states=True, environment=environment)
-    return result.at(model.initial_states[0]), model.nr_states
+    program, formulas = stormpy.instantiate_constants(program, settings, stormpy.parse_properties(query, program))
+    model = stormpy.build_model(program, formulas)
+    result = stormpy.model_checking(
+        model, formulas[0], only_initial_states=True, environment=stormpy.environments.sound()
+    )
+    return result.get_value(model.initial_states[0]), model.nr_states
 
 
 if __name__ == "__main__":

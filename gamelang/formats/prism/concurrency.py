@@ -16,6 +16,8 @@ from gamelang.formats.prism.overlap import Overlaps
 from gamelang.support.errors import SpecError
 
 _IDLE = "-"
+_MOST_NAMED_ACTIONS = 1000  # of a coalition, over all states
+_MOST_NUMBERED_ACTIONS = 1000  # in one state
 
 
 def concurrent_moves(model: Model, expressions: Expressions, seats: tuple[Seat, Seat], ready: Code) -> Moves:
@@ -78,7 +80,8 @@ class _Concurrency:
     def _joint_actions(self, seat: Seat) -> list[tuple[str, Code]]:
         """Returns a seat's actions, each of which has an action of each of its players, such as "send,wait"."""
         options = [self._options(player) for player in seat.players]
-        moves.require_few_actions(math.prod(map(len, options)), self._model.span, f"the players of `{seat.name}`")
+        if len(options) > 1 and math.prod(map(len, options)) > _MOST_NAMED_ACTIONS:
+            return self._numbered_actions(seat)
         actions = []
         labels_with: dict[str, list[str]] = {}
         used: set[str] = set()
@@ -97,6 +100,35 @@ class _Concurrency:
                 self._lets.append(f"let {name} = {self._picked[action].text}")
                 self._picked[action] = Code(name, ATOM)
         return actions
+
+    def _numbered_actions(self, seat: Seat) -> list[tuple[str, Code]]:
+        """Numbers the combinations that are available in each state, where there are too many in all to name.
+
+        The number has a digit for each player, which says which of its enabled actions it plays.
+        """
+        fresh = self._expressions.fresh
+        counts: list[str] = []
+        for player in seat.players:
+            count = fresh(f"choices_of_{player.name}")
+            digit = fresh(f"choice_of_{player.name}")
+            earlier: list[str] = []
+            for action, enabled in self._options(player)[:-1]:
+                name = fresh(f"plays_{action}")
+                self._lets.append(f"let {name} = {enabled.text} and {digit} == {' + '.join(earlier) or 0}")
+                self._picked[action] = all_of([self._ready, Code(name, ATOM)])
+                earlier.append(enabled.text)
+            self._lets.append(f"let {count} = max(1, {' + '.join(earlier) or 0})")
+            self._lets.append(f"let {digit} = {' // '.join([seat.name, *counts])} % {count}")
+            counts.append(count)
+
+        total = fresh("combinations")
+        most = _MOST_NUMBERED_ACTIONS
+        message = f"the players of a coalition have more than {most:,} combinations of actions in one state"
+        self._lets.append(f"let {total} = {' * '.join(counts)}")
+        self._checks.append(
+            self._expressions.marks.require(f"{total} <= {most}", "true", seat.players[0].span, message)
+        )
+        return [(f"0..min({total}, {most}) - 1", self._ready)]
 
     def _options(self, player: Player) -> list[tuple[str, Code]]:
         """Returns a player's actions and its idling, each with the condition under which it is available."""

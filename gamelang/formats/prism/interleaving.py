@@ -16,8 +16,11 @@ from gamelang.formats.prism.expressions import ATOM, COMPARISON, SIGN, Code, Exp
 from gamelang.formats.prism.model import Model, Module
 from gamelang.formats.prism.moves import Moves, Seat
 from gamelang.formats.prism.overlap import Overlaps
+from gamelang.support.errors import SpecError
+from gamelang.support.limits import format_count
 
 _FEW_COMBINATIONS = 8  # more than these are worth reducing at the cost of fixing constants
+_MOST_COMBINATIONS = 5_000  # each is a line of source, whose condition is evaluated in every state
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +92,9 @@ class _Interleaving:
         if len(modules) > 1 and math.prod(map(len, numbers)) > _FEW_COMBINATIONS:
             numbers = [self._sort_into_layers(module, action, self._overlaps_by_value) for module in modules]
         count = math.prod(map(len, numbers))
-        moves.require_few_actions(count, self._model.span, f"the commands with overlapping guards for `[{action}]`")
+        if len(modules) > 1 and count > _MOST_COMBINATIONS:
+            message = f"the commands for `[{action}]` whose guards may overlap make {format_count(count)} actions"
+            raise SpecError.at(self._model.span, f"{message}; the most is {_MOST_COMBINATIONS:,}")
 
         layers = [self._declare_layers(module, action, each) for module, each in zip(modules, numbers, strict=True)]
         stem = action or modules[0].name

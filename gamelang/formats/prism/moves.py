@@ -6,11 +6,8 @@ from dataclasses import dataclass
 from gamelang.formats.prism.expressions import COMPARISON, OR, Code, Expressions
 from gamelang.formats.prism.marks import unmarked
 from gamelang.formats.prism.model import Module, Player
-from gamelang.support.errors import Span, SpecError
-from gamelang.support.limits import format_count
 
 _WIDEST_LINE = 100
-_MOST_ACTIONS = 5_000  # each is a line of source, whose condition is evaluated in every state
 
 
 @dataclass(frozen=True)
@@ -73,12 +70,6 @@ def is_among(subject: str, values: Sequence[str]) -> Code:
     if not values:
         return Code("false", COMPARISON)
     return Code(f"{subject} == {values[0]}" if len(values) == 1 else f"{subject} in [{', '.join(values)}]", COMPARISON)
-
-
-def require_few_actions(count: int, span: Span, what: str) -> None:
-    """Refuses a product of choices that is too large to write out. `what` names its factors."""
-    if count > _MOST_ACTIONS:
-        raise SpecError.at(span, f"{what} make {format_count(count)} actions; the most is {_MOST_ACTIONS:,}")
 
 
 def distinct_label(expressions: Expressions, wanted: str, used: set[str]) -> str:

@@ -6,6 +6,7 @@ import math
 import pytest
 
 import gamelang
+from gamelang.formats.prism import concurrency
 from gamelang.formats.prism.properties import read_properties
 from gamelang.support.errors import GamelangError, Source
 from tests.formats.prism.models import DOORS, LADDER, SEARCH, WEATHER
@@ -143,3 +144,10 @@ def test_the_strategy_is_in_the_models_terms(saved):
     game = gamelang.load(saved(LADDER), top=2, property='Pmax=? [F<=2 "top"]')
     choices = {(row["step"], row["rung"]): row["action"] for row in gamelang.analyze(game).policy()}
     assert [choices[0, 0], choices[1, 0], choices[1, 1]] == ["step", "leap", "step"]
+
+
+def test_a_large_coalition_has_its_combinations_numbered(ask, monkeypatch):
+    monkeypatch.setattr(concurrency, "_MOST_NAMED_ACTIONS", 3)
+    result = ask(SEARCH, "<<first,second>> Pmax=? [F found]")
+    assert result.game.actions[0].available(0) == tuple(range(9))
+    assert result.value.middle == pytest.approx(2 / 3)
