@@ -25,7 +25,6 @@ RUNS = 64
 STEPS = {3: 20_000, 10: 10_000, 100: 2000}
 # The steps are divided by these where JAX would take too long.
 FEWER_STEPS = {("swap-regret", 100): 10}
-FEWER_STEPS |= {("follow-the-perturbed-leader", size): 5 for size in STEPS}
 FEWER_STEPS |= {("thompson-sampling", size): 50 for size in STEPS}
 TRIES = 5
 

@@ -4,6 +4,7 @@ import os
 import platform
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -52,7 +53,9 @@ print(hashlib.sha256(b"".join(each.tobytes() for each in hedges.memory)).hexdige
 def test_a_processor_without_fma_or_wide_vectors_gives_the_same_numbers():
     def play_with(**settings):
         command = [sys.executable, "-c", PLAY]
-        return subprocess.run(command, env={**os.environ, **settings}, stdout=subprocess.PIPE, check=True).stdout
+        environment = {**os.environ, **settings}
+        root = Path(__file__).parent.parent  # for the import from `tests`
+        return subprocess.run(command, env=environment, cwd=root, stdout=subprocess.PIPE, check=True).stdout
 
     without_fma = {
         "NUMBA_CPU_NAME": "x86-64",
