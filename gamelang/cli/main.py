@@ -87,7 +87,7 @@ def main() -> None:
     # gamelang spreads its work over threads itself, and idle BLAS threads slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-    # Scanning the libraries' many objects for garbage, while running and at the exit, would take a quarter of a short command.
+    # Scanning the libraries' objects for garbage, while running and at the exit, would be much of a short command.
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
 

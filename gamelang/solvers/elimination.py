@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gamelang.model.dynamics import Dynamics
-from gamelang.support.jit import helper, in_place_kernel, kernel
+from gamelang.support.jit import helper, kernel
 
 
 class Chain(NamedTuple):
@@ -73,7 +73,7 @@ def induced_chain(
     return Chain(start, target[:moves], rate[:moves]), time
 
 
-@in_place_kernel
+@kernel
 def bandwidth(chain: Chain) -> int:
     """Returns the furthest that a move goes, in the numbering of the states."""
     start, target, _ = chain
@@ -134,7 +134,7 @@ def _remove_state(band: np.ndarray, leak: np.ndarray, width: int, state: int) ->
                 band[source, column + shift] += share * band[state, column]
 
 
-@in_place_kernel
+@kernel
 def substitute(band: np.ndarray, x: np.ndarray, transposed: bool) -> None:
     """Solves the factorised equations in place.
 

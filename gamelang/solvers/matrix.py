@@ -22,7 +22,7 @@ from numpy.typing import ArrayLike
 from gamelang.model.bracket import Bracket
 from gamelang.support import jit
 from gamelang.support.errors import GamelangError
-from gamelang.support.jit import helper, in_place_kernel, kernel
+from gamelang.support.jit import helper, kernel
 from gamelang.support.progress import NEVER, Deadline
 
 EPSILON = 2.0**-52  # the spacing of doubles at 1: twice the greatest relative error of one operation
@@ -125,7 +125,7 @@ def simplex_space(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
     return np.empty((rows + 3, columns + 1)), np.empty(rows + columns, np.int64)
 
 
-@in_place_kernel
+@kernel
 def simplex(payoff: np.ndarray, f: np.ndarray, g: np.ndarray, tableau: np.ndarray, labels: np.ndarray) -> None:
     """Writes optimal strategies of a matrix game into `f` and `g`, without allocating.
 
@@ -150,7 +150,7 @@ def simplex(payoff: np.ndarray, f: np.ndarray, g: np.ndarray, tableau: np.ndarra
             return
 
 
-@in_place_kernel
+@kernel
 def _fill_tableau(
     payoff: np.ndarray,
     rows: int,
@@ -179,7 +179,7 @@ def _fill_tableau(
     return greatest / 2 - least / 2
 
 
-@in_place_kernel
+@kernel
 def _safest_pure_strategies(payoff: np.ndarray, f: np.ndarray, g: np.ndarray) -> _Extremes:
     """Writes the row with the greatest minimum into `f`, and the column with the least maximum into `g`."""
     rows = len(f)
@@ -216,7 +216,7 @@ def _safest_pure_strategies(payoff: np.ndarray, f: np.ndarray, g: np.ndarray) ->
     return _Extremes(maximin, minimax, least, greatest)
 
 
-@in_place_kernel
+@kernel
 def _run_pivots(rows: int, columns: int, tableau: np.ndarray, labels: np.ndarray, margin: float, most: int) -> bool:
     """Makes up to `most` pivots. Returns whether the simplex has finished."""
     for _ in range(most):
@@ -285,7 +285,7 @@ def _pivot(rows: int, columns: int, tableau: np.ndarray, leaving: int, entering:
             tableau[lengths, b] += entry * entry
 
 
-@in_place_kernel
+@kernel
 def _read_strategies(f: np.ndarray, g: np.ndarray, tableau: np.ndarray, labels: np.ndarray) -> None:
     """Writes the tableau's dual solution into `f` and its primal solution into `g`, as distributions."""
     rows = len(f)
@@ -303,7 +303,7 @@ def _read_strategies(f: np.ndarray, g: np.ndarray, tableau: np.ndarray, labels: 
     _normalise(g)
 
 
-@in_place_kernel
+@kernel
 def _duality_gap(payoff: np.ndarray, f: np.ndarray, g: np.ndarray, tableau: np.ndarray) -> float:
     """Returns the most that `g` concedes, less the least that `f` earns. Overwrites the tableau's first row."""
     columns = len(g)

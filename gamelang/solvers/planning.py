@@ -52,7 +52,6 @@ def plan_long_run(
         What `f` guarantees and the most that `g` concedes. These are true even if the rounds run out.
     """
     states = len(bias)
-    first_state = states - states  # with a literal 0, Numba would compile the sweep a second time
     level = np.zeros(states)
     estimate = Estimate(level, bias, np.empty(0))
     greedy = greedy_space(dynamics)
@@ -71,7 +70,7 @@ def plan_long_run(
     setbacks = 0
     next_newton_round = 0
     for round_number in range(rounds):
-        sweep(dynamics, reward, duration, 1.0, g_is_fixed, estimate, greedy, first_state, states)
+        sweep(dynamics, reward, duration, 1.0, g_is_fixed, estimate, greedy, 0, states)
         low = np.inf
         high = -np.inf
         for state in range(states):

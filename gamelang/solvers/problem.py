@@ -15,7 +15,7 @@ from gamelang.solvers.matrix import EPSILON
 # A stationary strategy for P1 and one for P2, each float64 [state-action pair of that player].
 Strategies = tuple[np.ndarray, np.ndarray]
 
-# Up to these sizes, running the kernels as plain Python is quicker than importing Numba.
+# Up to these sizes, running the kernels as plain Python is quicker than compiling them on a first run.
 _SMALL_STATES = 120
 _SMALL_OUTCOMES = 1500
 _SMALL_OUTCOMES_ONCE = 10_000
@@ -148,7 +148,7 @@ def intersect_solutions(old: Solution, new: Solution) -> Solution:
 
 
 def is_small(dynamics: Dynamics, once: bool = False) -> bool:
-    """Returns whether solving a game as plain Python is quicker than importing Numba; see `jit.interpreted`.
+    """Returns whether solving a game as plain Python is quicker than compiling; see `jit.interpreted`.
 
     Args:
         dynamics: The game's.

@@ -1,4 +1,4 @@
-"""The user's cache folder, which holds compiled kernels, parser tables, and the checksums of outputs.
+"""The user's cache folder, which holds compiled code, what the parser makes, and the checksums of outputs.
 
 Losing an entry costs only time, or a needless copy of an output. So a failure to read or write one is never an error.
 """
@@ -8,13 +8,14 @@ import hashlib
 import os
 import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
 _SOURCE_ROOT = Path(__file__).parents[2]  # the folder that holds the package `gamelang`
-_DAYS_KEPT = {"kernels": 30, "outputs": 400}  # since the last use
+_DAYS_KEPT = {"kernels": 30, "learners": 30, "trees": 30, "outputs": 400}  # since the last use
 _SECONDS_PER_DAY = 24 * 3600
 _ENTRY_NAME = re.compile("[0-9a-f]{16}")  # as `entry_name` makes them
 
@@ -24,9 +25,14 @@ _IMPORTED_NAME = re.compile(r"(\w+)(?: as \w+)?")
 _COMMENT = re.compile("#.*")
 
 
+def path_of(*names: str) -> Path:
+    """Returns a path inside the cache, which need not exist."""
+    return Path(os.environ.get("GAMELANG_CACHE") or user_cache_path("gamelang"), *names)
+
+
 def folder(name: str) -> Path | None:
     """Creates a folder inside the cache and returns it, or returns None if it cannot be written."""
-    path = Path(os.environ.get("GAMELANG_CACHE") or user_cache_path("gamelang")) / name
+    path = path_of(name)
     try:
         path.mkdir(parents=True, exist_ok=True)
     except OSError:
@@ -37,6 +43,16 @@ def folder(name: str) -> Path | None:
 def entry_name(key: bytes) -> str:
     """Returns a file name for a key: 16 hexadecimal digits of its hash."""
     return hashlib.sha256(key).hexdigest()[:16]
+
+
+def fetch(section: str, key: str, make: Callable[[], bytes]) -> bytes:
+    """Returns the data that a folder of the cache has under a key. If there is none, `make` makes it."""
+    path = path_of(section, entry_name(key.encode()))
+    data = read(path)
+    if data is None:
+        data = make()
+        write(path, data)
+    return data
 
 
 def read(path: Path) -> bytes | None:
@@ -54,6 +70,9 @@ def write(path: Path, data: bytes) -> None:
     """Stores data with its checksum. Another process sees either the whole entry or none of it."""
     temporary = path.with_name(f".{os.urandom(6).hex()}")
     with suppress(OSError):
+        _prune_daily()
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
         try:
             temporary.write_bytes(_checksum(data) + b"\n" + data)
             temporary.replace(path)
@@ -65,15 +84,19 @@ def _checksum(data: bytes) -> bytes:
     return hashlib.sha256(data).hexdigest().encode()
 
 
+def _prune_daily() -> None:
+    marker = path_of("last-pruned")
+    if not marker.exists() or abs(time.time() - marker.stat().st_mtime) > _SECONDS_PER_DAY:
+        marker.touch()
+        prune()
+
+
 def prune() -> None:
     """Removes the entries that have long been unused. Files that are not named like entries are left alone."""
     for name, days in _DAYS_KEPT.items():
-        entries = folder(name)
-        if entries is None:
-            continue
         cutoff = time.time() - days * _SECONDS_PER_DAY
         with suppress(OSError):
-            for entry in entries.iterdir():
+            for entry in path_of(name).iterdir():
                 if _ENTRY_NAME.fullmatch(entry.name):
                     _remove_unused(entry, cutoff)
 

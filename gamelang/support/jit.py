@@ -145,10 +145,6 @@ class helper(kernel[P, R]):
         return self.function(*args, **kwargs)
 
 
-in_place_kernel = kernel
-inlined = helper
-
-
 class emitted:
     """Wraps a function that writes LLVM instructions, so that compiled kernels can call those instructions.
 

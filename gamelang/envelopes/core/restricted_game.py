@@ -122,7 +122,7 @@ class RestrictedGame:
             return RewardStatistics.of(self.problem, (f, self._whole_strategy(g, fixed, free_g)))
 
     def kernel_mode(self) -> AbstractContextManager[None]:
-        """Returns the context for one solve: plain Python in a small game, until that has cost a Numba import."""
+        """Returns the context for one solve: plain Python in a small game, until compiling is worth its time."""
         dynamics = self.problem.dynamics
         self._outcomes_solved += len(dynamics.successor)
         return jit.interpreted(is_small(dynamics) and self._outcomes_solved <= _MOST_INTERPRETED_OUTCOMES)

@@ -15,7 +15,7 @@ from gamelang.envelopes.pricing.equation import Equation
 from gamelang.envelopes.pricing.potential import bound_cost
 from gamelang.envelopes.pricing.relax import constrain
 from gamelang.envelopes.pricing.workspace import LOWER, UNBOUNDED, UPPER, Workspace
-from gamelang.support.jit import helper, in_place_kernel
+from gamelang.support.jit import helper, kernel
 
 # How a call of `Tree.advance` ends.
 DONE = 0
@@ -106,7 +106,7 @@ class Tree(NamedTuple):
         return _search(self, cost - threshold, threshold, budget, Workspace.of(self.shape))
 
 
-@in_place_kernel
+@kernel
 def _search(tree: Tree, cost: np.ndarray, threshold: float, budget: int, work: Workspace) -> int:
     """Carries out `Tree.advance`, for a `cost` from which the threshold has been subtracted.
 

@@ -16,8 +16,8 @@ import numpy as np
 
 from gamelang.envelopes.pricing.relax import free_probability
 from gamelang.envelopes.pricing.simplex import dual_simplex
-from gamelang.envelopes.pricing.workspace import MOST_ROUNDS, UNBOUNDED, UPPER, ZERO, Workspace
-from gamelang.support.jit import helper, inlined
+from gamelang.envelopes.pricing.workspace import MOST_ROUNDS, UNBOUNDED, UPPER, Workspace
+from gamelang.support.jit import helper
 
 _RAY = -1.0  # in place of a column's corner
 _RAY_TILT = 1e-9  # makes the next multipliers leave a ray's coordinate a slope above 0, which a finite bound requires
@@ -36,7 +36,7 @@ def choose(shape: np.ndarray, box: np.ndarray, work: Workspace) -> float:
     """
     states = len(shape)
     overall = np.inf
-    state_start = ZERO
+    state_start = 0
     for state in range(states):
         rows = shape[state, 0]
         columns = shape[state, 1]
@@ -106,7 +106,7 @@ def _write_corner_costs(
             corner_costs[corner, k] = at_floor + free * costs[corner, k]
 
 
-@inlined
+@helper
 def _bound_action(
     corner_costs: np.ndarray,
     constraints: np.ndarray,
@@ -131,7 +131,7 @@ def _bound_action(
     bound = -np.inf
     mixture_cost = np.inf
     cost_weight = 1.0
-    size = ZERO
+    size = 0
     for i in range(count):
         multipliers[i] = 0.0
 
@@ -226,7 +226,7 @@ def _minimise_lagrangian(
     return minimum, size
 
 
-@inlined
+@helper
 def _mix_columns(
     pool: np.ndarray,
     size: int,

@@ -10,7 +10,7 @@ import numpy as np
 from gamelang.envelopes.pricing.relax import SLOPE_ROUNDING
 from gamelang.envelopes.pricing.simplex import dual_simplex
 from gamelang.envelopes.pricing.workspace import LOWER, UNBOUNDED, UPPER
-from gamelang.support.jit import helper, inlined
+from gamelang.support.jit import helper
 
 _MOST_PASSES = 100
 _LEAST_SHRINKAGE = 0.98  # a pass that leaves this share of the width is the last
@@ -18,7 +18,7 @@ _FARTHEST_MIDDLE = 1e3  # from the lower end, for a coordinate that is very wide
 _LONGEST_REACH = 1e100  # a greater distance comes from UNBOUNDED, and bounds nothing
 
 
-@inlined
+@helper
 def contract(
     shape: np.ndarray,
     advantages: np.ndarray,
@@ -155,7 +155,7 @@ def _least_distance(
     return distance
 
 
-@inlined
+@helper
 def _solve_middle_game(
     cells: np.ndarray,
     rows: int,

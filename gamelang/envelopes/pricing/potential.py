@@ -12,8 +12,8 @@ import numpy as np
 
 from gamelang.envelopes.pricing.choice import choose
 from gamelang.envelopes.pricing.simplex import pivot
-from gamelang.envelopes.pricing.workspace import LOWER, POTENTIAL, UNBOUNDED, UPPER, ZERO, Workspace
-from gamelang.support.jit import helper, inlined
+from gamelang.envelopes.pricing.workspace import LOWER, POTENTIAL, UNBOUNDED, UPPER, Workspace
+from gamelang.support.jit import helper
 
 _ROUNDING = 1e-14  # bounds the error in a term of a cost, as a share of its size
 _LEAK = 1e-9  # the chance of stopping at each stage, which gives any policy's equations one solution
@@ -25,7 +25,7 @@ _LEAST_VISITED = 1e-4  # as a share of the stages
 _LEAST_SURPLUS = 1e-7
 
 
-@inlined
+@helper
 def bound_cost(
     shape: np.ndarray,
     transition: np.ndarray,
@@ -67,7 +67,7 @@ def bound_cost(
     least_weight = -np.inf
     greatest_weight = np.inf
     for _ in range(_MOST_ITERATIONS):
-        first_term = ZERO if slope_updates > 0 else states
+        first_term = 0 if slope_updates > 0 else states
         _write_costs(advantages, magnitude, cost, box, weight, work.surplus, work.costs)
         _add_potential_changes(shape, transition, work.potential, first_term, work.costs)
         bound = choose(shape, box, work)
@@ -148,7 +148,7 @@ def _add_potential_changes(
         first = last
 
 
-@inlined
+@helper
 def _write_visits(
     shape: np.ndarray, transition: np.ndarray, policy: np.ndarray, surplus: np.ndarray, visits: np.ndarray
 ) -> None:

@@ -11,15 +11,15 @@ arrays.
 
 import numpy as np
 
-from gamelang.envelopes.pricing.workspace import LOWER, UNBOUNDED, UPPER, ZERO
-from gamelang.support.jit import helper, in_place_kernel
+from gamelang.envelopes.pricing.workspace import LOWER, UNBOUNDED, UPPER
+from gamelang.support.jit import helper, kernel
 
 SLOPE_ROUNDING = 1e-12  # bounds the error in a sum of up to a thousand terms, as a share of their sizes
 _FLOOR_ROUNDING = 1e-9  # the share by which a rise of the floor is rounded down
 _IMPOSSIBLE_FLOOR = 2.0
 
 
-@in_place_kernel
+@kernel
 def constrain(
     shape: np.ndarray,
     advantages: np.ndarray,
@@ -50,7 +50,7 @@ def constrain(
     for cell in range(len(floor)):
         floor[cell] = next_floor[cell]
 
-    first = ZERO
+    first = 0
     for state in range(len(shape)):
         rows = shape[state, 0]
         columns = shape[state, 1]

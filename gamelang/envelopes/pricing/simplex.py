@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from gamelang.envelopes.pricing.workspace import NOT_FOUND
-from gamelang.support.jit import helper, in_place_kernel
+from gamelang.support.jit import helper, kernel
 
 _FEASIBILITY_TOLERANCE = 1e-15
 _SMALLEST_PIVOT = 1e-13
+_NOT_FOUND = -1
 
 
-@in_place_kernel
+@kernel
 def dual_simplex(tableau: np.ndarray, rows: int, columns: int, labels: np.ndarray, answer: np.ndarray) -> bool:
     """Minimises c·x subject to A x ≤ b and x ≥ 0, where c ≥ 0, by the dual simplex method.
 
@@ -34,24 +34,24 @@ def dual_simplex(tableau: np.ndarray, rows: int, columns: int, labels: np.ndarra
     multiplier_row = rows
     for _ in range(20 + 4 * (rows + columns)):
         # The most violated constraint leaves the basis.
-        row = NOT_FOUND
+        row = _NOT_FOUND
         worst = -_FEASIBILITY_TOLERANCE
         for i in range(rows):
             if tableau[i, columns] < worst:
                 row = i
                 worst = tableau[i, columns]
-        if row == NOT_FOUND:
+        if row == _NOT_FOUND:
             break
 
         # The ratio test picks the variable that enters.
-        column = NOT_FOUND
+        column = _NOT_FOUND
         least_ratio = np.inf
         for j in range(columns):
             ratio = (tableau[rows, j] + _FEASIBILITY_TOLERANCE) / -tableau[row, j]
             if tableau[row, j] < -_SMALLEST_PIVOT and ratio < least_ratio:
                 column = j
                 least_ratio = ratio
-        if column == NOT_FOUND:
+        if column == _NOT_FOUND:
             multiplier_row = row
             answer[labels[columns + row]] = 1.0
             break

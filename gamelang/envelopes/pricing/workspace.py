@@ -13,7 +13,7 @@ are written in the box's own coordinates v. If u(k) has an upper end, v(k) runs 
 none, v(k) is the distance of u(k) above its lower end.
 """
 
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,10 +23,6 @@ POTENTIAL = 2  # the potential of the box's parent, by state, from which policy 
 UNBOUNDED = 1e200  # stands for the upper end of a coordinate that has none
 
 MOST_ROUNDS = 8  # of column generation for one action
-
-# Numba compiles a helper a second time if an argument starts out as an integer literal. These are not literals.
-ZERO = cast(int, np.intp(0))
-NOT_FOUND = cast(int, np.intp(-1))
 
 
 class Workspace(NamedTuple):

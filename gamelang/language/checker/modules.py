@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gamelang.language.checker.diagnostics import Diagnostics
 from gamelang.language.syntax import tree
+from gamelang.language.syntax.bundled import parse_bundled
 from gamelang.language.syntax.parser import parse_spec
 from gamelang.language.syntax.words import BUILT_IN_NAMES
 from gamelang.support import files, limits
@@ -73,15 +74,20 @@ def declare(name: tree.Name, taken: dict[str, Span], reserved: frozenset[str] = 
     taken[name.text] = name.span
 
 
-def load_module(source: Source, folder: Path) -> Module:
-    """Parses a file and everything that it imports. Its paths are relative to `folder`.
+def load_module(source: Source, folder: Path, is_library: bool = False) -> Module:
+    """Parses a file and everything that it imports.
+
+    Args:
+        source: The file.
+        folder: The folder that its paths are relative to.
+        is_library: Whether it is one of the libraries that come with gamelang.
 
     Raises:
         SpecError: For syntax errors, names that are declared twice, and imports that fail.
     """
     is_path = "\0" not in source.name
     chain = [Path(source.name).resolve()] if is_path else []
-    return Loader().load(source, folder, chain)
+    return Loader().load(source, folder, chain, is_library)
 
 
 class Loader:
@@ -90,8 +96,9 @@ class Loader:
     def __init__(self) -> None:
         self.loaded: dict[Path, Module] = {}
 
-    def load(self, source: Source, folder: Path, chain: list[Path]) -> Module:
-        module = Module(source, folder, parse_spec(source))
+    def load(self, source: Source, folder: Path, chain: list[Path], is_library: bool = False) -> Module:
+        parse = parse_bundled if is_library else parse_spec
+        module = Module(source, folder, parse(source))
         diagnostics = Diagnostics()
         values: dict[str, Span] = {}
         functions: dict[str, Span] = {}
@@ -134,5 +141,5 @@ class Loader:
             raise SpecError.at(name.span, "these files import each other", names.replace(", ", " → "))
         limits.require("imports", len(chain), "imports are nested {} deep")
         if key not in self.loaded:
-            self.loaded[key] = self.load(files.read_source(path), path.parent, [*chain, key])
+            self.loaded[key] = self.load(files.read_source(path), path.parent, [*chain, key], declaration.bundled)
         return self.loaded[key]

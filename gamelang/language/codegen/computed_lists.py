@@ -150,7 +150,7 @@ class ComputedList:
 
     def _solve(self) -> None:
         """Calls the simplex that the solvers use, as the engine calls a routine: with an array of words."""
-        from gamelang.solvers.matrix_routine import solver_address  # it loads Numba, which few programs need
+        from gamelang.solvers.matrix_routine import solver_address  # which few programs need
 
         code = self._code
         most_rows, most_columns = self._computation.capacities

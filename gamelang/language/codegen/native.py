@@ -7,12 +7,12 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from llvmlite import binding
 
 from gamelang.language.ir.folding import failure
 from gamelang.language.ir.shapes import MemberSpans
 from gamelang.language.ir.terms import MOST_SHOWN, Fail
 from gamelang.language.ir.types import REAL
+from gamelang.support import cache
 from gamelang.support.errors import SpecError
 from gamelang.support.jit import Call
 from gamelang.support.native import machine
@@ -66,20 +66,25 @@ class CompiledCode:
 
 
 @lru_cache(maxsize=512)
-def machine_code(source: str, effort: int) -> Any:
+def machine_code(source: str, effort: int, keep: bool = False) -> Any:
     """Compiles a module for this processor, and returns its execution engine.
 
     Args:
         source: The module, as LLVM assembly.
         effort: LLVM's level of optimisation. Code that runs only briefly is quickest with 0.
+        keep: Whether optimised code is kept in the cache, for later processes. That is for gamelang's own learners.
     """
     with _llvm_lock:
-        target = machine.target_machine(effort)
-        module = machine.parse(source, target)
-        if effort > 0:
-            builder = machine.pass_builder(target, effort, thorough=effort > 1)
-            machine.run_passes(builder.getModulePassManager(), module, builder)
+        if keep and effort > 0:
+            key = repr((source, effort, machine.host(), cache.fingerprint(__name__)))
+            return machine.load(cache.fetch("learners", key, lambda: _object_code(source, effort)))
+        return machine.load(_object_code(source, effort))
 
-        engine = binding.create_mcjit_compiler(module, target)
-        engine.finalize_object()
-        return engine
+
+def _object_code(source: str, effort: int) -> bytes:
+    target = machine.target_machine(effort)
+    module = machine.parse(source, target)
+    if effort > 0:
+        builder = machine.pass_builder(target, effort, thorough=effort > 1)
+        machine.run_passes(builder.getModulePassManager(), module, builder)
+    return target.emit_object(module)

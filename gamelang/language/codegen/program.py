@@ -22,6 +22,7 @@ its memory. All three functions take these arguments:
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from gamelang.language.checker.programs import Program
 from gamelang.language.codegen import numerics
@@ -31,6 +32,7 @@ from gamelang.language.codegen.native import CompiledCode
 from gamelang.language.codegen.statements import Statements
 from gamelang.language.codegen.unit import Routine, Unit
 from gamelang.language.ir.terms import Weighted
+from gamelang.support import files
 from gamelang.support.recursion import deep_recursion
 
 CHUNK = 4  # the engine reads this many probabilities at a time
@@ -66,7 +68,8 @@ def compile_program(
                 if program.source.kind == "learner":
                     body_writer.spare_words = _SPARE_WORDS_OF_A_LEARNER
                 write_body(program, body_writer)
-    return unit.compile(effort, brief)
+    is_bundled = Path(program.source.span.source.name) in files.bundled_specs().values()
+    return unit.compile(effort, brief, keep=is_bundled)
 
 
 def write_policy(program: Program, writer: Statements, row: Array) -> None:

@@ -95,13 +95,14 @@ class Unit:
         routine.array("status")[native.FAILED_ROW] = routine["row"]
         routine.builder.ret_void()
 
-    def compile(self, effort: int, brief: bool = False) -> CompiledCode:
+    def compile(self, effort: int, brief: bool = False, keep: bool = False) -> CompiledCode:
         """Compiles the unit to machine code.
 
         Args:
             effort: LLVM's level of optimisation. A very long module is never optimised.
             brief: The code will run only briefly. It is then not optimised, unless it has weights, or has a power,
                 whose last digit optimisation may change.
+            keep: Whether to keep the code in the cache, for later processes.
         """
         frame_words = len(self.frame_indices)
         self._frame_bytes.constant = 8 * frame_words
@@ -114,7 +115,7 @@ class Unit:
         if len(source) >= _LONGEST_OPTIMISED_SOURCE:
             effort = 0
         return CompiledCode(
-            engine=native.machine_code(source, effort),
+            engine=native.machine_code(source, effort, keep),
             arguments=list(self.arguments.values()),
             failures=list(self.failures),
             recurses=self.stack_words > _MOST_SHALLOW_STACK_WORDS or any(each.recursive for each in self.functions),

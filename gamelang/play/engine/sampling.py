@@ -18,7 +18,7 @@ from gamelang.support.jit import F1, F2, I1, N1, U1, Call, aligned, emitted, ker
 _LANES = 8  # the runs that one vector holds
 _FEWEST_RUNS_FOR_LANES = 3
 _MOST_COMPARED = 16  # a single distribution with at most this many entries needs no alias table
-_MOST_INTERPRETED = 5000  # alias tables with fewer entries are built sooner in Python than Numba is imported
+_MOST_INTERPRETED = 5000  # alias tables with fewer entries are built in Python, which spares a compilation
 
 # The shuffles of two 4×4 transposes, side by side in vectors of 8. Lanes 8 to 15 are those of the second operand.
 _INTERLEAVE_ENTRIES = ((0, 8, 2, 10, 4, 12, 6, 14), (1, 9, 3, 11, 5, 13, 7, 15))

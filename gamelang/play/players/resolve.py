@@ -153,7 +153,7 @@ def using_libraries(modules: Mapping[str, Module]) -> Iterator[None]:
 @cache
 def _bundled_library(name: str) -> Module:
     path = files.bundled_specs()[name]
-    return load_module(files.read_source(path), path.parent)
+    return load_module(files.read_source(path), path.parent, is_library=True)
 
 
 def modules_of(game: Game) -> list[Module]:

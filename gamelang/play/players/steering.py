@@ -155,10 +155,6 @@ def steer(dynamics: Dynamics, vectors: VectorPayoffs, directions: F2, epsilon: f
     no_durations = np.empty(0)
     response_rounds = _MOST_ROUNDS + _RESPONSE_ROUNDS_PER_STATE * states
 
-    # As literals, False and True would have `plan_long_run` compiled once for each.
-    g_is_free = states == 0
-    g_is_fixed = not g_is_free
-
     for run in range(len(directions)):
         bias = plans.bias[run]
         g = plans.g[run]
@@ -169,7 +165,7 @@ def steer(dynamics: Dynamics, vectors: VectorPayoffs, directions: F2, epsilon: f
         # Solve the projected game, for P1's strategy and P2's optimal g.
         if has_direction:
             project_payoffs(vectors, directions[run], epsilon, by_cell)
-            plan_long_run(dynamics, by_cell, no_durations, g_is_free, plans.f[run], g, bias[0], epsilon, _MOST_ROUNDS)
+            plan_long_run(dynamics, by_cell, no_durations, False, plans.f[run], g, bias[0], epsilon, _MOST_ROUNDS)
         response = unplayed_response if has_direction else plans.f[run]
 
         # Find the best response to g in the game itself.
@@ -178,14 +174,13 @@ def steer(dynamics: Dynamics, vectors: VectorPayoffs, directions: F2, epsilon: f
         if not vectors.irreducible:
             _ignore_unreachable(dynamics, vectors.anchor, g, by_cell)
         lower, upper = plan_long_run(
-            dynamics, by_cell, vectors.duration, g_is_fixed, response, g, bias[1], TIE_TOLERANCE, response_rounds
+            dynamics, by_cell, vectors.duration, True, response, g, bias[1], TIE_TOLERANCE, response_rounds
         )
 
         if not upper - lower <= _WIDEST_BRACKET:
             continue
 
-        # The point of C is the long-run vector of that pair, from the anchor. A helper for this step would cost the
-        # reference counts of all the arrays of `dynamics`.
+        # The point of C is the long-run vector of that pair, from the anchor.
         for state in range(states):
             by_state[state] = state == vectors.anchor
         long_run_distribution(dynamics, response, g, by_state, _MOST_MIXING_STEPS)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gamelang.support.jit import helper, in_place_kernel
+from gamelang.support.jit import helper, kernel
 
 _ROUNDING = 2.0**-52  # twice the relative error of one operation
 _SAFETY = 2.0  # covers the rounding of the bounds themselves
@@ -44,7 +44,7 @@ def _float_tableau(matrix: list[list[int]]) -> np.ndarray:
     return np.array([[*(entry / largest for entry in row), 1.0] for row in matrix])
 
 
-@in_place_kernel
+@kernel
 def _settle(
     bases: np.ndarray,
     own_start: np.ndarray,

@@ -13,7 +13,7 @@ import numpy as np
 
 from gamelang.model.dynamics import Dynamics
 from gamelang.solvers.elimination import Chain
-from gamelang.support.jit import helper, in_place_kernel, kernel
+from gamelang.support.jit import helper, kernel
 
 _EPSILON = 2.0**-52
 _OTHER_ROUNDINGS = 6  # beyond one for each outcome
@@ -170,7 +170,7 @@ def _sweep_component(
     return False, work
 
 
-@in_place_kernel
+@kernel
 def sweep_components(
     dynamics: Dynamics, bellman: Bellman, components: Components, first: int, patience: int, forwards: bool
 ) -> tuple[int, int]:

@@ -10,7 +10,7 @@ from gamelang.solvers.chain import Equations, WarmStart, chain_graph
 from gamelang.solvers.elimination import Chain, bandwidth, eliminate, substitute
 from gamelang.solvers.graphs import strong_components
 from gamelang.solvers.total.bellman import Components
-from gamelang.support.jit import in_place_kernel, kernel
+from gamelang.support.jit import kernel
 from gamelang.support.progress import Deadline
 
 _ACCURACY = 1e-7  # of an iterative solution, as a share of the right-hand side
@@ -28,7 +28,7 @@ def ordered_components(dynamics: Dynamics, included: np.ndarray) -> Components:
     return Components(states, start)
 
 
-@in_place_kernel
+@kernel
 def _sort_by_component(component: np.ndarray, included: np.ndarray, cursor: np.ndarray, states: np.ndarray) -> None:
     """Fills each component's part of `states` backwards, from its `cursor`."""
     for state in range(len(component) - 1, -1, -1):

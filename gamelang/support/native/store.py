@@ -65,19 +65,17 @@ def _load(function: Callable[..., Any], arguments: TupleType, is_routine: bool, 
 
 
 def _path(function: Callable[..., Any], variant: tuple[Any, ...]) -> Path | None:
-    """Returns where a function's code is kept, or None if it is not gamelang's own or the cache cannot be written."""
+    """Returns where a function's code is kept, or None if it is not gamelang's own."""
     if not function.__module__.startswith("gamelang."):
-        return None
-    folder = cache.folder(f"kernels/{cache.fingerprint(function.__module__)}")
-    if folder is None:
         return None
     # The layout of a NumPy object depends on the build of Python.
     key = (variant, cache.fingerprint(_COMPILER), sys.implementation.cache_tag, object.__basicsize__)
-    return folder / f"{function.__name__}.{cache.entry_name(repr(key).encode())}"
+    name = f"{function.__name__}.{cache.entry_name(repr(key).encode())}"
+    return cache.path_of("kernels", cache.fingerprint(function.__module__), name)
 
 
 def _compile(function: Callable[..., Any], arguments: TupleType, is_routine: bool) -> "Compiled":
-    _before_first_compilation()
+    _explain_delay_once()
     with _without_garbage_collection():
         from gamelang.support.native import entry
 
@@ -97,6 +95,5 @@ def _without_garbage_collection() -> Iterator[None]:
 
 
 @functools.cache
-def _before_first_compilation() -> None:
+def _explain_delay_once() -> None:
     progress.delay("compiling kernels; later runs start faster")
-    cache.prune()
