@@ -174,9 +174,10 @@ class Expressions:
         used: set[str] = set()
         pending = [node]
         while pending:
-            for name in {each.text for each in pending.pop().descendants()} & self.definitions.keys() - used:
-                used.add(name)
-                pending += filter(None, [self.definitions[name].value])
+            for each in pending.pop().descendants():
+                if each.text in self.definitions and each.text not in used:
+                    used.add(each.text)
+                    pending += filter(None, [self.definitions[each.text].value])
         return used
 
     def _value_of(self, code: Code, node: Node) -> int | Fraction:

@@ -312,7 +312,8 @@ def _check_names(model: Model) -> None:
     if not model.modules:
         raise SpecError.at(model.span, "the model has no module")
     namespaces = [
-        [(each.name, each.span) for each in (*model.definitions.values(), *model.variables)],
+        [(each.name, each.span) for each in model.definitions.values()]
+        + [(each.name, each.span) for each in model.variables],
         [(module.name, module.tree.parts[1].span) for module in model.modules],
         [(player.name, player.span) for player in model.players],
     ]

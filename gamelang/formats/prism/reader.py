@@ -1,7 +1,8 @@
 """Compiles a PRISM model, with given constants and with one property at a time, to a `Game`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from gamelang.language.syntax.words import OBJECTIVES
 from gamelang.model.game import Game
 from gamelang.support import files
 from gamelang.support.arguments import plain
-from gamelang.support.errors import Source, SpecError, UsageError, comma_list, did_you_mean
+from gamelang.support.errors import GamelangError, Source, SpecError, UsageError, comma_list, did_you_mean
 from gamelang.support.recursion import deep_recursion
 
 _PROPERTY_SUFFIXES = (".props", ".pctl", ".csl", ".prop")
@@ -48,7 +49,7 @@ class Reader:
         Raises:
             GamelangError: If a file has a mistake, or a param is not a constant.
         """
-        with deep_recursion():
+        with _deep_nesting():
             self.model = model if isinstance(model, Model) else read_model(files.read_source(model))
         given = Properties() if asked is None else read_properties(_source_of(asked))
         self.params = params
@@ -85,7 +86,7 @@ class Reader:
         query = asked.query if asked else None
         if isinstance(query, SpecError):
             raise query
-        with deep_recursion():
+        with _deep_nesting():
             starts = self._starts(query)
             translator = self._translator(starts)
             translation = translator.for_query(query) if query else translator.without_query()
@@ -166,6 +167,16 @@ class Reader:
         game = _compile(mapped, {})
         pays = game.reward.mean[game.dynamics.cell_start[:-1]] > 0
         return np.unique(game.valuation[pays, : len(self.model.variables)], axis=0).tolist()
+
+
+@contextmanager
+def _deep_nesting() -> Iterator[None]:
+    """Makes room for deep expressions, and refuses a chain of formulas that is longer still."""
+    try:
+        with deep_recursion():
+            yield
+    except RecursionError:
+        raise GamelangError("the model's formulas are nested too deep") from None
 
 
 def _compile(mapped: MappedSource, settings: Mapping[str, object]) -> Game:

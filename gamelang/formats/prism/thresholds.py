@@ -45,6 +45,7 @@ def verdict(query: Query, translation: Translation, game: Game, value: Bracket, 
         return None
     seeker = 0 if (reading.sign > 0) != bool(reading.offset) else 1  # the seat that wants the goal to be reached
     is_met_surely = threshold != reading.offset  # whether the threshold is the value when the goal is certain
+    is_equal: bool | None
     if game.horizon:
         is_equal = _can_force_within_horizon(game, seeker if is_met_surely else 1 - seeker, is_met_surely)
     else:

@@ -257,7 +257,7 @@ class Translator:
         """Keeps the model's own definitions that nothing uses, unless they need a constant that has no value."""
         expressions = self._expressions
         for name, definition in self._model.definitions.items():
-            if not expressions.lacks_a_value(name):
+            if name not in expressions.written and not expressions.lacks_a_value(name):
                 expressions.define(name, definition.span)
 
 

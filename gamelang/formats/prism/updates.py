@@ -60,7 +60,7 @@ class UpdateWriter:
             return numbers[0]
         chances = [self._expressions.write(node, "double").within(OR) for node in nodes]
         if all(node.text.replace(".", "").isdigit() and len(node.text) < _LONGEST_DECIMAL for node in nodes):
-            total = sum(Fraction(node.text) for node in nodes)
+            total = sum((Fraction(node.text) for node in nodes), Fraction(0))
             if 0 < abs(total - 1) <= _TOLERANCE:
                 chances = [f"{chance} / ({total})" for chance in chances]
         text = "{" + ", ".join(f"{number}: {chance}" for number, chance in zip(numbers, chances, strict=True)) + "}"
