@@ -35,7 +35,8 @@ def prism_reader(game: object, asked: object, constants: Mapping[str, object] | 
     if not is_file and asked is None and not constants:
         return None
     if not (is_file or origin):
-        raise UsageError("a property, and `constants`, are for a PRISM model: a .prism, .nm or .pm file")
+        option = "`constants`" if asked is None else "--property"
+        raise UsageError(f"{option} is for a PRISM model: a .prism, .nm or .pm file")
     if not isinstance(constants, Mapping | None):
         raise UsageError(f"`constants` is a dict of values by name, not {constants!r}")
 

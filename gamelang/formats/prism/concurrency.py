@@ -87,10 +87,11 @@ class _Concurrency:
         used: set[str] = set()
         for combination in product(*options):
             names = [name for name, _ in combination]
-            if set(names) - {_IDLE}:  # otherwise the seat passes
+            played = [name for name in names if name != _IDLE]
+            if played:  # otherwise the seat passes
                 label = moves.distinct_label(self._expressions, ",".join(names), used)
                 actions.append((label, all_of([self._ready, *(condition for _, condition in combination)])))
-                for name in set(names) - {_IDLE}:
+                for name in played:
                     labels_with.setdefault(name, []).append(label)
 
         for action, labels in labels_with.items():

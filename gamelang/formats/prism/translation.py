@@ -240,10 +240,10 @@ class Translator:
         lets = []
         for name, code in expressions.written.items():
             is_constant = expressions.definitions[name].kind == "constant"
-            if is_constant and name not in expressions.fixed:
+            if is_constant and name not in expressions.fixed and not self._starts:  # any may have decided those
                 constants.append(f"param {expressions.names[name]} = {code.text}")
             elif is_constant:
-                constants.append(f"let {expressions.names[name]} = {code.text}  # the actions rely on this value")
+                constants.append(f"let {expressions.names[name]} = {code.text}  # the translation relies on this value")
             else:
                 lets.append(f"let {expressions.names[name]} = {code.text}")
 
