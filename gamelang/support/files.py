@@ -5,6 +5,7 @@ is complete, and a file that gamelang did not write is copied first.
 """
 
 import hashlib
+import io
 import itertools
 import os
 import secrets
@@ -84,12 +85,25 @@ def input_path(path: str | Path) -> Path:
 
 def read_text(path: str | Path) -> str:
     """Reads a UTF-8 file. The text has no byte-order mark, and `\\n` for every line ending."""
+    return as_text(read_utf8(path)).read()
+
+
+def read_utf8(path: str | Path) -> bytes:
+    """Reads a file's bytes, and checks that they are UTF-8."""
     with _os_errors_reported("read", path):
-        try:
-            return input_path(path).read_text(encoding="utf-8-sig")
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            raise GamelangError(f"{path}:{line}: the file is not UTF-8 text; save it as UTF-8") from None
+        content = input_path(path).read_bytes()
+    try:
+        if not content.isascii():
+            content.decode()
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise GamelangError(f"{path}:{line}: the file is not UTF-8 text; save it as UTF-8") from None
+    return content
+
+
+def as_text(content: bytes) -> io.TextIOWrapper:
+    """Opens UTF-8 bytes as the text that `read_text` would give. They are decoded as they are read."""
+    return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig")
 
 
 def read_source(path: str | Path) -> Source:

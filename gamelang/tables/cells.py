@@ -10,6 +10,7 @@ import numpy as np
 
 from gamelang.model.game import Label, format_label
 from gamelang.support.errors import GamelangError, comma_list, did_you_mean, printable
+from gamelang.tables.columns import Encoded
 from gamelang.tables.numerals import Place
 
 LabelFinder = Callable[[str], int | None]
@@ -100,34 +101,34 @@ def _numeric_key(text: str) -> Decimal | str | None:
 
 
 def encode_cells(
-    cells: list[str], encode: LabelFinder, place: Place, known: Sequence[Label] = (), advice: str = ""
+    cells: Encoded, encode: LabelFinder, place: Place, known: Sequence[Label] = (), advice: str = ""
 ) -> np.ndarray:
     """Turns a column of cells into integer codes.
 
     Args:
         cells: The cells.
         encode: Gives the code of a text, or None if it has none. It is called once for each different cell.
-        place: Names a cell for an error message.
+        place: Names a row for an error message.
         known: The labels to suggest for a text that has no code.
         advice: What else to tell the user about such a text.
 
     Returns:
-        int64 [cell], the codes.
+        int64 [row], the codes.
 
     Raises:
         GamelangError: For the first cell that is empty or has no code.
     """
-    codes = {}
-    for cell in dict.fromkeys(cells):
-        text = cell_text(cell)
+    first_place = cells.first_places(place)
+    codes = []
+    for index, text in enumerate(map(cell_text, cells.texts)):
         if not text:
-            raise error_at(place(cells.index(cell)), "the cell is empty")
+            raise error_at(first_place(index), "the cell is empty")
         code = encode(text)
         if code is None:
             parts = [f"`{text}` is unknown", suggest_label(text, known), advice]
-            raise error_at(place(cells.index(cell)), "; ".join(filter(None, parts)))
-        codes[cell] = code
-    return np.fromiter(map(codes.__getitem__, cells), np.int64, len(cells))
+            raise error_at(first_place(index), "; ".join(filter(None, parts)))
+        codes.append(code)
+    return np.array(codes, np.int64)[cells.codes]
 
 
 def suggest_label(name: str, known: Sequence[Label]) -> str:

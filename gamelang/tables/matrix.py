@@ -3,6 +3,7 @@
 Throughout, axis 0 is the rows and axis 1 is the columns.
 """
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -112,7 +113,9 @@ class _MatrixReader:
         self.labels = labels
         text = read_csv(path)
         self.delimiter = rank_delimiters(text)[0]
-        rows = [(line, row) for line, row in numbered_rows(path, text, self.delimiter) if count_filled(row)]
+        rows = [
+            (line, row) for line, row in numbered_rows(path, io.StringIO(text), self.delimiter) if count_filled(row)
+        ]
         if "(" in text or "[" in text:
             rows = [(line, rejoin_pairs(row)) for line, row in rows]
         self.line_numbers, self.grid = crop_table(path, rows)

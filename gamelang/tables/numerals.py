@@ -51,7 +51,7 @@ def parse_numbers(cells: list[str], ambiguous_marks: str, place: Place, neighbou
     Raises:
         GamelangError: For the first cell that is empty, ambiguous, or not a finite number.
     """
-    mark = _evident_mark(cells) or _assume_mark(cells, ambiguous_marks, place, neighbours)
+    mark = evident_mark(cells) or _assume_mark(cells, ambiguous_marks, place, neighbours)
     values = _parse_plain_numbers(cells, mark)
     if values is not None:
         return values
@@ -63,6 +63,16 @@ def parse_numbers(cells: list[str], ambiguous_marks: str, place: Place, neighbou
             raise GamelangError(printable(f"{place(cells.index(cell))}: {_why_not_a_number(cell.strip(), mark)}"))
         value_of[cell] = value
     return np.fromiter(map(value_of.__getitem__, cells), np.float64, len(cells))
+
+
+def evident_mark(cells: Iterable[str]) -> str:
+    """Returns the decimal mark of the first cell that is a number with only one of the marks, or else ""."""
+    for cell in cells:
+        if "." in cell or "," in cell:
+            marks = _possible_marks(cell)
+            if len(marks) == 1:
+                return marks
+    return ""
 
 
 def rounding_error(size: Any) -> Any:
@@ -120,23 +130,13 @@ def _possible_marks(cell: str) -> str:
     return "".join(mark for mark, numeral in _NUMERALS.items() if numeral.fullmatch(cell.strip()))
 
 
-def _evident_mark(cells: Iterable[str]) -> str:
-    """The decimal mark of the first cell that is a number with only one of the marks, or "" if there is none."""
-    for cell in cells:
-        if "." in cell or "," in cell:
-            marks = _possible_marks(cell)
-            if len(marks) == 1:
-                return marks
-    return ""
-
-
 def _assume_mark(cells: list[str], ambiguous_marks: str, place: Place, neighbours: Sequence[str]) -> str:
     """Chooses the decimal mark of cells that do not show it, or raises an error if a wrong choice would matter."""
     for mark in ambiguous_marks:
         example = next((cell for cell in cells if mark in cell and is_number(cell)), None)
         if example is None:
             continue
-        if _evident_mark(neighbours) == mark:
+        if evident_mark(neighbours) == mark:
             return mark
         text = example.strip()
         whole = text.replace(mark, "")

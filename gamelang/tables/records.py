@@ -1,7 +1,11 @@
-"""Reads a CSV file of records, such as a log: a header that names the columns, and then a row for each record."""
+"""Reads a CSV file of records, such as a log: a header that names the columns, and then a row for each record.
+
+The `csv` module reads the header and the first rows of every file, and finds the line for a message. Arrow cuts up a
+large file, unless its rows are ragged or its quotes irregular.
+"""
 
 import csv
-from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
@@ -11,21 +15,14 @@ from typing import NoReturn
 
 import numpy as np
 
-from gamelang.model.game import Label
 from gamelang.support import progress
-from gamelang.support.errors import comma_list, printable
-from gamelang.tables.cells import (
-    cell_text,
-    comparison_key,
-    encode_cells,
-    error_at,
-    label_finder,
-    label_of,
-    suggest_label,
-)
-from gamelang.tables.numerals import Place, is_number, parse_numbers
+from gamelang.support.errors import printable
+from gamelang.support.files import as_text
+from gamelang.tables.cells import cell_text, comparison_key, error_at
+from gamelang.tables.columns import Column, Encoded, JoinedColumn
 from gamelang.tables.rows import (
     NO_DELIMITER,
+    SAMPLE_CHARACTERS,
     ambiguous_marks,
     count_filled,
     first_rows,
@@ -33,124 +30,12 @@ from gamelang.tables.rows import (
     rank_delimiters,
     row_reader,
 )
-from gamelang.tables.sources import read_csv
+from gamelang.tables.sources import read_content
+from gamelang.tables.table import EDGE_ROWS, Table
 
-EDGE_ROWS = 8  # rows at each end of a table whose cells are all kept, even in the columns that are not read
-
-_CELL_SEPARATOR = "\r"  # no cell holds one, since every line ending is read as `\n`
+_LEAST_BYTES_FOR_ARROW = 2**20  # a smaller file is read in less time than it takes to import Arrow
 _SAMPLE_CELLS = 10_000  # that may settle the decimal mark of another column
 _BATCH_ROWS = 256  # more would outlive the youngest generation of the garbage collector
-
-
-class Table(ABC):
-    """Records whose columns can be read as numbers or as labels. `len` counts the rows, and `in` looks for a header.
-
-    A column is named by its header, in any letter case. Rows count from 0, among those that `keep` has left. The
-    abstract methods that take a row count instead from the first record of the source.
-
-    Attributes:
-        path: The name that messages give the table.
-        headers: The header of each column.
-    """
-
-    path: str
-    headers: tuple[str, ...]
-    _rows: range  # the source's records that `keep` has left
-
-    @abstractmethod
-    def _row_name(self, row: int) -> str:
-        """Names one of the source's records for a message."""
-
-    @abstractmethod
-    def _cells(self, row: int) -> list[str]:
-        """Returns the text in every column of one of the source's records."""
-
-    @abstractmethod
-    def _texts(self, header: str) -> list[str]:
-        """Returns the text of a column, in the rows that `keep` has left."""
-
-    @abstractmethod
-    def numbers(self, header: str) -> np.ndarray:
-        """Reads a column as finite numbers, float64 [row]."""
-
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    def __contains__(self, header: str) -> bool:
-        return bool(self._matching_columns(header))
-
-    def cells(self, row: int) -> list[str]:
-        """Returns the text in every column of a row, which must be among the source's first or last `EDGE_ROWS`."""
-        return self._cells(self._rows[row])
-
-    def keep(self, rows: slice) -> None:
-        """Leaves out the rows before and after a slice."""
-        self._rows = self._rows[rows]
-
-    def place(self, row: int, header: str = "") -> str:
-        """Names a row for the start of a message or, given a header, one of the row's cells."""
-        name = self._row_name(self._rows[row])
-        return printable(f"{name}: column `{header}`" if header else name)
-
-    def column(self, header: str) -> int:
-        """Returns a column's position among `headers`. It is an error if no column, or more than one, has the name."""
-        matches = self._matching_columns(header)
-        if len(matches) > 1:
-            raise error_at(self.path, f"{len(matches)} columns are named `{header}`; rename all but one")
-        if not matches:
-            raise error_at(self.path, f"there is no column `{header}`; {suggest_label(header, self.headers)}")
-        return matches[0]
-
-    def indices(self, header: str, labels: Sequence[Label], advice: str = "") -> np.ndarray:
-        """Reads a column of known labels.
-
-        Args:
-            header: The column.
-            labels: The labels that it may hold, which may be a long range.
-            advice: What to add to the error for a cell that is none of them.
-
-        Returns:
-            int64 [row], the position of each cell among `labels`.
-        """
-        return encode_cells(self._texts(header), label_finder(labels), self._places_in(header), labels, advice)
-
-    def distinct(self, header: str) -> tuple[tuple[Label, ...], np.ndarray]:
-        """Reads a column of labels that are not known beforehand. Spellings of one value are merged, with a notice.
-
-        Returns:
-            The labels in order of appearance, and int64 [row], the position of each cell among them. A label is spelt
-            as it first appears or, if it is a number, in the shortest way that it appears.
-        """
-        position_of: dict[object, int] = {}
-        spellings: list[list[str]] = []
-
-        def encode(text: str) -> int:
-            key = comparison_key(text)
-            if key not in position_of:
-                position_of[key] = len(spellings)
-                spellings.append([])
-            spellings[position_of[key]].append(text)
-            return position_of[key]
-
-        positions = encode_cells(self._texts(header), encode, self._places_in(header))
-        names = []
-        changes = []
-        for texts in spellings:
-            name = min(texts, key=len) if is_number(texts[0]) else texts[0]
-            names.append(name)
-            changes += [f"`{text}` as `{name}`" for text in texts if text != name]
-        if changes:
-            progress.notice(printable(f"{self.path}: column `{header}`: read {comma_list(changes, 3)}"))
-        return tuple(map(label_of, names)), positions
-
-    def _places_in(self, header: str) -> Place:
-        return lambda row: self.place(row, header)
-
-    def _matching_columns(self, header: str) -> list[int]:
-        """The columns with exactly this header or, if there are none, those with another spelling of it."""
-        exact = [index for index, name in enumerate(self.headers) if name == header]
-        key = comparison_key(header)
-        return exact or [index for index, name in enumerate(self.headers) if comparison_key(name) == key]
 
 
 def read_table(path: str | Path, expected: Iterable[str] = (), only_expected: bool = False) -> Table:
@@ -165,38 +50,37 @@ def read_table(path: str | Path, expected: Iterable[str] = (), only_expected: bo
 
 
 class _CsvTable(Table):
-    """A table from a file. A column is stored as long strings, since a string for each cell takes far more room."""
+    """A table from a file."""
 
     def __init__(self, path: str, expected: set[object], only_expected: bool) -> None:
         self.path = path
-        self._text = read_csv(path)
-        self._delimiter, self._rows_above, header = _find_header(self._text, expected)
+        self._content = read_content(path)
+        self._delimiter, self._rows_above, header = _find_header(
+            as_text(self._content).read(SAMPLE_CHARACTERS), expected
+        )
         self.headers = tuple(map(cell_text, header))
         if len(header) == 1:
-            self._text = self._text.rstrip()
+            self._content = as_text(self._content).read().rstrip().encode()
 
-        # For each column that is kept, its cells in each batch, joined.
-        self._joined_cells: dict[int, list[str]] = {}
-        for index, name in enumerate(self.headers):
-            if not only_expected or comparison_key(name) in expected:
-                self._joined_cells[index] = []
+        self._columns: dict[int, Column] = {}
         self._sample_cells: list[str] = []
         self._first_rows: list[list[str]] = []
         self._last_rows: list[list[str]] = []
+        self._lines_above = 0
         self._length = 0
         if header:
-            for rows in filter(None, self._read_batches()):
-                self._store(rows)
+            is_wanted = [not only_expected or comparison_key(name) in expected for name in self.headers]
+            self._read(np.flatnonzero(is_wanted).tolist())
 
         if not self._length:
             raise error_at(path, "there are no rows under a header")
         self._rows = range(self._length)
-        if len(header) == 1 and "\n\n" in self._text:
+        if len(header) == 1 and b"\n\n" in self._content:
             self._mention_empty_lines()
 
     def numbers(self, header: str) -> np.ndarray:
-        marks = ambiguous_marks(self._delimiter)
-        return parse_numbers(self._texts(header), marks, self._places_in(header), self._sample_cells)
+        column = self._columns[self.column(header)]
+        return column.numbers(self._rows, ambiguous_marks(self._delimiter), self._places_in(header), self._sample_cells)
 
     def _row_name(self, row: int) -> str:
         return f"{self.path}:{self._line_numbers[row]}"
@@ -204,18 +88,74 @@ class _CsvTable(Table):
     def _cells(self, row: int) -> list[str]:
         return self._first_rows[row] if row < EDGE_ROWS else self._last_rows[row - self._length]
 
-    def _texts(self, header: str) -> list[str]:
-        texts = _CELL_SEPARATOR.join(self._joined_cells[self.column(header)]).split(_CELL_SEPARATOR)
-        if len(self) == self._length:
-            return texts
-        return texts[self._rows.start : self._rows.stop]
+    def _encoded(self, header: str) -> Encoded:
+        return self._columns[self.column(header)].encoded(self._rows)
+
+    def _read(self, wanted: list[int]) -> None:
+        """Stores the columns at some positions, the rows at both ends, and the sample of cells."""
+        columns = {index: JoinedColumn() for index in wanted}
+        self._columns.update(columns)
+        may_use_arrow = len(self._content) >= _LEAST_BYTES_FOR_ARROW
+        for rows in filter(None, self._read_batches()):
+            for index, column in columns.items():
+                column.extend(map(itemgetter(index), rows))
+            if len(self._first_rows) < EDGE_ROWS:
+                self._first_rows += rows[:EDGE_ROWS]
+            self._last_rows = self._last_rows[-EDGE_ROWS:] + rows[-EDGE_ROWS:]
+            self._length += len(rows)
+
+            if len(self._sample_cells) < _SAMPLE_CELLS:
+                self._sample_cells += [row[index] for row in rows for index in wanted]
+            elif may_use_arrow and self._length >= EDGE_ROWS:
+                if self._read_with_arrow(wanted):
+                    return
+                may_use_arrow = False
+
+    def _read_with_arrow(self, wanted: list[int]) -> bool:
+        """Replaces the columns and the last rows by those of the whole file. Returns False if Arrow cannot read it."""
+        from gamelang.tables import arrow
+
+        has_quotes = b'"' in self._content
+        content = self._content
+        if has_quotes and b"\r" in content:  # Arrow would keep it in a cell of several lines
+            content = as_text(content).read().encode()
+        lines = content[: 4 * SAMPLE_CHARACTERS].splitlines(keepends=True)
+        start = sum(map(len, lines[: self._lines_above]))
+        body = memoryview(content)[start:]
+        if has_quotes and not arrow.has_regular_quotes(body, self._delimiter):
+            return False
+        columns = arrow.read_columns(body, self._delimiter, len(self.headers), wanted, has_quotes)
+        if columns is None:
+            return False
+
+        self._columns.update(zip(wanted, columns, strict=True))
+        self._length = len(columns[0])
+        self._last_rows = self._read_last_rows(content, start)
+        return True
+
+    def _read_last_rows(self, content: bytes, body_start: int) -> list[list[str]]:
+        """Returns at least `EDGE_ROWS` records from the end of a file whose quotes are regular."""
+        rows: list[list[str]] = []
+        start = len(content)
+        while len(rows) < EDGE_ROWS and start > body_start:
+            twice_as_far_back = max(body_start, 2 * start - len(content) - 2)
+            start = max(body_start, content.rfind(b"\n", body_start, twice_as_far_back) + 1)
+            while content.count(b'"', start) % 2:  # the line starts inside a cell
+                start = max(body_start, content.rfind(b"\n", body_start, start - 1) + 1)
+            records = filter(self._is_record, row_reader(as_text(content[start:]), self._delimiter))
+            try:
+                rows = list(deque(records, EDGE_ROWS))
+            except csv.Error:
+                self._refuse_bad_row()
+        return rows
 
     def _read_batches(self) -> Iterator[list[list[str]]]:
         """Yields the records in batches. Each record is as wide as the header."""
-        reader = row_reader(self._text, self._delimiter)
+        reader = row_reader(as_text(self._content), self._delimiter)
         width = len(self.headers)
         try:
             _skip_filled_rows(reader, self._rows_above)
+            self._lines_above = reader.line_num
             while rows := list(islice(reader, _BATCH_ROWS)):
                 # These tests run in C, so that Python loops only over the batches that have an odd row.
                 are_all_as_wide = set(map(len, rows)) == {width}
@@ -234,16 +174,6 @@ class _CsvTable(Table):
         padding = [""] * width
         return [(row + padding)[:width] for row in rows if self._is_record(row)]
 
-    def _store(self, rows: list[list[str]]) -> None:
-        for index, batches in self._joined_cells.items():
-            batches.append(_CELL_SEPARATOR.join(map(itemgetter(index), rows)))
-        if len(self._sample_cells) < _SAMPLE_CELLS:
-            self._sample_cells += [row[index] for row in rows for index in self._joined_cells]
-        if len(self._first_rows) < EDGE_ROWS:
-            self._first_rows += rows[:EDGE_ROWS]
-        self._last_rows = self._last_rows[-EDGE_ROWS:] + rows[-EDGE_ROWS:]
-        self._length += len(rows)
-
     def _is_record(self, row: list[str]) -> bool:
         """Whether a row is not empty. In a file of one column, `""` is an empty cell rather than an empty row."""
         if len(self.headers) == 1:
@@ -252,13 +182,17 @@ class _CsvTable(Table):
 
     def _numbered_rows_below_header(self) -> Iterator[tuple[int, list[str]]]:
         """Reads the text again, with line numbers. Counting lines is slow, and only a message needs them."""
-        rows = numbered_rows(self.path, self._text, self._delimiter)
+        rows = numbered_rows(self.path, as_text(self._content), self._delimiter)
         _skip_filled_rows((row for _, row in rows), self._rows_above)
         return rows
 
     @cached_property
-    def _line_numbers(self) -> list[int]:
+    def _line_numbers(self) -> Sequence[int]:
         """The line on which each record starts."""
+        content = self._content.rstrip()
+        lines = 1 + content.count(b"\n") + content.count(b"\r") - content.count(b"\r\n")
+        if lines == self._lines_above + self._length:
+            return range(self._lines_above + 1, lines + 1)
         return [line for line, row in self._numbered_rows_below_header() if self._is_record(row)]
 
     def _mention_empty_lines(self) -> None:

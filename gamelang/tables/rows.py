@@ -7,21 +7,21 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from gamelang.tables.cells import error_at
 
 NO_DELIMITER = "\x1f"  # for a file of one column: a character that its text will not hold
+SAMPLE_CHARACTERS = 2**18  # at the start of a file, from which its layout is told
 
 _DELIMITERS = "\t;,"  # a comma comes last, since it may also be a decimal mark
 _SAMPLE_ROWS = 50
-_SAMPLE_CHARACTERS = 2**18
 _ENCLOSED = re.compile(r'"[^"]*"|[(\[][-−\d.,; ]*[)\]]')  # text in quotes, or numbers in brackets
 
 
 def rank_delimiters(text: str) -> list[str]:
     """Returns the possible delimiters, likeliest first: the one that cuts the most lines into equally many cells."""
-    lines = _ENCLOSED.sub("", text[:_SAMPLE_CHARACTERS]).split("\n")[:_SAMPLE_ROWS]
+    lines = _ENCLOSED.sub("", text[:SAMPLE_CHARACTERS]).split("\n")[:_SAMPLE_ROWS]
 
     def regular_lines(delimiter: str) -> int:
         lines_by_count = Counter(line.count(delimiter) for line in lines if delimiter in line)
@@ -42,16 +42,16 @@ def ambiguous_marks(delimiter: str) -> str:
 
 def first_rows(text: str, delimiter: str) -> list[list[str]]:
     """Returns the first rows that are not empty. They are read leniently, since the delimiter may be the wrong one."""
-    reader = row_reader(text[: csv.field_size_limit()], delimiter, strict=False)
+    reader = row_reader(io.StringIO(text[: csv.field_size_limit()]), delimiter, strict=False)
     return list(islice(filter(count_filled, reader), _SAMPLE_ROWS))
 
 
-def row_reader(text: str, delimiter: str, strict: bool = True) -> Any:
+def row_reader(text: TextIO, delimiter: str, strict: bool = True) -> Any:
     """Returns a `csv.reader` of a text. If `strict`, it raises `csv.Error` at a misplaced quote."""
-    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
+    return csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
-def numbered_rows(path: str | Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def numbered_rows(path: str | Path, text: TextIO, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Yields the number of the line on which each row starts, and the row. `path` is for the error message."""
     reader = row_reader(text, delimiter)
     line = 1

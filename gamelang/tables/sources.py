@@ -62,15 +62,20 @@ def refuse_foreign_format(path: str | Path) -> None:
 
 def read_csv(path: str | Path) -> str:
     """Returns the text of a table, without a byte-order mark and with `\\n` for every line ending."""
+    return files.as_text(read_content(path)).read()
+
+
+def read_content(path: str | Path) -> bytes:
+    """Returns the bytes of a table, unpacked. They are checked to be UTF-8."""
     source = files.input_path(path)
     refuse_foreign_format(path)
     if source.suffix.lower() == ".gz":
         return _read_gzip(source)
     limits.require("bytes", _MEMORY_PER_BYTE * source.stat().st_size, f"reading {path} takes about {{}} bytes")
-    return files.read_text(path)
+    return files.read_utf8(path)
 
 
-def _read_gzip(path: Path) -> str:
+def _read_gzip(path: Path) -> bytes:
     """Unpacks a file a piece at a time, since a small file can hold far more than the limit."""
     content = io.BytesIO()
     try:
@@ -78,8 +83,9 @@ def _read_gzip(path: Path) -> str:
             while chunk := packed.read(_CHUNK_BYTES):
                 content.write(chunk)
                 limits.require("bytes", _MEMORY_PER_BYTE * content.tell(), f"reading {path} takes at least {{}} bytes")
-        content.seek(0)
-        return io.TextIOWrapper(content, encoding="utf-8-sig").read()
+        unpacked = content.getvalue()
+        unpacked.decode()
+        return unpacked
     except (OSError, EOFError, zlib.error) as error:
         raise error_at(path, f"cannot unpack the file as gzip ({error})") from None
     except UnicodeDecodeError:

@@ -16,8 +16,9 @@ from gamelang.envelopes.core.frequencies import Frequencies
 from gamelang.support import limits
 from gamelang.support.errors import GamelangError, UsageError, comma_list, printable
 from gamelang.tables.numerals import is_number, parse_numbers
-from gamelang.tables.records import Table, read_table
+from gamelang.tables.records import read_table
 from gamelang.tables.sources import is_table
+from gamelang.tables.table import Table
 
 _SUM_TOLERANCE = 1e-4  # frequencies copied from a printed table are this near to summing to 1
 _COARSE_ROUNDING = 0.02  # a sum that is off by less probably comes from numbers such as 0.33

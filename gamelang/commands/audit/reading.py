@@ -23,7 +23,7 @@ from gamelang.solvers.structure import structure
 from gamelang.support.arguments import as_list
 from gamelang.support.errors import UsageError
 from gamelang.tables.cells import error_at, suggest_label
-from gamelang.tables.records import Table
+from gamelang.tables.table import Table
 
 
 def split_headers(given: str | Sequence[str]) -> list[str]:

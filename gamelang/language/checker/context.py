@@ -12,7 +12,7 @@ from gamelang.language.syntax import tree
 from gamelang.model.game import format_label
 from gamelang.support.errors import GamelangError
 from gamelang.tables.numerals import is_number
-from gamelang.tables.records import Table
+from gamelang.tables.table import Table
 
 _LARGEST_EXACT_INTEGER = 2**53
 _TRUTH_VALUES = {"false": 0, "true": 1}

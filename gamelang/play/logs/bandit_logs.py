@@ -10,7 +10,7 @@ from gamelang.play.logs.contexts import Contexts, read_contexts
 from gamelang.play.logs.logs import check_size
 from gamelang.play.logs.summary_rows import without_summaries
 from gamelang.support.errors import GamelangError, UsageError, printable
-from gamelang.tables.records import Table
+from gamelang.tables.table import Table
 
 _MOST_ACTIONS = 1000
 _LEAST_PROPENSITY = 1e-12

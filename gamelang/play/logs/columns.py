@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from gamelang.play.logs.grouping import number_by_appearance
 from gamelang.support.errors import GamelangError, UsageError, printable
+from gamelang.tables.columns import Encoded
 from gamelang.tables.numerals import parse_numbers
-from gamelang.tables.records import Table, read_table
+from gamelang.tables.records import read_table
+from gamelang.tables.table import Table
 
 _NAME = "the log"  # stands for the path in messages
 _MISSING = ("None", "nan", "<NA>", "NaT")  # how Python, NumPy and pandas print a missing value
@@ -53,10 +56,18 @@ class _InMemory(Table):
         is_plain = values.ndim == 1 and values.dtype.kind in "biuf" and np.isfinite(values).all()
         if is_plain:
             return values.astype(np.float64)
-        return parse_numbers(self._texts(header), ",", lambda row: self.place(row, header))
+        cells = self._encoded(header)
+        return parse_numbers(cells.texts, ",", cells.first_places(self._places_in(header)))[cells.codes]
 
-    def _texts(self, header: str) -> list[str]:
-        return _as_texts(_slice_rows(self._columns[self.column(header)], self._rows))
+    def _encoded(self, header: str) -> Encoded:
+        column = _slice_rows(self._columns[self.column(header)], self._rows)
+        if hasattr(column, "factorize") and column.dtype != object:  # among objects, pandas takes True for 1
+            codes, values = column.factorize(use_na_sentinel=False)
+            return Encoded(_as_texts(values), codes)
+        if isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "biu":
+            first_rows, codes = number_by_appearance(column)
+            return Encoded(_as_texts(column[first_rows]), codes)
+        return Encoded.of(_as_texts(column))
 
 
 def _check_columns(named: list[tuple[str, Any]]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from gamelang.model.game import Label
 from gamelang.support.errors import GamelangError
 from gamelang.tables.numerals import is_number
-from gamelang.tables.records import Table
+from gamelang.tables.table import Table
 
 _MOST_CODES = 32  # so that hours and days of the month stay categories
 _MOST_BANDS = 20

@@ -16,7 +16,7 @@ from gamelang.play.logs.logs import Log
 from gamelang.play.logs.runs import group_runs
 from gamelang.play.logs.summary_rows import without_summaries
 from gamelang.support.errors import GamelangError, comma_list, printable
-from gamelang.tables.records import Table
+from gamelang.tables.table import Table
 
 
 class Replayable(NamedTuple):

@@ -13,7 +13,7 @@ from gamelang.model.offset import reward_offset, without_offset
 from gamelang.play.logs.runs import group_runs, next_states
 from gamelang.play.logs.summary_rows import without_summaries
 from gamelang.support.errors import GamelangError, UsageError, comma_list, did_you_mean
-from gamelang.tables.records import Table
+from gamelang.tables.table import Table
 
 
 @dataclass(frozen=True, eq=False)

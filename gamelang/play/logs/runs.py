@@ -3,7 +3,7 @@
 import numpy as np
 
 from gamelang.model.dynamics import group_starts
-from gamelang.tables.records import Table
+from gamelang.tables.table import Table
 
 
 def group_runs(table: Table, header: str | None) -> tuple[np.ndarray, np.ndarray]:

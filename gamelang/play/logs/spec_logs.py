@@ -12,7 +12,7 @@ from gamelang.play.logs.spec_rows import SpecRows
 from gamelang.support.jit import F1, F2, I1, N1, kernel, routine
 from gamelang.support.threads import in_background
 from gamelang.tables.numerals import last_place, rounding_error
-from gamelang.tables.records import Table
+from gamelang.tables.table import Table
 
 _OPTIONAL_COLUMNS = ("reward", "duration", "signal")
 _ROUNDING = 5e-3  # of the range of the outcomes in play: how far a logged number may be from the one that it shows

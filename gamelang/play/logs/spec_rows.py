@@ -10,7 +10,7 @@ from gamelang.model.game import Game, Label, format_label
 from gamelang.play.logs.runs import group_runs, next_states
 from gamelang.play.logs.summary_rows import without_summaries
 from gamelang.support.errors import GamelangError, UsageError, comma_list, printable
-from gamelang.tables.records import Table
+from gamelang.tables.table import Table
 
 
 class SpecRows:

@@ -8,7 +8,7 @@ import numpy as np
 from gamelang.support.errors import GamelangError
 from gamelang.tables.margin_fit import Fit, fit_of, is_doubtful, is_margin
 from gamelang.tables.margin_names import names_margin
-from gamelang.tables.records import EDGE_ROWS, Table
+from gamelang.tables.table import EDGE_ROWS, Table
 
 _MOST_SUMMARIES = EDGE_ROWS // 2  # at each end, such as a total and then a mean
 
