@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from gamelang.commands.analyze.features import Column, state_columns
 from gamelang.commands.analyze.found import FoundStrategy, all_strategies, minimax_strategy
 from gamelang.commands.analyze.result import Analysis
+from gamelang.commands.analyze.rules import only_passes
 from gamelang.commands.shared import terminal
 from gamelang.commands.shared.canvas import Canvas
 from gamelang.model.dynamics import group_of_items
@@ -190,11 +191,18 @@ def _weights(found: FoundStrategy) -> np.ndarray:
     return np.ones(found.game.states) if found.visits is None else found.visits + _UNVISITED_WEIGHT
 
 
+def _acts(found: FoundStrategy) -> np.ndarray:
+    """Returns bool [state]: false where the player can only pass, unless that is everywhere."""
+    passes = only_passes(found.game.actions[found.seat])
+    return ~passes | passes.all()
+
+
 def _action_shares(found: FoundStrategy, cell_of: np.ndarray, cells: int) -> tuple[np.ndarray, np.ndarray]:
     """Returns the indices of the labels that are played, and [cell, that label], its mean probability or NaN."""
     start = found.game.state_action_start(found.seat)
-    played = np.flatnonzero(found.strategy > 0)
-    state = group_of_items(start)[played]
+    owner = group_of_items(start)
+    played = np.flatnonzero((found.strategy > 0) & _acts(found)[owner])
+    state = owner[played]
     labels, label = np.unique(found.game.actions[found.seat].index(state, played - start[state]), return_inverse=True)
     mass = _weights(found)[state] * found.strategy[played]
     totals = np.bincount(cell_of[state] * len(labels) + label, mass, cells * len(labels)).reshape(cells, -1)
@@ -203,12 +211,14 @@ def _action_shares(found: FoundStrategy, cell_of: np.ndarray, cells: int) -> tup
 
 
 def _mean_values(found: FoundStrategy, cell_of: np.ndarray, cells: int) -> np.ndarray:
-    """Returns [cell], the mean value of its states, or NaN if none has a finite one."""
+    """Returns [cell], the mean of the finite values of its states in which play goes on, or NaN."""
     if found.values is None:
         return np.full(cells, np.nan)
-    is_finite = np.isfinite(found.values)
-    weights = _weights(found) * is_finite
-    values = np.where(is_finite, found.values, 0.0)
+    is_shown = np.isfinite(found.values)
+    if found.game.terminal is not None:
+        is_shown &= ~found.game.terminal
+    weights = _weights(found) * is_shown
+    values = np.where(is_shown, found.values, 0.0)
     with np.errstate(invalid="ignore"):
         return np.bincount(cell_of, weights * values, cells) / np.bincount(cell_of, weights, cells)
 
@@ -222,7 +232,7 @@ def _most_telling_pair(axes: list[_Axis], strategies: list[FoundStrategy]) -> li
         total = 0.0
         for found in [each for each in strategies if each.seat == 0] or strategies:
             _, shares = _action_shares(found, cell_of, cell_of.max() + 1)
-            total += np.bincount(cell_of, _weights(found)) @ (shares**2).sum(axis=1)
+            total += np.bincount(cell_of, _weights(found) * _acts(found)) @ np.nansum(shares**2, axis=1)
         return round(total, 9)  # so that rounding does not break a tie
 
     return list(max(combinations(axes[:_MOST_VARIABLES_COMPARED], 2), key=right_guesses))

@@ -89,7 +89,7 @@ def summarise(game: Game, seat: int, strategy: np.ndarray, visits: Callable[[], 
     support = _supports(game, seat, strategy)
     if support is None:
         return None
-    states = np.flatnonzero(~_only_passes(actions))
+    states = np.flatnonzero(~only_passes(actions))
     features = features_of(state_columns(game))
 
     def fit(cases: np.ndarray, most_rules: int) -> tuple[list[Rule], _Choices] | None:
@@ -144,7 +144,7 @@ def summarise_with_memory(game: Game, policy: Policy) -> Summary | None:
     # A case is a position at first, and then an edge, which also tells how play came to the position.
     attempts = [(np.arange(len(played)), []), (policy.edge_target, last[1:]), (policy.edge_target, last)]
     for position, extra_columns in attempts:
-        cases = np.flatnonzero(~_only_passes(actions)[policy.state[position]])
+        cases = np.flatnonzero(~only_passes(actions)[policy.state[position]])
         if len(cases) == 0:
             return None
         columns = [column._replace(values=column.values[policy.state[position]]) for column in state_columns(game)]
@@ -160,7 +160,7 @@ def _action_column(actions: Actions, index: np.ndarray) -> Column:
     return Column(f"last({actions.player})", index, actions.labels)
 
 
-def _only_passes(actions: Actions) -> np.ndarray:
+def only_passes(actions: Actions) -> np.ndarray:
     """Returns bool [state], whether the player has no action there but `pass`."""
     if PASS not in actions.labels:
         return np.zeros(len(actions.menu_of), bool)
