@@ -271,12 +271,8 @@ def _outcomes_of_state(cell_start: np.ndarray, outcome_start: np.ndarray, state:
     return outcome_start[cell_start[state]], outcome_start[cell_start[state + 1]]
 
 
-@kernel
 def strong_components(dynamics: Dynamics, usable: np.ndarray) -> np.ndarray:
-    """Finds the strongly connected components, by Tarjan's algorithm without recursion.
-
-    Claim: when the search leaves a state whose low link is its own rank, that state and those above it on the stack
-    form one component.
+    """Finds the strongly connected components.
 
     Args:
         dynamics: The transitions.
@@ -285,55 +281,85 @@ def strong_components(dynamics: Dynamics, usable: np.ndarray) -> np.ndarray:
     Returns:
         int64 [state], the number of its component, from 0. A component leads only to those with lower numbers.
     """
+    component, _ = depth_first_search(dynamics, usable, np.ones(len(dynamics.rows), bool))
+    return component
+
+
+@kernel
+def depth_first_search(dynamics: Dynamics, usable: np.ndarray, included: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Finds strongly connected components, by Tarjan's algorithm without recursion.
+
+    Claim: when the search leaves a state whose low link is its own rank, that state and those above it on the stack
+    form one component.
+
+    Args:
+        dynamics: The transitions.
+        usable: bool [outcome], true for the outcomes that count as edges.
+        included: bool [state], the states to search.
+
+    Returns:
+        int64 [state], its component as for `strong_components`, or -1 if it is not included; and the included states,
+        in the order in which the search left them (postorder).
+    """
     states = len(dynamics.rows)
     successor = dynamics.successor
-    component = np.empty(states, np.int64)
-    rank = np.zeros(states, np.int64)  # in the order of discovery, from 1
-    low_link = np.empty(states, np.int64)  # the least rank on the stack that the state is known to reach
-    next_outcome = np.empty(states, np.int64)  # where the search of the state resumes
-    path = np.empty(states, np.int64)  # from the root to the state that is being searched
-    stack = np.empty(states, np.int64)  # the discovered states that have no component yet
     finished = states + 1  # the low link of a state with a component: above every rank, so it lowers no other
+    component = np.empty(states, np.int64)
+    postorder = np.empty(states, np.int64)
+    low_link = np.empty(states, np.uint32)  # the least rank on the stack that the state is known to reach, or 0
+    for state in range(states):
+        component[state] = -1
+        low_link[state] = 0 if included[state] else finished
+    stack = np.empty(states, np.uint32)  # the discovered states that have no component yet
+
+    # From the root to the state that is being searched: the state, its rank in the order of discovery, and the outcome
+    # at which its search resumes.
+    path = np.empty(states, np.int64)
+    rank = np.empty(states, np.int64)
+    next_outcome = np.empty(states, np.int64)
 
     discovered = 0
+    left = 0
     components = 0
     stack_size = 0
     for root in range(states):
-        if rank[root] != 0:
+        if low_link[root] != 0:
             continue
         path[0] = root
-        depth = 1
-        while depth:
-            state = path[depth - 1]
+        depth = 0
+        while depth >= 0:
+            state = path[depth]
             begin, end = _outcomes_of_state(dynamics.cell_start, dynamics.outcome_start, state)
-            if rank[state] == 0:
+            if low_link[state] == 0:
                 discovered += 1
-                rank[state] = discovered
+                rank[depth] = discovered
                 low_link[state] = discovered
-                next_outcome[state] = begin
+                next_outcome[depth] = begin
                 stack[stack_size] = state
                 stack_size += 1
 
             # Descend to the next undiscovered successor. Its outcome is read again on the way back.
-            outcome = next_outcome[state]
-            while outcome < end and not (usable[outcome] and rank[successor[outcome]] == 0):
+            outcome = next_outcome[depth]
+            while outcome < end and not (usable[outcome] and low_link[successor[outcome]] == 0):
                 if usable[outcome]:
                     low_link[state] = min(low_link[state], low_link[successor[outcome]])
                 outcome += 1
-            next_outcome[state] = outcome
+            next_outcome[depth] = outcome
             if outcome < end:
-                path[depth] = successor[outcome]
                 depth += 1
+                path[depth] = successor[outcome]
                 continue
 
-            depth -= 1
-            if low_link[state] == rank[state]:
+            postorder[left] = state
+            left += 1
+            if low_link[state] == rank[depth]:
                 while low_link[state] != finished:
                     stack_size -= 1
                     component[stack[stack_size]] = components
                     low_link[stack[stack_size]] = finished
                 components += 1
-    return component
+            depth -= 1
+    return component, postorder[:left]
 
 
 def leaving_cells(dynamics: Dynamics, component: np.ndarray) -> np.ndarray:

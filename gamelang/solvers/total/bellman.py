@@ -28,7 +28,14 @@ _STEADY = 0.02  # that factor is steady if it moves by less than this share of i
 _SLOWEST_JUMP = 0.97  # beyond this factor, the sum of the series is too uncertain
 _MOST_JUMPS = 6
 _MOST_SWEEPS = 400
-_WORK_PER_CALL = 3 * 10**7  # outcomes to read between two chances for Ctrl-C
+_PROVISIONAL_SWEEPS = 4  # of a component that comes after one that has failed, to improve its choices
+
+# Outcomes to read between two chances for Ctrl-C. A large component may go into overtime while each sweep about halves
+# its changes, since that beats solving its equations.
+_WORK_PER_CALL = 2 * 10**7
+_MOST_WORK_PER_CALL = 2 * 10**8
+_HALVING = 0.6
+_SLOW_SWEEPS_IN_OVERTIME = 12
 
 
 class Bellman(NamedTuple):
@@ -39,6 +46,7 @@ class Bellman(NamedTuple):
         side: -1.0 for a lower bound, and 1.0 for an upper bound.
         discount: 1.0 for a plain total.
         idle_worth: The worth of a cell that pays nothing and never leaves its state.
+        looseness: A relative error to allow for beyond rounding, so that a rougher estimate passes the test.
         values: [state], the estimate. It is 0 where play has ended.
         choice: int64 [state], the best cell at the last update.
         steps: [state], how far the last update moved the value.
@@ -48,6 +56,7 @@ class Bellman(NamedTuple):
     side: float
     discount: float
     idle_worth: float
+    looseness: float
     values: np.ndarray
     choice: np.ndarray
     steps: np.ndarray
@@ -98,7 +107,7 @@ def _worth(dynamics: Dynamics, bellman: Bellman, state: int, cell: int) -> tuple
         return (bellman.idle_worth if reward == 0 else reward * np.inf), 0.0
     stages = 1 / leaving
     worth = (reward + discount * total) * stages
-    error = (end - begin + _OTHER_ROUNDINGS) * _EPSILON * size + min(unweighted_size, _UNDERFLOW)
+    error = ((end - begin + _OTHER_ROUNDINGS) * _EPSILON + bellman.looseness) * size + min(unweighted_size, _UNDERFLOW)
     if discount < 1:
         error += _EPSILON * abs(worth)
     return worth, error * stages
@@ -145,7 +154,7 @@ def _sweep_component(
     factor = 0.0
     slow_sweeps = 0
     jumps = 0
-    for sweep in range(_MOST_SWEEPS if patience else 2):
+    for sweep in range(_MOST_SWEEPS if patience else _PROVISIONAL_SWEEPS):
         change_before = change
         factor_before = factor
         change = 0.0
@@ -160,9 +169,15 @@ def _sweep_component(
         factor = change / change_before
         if not factor < _QUICK_SHRINKING:
             slow_sweeps += 1
-        if slow_sweeps > patience or (work > 2 * _WORK_PER_CALL and sweep > 0):
+        if work > _WORK_PER_CALL and not factor < _HALVING:
+            slow_sweeps += patience // _SLOW_SWEEPS_IN_OVERTIME + 1
+        if 0 < patience < slow_sweeps or (work > _MOST_WORK_PER_CALL and sweep > 0):
             break
-        if 0 < factor < _SLOWEST_JUMP and abs(factor - factor_before) < _STEADY * (1 - factor) and jumps < _MOST_JUMPS:
+        if (
+            _HALVING < factor < _SLOWEST_JUMP
+            and abs(factor - factor_before) < _STEADY * (1 - factor)
+            and jumps < _MOST_JUMPS
+        ):
             for state in states:
                 bellman.values[state] += bellman.steps[state] * factor / (1 - factor)
             change = np.inf
@@ -184,7 +199,7 @@ def sweep_components(
         bellman: Its values and choices are updated.
         components: In the order in which to solve them.
         first: The first component to sweep.
-        patience: How many slow sweeps a component may have. After one has failed, the others may have none.
+        patience: How many slow sweeps a component may have. With 0, or after one has failed, each gets a few.
         forwards: The direction of the sweeps within a component.
 
     Returns:

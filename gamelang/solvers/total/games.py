@@ -110,7 +110,7 @@ class StrategySearch:
         iteration = Iteration(problem.dynamics, ~problem.terminal, 1.0, problem.unending_reward or 0.0)
         error = 0.0 if problem.rounding_error is None else problem.rounding_error
         for side in (-1, 1):
-            unproved = iteration.prove(problem.reward + side * error, side, self._deadline, _DIRECT_ROUNDS)
+            unproved = iteration.prove(problem.reward + side * error, side, self._deadline, most_rounds=_DIRECT_ROUNDS)
             strategy = pure_strategies(problem.dynamics, iteration.choice)[side > 0]
             if unproved.any() or (side < 0 and self._must_end and not self._ends_play(strategy)):
                 self._offer(side, strategy)

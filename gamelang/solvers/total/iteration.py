@@ -52,13 +52,14 @@ class Iteration:
     @cached_property
     def components(self) -> Components:
         """The strongly connected components of the open states."""
-        return ordered_components(self._dynamics, self._is_open)
+        return ordered_components(self._dynamics, self._is_open, for_sweeps=True)
 
     def prove(
         self,
         reward: np.ndarray,
         side: int,
         deadline: Deadline,
+        looseness: float = 0.0,
         most_rounds: int = _MOST_ROUNDS,
         repair: Callable[[np.ndarray], None] | None = None,
     ) -> np.ndarray:
@@ -68,6 +69,7 @@ class Iteration:
             reward: [cell].
             side: -1 for a lower bound, and 1 for an upper bound.
             deadline: When to give up.
+            looseness: The relative error to allow for in each stage, beyond rounding.
             most_rounds: How many rounds to try.
             repair: Changes `choice` in place so that play ends, before each solution of the equations.
 
@@ -77,13 +79,15 @@ class Iteration:
         self.values[~np.isfinite(self.values)] = 0.0
         reward = read_only(reward, np.float64)
         steps = np.zeros(len(self.values))
-        bellman = Bellman(reward, float(side), self._discount, self._idle_worth, self.values, self.choice, steps)
+        bellman = Bellman(
+            reward, float(side), self._discount, self._idle_worth, looseness, self.values, self.choice, steps
+        )
         components = self.components
         patience = _FIRST_PATIENCE if len(self._dynamics.successor) > _FEW_OUTCOMES else _LEAST_PATIENCE
         watch = _Stalls()
         first_open = 0
         for round_number in range(most_rounds):
-            first_open = self._sweep(bellman, first_open, patience, round_number % 2 == 1, deadline)
+            first_open = self._sweep(bellman, first_open, patience, round_number % 4 != 3, deadline)
             patience = _LEAST_PATIENCE
             unproved = np.zeros(len(self.values), bool)
             unproved[components.states[components.start[first_open] :]] = True

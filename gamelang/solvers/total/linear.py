@@ -5,36 +5,50 @@ The chain of a pure strategy usually falls into far smaller components than the 
 
 import numpy as np
 
-from gamelang.model.dynamics import Dynamics
+from gamelang.model.dynamics import Dynamics, group_starts
 from gamelang.solvers.chain import Equations, WarmStart, chain_graph
 from gamelang.solvers.elimination import Chain, bandwidth, eliminate, substitute
-from gamelang.solvers.graphs import strong_components
+from gamelang.solvers.graphs import depth_first_search
 from gamelang.solvers.total.bellman import Components
+from gamelang.solvers.total.krylov import bicgstab
 from gamelang.support.jit import kernel
 from gamelang.support.progress import Deadline
 
 _ACCURACY = 1e-7  # of an iterative solution, as a share of the right-hand side
-_MOST_WORK_IN_PLACE = 10**6  # in states × bandwidth², for a component that is eliminated without returning to Python
+_MOST_STATES_IN_POSTORDER = 20_000
+_STATES_PER_CALL = 200_000  # between two chances for Ctrl-C
+_NARROW_BANDWIDTH = 12  # up to here, elimination is as quick as iteration for any number of states
+_MOST_WORK_IN_PLACE = 3 * 10**5  # in states × bandwidth², for a component that is eliminated
 
 
-def ordered_components(dynamics: Dynamics, included: np.ndarray) -> Components:
-    """Lists the strongly connected components of the states in the mask `included`, each in increasing order."""
-    component = strong_components(dynamics, np.ones(len(dynamics.successor), bool))
-    sizes = np.bincount(component[included], minlength=1)
-    ends = np.cumsum(sizes)
-    start = np.append(0, ends[sizes > 0])
-    states = np.empty(start[-1], np.int64)
-    _sort_by_component(component, included, ends, states)
+def ordered_components(dynamics: Dynamics, included: np.ndarray, for_sweeps: bool) -> Components:
+    """Lists the strongly connected components of some states.
+
+    Args:
+        dynamics: The transitions.
+        included: bool [state].
+        for_sweeps: Whether to list each component's states so that most moves lead to earlier ones: in postorder or, if
+            that would jump about in too much memory, in decreasing order. Otherwise they are in increasing order, which
+            keeps the bandwidth small.
+    """
+    component, postorder = depth_first_search(dynamics, np.ones(len(dynamics.successor), bool), included)
+    sizes = np.bincount(component + 1)[1:]
+    order = postorder if for_sweeps else np.flatnonzero(included)
+    if for_sweeps and sizes.max(initial=0) > _MOST_STATES_IN_POSTORDER:
+        is_large = included & (sizes > _MOST_STATES_IN_POSTORDER)[component]
+        order = np.append(postorder[~is_large[postorder]], np.flatnonzero(is_large)[::-1])
+    start = group_starts(sizes)
+    states = np.empty(len(order), np.int64)
+    _sort_by_component(order, component, start[:-1].copy(), states)
     return Components(states, start)
 
 
 @kernel
-def _sort_by_component(component: np.ndarray, included: np.ndarray, cursor: np.ndarray, states: np.ndarray) -> None:
-    """Fills each component's part of `states` backwards, from its `cursor`."""
-    for state in range(len(component) - 1, -1, -1):
-        if included[state]:
-            cursor[component[state]] -= 1
-            states[cursor[component[state]]] = state
+def _sort_by_component(order: np.ndarray, component: np.ndarray, cursor: np.ndarray, states: np.ndarray) -> None:
+    """Appends each state of `order` to its component's part of `states`, at the component's `cursor`."""
+    for state in order:
+        states[cursor[component[state]]] = state
+        cursor[component[state]] += 1
 
 
 def solve_by_components(
@@ -49,15 +63,17 @@ def solve_by_components(
         included: bool [state], the states to solve for.
         deadline: When iteration gives up.
     """
-    components = ordered_components(chain_graph(chain), included)
+    components = ordered_components(chain_graph(chain), included, for_sweeps=False)
     place = np.full(len(x), -1)
     place[components.states] = np.arange(len(components.states))
 
+    count = len(components.start) - 1
     component = 0
-    while True:
-        component = _solve_narrow_components(chain, leak, x, components, place, component)
-        if component == len(components.start) - 1:
-            return
+    while component < count and not deadline.passed:
+        last = min(int(np.searchsorted(components.start, components.start[component] + _STATES_PER_CALL)), count)
+        component = _solve_easy_components(chain, leak, x, components, place, component, last)
+        if component == last:
+            continue
         inner_chain, inner_leak, b = _inner_equations(chain, leak, x, components, place, component)
         members = components.states[components.start[component] : components.start[component + 1]]
         x[members] = Equations(inner_chain, inner_leak, WarmStart()).solve(b, _ACCURACY, deadline) if b.any() else 0.0
@@ -65,11 +81,11 @@ def solve_by_components(
 
 
 @kernel
-def _solve_narrow_components(
-    chain: Chain, leak: np.ndarray, x: np.ndarray, components: Components, place: np.ndarray, first: int
+def _solve_easy_components(
+    chain: Chain, leak: np.ndarray, x: np.ndarray, components: Components, place: np.ndarray, first: int, last: int
 ) -> int:
-    """Solves the components from `first` on. Returns the first that is too wide for that, or their count."""
-    for component in range(first, len(components.start) - 1):
+    """Solves the components from `first` up to `last`. Returns the first that is wide and mixes slowly, or `last`."""
+    for component in range(first, last):
         begin = components.start[component]
         size = components.start[component + 1] - begin
         if size == 1:
@@ -84,12 +100,13 @@ def _solve_narrow_components(
 
         inner_chain, inner_leak, b = _inner_equations(chain, leak, x, components, place, component)
         width = bandwidth(inner_chain)
-        if float(size) * width * width > _MOST_WORK_IN_PLACE:
+        if float(size) * width * width <= _MOST_WORK_IN_PLACE or width <= _NARROW_BANDWIDTH:
+            substitute(eliminate(inner_chain, inner_leak, width), b, False)
+        elif not bicgstab(inner_chain, inner_leak, b, _ACCURACY):
             return component
-        substitute(eliminate(inner_chain, inner_leak, width), b, False)
         for index in range(size):
             x[components.states[begin + index]] = b[index]
-    return len(components.start) - 1
+    return last
 
 
 @kernel

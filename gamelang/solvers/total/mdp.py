@@ -50,12 +50,13 @@ class DecisionProblem:
         self._reductions: dict[int, Reduction] = {}
         self._iterations: dict[tuple[Reduction, bytes], Iteration] = {}
 
-    def bound(self, side: int, precise: bool = False) -> Bound:
+    def bound(self, side: int, precise: bool = False, looseness: float = 0.0) -> Bound:
         """Proves a lower bound (`side` -1) or an upper bound (1).
 
         Args:
             side: Which bound.
             precise: Whether to go on in decimal arithmetic, which is slow, from where the last call left off.
+            looseness: The relative error to allow for in each stage, beyond rounding.
         """
         own_side = side * self._sign
         reduction = self._reduction(own_side)
@@ -69,8 +70,8 @@ class DecisionProblem:
             dynamics = reduction.merged.dynamics
             values = bound_in_decimals(dynamics, part, reduction.idle_worth, own_side, iteration.choice, self._deadline)
         else:
-            deadline = self._deadline
-            unproved = iteration.prove(part.reward, own_side, deadline, repair=repair if reduction.has_loops else None)
+            if_needed = repair if reduction.has_loops else None
+            unproved = iteration.prove(part.reward, own_side, self._deadline, looseness, repair=if_needed)
             values = iteration.values
             if unproved.any():
                 repair(iteration.choice)

@@ -100,7 +100,7 @@ def solve_discounted_in_order(problem: Problem, deadline: Deadline) -> Solution 
 
     bounds = []
     for side in (-1, 1):
-        if iteration.prove(with_reward_error(problem, side).reward, side, deadline, _DISCOUNTED_ROUNDS).any():
+        if iteration.prove(with_reward_error(problem, side).reward, side, deadline, 0.0, _DISCOUNTED_ROUNDS).any():
             return None
         bounds.append(Bound(side, iteration.values.copy(), pure_strategies(dynamics, iteration.choice)[side > 0]))
     lower, upper = bounds

@@ -20,6 +20,10 @@ from gamelang.solvers.total.games import StrategySearch, guarantee
 from gamelang.solvers.total.mdp import Bound, DecisionProblem, tighter
 from gamelang.support.progress import NEVER, Deadline
 
+# A large problem first allows this share of the tolerance in each stage, which suffices for some thousands of stages.
+_LOOSENESS = 3e-5
+_MANY_OUTCOMES = 200_000
+
 _UNDERFLOW = 1e-250  # a gap this small is only rounding
 _ROUNDING = 1e-13  # and so is one that is this share of the value
 
@@ -61,9 +65,14 @@ def solve_total(problem: Problem, tolerance: float = 1e-8, deadline: Deadline = 
 
 def _solve_decision_problem(problem: Problem, tolerance: float, deadline: Deadline) -> TotalSolution:
     solver = DecisionProblem(problem, deadline)
-    lower = solver.bound(-1)
-    upper = solver.bound(1)
+    looseness = tolerance * _LOOSENESS if len(problem.dynamics.successor) > _MANY_OUTCOMES else 0.0
+    lower = solver.bound(-1, looseness=looseness)
+    upper = solver.bound(1, looseness=looseness)
     found = _solution(problem, lower, upper, tolerance, deadline)
+    if looseness and not found.bracket.converged and not deadline.passed:
+        lower = tighter(lower, solver.bound(-1), problem.start)
+        upper = tighter(upper, solver.bound(1), problem.start)
+        found = _solution(problem, lower, upper, tolerance, deadline)
     if found.bracket.converged:
         return found
 
