@@ -51,7 +51,7 @@ def test_random_games_full_of_loops_and_ties(choosers, signs, unending, monkeypa
     monkeypatch.setattr(mdp, "bound_in_decimals", lambda *arguments: None)  # which would hide a failure in doubles
     # A player who must end play but gains by delay may need memory.
     gains_by_delay = unending is not None and signs != ("costs" if unending < 0 else "gains")
-    for seed in [*range(8), 20]:
+    for seed in [*range(7), 20, 178]:
         problem = total_reward.random_problem(seed, choosers, signs, unending)
         found = solved(problem)
         total_reward.check(problem, found)

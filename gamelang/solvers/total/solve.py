@@ -152,8 +152,8 @@ def _allowance(problem: Problem, tolerance: float, deadline: Deadline, lower: Bo
         chain = fix_strategy(fix_strategy(sizes, 0, lower.strategy), 1, upper.strategy)
         size = DecisionProblem(chain, deadline).bound(-1).at(problem.start)
         allowance = max(allowance, share * size if size < np.inf else 0.0)
-    if low <= 0 <= high and not take_turns(problem.dynamics):
-        # Mixed strategies may only approach a value of 0.
+    if low <= 0 <= high and (least < 0 < greatest or not take_turns(problem.dynamics)):
+        # A value of 0 may tie with play whose rewards cancel, or be only approached by mixed strategies.
         allowance = max(allowance, share * float(np.abs(problem.reward[problem.reward != 0]).min(initial=np.inf)))
     return allowance
 

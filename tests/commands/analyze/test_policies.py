@@ -274,7 +274,9 @@ def test_the_picture_is_over_the_variables_that_matter():
     source = GRID.format(size=3, actions="no, yes", best="if y > z then yes else no")
     figure = gamelang.plot(analyze(gamelang.parse(f"{source}  state z: 0..2  transition z = uniform(0..2)")))
     panel = figure.axes[0]
-    assert (panel.get_xlabel(), panel.get_ylabel()) == ("y", "z") and "mean over x" in figure.get_supxlabel()
+    assert (panel.get_xlabel(), panel.get_ylabel()) == ("y", "z") and "mean over x" in " ".join(
+        figure.get_supxlabel().split()
+    )
     patches = panel.get_legend().legend_handles
     image = panel.images[0].get_array().reshape(3, 4, -1, 3)
     for z, y in np.ndindex(3, 4):
