@@ -3,9 +3,12 @@
 import math
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from gamelang.commands.analyze.result import Analysis, Answer, Answers
 from gamelang.commands.analyze.time_limit import TimeLimit
@@ -13,13 +16,17 @@ from gamelang.formats.load import find
 from gamelang.formats.prism.provenance import provenance
 from gamelang.formats.registry import is_prism
 from gamelang.model.game import Game
+from gamelang.solvers.horizon import value_of_first_steps
 from gamelang.solvers.value import Value, game_value
+from gamelang.support import limits
 from gamelang.support.errors import GamelangError, SpecError, UsageError
 
 if TYPE_CHECKING:
+    from gamelang.formats.prism.properties import Property
     from gamelang.formats.prism.reader import Reader
 
 _TOLERANCE = 1e-8
+_FEW_STATES = 200_000  # past this, a copy of the states for each step costs more than a second compilation
 
 
 def prism_reader(game: object, asked: object, constants: Mapping[str, object] | None) -> "Reader | None":
@@ -48,6 +55,23 @@ def prism_reader(game: object, asked: object, constants: Mapping[str, object] | 
     return Reader(find(game), constants or {}, asked)  # type: ignore[arg-type]
 
 
+def load_property(reader: "Reader", asked: "Property", wants_strategy: bool) -> Game:
+    """Compiles the game of a property. A bound on the steps is left out of it if that would make too many states."""
+    query = asked.query
+    if isinstance(query, SpecError) or query.bound is None:
+        return reader.game(asked)
+    most = limits.limit("states")
+    if not wants_strategy:
+        with suppress(limits.LimitError), limits.with_limits(states=min(most, _FEW_STATES)):
+            return reader.game(asked)
+    for unrolled in (wants_strategy, not wants_strategy):
+        try:
+            return reader.game(asked, unrolled)
+        except limits.LimitError as error:
+            too_large = error
+    raise too_large
+
+
 def answer_property(game: Game, tol: float | None, limit: TimeLimit) -> tuple[Analysis, Value]:
     """Solves the game of a property.
 
@@ -59,7 +83,13 @@ def answer_property(game: Game, tol: float | None, limit: TimeLimit) -> tuple[An
     origin = provenance(game)
     assert origin and origin.property and origin.query
     deadline = limit.for_questions()
-    value = game_value(game, tol or _TOLERANCE, deadline, remark_on_ending=False)
+    steps_apart = None if game.horizon else origin.translation.horizon
+    if steps_apart:
+        found = value_of_first_steps(game, steps_apart, deadline)
+        no_play = np.empty(0)
+        value = Value(found, (no_play, no_play), found, optimal=(False, False))
+    else:
+        value = game_value(game, tol or _TOLERANCE, deadline, remark_on_ending=False)
     reading = origin.translation.reading
     bracket = reading.apply(value.bracket)
 
@@ -86,6 +116,7 @@ def answer_property(game: Game, tol: float | None, limit: TimeLimit) -> tuple[An
         points=[],
         axes=(),
         notes=notes,
+        value_only=bool(steps_apart),
         answer=answer,
         minimises=reading.sign < 0,
     )
@@ -103,7 +134,9 @@ def answer_properties(reader: "Reader", tol: float | None, limit: TimeLimit) -> 
     for each in reader.properties:
         limit = limit.afresh()
         try:
-            analysis, _ = answer_property(limit.load(partial(reader.game, each)), tol, limit)
+            analysis, _ = answer_property(
+                limit.load(partial(load_property, reader, each, wants_strategy=False)), tol, limit
+            )
         except GamelangError as error:
             errors.append(error)
             answers.append(Answer(each.name, each.text, error=_reason(error)))

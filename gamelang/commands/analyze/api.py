@@ -12,7 +12,7 @@ import numpy as np
 
 from gamelang.commands.analyze import slices
 from gamelang.commands.analyze.analyzer import Analyzer, PointRequest
-from gamelang.commands.analyze.answers import answer_properties, answer_property, prism_reader
+from gamelang.commands.analyze.answers import answer_properties, answer_property, load_property, prism_reader
 from gamelang.commands.analyze.equilibria import Findings, find_equilibria, has_equilibria
 from gamelang.commands.analyze.opponents import OpponentQueue, OpponentTable
 from gamelang.commands.analyze.points import read_points
@@ -31,6 +31,7 @@ from gamelang.solvers.value import Value
 from gamelang.support import files
 from gamelang.support.arguments import as_list, plain
 from gamelang.support.errors import UsageError, comma_list
+from gamelang.support.limits import how_to_raise
 from gamelang.support.progress import Deadline
 
 _DEFAULT_LINE_POINTS = 5
@@ -103,7 +104,10 @@ def analyze(
             raise UsageError("--out writes the strategies for one property, but several were given")
         return answer_properties(reader, tol, limit)
 
-    game = limit.load(reader.only_game if reader else partial(as_game, game))
+    if reader and reader.properties and not out:
+        game = limit.load(partial(load_property, reader, reader.properties[0], wants_strategy=not value_only))
+    else:
+        game = limit.load(reader.only_game if reader else partial(as_game, game))
     origin = provenance(game)
     if origin and origin.property:
         _refuse_beside_property(asks_more)
@@ -111,7 +115,9 @@ def analyze(
         result, value = answer_property(game, tol, limit)
         if out and not origin.translation.reading.is_plain:
             result.notes.append(f"{out} has the values of the game; the property is {origin.translation.reading}")
-        return _with_file(replace(result, value_only=bool(value_only)), value, out)
+        if not (value_only or result.has_strategies):
+            result.notes.append(f"no strategy is kept, since it has an entry for each step; {how_to_raise('states')}")
+        return _with_file(replace(result, value_only=bool(value_only) or result.value_only), value, out)
     deadline = limit.for_questions()
 
     frequencies = Frequencies(game, counts)

@@ -15,6 +15,8 @@ def draw(result: Analysis | Answers, canvas: Canvas) -> None:
     """
     if isinstance(result, Answers):
         raise UsageError("there is no plot of several properties; ask for one")
+    if not result.has_strategies:
+        raise UsageError("no strategy was kept for this property, so there is nothing to draw")
     if result.axes:
         draw_slice(result, canvas)
     elif result.equilibria is not None:

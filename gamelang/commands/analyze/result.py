@@ -20,6 +20,7 @@ from gamelang.solvers.equilibria.nash import Equilibrium
 from gamelang.solvers.problem import Strategies
 from gamelang.solvers.response import Response
 from gamelang.solvers.structure import Structure, controller, structure
+from gamelang.support.errors import UsageError
 from gamelang.support.reprs import Record
 
 # These stand for questions that there was no time to begin.
@@ -254,6 +255,11 @@ class Analysis(Result):
         return structure(self.game)
 
     @property
+    def has_strategies(self) -> bool:
+        """Whether the strategies were kept. They are not for a step-bounded PRISM property that is very large."""
+        return len(self.strategies[0]) > 0
+
+    @property
     def states(self) -> int:
         """The game's number of states."""
         return self.game.states
@@ -309,6 +315,8 @@ class Analysis(Result):
         """
         from gamelang.commands.analyze.policy_table import policy_rows
 
+        if not self.has_strategies:
+            raise UsageError("no strategy was kept for this property")
         return policy_rows(self)
 
     def to_json(self) -> dict[str, Any]:

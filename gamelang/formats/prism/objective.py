@@ -68,11 +68,17 @@ def is_complement(query: Query) -> bool:
 
 @dataclass(frozen=True)
 class Steps:
-    """The first and the last step at which a path may be decided, as source. None stands for no limit."""
+    """The steps at which a path may be decided.
+
+    Attributes:
+        first: The first, as source, or None if there is no lower bound.
+        last: The last, as source, or None if there is no upper bound.
+        count: The value of `last`.
+    """
 
     first: str | None = None
     last: str | None = None
-    ends_at_once: bool = False  # whether the last is step 0
+    count: int | None = None
 
 
 def read_steps(bound: Node | None, expressions: Expressions) -> Steps:
@@ -98,7 +104,7 @@ def read_steps(bound: Node | None, expressions: Expressions) -> Steps:
             texts[index] = expressions.write(node).within(SUM) + {0: "", 1: " + 1", -1: " - 1"}[shift]
     if not 0 <= values[0] <= values[1]:
         raise SpecError.at(bound.span, "this bound is negative, or leaves no step")
-    return Steps(texts[0], texts[1], ends_at_once=values[1] == 0)
+    return Steps(texts[0], texts[1], int(values[1]) if texts[1] else None)
 
 
 @dataclass

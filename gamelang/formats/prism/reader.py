@@ -77,8 +77,12 @@ class Reader:
             raise UsageError(f"a game has one objective, but {len(self.properties)} properties were given; choose one")
         return self.game(self.properties[0] if self.properties else None)
 
-    def game(self, asked: Property | None) -> Game:
+    def game(self, asked: Property | None, unrolled: bool = True) -> Game:
         """Returns the game whose value answers a property.
+
+        Args:
+            asked: The property, or None for the model alone.
+            unrolled: If false, the game lacks the horizon that its translation records, and so has each state once.
 
         Raises:
             SpecError: If the property is refused, or it or the model has a mistake.
@@ -90,12 +94,13 @@ class Reader:
             starts = self._starts(query)
             translator = self._translator(starts)
             translation = translator.for_query(query) if query else translator.without_query()
-            game = _compile(translation.mapped, self._settings)
+            settings = self._settings if unrolled or not translation.horizon else {"horizon": None}
+            game = _compile(translation.mapped, settings)
 
             # A probability is earned on entering the goal. So play that starts there needs a stage in which to enter.
             if query and query.operator == "P" and game.terminal is not None and game.start[game.terminal].any():
                 translation = self._translator(starts).for_query(query, sets_start=True)
-                game = _compile(translation.mapped, self._settings)
+                game = _compile(translation.mapped, settings)
         record(game, Provenance(self, asked, query, translation))
         return game
 

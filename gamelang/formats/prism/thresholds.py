@@ -41,7 +41,7 @@ def verdict(query: Query, translation: Translation, game: Game, value: Bracket, 
         return verdicts.pop()
 
     # No bracket can tell a probability of 0 or 1 from one that is very near, but the graph of the game can.
-    if query.operator != "P" or threshold not in (0, 1):
+    if query.operator != "P" or threshold not in (0, 1) or (translation.horizon and not game.horizon):
         return None
     seeker = 0 if (reading.sign > 0) != bool(reading.offset) else 1  # the seat that wants the goal to be reached
     is_met_surely = threshold != reading.offset  # whether the threshold is the value when the goal is certain

@@ -31,11 +31,13 @@ class Translation:
         mapped: The source, with the origins of its pieces.
         reading: How the query's value follows from the game's.
         threshold: What the query compares its value with, if it has a threshold.
+        horizon: The game's horizon, if it has one that only ends play, so that it can be left out and counted apart.
     """
 
     mapped: MappedSource
     reading: Reading
     threshold: int | Fraction = 0
+    horizon: int | None = None
 
 
 class Translator:
@@ -62,15 +64,16 @@ class Translator:
         steps = read_steps(query.bound, self._expressions)
         seats = self._seats(query)
         sign = self._sign(query)
-        objective = self._write_model(seats, sign, sets_start or steps.ends_at_once)
+        objective = self._write_model(seats, sign, sets_start or steps.count == 0)
         objective.write_query(query, steps, sign)
 
         reading = Reading(sign, int(is_complement(query)), is_probability=query.operator != "R")
         threshold = self._expressions.evaluate(query.threshold, "double") if query.threshold else 0
         if query.threshold and reading.is_probability and not 0 <= threshold <= 1:
             raise SpecError.at(query.threshold.span, "a probability is from 0 to 1")
+        horizon = None if steps.count is None or query.path == "I" else steps.count + bool(self._starting)
         heading = f"# {printable(' '.join(query.span.text.split()))} is {reading}."
-        return Translation(self._finish([heading, *objective.lines]), reading, threshold)
+        return Translation(self._finish([heading, *objective.lines]), reading, threshold, horizon)
 
     def without_query(self) -> Translation:
         """Translates the model alone. The first player is P1, and earns the first reward structure."""

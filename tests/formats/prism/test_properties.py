@@ -8,7 +8,10 @@ import pytest
 import gamelang
 from gamelang.formats.prism import concurrency
 from gamelang.formats.prism.properties import read_properties
+from gamelang.solvers.horizon import value_of_first_steps
 from gamelang.support.errors import GamelangError, Source
+from gamelang.support.limits import with_limits
+from gamelang.support.progress import Deadline
 from tests.formats.prism.models import DOORS, LADDER, SEARCH, WEATHER
 
 ANYWHERE = WEATHER.replace("rewards ", "init true endinit rewards ", 1)
@@ -151,3 +154,13 @@ def test_a_large_coalition_has_its_combinations_numbered(ask, monkeypatch):
     result = ask(SEARCH, "<<first,second>> Pmax=? [F found]")
     assert result.game.actions[0].available(0) == tuple(range(9))
     assert result.value.middle == pytest.approx(2 / 3)
+
+
+def test_a_long_bound_needs_no_copy_of_the_states_for_each_step(ask):
+    with with_limits(states=20):
+        result = ask(WEATHER, "R=? [C<=100]")
+    assert 100 - (1 - 0.25**100) / 0.75 in result.value  # step t is wet with chance (1 - 0.25 ** t) / 3
+    assert result.value.gap < 1e-9
+    assert 100 - 4 / 3 in value_of_first_steps(result.game, 100, Deadline(0))
+    with pytest.raises(GamelangError, match="no strategy"):
+        result.policy()
