@@ -19,11 +19,13 @@ from gamelang.support.errors import Span, SpecError, did_you_mean
 _MOST_NODES_CHECKED = 3_000_000
 _LARGEST_TERM = 3_000_000
 _CONTINUOUS_DISTRIBUTIONS = ("beta", "gumbel", "normal")
+_LIST_FUNCTIONS = ("sort", "project", "game_value", "row_strategy", "column_strategy")
 # These names are common in specs, so a function of any file of the user's hides them.
-_GIVING_WAY = (*_CONTINUOUS_DISTRIBUTIONS, "sort", "project", "game_value", "row_strategy", "column_strategy")
+_GIVING_WAY = (*_CONTINUOUS_DISTRIBUTIONS, *_LIST_FUNCTIONS, "poisson", "geometric", "has_goal")
 _BUILT_IN_VALUES = ("true", "false", "other", "reward", "duration", "signal", "step", "episode", "horizon")
 PROGRAM_FUNCTIONS = (
-    *_GIVING_WAY,
+    *_CONTINUOUS_DISTRIBUTIONS,
+    *_LIST_FUNCTIONS,
     "last",
     "recent",
     "payoff",
