@@ -3,17 +3,29 @@
 from collections import defaultdict
 from dataclasses import replace
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from gamelang.commands.tournament.result import Match, Standing
 from gamelang.model.game import Game
+from gamelang.play.matches.estimate import Estimate
 from gamelang.play.matches.field import Field
-from gamelang.play.matches.runner import NONE, MatchRunner
+from gamelang.play.matches.first_runs import FirstRun, Pair, first_runs
+from gamelang.play.matches.runner import NONE, MatchRunner, Tallies
 from gamelang.play.matches.summary import TOO_RARE, Sample, Samples, remarks_on_ending
 from gamelang.play.regret.baseline import Readings
 from gamelang.support import progress
 from gamelang.support.progress import Deadline
+
+
+class _Scores(NamedTuple):
+    """The outcome of a match. `earnings` and `rewards` have an entry for each seat."""
+
+    earnings: tuple[Sample, Sample]
+    rewards: list[Estimate]
+    regret: dict[str, Estimate]
+    remarks: list[str]
 
 
 class RoundRobin:
@@ -31,6 +43,7 @@ class RoundRobin:
         self._game = game
         self._seats = entrants.seats
         self._earnings: dict[tuple[int, str], list[Sample]] = defaultdict(list)  # by seat and entrant
+        self._scores_of_first_runs: dict[FirstRun, _Scores] = {}  # many matches have the same totals
 
         began = progress.now()
         opponents = list(self._seats[1].values())
@@ -43,11 +56,14 @@ class RoundRobin:
 
     def play(self) -> None:
         """Plays every match. Each gets an equal share of the time that is left for baselines."""
-        pairs = list(product(*self._seats))
-        with progress.task(f"{len(pairs):,} matches") as report:
-            for done, (first, second) in enumerate(pairs):
-                self._play_match(first, second, matches_left=len(pairs) - done)
-                report((done + 1) / len(pairs))
+        known = self._first_runs()
+        names = list(product(*self._seats))
+        with progress.task(f"{len(names):,} matches") as report:
+            for done, (first, second) in enumerate(names):
+                pair = (self._seats[0][first], self._seats[1][second])
+                scores = self._play_match(pair, known.get(pair), matches_left=len(names) - done)
+                self._record(first, second, scores)
+                report((done + 1) / len(names))
 
     def standings(self, seats: tuple[int, ...]) -> list[Standing]:
         """Ranks the entrants by their mean over all their matches in some seats, best first.
@@ -74,21 +90,39 @@ class RoundRobin:
             standings.append(Standing(rank=1 + ahead, entrant=name, player=player, reward=reward))
         return sorted(standings, key=lambda standing: standing.rank)
 
-    def _play_match(self, first: str, second: str, matches_left: int) -> None:
-        pair = (self._seats[0][first], self._seats[1][second])
-        tallies = self._runner.play(*pair, [self.steps])
+    def _first_runs(self) -> dict[Pair, FirstRun]:
+        """Plays the first runs of the matches together, unless regret is measured."""
+        if self._runner.baselines:
+            return {}
+        seats = [list(entrants.values()) for entrants in self._seats]
+        return first_runs(self._game, seats, self._runner.context.stages, self._runner.options.conditions)
+
+    def _play_match(self, pair: Pair, first_run: FirstRun | None, matches_left: int) -> _Scores:
+        """Returns the scores of a match, which is played unless its first run is known and is enough."""
+        if first_run is None or first_run.totals is None:
+            return self._score(pair, self._runner.play(*pair, [self.steps]), first_run, matches_left)
+        if first_run not in self._scores_of_first_runs:
+            tallies = self._runner.from_totals(pair, dict(first_run.totals), self.steps)
+            self._scores_of_first_runs[first_run] = self._score(pair, tallies, first_run, matches_left)
+        return self._scores_of_first_runs[first_run]
+
+    def _score(self, pair: Pair, tallies: Tallies, first_run: FirstRun | None, matches_left: int) -> _Scores:
         curves = tallies.curves(Deadline(self._seconds_for_baselines / matches_left))
         self._seconds_for_baselines -= curves.seconds - tallies.record.seconds
-
-        samples = Samples(self._game, curves, 0, self._runner.is_certain(pair, curves))
-        first_earnings, second_earnings = _earnings(samples, tallies.record.readings[0])
-        self._earnings[0, first].append(first_earnings)
-        self._earnings[1, second].append(second_earnings)
-
-        regret = {name: samples.regret(name).estimate() for name in curves.regret}
-        self.matches.append(Match(first, second, first_earnings.estimate(), second_earnings.estimate(), regret))
         self.notes += curves.notes
-        self.notes += [f"{first} against {second}: {remark}" for remark in remarks_on_ending(self._game, curves)]
+
+        is_certain = first_run.is_certain if first_run else self._runner.is_certain(pair, curves)
+        samples = Samples(self._game, curves, 0, is_certain)
+        earnings = _earnings(samples, tallies.record.readings[0])
+        regret = {name: samples.regret(name).estimate() for name in curves.regret}
+        remarks = list(remarks_on_ending(self._game, curves))
+        return _Scores(earnings, [sample.estimate() for sample in earnings], regret, remarks)
+
+    def _record(self, first: str, second: str, scores: _Scores) -> None:
+        self._earnings[0, first].append(scores.earnings[0])
+        self._earnings[1, second].append(scores.earnings[1])
+        self.matches.append(Match(first, second, scores.rewards[0], scores.rewards[1], dict(scores.regret)))
+        self.notes += [f"{first} against {second}: {remark}" for remark in scores.remarks]
 
 
 def _earnings(samples: Samples, totals: Readings) -> tuple[Sample, Sample]:

@@ -46,11 +46,12 @@ class Block(Stateful):
     """
 
     state_fields = ("stage", "players", "observers")
+    stage_class = Stage
 
     def __init__(
         self, game: Game, factories: Sequence[PlayerFactory], runs: range, seed: int, noise: float = 0.0
     ) -> None:
-        stage = Stage(game, runs, seed, noise)
+        stage = self.stage_class(game, runs, seed, noise)
         rules.draw_start(stage)
         self.stage = stage
         self.factories = factories

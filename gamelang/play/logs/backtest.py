@@ -20,7 +20,7 @@ from gamelang.play.logs.conditioning import (
     index_outcomes,
 )
 from gamelang.play.logs.exogenous import Series
-from gamelang.play.matches.trace import is_certain
+from gamelang.play.matches.certainty import is_certain
 from gamelang.support import progress
 from gamelang.support.errors import GamelangError, comma_list, printable
 from gamelang.support.jit import I2, U1, Call, routine

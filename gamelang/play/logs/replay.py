@@ -12,7 +12,7 @@ from gamelang.play.engine.intrinsics import uniform
 from gamelang.play.engine.match import Conditions, Observer, Record, Recorder, play
 from gamelang.play.engine.stage import TIME, Calls, Composite, Player, PlayerFactory, Stage
 from gamelang.play.logs.logs import Log
-from gamelang.play.matches.trace import is_certain
+from gamelang.play.matches.certainty import is_certain
 from gamelang.play.regret.baseline import Idle, Readings
 from gamelang.support import progress
 from gamelang.support.jit import F1, I1, N1, U1, Call, routine

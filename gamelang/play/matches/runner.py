@@ -4,7 +4,7 @@ A *stop* is a number of steps after which the figures are read. Play is tallied 
 afterwards from the tallies.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,6 +17,7 @@ from gamelang.play.engine.match import Conditions, Observer, Record, Recorder, p
 from gamelang.play.engine.mixes import Mixes, MixSampler
 from gamelang.play.engine.stage import Player, PlayerFactory
 from gamelang.play.engine.totals import Totals
+from gamelang.play.matches.certainty import is_certain
 from gamelang.play.matches.choice import default_baselines, named_baselines
 from gamelang.play.matches.estimate import agree
 from gamelang.play.matches.lineup import ignores_draws, is_reactive
@@ -247,6 +248,16 @@ class MatchRunner:
         summary = PlaySummary(Mixes.from_readings(mixes), options.noise, options.runs, grudges)
         return Tallies(self.game, learner.name, opponent, conditions, baselines, list(steps), record, summary, watched)
 
+    def from_totals(self, pair: Sequence[PlayerFactory], totals: Mapping[str, float], steps: int) -> Tallies:
+        """Returns the tallies of a pairing without baselines, in which every run has the same `Totals`."""
+        options = self.options
+        readings = {name: np.full((1, options.runs), total) for name, total in totals.items()}
+        none = np.zeros(0, np.int64)
+        mixes = Mixes((None, None), False, none, none, none, (np.zeros((0, 0)),) * 2)
+        summary = PlaySummary(mixes, options.noise, options.runs, (False, False))
+        record = Record([readings, {}, {}], 0.0)
+        return Tallies(self.game, pair[0].name, pair[1], options.conditions, [], [steps], record, summary)
+
     def first_run(self, pair: Sequence[PlayerFactory]) -> Block:
         """Returns a block that holds only a pairing's first run, at its start."""
         return Block(self.game, pair, range(1), self.options.seed, self.options.noise)
@@ -269,8 +280,6 @@ class MatchRunner:
             others = [each for each in pair if not each.in_python]
             if all(map(ignores_draws, others)) and all(agree(runs) for runs in _all_measures(curves)):
                 return True
-        from gamelang.play.matches.trace import is_certain
-
         return is_certain(self.first_run(pair), self.context.stages)
 
     @property

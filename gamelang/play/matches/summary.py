@@ -168,8 +168,12 @@ class Samples:
         weight = self._weight(discounted)
         least, most = self._range(seat)
         rounding = self._rounding(seat) * weight
-        measure = self._measure(runs, seat, discounted, rounding)
-        risk = None if self._certain else self._risks.of_reward(measure, seat)
+        if self._certain:
+            risk = None
+        elif len(runs) == 1:  # it has no interval to widen
+            risk = Risk()
+        else:
+            risk = self._risks.of_reward(self._measure(runs, seat, discounted, rounding), seat)
         sample = Sample(Bounds.exact(runs), (least * weight, most * weight), risk, rounding)
         return sample.reaching(self._infinity if seat == 0 else None)
 

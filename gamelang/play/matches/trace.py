@@ -1,4 +1,4 @@
-"""Records every stage of one run, to write a trace or to see whether anything in it was left to chance.
+"""Records every stage of one run, to write a trace.
 
 A run does not depend on the others, so it is simply played again on its own. It is recorded in *stretches* of
 consecutive stages, so that the memory needed does not grow with its length.
@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from gamelang.model.dynamics import concatenated_ranges
 from gamelang.model.game import Game, format_label
 from gamelang.play.engine.block import Block
 from gamelang.play.engine.stage import TIME, Participant, Player
@@ -25,9 +24,7 @@ from gamelang.support.threads import in_background
 from gamelang.tables.writing import write_columns
 
 _WORDS_PER_STRETCH = 2**17
-_FIRST_STRETCH = 64  # stages; stretches start short and double, since `is_certain` can often stop early
 _MOST_MEMORY_CELLS = 1000
-_DRAWN = frozenset({"reward", "duration", "signal"})  # what a player can see of chance, beside the next state
 
 
 @dataclass(frozen=True)
@@ -46,48 +43,12 @@ class Stretch:
 def write_trace(path: str | Path, block: Block, stages: int) -> None:
     """Plays `block`, which holds one run at its start, and writes a table with a row for each stage."""
     with progress.task(f"writing {path}") as report:
-        stretches = _stretches(block, stages, memory=True, report=report)
+        stretches = _stretches(block, stages, report)
         write_columns(path, (list(_columns(block.stage.game, stretch)) for stretch in stretches))
 
 
-def is_certain(block: Block, stages: int, outcomes_recorded: bool = False) -> bool:
-    """Plays one run, and returns whether nothing in it was left to chance, so that every run is the same.
-
-    Args:
-        block: One run, at its start.
-        stages: The length of the run.
-        outcomes_recorded: Whether the outcomes come from a log, so that only the players could draw.
-    """
-    game = block.stage.game
-    if block.stage.hides_chance or block.stage.noise or game.start.max() < 1:
-        return False
-    watched = any(not _DRAWN.isdisjoint(factory.sees) for factory in block.factories)
-    for stretch in _stretches(block, stages, memory=False):
-        if not (outcomes_recorded or _has_no_chance(game, stretch.cell, watched)):
-            return False
-        if any(np.count_nonzero(mixed) > len(mixed) for mixed in stretch.mixed):
-            return False
-    return True
-
-
-def _has_no_chance(game: Game, cells: np.ndarray, watched: bool) -> bool:
-    """Returns whether chance changes nothing in these cells. Unless it is `watched`, only the next state matters."""
-    dynamics = game.dynamics
-    cells = np.unique(cells)
-    first = dynamics.outcome_start[cells]
-    counts = dynamics.outcome_start[cells + 1] - first
-    if counts.max() == 1:
-        return True
-    if watched:
-        return False
-    successors = dynamics.successor[concatenated_ranges(first, counts)]
-    return bool((successors == dynamics.successor[first].repeat(counts)).all())
-
-
-def _stretches(
-    block: Block, stages: int, memory: bool, report: progress.Report = lambda done: None
-) -> Iterator[Stretch]:
-    """Plays the block, and yields what happened. The players' memories are recorded only if `memory` is true."""
+def _stretches(block: Block, stages: int, report: progress.Report) -> Iterator[Stretch]:
+    """Plays the block, and yields what happened."""
     stage = block.stage
     for player in block.players:
         player.reveal()
@@ -96,14 +57,14 @@ def _stretches(
         _RowRecorder(block, player.probabilities[0, : actions.width])
         for player, actions in zip(block.players, stage.game.actions, strict=True)
     ]
-    memories = [_memory_recorders(block, player) if memory else [] for player in block.players]
+    memories = [_memory_recorders(block, player) for player in block.players]
     observers = [*facts, *mixed, *memories[0], *memories[1]]
     block.observers += observers
 
     longest = 1 + _WORDS_PER_STRETCH // sum(each.width for each in observers)
     while stage.time < stages:
         first = stage.time
-        length = min(stages - first, longest, _FIRST_STRETCH + first)
+        length = min(stages - first, longest)
         for observer in observers:
             observer.begin(length)
         in_background([partial(block.play_until, first + length)], lambda: report(stage.time / stages), block.stop)

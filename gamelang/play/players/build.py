@@ -5,6 +5,7 @@ families, and last in the registry of players that are written in Python.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +19,7 @@ from gamelang.play.players.advised import AdvisedLearner
 from gamelang.play.players.categories import REFINEMENTS, ProgramClassifier, level_at
 from gamelang.play.players.experts import ExpertGroups, Group, block_at
 from gamelang.play.players.families import FAMILIES
-from gamelang.play.players.family_members import family_members
+from gamelang.play.players.family_members import family_members, sharing_code
 from gamelang.play.players.mixed_feedback import checked_learner
 from gamelang.play.players.options import MIXED, PlayerOptions
 from gamelang.play.players.programs import ProgramFactory
@@ -43,6 +44,7 @@ STRATEGIES = ("strategy", "automaton", "family")  # the kinds of program that ar
 
 _STATIONARY = ("uniform", "minimax")  # the built-in players that do not learn
 _MOST_CHECKED_APART = 100
+_MOST_COMPILED_APART = 4
 _MOST_NAMES_IN_A_HINT = 40
 _STAGES_IF_UNKNOWN = 10**7
 
@@ -218,9 +220,14 @@ def _advised_learners(game: Game, seat: int, learners: Selection, options: Playe
 
 def _program_factories(selection: Selection, seating: Seating) -> list[PlayerFactory]:
     """Checked apart, each member keeps only the history that it needs itself. Checked together, all compile once."""
-    if len(selection.members) <= _MOST_CHECKED_APART and selection.module is not library("families"):
-        return [ProgramFactory(member.names[0], member.checked(seating)) for member in selection.one_by_one()]
-    return family_members(selection.names, selection.checked(seating))
+    if len(selection.members) > _MOST_CHECKED_APART or selection.module is library("families"):
+        return list(family_members(selection.names, selection.checked(seating)))
+
+    members = [ProgramFactory(member.names[0], member.checked(seating)) for member in selection.one_by_one()]
+    if len(members) > _MOST_COMPILED_APART and selection.source.kind != "learner":
+        with suppress(SpecError):  # not every family can be checked together
+            return sharing_code(members, selection.checked(seating))
+    return list(members)
 
 
 def _built_in(game: Game, seat: int, request: Request, options: PlayerOptions) -> PlayerFactory:
