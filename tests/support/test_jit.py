@@ -215,3 +215,16 @@ def test_a_draft_is_optimised_once_it_is_busy_and_gives_the_same_numbers(monkeyp
     monkeypatch.setattr(jit, "_MOST_SECONDS_IN_DRAFTS", -1.0)
     assert call() == (expected, False)
     assert call() == (expected, False)
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="other systems have one C library")
+def test_code_calls_pythons_own_c_library_though_numba_is_not_imported():
+    script = """
+import ctypes
+from llvmlite import binding
+from gamelang.support.native import machine
+
+machine.host()
+assert binding.address_of_symbol("pow") == ctypes.cast(ctypes.cdll.ucrtbase.pow, ctypes.c_void_p).value
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

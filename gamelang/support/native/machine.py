@@ -2,12 +2,19 @@
 
 import ctypes
 import functools
+import sys
 from typing import Any, NamedTuple
 
 import llvmlite
 from llvmlite import binding
 
 from gamelang.support.native.values import ROUTINE_FAILED, routine_failed
+
+# The functions of the C library that compiled code may call, and whose last digit can differ between libraries.
+_MATH_FUNCTIONS = (
+    *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "pow", "fmod", "ldexp"),
+    *("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh"),
+)
 
 
 class Processor(NamedTuple):
@@ -24,12 +31,21 @@ def host() -> Processor:
     """Initialises LLVM, and describes the processor that this process runs on."""
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
-    binding.add_symbol(ROUTINE_FAILED, ctypes.cast(routine_failed, ctypes.c_void_p).value)
+    _add_symbol(ROUTINE_FAILED, routine_failed)
+    if sys.platform == "win32":
+        # A process has several C libraries there. LLVM would take Python's only if Numba happened to be imported.
+        for name in _MATH_FUNCTIONS:
+            _add_symbol(name, getattr(ctypes.cdll.ucrtbase, name))
     triple = binding.get_process_triple()
     features = binding.get_host_cpu_features().flatten()
     if triple.startswith("x86_64"):
         features += ",+prefer-no-gather,+prefer-no-scatter"  # LLVM overrates them: they make learners 4 times slower
     return Processor(triple, binding.get_host_cpu_name(), features, llvmlite.__version__)
+
+
+def _add_symbol(name: str, function: Any) -> None:
+    """Makes a name in compiled code stand for a ctypes function."""
+    binding.add_symbol(name, ctypes.cast(function, ctypes.c_void_p).value)
 
 
 def target_machine(effort: int) -> Any:
