@@ -91,14 +91,22 @@ def main() -> None:
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+    _set_encoding(sys.stdout)
+    _set_encoding(sys.stderr)
 
     # A library's warning, such as for a letter that a plot's font lacks, is shown without its source line.
     warnings.showwarning = lambda message, *_: progress.notice(f"warning: {message}")
 
     with interrupts.handle_interrupts():
         try:
-            group(prog_name="gamelang")
+            # On Windows, click would take `every[:8]` or `a*b` for a pattern of file names, even in quotes.
+            group(prog_name="gamelang", windows_expand_args=False)
         except OSError as error:  # not a closed pipe, which click deals with
             sys.exit(f"error: {error}")
+
+
+def _set_encoding(stream: object) -> None:
+    """Makes output to a file or a pipe UTF-8, like every file that gamelang reads. Windows would use a code page."""
+    if isinstance(stream, io.TextIOWrapper):
+        is_settled = stream.isatty() or "PYTHONIOENCODING" in os.environ
+        stream.reconfigure(encoding=None if is_settled else "utf-8", errors="replace")

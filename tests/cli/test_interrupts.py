@@ -37,6 +37,7 @@ main()
 """
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 @pytest.mark.parametrize("library", ["swallow", "disguise"])
 def test_ctrl_c_ends_the_command_whatever_a_library_makes_of_it(tmp_path, library):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
