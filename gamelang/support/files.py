@@ -10,17 +10,18 @@ import itertools
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from importlib import resources
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from gamelang.support import cache, limits, progress
 from gamelang.support.errors import GamelangError, Source, UsageError
 
-# In a worker of a sweep: the worker's copy of each file that a spec names by its absolute path.
-stand_ins: dict[Path, Path] = {}
+# A worker of a sweep sets this, to give the worker's copy of each file that the user names.
+stand_in: Callable[[Path], Path] = Path
 
 # The files that each of this caller's open jobs has read, outermost job first.
 _job_inputs: ContextVar[tuple[set[Path], ...]] = ContextVar("jobs", default=())
@@ -36,6 +37,15 @@ def bundled_specs() -> dict[str, Path]:
     """Returns the path of each spec that comes with gamelang, by name, in alphabetical order."""
     folder = Path(str(resources.files("gamelang.specs")))
     return {path.stem: path for path in sorted(folder.glob("*.game"))}
+
+
+def as_on_windows(path: Path) -> PureWindowsPath:
+    """Returns what Windows would make of a path that was joined on any system.
+
+    Elsewhere a backslash separates nothing, and the folder `specs` joined with `C:/a.csv` is `specs/C:/a.csv`.
+    """
+    parts = [f"{part}/" if part.endswith(":") else part for part in path.parts]
+    return PureWindowsPath(*parts)
 
 
 @contextmanager
@@ -71,10 +81,8 @@ def redirected(find: Callable[[Path], Path]) -> Iterator[None]:
 
 def input_path(path: str | Path) -> Path:
     """Checks that a path names a regular file, records the file as an input, and returns the path to read."""
-    path = stand_ins.get(Path(path), Path(path))
-    find = _redirect.get()
-    if find:
-        path = find(path)
+    find = _redirect.get() or Path
+    path = stand_in(find(Path(path)))
     with _os_errors_reported("read", path):
         if not path.is_file():
             cause = "it is not a regular file" if path.exists() else "no such file"
@@ -153,7 +161,19 @@ def check_outputs(outputs: Iterable[str | Path | None]) -> None:
                 raise GamelangError(f"cannot write {path}: it is not a regular file")
             if not target.parent.is_dir():
                 raise GamelangError(f"cannot write {path}: there is no folder {path.parent}")
+            if sys.platform == "win32" and target.exists():
+                _check_replaceable(target, path)
         seen.add(target)
+
+
+def _check_replaceable(target: Path, given: Path) -> None:
+    """Refuses a file that Windows would not replace."""
+    if not os.access(target, os.W_OK):
+        raise GamelangError(f"cannot write {given}: it is read-only")
+    try:
+        os.rename(target, target)  # changes nothing, but needs the same access
+    except PermissionError:
+        raise GamelangError(f"cannot write {given}: it is open in another program, or is not yours to change") from None
 
 
 def _is_input(path: Path) -> bool:
@@ -185,18 +205,17 @@ def atomic_write(path: str | Path, keep_copy: bool = True) -> Iterator[Path]:
             _unfinished.discard(temporary)
 
 
-def write_text(path: str | Path, text: str) -> None:
-    """Writes a UTF-8 file through `atomic_write`."""
-    with atomic_write(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")
+def write_text(path: str | Path, text: str, keep_copy: bool = True) -> None:
+    """Writes a UTF-8 file through `atomic_write`. Its lines end in `\\n` on every system."""
+    with atomic_write(path, keep_copy) as temporary:
+        temporary.write_bytes(text.encode())
 
 
 def rewrite_text(path: str | Path, text: str) -> None:
     """Replaces a file that the job has read with the same content in another form, so no copy is kept."""
     token = _job_inputs.set(())
     try:
-        with atomic_write(path, keep_copy=False) as temporary:
-            temporary.write_text(text, encoding="utf-8")
+        write_text(path, text, keep_copy=False)
     finally:
         _job_inputs.reset(token)
 
@@ -204,7 +223,8 @@ def rewrite_text(path: str | Path, text: str) -> None:
 def discard_unfinished() -> None:
     """Removes the temporary files of all writes in progress. This is for a process that must end at once."""
     for temporary in list(_unfinished):
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):  # Windows does not remove a file that is still open
+            temporary.unlink()
 
 
 def _replace(target: Path, temporary: Path, keep_copy: bool) -> None:

@@ -99,3 +99,25 @@ def test_a_command_keeps_the_users_file_once(cli, tmp_path, command):
         assert cli(*command.replace("rock-paper-scissors", game).split()).exit_code == 0
     assert sorted(path.name for path in tmp_path.iterdir()) == [name, f"{name}.1"]
     assert (tmp_path / f"{name}.1").read_text() == "the user's"
+
+
+def test_lines_end_alike_on_every_system(tmp_path):
+    files.write_text(tmp_path / "a.game", "é\nb\n")
+    assert (tmp_path / "a.game").read_bytes() == b"\xc3\xa9\nb\n"
+
+
+def test_a_file_that_windows_would_not_replace_is_refused_before_the_work(tmp_path, monkeypatch):
+    path = tmp_path / "out.csv"
+    path.write_text("in a spreadsheet")
+
+    def refuse(*paths):
+        raise PermissionError
+
+    with path.open(), monkeypatch.context() as patch:
+        if sys.platform != "win32":
+            patch.setattr(sys, "platform", "win32")
+            patch.setattr(os, "rename", refuse)
+        with pytest.raises(gamelang.GamelangError, match="open in another program"):
+            files.check_outputs([path])
+    files.check_outputs([path])
+    assert contents(tmp_path) == {"out.csv": "in a spreadsheet"}

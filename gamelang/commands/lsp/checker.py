@@ -2,13 +2,12 @@
 
 import asyncio
 import json
-import os
-import sys
 import time
 from collections.abc import Callable
 
 from gamelang.commands.lsp.document import Document
 from gamelang.commands.lsp.report import Problem, Report
+from gamelang.support import pipes
 
 _PATIENCE_SECONDS = 0.7  # after which an outdated check is not worth waiting for, since a new worker starts as quickly
 _POLL_SECONDS = 0.1
@@ -79,14 +78,9 @@ class Checker:
 
 
 async def _start_worker() -> asyncio.subprocess.Process:
-    """Starts a worker, and waits until it is ready. With -P, it imports nothing from the folder being edited."""
-    worker = await asyncio.create_subprocess_exec(
-        *[sys.executable, "-P", "-m", "gamelang.commands.lsp.worker"],
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
-        limit=_LONGEST_REPORT,
-    )
+    """Starts a worker, and waits until it is ready."""
+    command = pipes.child_command("gamelang.commands.lsp.worker")
+    worker = await asyncio.create_subprocess_exec(*command, limit=_LONGEST_REPORT, **pipes.child_options())
     assert worker.stdout
     await worker.stdout.readline()
     return worker

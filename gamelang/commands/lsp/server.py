@@ -18,6 +18,7 @@ from gamelang.commands.lsp.report import Report
 from gamelang.commands.lsp.symbols import imported_file, resolve
 from gamelang.language.formatting.formatter import format_source
 from gamelang.language.syntax.parser import parse_spec
+from gamelang.support import pipes
 from gamelang.support.errors import GamelangError, Source
 
 _SEVERITIES = {
@@ -192,4 +193,4 @@ async def _colours(params: types.SemanticTokensParams) -> types.SemanticTokens |
 def serve() -> None:
     """Serves over standard input and output, until the editor says to exit or closes them."""
     parse_spec(Source("", ""))  # loads the parser, so that the first request need not wait for it
-    server.start_io()
+    server.start_io(*pipes.take_standard_streams())

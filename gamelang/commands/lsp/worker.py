@@ -4,7 +4,6 @@ It reads a line of JSON with a file's path and text, and writes a `Report` after
 """
 
 import json
-import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -16,7 +15,7 @@ from gamelang.formats.load import compile_module
 from gamelang.language.checker.modules import Module, load_module
 from gamelang.language.checker.observation import observing
 from gamelang.language.syntax import tree
-from gamelang.support import progress
+from gamelang.support import pipes, progress
 from gamelang.support.errors import Diagnostic, GamelangError, Source, SpecError
 from gamelang.support.recursion import deep_recursion
 
@@ -90,18 +89,19 @@ def _is_library(module: Module) -> bool:
     return all(each in shared or isinstance(each, tree.Import) for each in module.declarations)
 
 
-def _send(report: Report) -> None:
-    sys.stdout.buffer.write(report.to_line())
-    sys.stdout.buffer.flush()
-
-
 def main() -> None:
     """Answers requests until the server closes the pipe. An empty line first says that it is ready."""
+    incoming, outgoing = pipes.take_standard_streams()
+
+    def send(line: bytes) -> None:
+        outgoing.write(line)
+        outgoing.flush()
+
     Check(Source("warm-up.game", _WARM_UP), lambda report: None).run()
-    print(flush=True)
-    for line in sys.stdin.buffer:
+    send(b"\n")
+    for line in incoming:
         path, text = json.loads(line)
-        Check(Source(path, text), _send).run()
+        Check(Source(path, text), lambda report: send(report.to_line())).run()
 
 
 if __name__ == "__main__":

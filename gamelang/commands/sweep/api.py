@@ -15,11 +15,12 @@ from gamelang.commands.sweep.inputs import Inputs, files_read_by
 from gamelang.commands.sweep.journal import Journal
 from gamelang.commands.sweep.result import Failure, Sweep
 from gamelang.commands.sweep.values import canonical, for_table
-from gamelang.commands.sweep.worker import COMMANDS
+from gamelang.commands.sweep.worker import COMMANDS, FILE_OPTIONS
 from gamelang.formats.load import find
 from gamelang.formats.registry import is_prism, read_game
 from gamelang.language.checker.modules import load_module
 from gamelang.language.checker.overrides import apply_overrides
+from gamelang.play.agent.playing import agent_file
 from gamelang.play.engine.match import available_cores
 from gamelang.play.matches.options import Options
 from gamelang.support import files, limits, progress
@@ -78,9 +79,7 @@ def sweep(
         opponents=as_list(options.pop("opponent", None)),
     )
     path = find(spec)
-    if path.is_absolute():
-        path = Path(os.path.relpath(path))  # workers find it from their own folder
-    inputs = Inputs.of([*_spec_files(path, grid), *_option_files(options)])
+    inputs = Inputs.of([*_spec_files(path, grid), *_option_files(options), *_agent_files(grid)])
     journal = None if out is None else Journal(out, command, path.name, version("gamelang"))
 
     basis = json.dumps([command, inputs.digest(), options], sort_keys=True)
@@ -176,9 +175,15 @@ def _spec_files(path: Path, grid: Grid) -> list[Path]:
 
 
 def _option_files(options: dict[str, Any]) -> list[Path]:
-    """Returns the files among the values of `at` and `property`."""
-    given = [*as_list(options.get("at")), options.get("property")]
+    """Returns the files among the values of the options."""
+    given = [value for name in FILE_OPTIONS for value in as_list(options.get(name))]
     return [Path(each) for each in given if isinstance(each, str) and os.path.isfile(each)]
+
+
+def _agent_files(grid: Grid) -> list[Path]:
+    """Returns the files of the players that are saved agents."""
+    names = [agent_file(player.text) for player in (*grid.learners, *grid.opponents) if player]
+    return [Path(name) for name in names if name]
 
 
 def _journal_key(basis: str, point: GridPoint) -> str:

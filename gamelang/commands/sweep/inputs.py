@@ -5,9 +5,12 @@ Workers read the copies, so they need no shared disk, and editing a file during 
 
 import base64
 import hashlib
+import ntpath
 import os
+import posixpath
+import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from pathlib import Path, PurePath, PurePosixPath
 from typing import NamedTuple
 
 from gamelang.language.checker.modules import Module
@@ -21,7 +24,7 @@ class Inputs(NamedTuple):
     """The copies, in a form that JSON can hold.
 
     Attributes:
-        folder: The user's current folder.
+        folder: The user's current folder, which also shows whether the paths are those of Windows.
         contents: Each file's bytes in base 64, by its path as it will be asked for.
     """
 
@@ -40,21 +43,42 @@ class Inputs(NamedTuple):
         """Returns a hash of the contents alone, so that a sweep can be moved to another folder and go on there."""
         return hashlib.sha256(" ".join(self.contents.values()).encode()).hexdigest()
 
+    def has(self, name: str) -> bool:
+        """Returns whether a name, as the user wrote it, is that of one of the files."""
+        return str(self._as_users(Path(name))) in self.contents
+
     def unpack(self, root: Path) -> None:
         """Lays the files out under `root` as the user has them, and makes this process read them there."""
-
-        def under_root(path: str) -> Path:
-            absolute = Path(os.path.normpath(Path(self.folder, path)))
-            return root.joinpath(*absolute.parts[1:])
-
-        under_root("").mkdir(parents=True, exist_ok=True)
-        os.chdir(under_root(""))
+        current = root / self._place(self.folder)
+        current.mkdir(parents=True, exist_ok=True)
+        os.chdir(current)
         for name, content in self.contents.items():
-            for parent in Path(name).parents:  # `data/../spec.game` needs `data`
-                under_root(str(parent)).mkdir(parents=True, exist_ok=True)
-            under_root(name).write_bytes(base64.b64decode(content))
-            if Path(name).is_absolute():
-                files.stand_ins[Path(name)] = under_root(name)
+            for parent in self._as_users(Path(name)).parents:  # `data/../spec.game` needs `data`
+                (root / self._place(parent)).mkdir(parents=True, exist_ok=True)
+            (root / self._place(name)).write_bytes(base64.b64decode(content))
+        files.stand_in = self.find_copy
+
+    def find_copy(self, path: Path) -> Path:
+        """After `unpack`, returns the relative path of a file's copy, or the path as it is if there is no copy."""
+        users = self._as_users(path)
+        copy = Path(*users.parts)
+        if users.anchor:
+            copy = Path(posixpath.relpath(f"/{self._place(users)}", f"/{self._place(self.folder)}"))
+        return copy if os.path.isfile(copy) else path
+
+    def _is_from_windows(self) -> bool:
+        return not self.folder.startswith("/")
+
+    def _as_users(self, path: Path) -> PurePath:
+        """Reads a path by the rules of the user's system, which need not be the worker's."""
+        return files.as_on_windows(path) if self._is_from_windows() else PurePosixPath(path.as_posix())
+
+    def _place(self, path: str | PurePath) -> str:
+        """Returns where one of the user's paths lies within the copy, as in `C/Users/me/rain.game`."""
+        rules = ntpath if self._is_from_windows() else posixpath
+        drive, rest = rules.splitdrive(rules.normpath(rules.join(self.folder, path)))
+        drive_folder = re.sub(r"\W+", "_", drive.upper()).strip("_")
+        return posixpath.join(drive_folder, *filter(None, rest.split(rules.sep)))
 
 
 def files_read_by(module: Module, param_values: Iterable[str]) -> Iterator[Path]:

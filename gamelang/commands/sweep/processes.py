@@ -16,6 +16,8 @@ import threading
 import time
 from contextlib import suppress
 
+from gamelang.support import pipes
+
 _TRIES = 2
 _IDLE_SECONDS = 3  # how long a Dask worker keeps a process that has no task
 _WATCH_SECONDS = 0.1
@@ -60,7 +62,7 @@ class ProcessPool:
     def keep_within(self, memory_limit: int) -> None:
         """Ends the idle children, or else the largest, if this process and its children hold too many bytes."""
         with self._lock:
-            sizes = {process: _resident_bytes(process.id) for process in (*self._busy, *self._idle_since)}
+            sizes = {process: process.resident_bytes() for process in (*self._busy, *self._idle_since)}
             if not sizes or _resident_bytes(os.getpid()) + sum(sizes.values()) <= memory_limit:
                 return
             if not self._idle_since:
@@ -88,14 +90,8 @@ class _Process:
         self.cause_of_death = "its process died twice; is memory short?"
         self._unsent = [plan]
         self._folder = tempfile.mkdtemp(prefix="gamelang-")  # parent or child removes it, whichever lives longer
-        self._child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "gamelang.commands.sweep.worker", self._folder],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
-            start_new_session=True,  # so that Ctrl-C reaches only the sweep, which then ends its children
-        )
-        self.id = self._child.pid
+        command = [*pipes.child_command("gamelang.commands.sweep.worker"), self._folder]
+        self._child = subprocess.Popen(command, **pipes.child_options())
 
     def answer(self, task: bytes) -> bytes | None:
         """Sends a task and returns its answer, or None if the process has died."""
@@ -112,6 +108,11 @@ class _Process:
         self.end()
         return None
 
+    def resident_bytes(self) -> int:
+        """Returns the memory that the child holds."""
+        # In a virtual environment on Windows, the child is a small launcher, and Python is its child.
+        return _resident_bytes(self._child.pid, with_children=sys.platform == "win32")
+
     def kill(self, cause: str) -> None:
         """Kills the child from another thread. The thread that waits for its answer then cleans up."""
         self.cause_of_death = cause
@@ -124,11 +125,13 @@ class _Process:
         shutil.rmtree(self._folder, ignore_errors=True)
 
 
-def _resident_bytes(process_id: int) -> int:
+def _resident_bytes(process_id: int, with_children: bool = False) -> int:
     import psutil  # comes with the extra `cluster`
 
     try:
-        return psutil.Process(process_id).memory_info().rss
+        process = psutil.Process(process_id)
+        children = process.children() if with_children else []
+        return sum(each.memory_info().rss for each in [process, *children])
     except psutil.Error:
         return 0
 

@@ -10,17 +10,18 @@ from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, BinaryIO
 
 from gamelang.commands.analyze.api import analyze
 from gamelang.commands.shared.json_values import strict_json
 from gamelang.commands.simulate.api import simulate
 from gamelang.commands.sweep.inputs import Inputs
 from gamelang.formats.load import load_with_property
-from gamelang.support import limits, progress
+from gamelang.support import limits, pipes, progress
 from gamelang.support.errors import GamelangError, UsageError
 
 COMMANDS: dict[str, Callable[..., Any]] = {"analyze": analyze, "simulate": simulate}
+FILE_OPTIONS = ("at", "property")  # whose values may name files
 
 
 class _NoteCollector(progress.Listener):
@@ -61,30 +62,48 @@ def answer(plan: dict[str, Any], task: dict[str, Any]) -> dict[str, Any]:
 
 def main(folder: str) -> None:
     """Reads the plan and then answers each task, until the input ends. `folder` is for the copies of the files."""
-    # The answers get the real stdout. Whatever a library prints goes to stderr, so that it is not taken for one.
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-
-    messages: SimpleQueue[str] = SimpleQueue()
-    threading.Thread(target=_read_messages, args=(messages, folder), daemon=True).start()
+    incoming, outgoing = pipes.take_standard_streams()
+    messages: SimpleQueue[bytes] = SimpleQueue()
+    threading.Thread(target=_read_messages, args=(incoming, messages, folder), daemon=True).start()
     plan = json.loads(messages.get())
-    Inputs(*plan["inputs"]).unpack(Path(folder))
-    own_version = version("gamelang")
+    problem = prepare(plan, Path(folder))
 
     while True:
         task = json.loads(messages.get())
-        if own_version == plan["version"]:
-            reply = answer(plan, task)
-        else:
-            reply = {"error": f"a worker has gamelang {own_version}, not {plan['version']}"}
-        with suppress(BrokenPipeError):  # then `_read_messages` is about to end the process
-            print(json.dumps(reply), file=answers, flush=True)
+        reply = {"error": problem} if problem else answer(plan, task)
+        with suppress(OSError):  # then `_read_messages` is about to end the process
+            outgoing.write(json.dumps(reply).encode() + b"\n")
+            outgoing.flush()
 
 
-def _read_messages(messages: SimpleQueue[str], folder: str) -> None:
+def prepare(plan: dict[str, Any], folder: Path) -> str | None:
+    """Unpacks a plan's files, and makes the plan name the copies. Returns why it cannot be run here, or None."""
+    own_version = version("gamelang")
+    if own_version != plan["version"]:
+        return f"a worker has gamelang {own_version}, not {plan['version']}"
+
+    inputs = Inputs(*plan["inputs"])
+    try:
+        inputs.unpack(folder)
+    except OSError as error:
+        return f"a worker cannot store its copy of the files: {error}"
+
+    def for_copy(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(for_copy, value))
+        return str(inputs.find_copy(Path(value))) if isinstance(value, str) and inputs.has(value) else value
+
+    plan["spec"] = for_copy(plan["spec"])
+    for name in plan["options"].keys() & FILE_OPTIONS:
+        plan["options"][name] = for_copy(plan["options"][name])
+    return None
+
+
+def _read_messages(incoming: BinaryIO, messages: SimpleQueue[bytes], folder: str) -> None:
     """Queues the input's lines, then ends the process. On its own thread, it notices a killed sweep even mid-task."""
-    for line in sys.stdin:
+    for line in incoming:
         messages.put(line)
+    os.chdir(os.path.dirname(folder))  # Windows does not remove a process's current folder
     shutil.rmtree(folder, ignore_errors=True)
     os._exit(0)
 

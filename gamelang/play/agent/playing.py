@@ -16,9 +16,15 @@ def as_player(given: object) -> object:
     if not isinstance(given, str | os.PathLike):
         return given
     text = str(given).strip()
-    wrapped = re.fullmatch(r"""(frozen|resumed)\(\s*(["']?)(.*)\2\s*\)""", text)
-    path = wrapped[3] if wrapped else text
-    if not path.lower().endswith(".npz"):
+    path = agent_file(text)
+    if path is None:
         return given
     agent = load_agent(path)
-    return agent.resumed(text) if wrapped and wrapped[1] == "resumed" else agent.frozen(text)
+    return agent.resumed(text) if text != path and text.startswith("resumed") else agent.frozen(text)
+
+
+def agent_file(player: str) -> str | None:
+    """Returns the file in a player's name, such as `resumed(FILE.npz)`, or None if the player is not a saved agent."""
+    wrapped = re.fullmatch(r"""(frozen|resumed)\(\s*(["']?)(.*)\2\s*\)""", player)
+    path = wrapped[3] if wrapped else player
+    return path if path.lower().endswith(".npz") else None

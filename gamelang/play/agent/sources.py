@@ -92,6 +92,8 @@ class Sources:
         if path.is_relative_to(folder):
             return path
         key = path.as_posix()
+        if key not in self.tables and not self.originals:  # the agent may have been saved on Windows
+            key = files.as_on_windows(path).as_posix()
         if key not in self.tables:
             self.tables[key] = self._read_original(path)
         unpacked = folder / str(list(self.tables).index(key)) / path.name
@@ -103,7 +105,7 @@ class Sources:
         """Returns a table as it was when the game was compiled or, if that did not read it, as it is on the disk."""
         if not self.originals:
             raise GamelangError(f"the agent has no copy of {path.name}")
-        if not path.is_absolute():
+        if not path.anchor:
             number, *rest = path.parts
             path = self.originals[int(number)].folder.joinpath(*rest)
         compiled_with = tables_of(self.originals[0])

@@ -49,7 +49,8 @@ def here(tmp_path, monkeypatch):
     Path("spec.game").write_text(SPEC)
     Path("../bonus.csv").write_text("0,0\n0,0\n")
     (folder / "prizes.csv").write_text("2,0\n0,2\n")
-    (folder / "shared.game").write_text(f'let prizes = table("prizes.csv") let bonus = table("{tmp_path}/bonus.csv")')
+    bonus = (tmp_path / "bonus.csv").as_posix()
+    (folder / "shared.game").write_text(f'let prizes = table("prizes.csv") let bonus = table("{bonus}")')
     return folder.parent
 
 
@@ -159,6 +160,17 @@ def test_the_command_reports_a_failed_cell_and_keeps_the_others(here):
     assert direct.items() <= found["rows"][1].items()
 
 
+def test_a_saved_agent_is_sent_to_the_workers_and_counts_as_an_input(here):
+    def sweep_agent():
+        return gamelang.sweep("simulate", "spec.game", out="out.csv", **{**PLAY, "learner": "resumed(parts/a.npz)"})
+
+    agent = gamelang.agent("spec.game", "hedge")
+    agent.save("parts/a.npz")
+    assert [sweep_agent().reused, sweep_agent().reused] == [0, 1]
+    gamelang.agent("spec.game", "hedge(rate=1)").save("parts/a.npz")
+    assert sweep_agent().reused == 0
+
+
 def test_refusals(here, monkeypatch):
     with pytest.raises(UsageError, match="has no param `q`"):
         gamelang.sweep("analyze", "spec.game", {"q": "1,2"})
@@ -180,8 +192,10 @@ def test_refusals(here, monkeypatch):
             sweep_p("0.5", cluster=address)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_a_sweep_that_is_stopped_loses_nothing_and_leaves_nothing(here, start, hears_ctrl_c, stop):
+@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+@pytest.mark.parametrize("signal_name", ["SIGKILL", "SIGINT"])
+def test_a_sweep_that_is_stopped_loses_nothing_and_leaves_nothing(here, start, hears_ctrl_c, signal_name):
+    stop = signal.Signals[signal_name]
     scratch = here / "scratch"
     scratch.mkdir()
     arguments = "sweep simulate --set wait=0,5000000 --learner hedge --steps 200 --runs 4 --baseline none --out out.csv"
@@ -244,7 +258,7 @@ def test_a_cluster_gives_the_same_file_without_the_users_disk_and_despite_deaths
 
     with progress.listening(Disrupting()):
         result = gamelang.sweep("simulate", "spec.game", grid, out="out.csv", cluster=address, **PLAY)
-    assert first.wait(120) == -signal.SIGKILL and not Path("parts").exists()
+    assert first.wait(120) != 0 and not Path("parts").exists()
     assert not result.failures
     assert Path("out.csv").read_bytes() == Path("local.csv").read_bytes()
 

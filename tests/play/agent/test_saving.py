@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -13,8 +14,9 @@ import pytest
 import gamelang
 from gamelang import GamelangError, UsageError
 from gamelang.formats import archive
+from gamelang.play.agent.sources import Sources
 from gamelang.play.players import resolve
-from gamelang.support import cache
+from gamelang.support import cache, files
 from tests.play.agent.following import follow, simulated
 from tests.playing import load
 
@@ -69,6 +71,14 @@ follow(gamelang.load_agent({str(tmp_path / "shop.npz")!r}), [PlayedStage(*each) 
     subprocess.run(
         [sys.executable, "-c", script], input=json.dumps(played[40:]), text=True, check=True, cwd=HERE.parents[2]
     )
+
+
+def test_tables_that_were_named_as_on_windows_are_found_on_any_system():
+    game = gamelang.parse("actions a: x, y  actions b: x, y  reward a = 0")
+    saved = replace(Sources.of(game), tables={"C:/data/pay.csv": b"1", "0/data/pay.csv": b"2"}, originals=[])
+    with saved.in_use(game):
+        for name, text in {"C:/data/pay.csv": "1", "C:\\data\\pay.csv": "1", "data\\pay.csv": "2"}.items():
+            assert files.read_text(Path("0", name)) == text
 
 
 def test_a_game_from_arrays_and_the_bundled_learner_travel_in_the_file(tmp_path, monkeypatch):
