@@ -56,11 +56,12 @@ def _find_offset(game: Game) -> float:
     safest_in_state = np.maximum.reduceat(worst_in_row, dynamics.row_start[:-1])
     typical = float(np.quantile(safest_in_state, 0.5, method="lower"))
 
-    distances = np.abs(rates[rates != typical] - typical)
-    if not len(distances):
-        return 0.0
-    spread = float(np.quantile(distances, 0.25, method="lower"))
-    return typical if abs(typical) > _LEAST_OFFSET * spread else 0.0
+    # It is worth removing if a quarter of the other rewards are very close to it.
+    reach = abs(typical) / _LEAST_OFFSET
+    equal = np.count_nonzero(rates == typical)
+    close = np.count_nonzero((rates > typical - reach) & (rates < typical + reach)) - equal
+    others = len(rates) - equal
+    return typical if others and close > (others - 1) // 4 else 0.0
 
 
 def _shift_reward(game: Game, offset: float) -> Quantity:

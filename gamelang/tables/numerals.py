@@ -16,6 +16,7 @@ Place = Callable[[int], str]
 """Takes the index of a cell, and names the cell for a message."""
 
 _MOST_DECIMALS = 12
+_SAMPLE_NUMBERS = 1000
 
 
 def _numeral_pattern(mark: str, group_separator: str) -> re.Pattern[str]:
@@ -82,8 +83,12 @@ def rounding_error(size: Any) -> Any:
 
 def last_place(values: np.ndarray) -> float:
     """Returns the unit to which numbers seem rounded: 1, 0.1, 0.01 and so on, or 0 if to none. NaN is ignored."""
+    # A sample rules out the coarser units, each of which would cost a pass over all the numbers.
+    coarsest = last_place(values.flat[:_SAMPLE_NUMBERS]) if values.size > _SAMPLE_NUMBERS else 1.0
+    if not coarsest:
+        return 0.0
     finer = values[np.abs(values) < 2**53]  # those that are not yet known to be whole units
-    for decimals in range(_MOST_DECIMALS + 1):
+    for decimals in range(round(-math.log10(coarsest)), _MOST_DECIMALS + 1):
         finer = finer[np.abs(finer - finer.round(decimals)) > rounding_error(finer)]
         if not finer.size:
             return 10.0**-decimals

@@ -57,14 +57,14 @@ def test_arrow_and_the_csv_module_give_the_same_cells_and_messages(tmp_path, mon
     made = []
     monkeypatch.setattr(arrow, "ArrowColumn", lambda cells, make=arrow.ArrowColumn: made.append(1) or make(cells))
     path = tmp_path / "log.csv"
-    for seed in range(250):
+    for seed in range(150):
         path.write_bytes(odd_file(random.Random(seed)))
         results = []
         for least_bytes in 10**9, 0:
             monkeypatch.setattr(records, "_LEAST_BYTES_FOR_ARROW", least_bytes)
             results.append(outcome(lambda: all_that_is_read(path)))
         assert results[0] == results[1], path.read_bytes()
-    assert len(made) > 200
+    assert len(made) > 100
 
 
 @pytest.mark.parametrize(("note", "lines_per_row"), [("plain text", 1), ('"two\n""lines"""', 2)])

@@ -9,12 +9,13 @@ import numpy as np
 from gamelang.commands.audit.bandit import audit_bandit_log
 from gamelang.commands.audit.baselines import choose_baselines, measure_regrets
 from gamelang.commands.audit.counterfactual import compare_with_log, elapsed_time, ranked, try_learners
-from gamelang.commands.audit.hindsight import Policy, best_policy, rules_of
+from gamelang.commands.audit.hindsight import Policy, best_policy, clairvoyant_regret, rules_of
 from gamelang.commands.audit.holdout import LEAST_LENGTH, holdout_gain
 from gamelang.commands.audit.out_of_sample import Gains, learned_gains
 from gamelang.commands.audit.reading import categorize_rows, read_bandit_log, read_log, split_headers
-from gamelang.commands.audit.result import Amount, Audit, BanditAudit, SeriesAudit, curve_steps
+from gamelang.commands.audit.result import Amount, Audit, BanditAudit, SeriesAudit, curve_steps, running_totals
 from gamelang.commands.audit.series import audit_series
+from gamelang.play.logs.grouping import Groups
 from gamelang.play.logs.logs import Log
 from gamelang.play.logs.replay import RecordedCategories
 from gamelang.play.matches.lineup import factories_for_seat, steps_for
@@ -131,6 +132,7 @@ def audit(
         column=column or {},
         run=run,
         has_learners=bool(given),
+        will_replay=bool(given or options.baseline or options.experts or options.classifier),
     )
     if log is None:
         assert series is not None
@@ -143,10 +145,10 @@ def audit(
     if simulated and structure(game).p1_affects_transitions:
         series = None
     options = replace(options, steps=len(log) // (game.horizon or 1))
-    category, category_columns, category_notes = categorize_rows(table, log, by, bands, options)
-    notes = [*log.notes, *category_notes]
+    contexts = categorize_rows(table, log, by, bands, options)
+    notes = [*log.notes, *contexts.notes]
     if by:
-        options = replace(options, classifier=RecordedCategories(", ".join(by), category))
+        options = replace(options, classifier=RecordedCategories(", ".join(by), contexts.category))
 
     learners = factories_for_seat(game, given, 0, options)
     steps_for(game, learners, options)  # which refuses a learner that cannot play for so long
@@ -156,10 +158,10 @@ def audit(
             f'or --learner. If it would have, give --classifier a rule that reads `context("{by[0]}")`'
         )
 
-    fixed = best_policy(log, np.zeros_like(category))
-    conditional = best_policy(log, category) if category_columns else fixed
-    policies = {"bayes": fixed, "categories": conditional, "clairvoyant": best_policy(log, log.actions[1])}
-    regret = _regrets(log, policies, options, has_choices, notes)
+    fixed = best_policy(log, log.groups())
+    conditional = best_policy(log, log.groups(contexts.category)) if contexts.columns else fixed
+    row_regrets = {"bayes": fixed.regret, "categories": conditional.regret, "clairvoyant": clairvoyant_regret(log)}
+    regret = _regrets(log, row_regrets, options, has_choices, notes)
 
     time = elapsed_time(log)
     total_reward = float(log.reward.sum())
@@ -169,13 +171,13 @@ def audit(
     }
 
     steps = curve_steps(len(log))
-    running = {name: policy.running_regret[steps - 1] for name, policy in policies.items()}
-    learned = _out_of_sample(log, category if category_columns else None, options, notes)
-    if learned.running is not None:
-        running["out_of_sample"] = learned.running[steps - 1]
+    running = {name: running_totals(by_row, steps) for name, by_row in row_regrets.items()}
+    learned = _out_of_sample(log, fixed.groups, conditional.groups if contexts.columns else None, options, notes)
+    if learned.by_row is not None:
+        running["out_of_sample"] = running_totals(learned.by_row, steps)
 
     may_react = bool(learners) and has_spec and series is None
-    notes += _cautions(log, conditional, is_conditional=bool(category_columns), may_react=may_react)
+    notes += _cautions(log, conditional, is_conditional=bool(contexts.columns), may_react=may_react)
     trials = try_learners(log, series, learners, options, steps.tolist(), notes)
     if len(trials) > len(given):  # a family is among them
         trials = ranked(trials, notes)
@@ -186,7 +188,7 @@ def audit(
         per=game.reward_unit,
         time=time,
         costs=bool(costs),
-        by=list(category_columns),
+        by=list(contexts.columns),
         out_of_sample=learned.policy,
         out_of_sample_fixed=learned.fixed,
         context_gain=learned.context,
@@ -194,8 +196,8 @@ def audit(
         reward=earned if has_choices else None,
         would_earn=would_earn,
         regret=regret if has_choices else {},
-        fixed=rules_of(log, fixed, {}, has_choices),
-        policy=rules_of(log, conditional, category_columns, has_choices),
+        fixed=rules_of(log, fixed, None, has_choices),
+        policy=rules_of(log, conditional, contexts, has_choices),
         learners=[summary for summary, _ in counterfactuals],
         notes=notes,
         steps=steps.tolist(),
@@ -212,10 +214,10 @@ def _refuse_for_bandit_log(options: Options, **given: object) -> None:
             raise UsageError(f"--{name} does not apply to a bandit log, which has only the chosen action's reward")
 
 
-def _out_of_sample(log: Log, category: np.ndarray | None, options: Options, notes: list[str]) -> Gains:
+def _out_of_sample(log: Log, by_state: Groups, by_category: Groups | None, options: Options, notes: list[str]) -> Gains:
     """Scores the learned policies on the log's rows or, where P1 steers the state, on the spec. May add to `notes`."""
     if not structure(log.game).p1_affects_transitions:
-        return learned_gains(log, category)
+        return learned_gains(log, by_state, by_category)
     if NONE in options.baseline:
         return Gains()
 
@@ -232,13 +234,13 @@ def _out_of_sample(log: Log, category: np.ndarray | None, options: Options, note
 
 
 def _regrets(
-    log: Log, policies: dict[str, Policy], options: Options, has_choices: bool, notes: list[str]
+    log: Log, row_regrets: dict[str, np.ndarray], options: Options, has_choices: bool, notes: list[str]
 ) -> dict[str, Amount]:
     """Returns the regret against each policy and each further baseline. The baselines may add to `notes`."""
     time = elapsed_time(log)
     regret = {}
-    for name, policy in policies.items():
-        total = float(policy.regret.sum())
+    for name, by_row in row_regrets.items():
+        total = float(by_row.sum())
         regret[name] = Amount(total / time, total)
 
     others = [name for name in choose_baselines(log, options) if name not in regret]
@@ -259,7 +261,7 @@ def _cautions(log: Log, policy: Policy, *, is_conditional: bool, may_react: bool
             "log's states as given, so they can mislead. `best-response` allows for the steering: it is the most that "
             f"the spec lets {first} earn against the strategy of {second} that the log suggests"
         )
-    if is_conditional and len(log) < _FEW_STAGES * len(policy.stages):
+    if is_conditional and len(log) < _FEW_STAGES * len(policy.action):
         notes.append(f"the policy has fewer than {_FEW_STAGES} stages for each of its rules, so hindsight flatters it")
     if may_react and log.game.actions[1].width > 1:
         notes.append(f"this assumes that {second} would not have reacted to different play")

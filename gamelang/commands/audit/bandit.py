@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gamelang.commands.audit.result import Amount, BanditAudit, Rule, curve_steps
+from gamelang.commands.audit.result import Amount, BanditAudit, Rule, curve_steps, running_totals
 from gamelang.model.game import format_label
 from gamelang.play.logs.bandit_logs import BanditLog
 from gamelang.play.logs.leaders import follow_the_sampled_leader, previous_choices
@@ -56,16 +56,16 @@ def audit_bandit_log(log: BanditLog, name: str, *, has_costs: bool) -> BanditAud
         policy=_rules(log, np.where(leaders >= 0, leaders, best_overall)),
         notes=[*log.notes, *_cautions(evaluator, list(actions.values()))],
         steps=steps.tolist(),
-        running=None if learned.refusal else np.cumsum(gains)[steps - 1],
+        running=None if learned.refusal else running_totals(gains, steps),
     )
 
 
 def _rules(log: BanditLog, actions: np.ndarray) -> list[Rule]:
     """Writes a policy, int [category], in the user's own names."""
-    _, first_rows, sizes = np.unique(log.contexts.category, return_index=True, return_counts=True)
+    sizes = np.bincount(log.contexts.category)
     rules = []
-    for action, row, stages in zip(actions.tolist(), first_rows.tolist(), sizes.tolist(), strict=True):
-        when = {header: column[row] for header, column in log.contexts.columns.items()}
+    for category, (action, stages) in enumerate(zip(actions.tolist(), sizes.tolist(), strict=True)):
+        when = {header: column[category] for header, column in log.contexts.columns.items()}
         rules.append(Rule(when, log.labels[action], stages, regret=None))
     return rules
 

@@ -1,18 +1,17 @@
 """Finds the best policy in hindsight for a log, by the method of the conditional baselines of `simulate`."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from gamelang.commands.audit.result import Rule
-from gamelang.model.dynamics import group_of_items
+from gamelang.model.dynamics import group_starts
 from gamelang.model.offset import without_offset
+from gamelang.play.logs.contexts import Contexts
+from gamelang.play.logs.grouping import Groups, number_keys
 from gamelang.play.logs.logs import Log
-from gamelang.play.regret.conditional import hindsight
-from gamelang.play.regret.tally import Counts
-
-_COUNTING_RANGE = 4  # keys up to so many times their number are counted, which is quicker than sorting them
+from gamelang.play.regret.conditional import best_actions
+from gamelang.support.jit import kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,78 +19,64 @@ class Policy:
     """The best action for each group of rows. A group is the rows that share a category and a state.
 
     Attributes:
-        first_row: int [group], the group's first row in the log.
-        stages: int [group], its number of rows.
+        groups: The groups.
         action: int [group], the best action, numbered within the state.
-        regret: float [group], the total regret of its rows.
-        running_regret: float [row], the total regret of the log up to and including each row.
+        regret: float [row], each row's regret against it.
     """
 
-    first_row: np.ndarray
-    stages: np.ndarray
+    groups: Groups
     action: np.ndarray
     regret: np.ndarray
-    running_regret: np.ndarray
 
 
-def best_policy(log: Log, category: np.ndarray) -> Policy:
-    """Finds the action for each category and state that would have earned most against the logged actions of P2.
+def best_policy(log: Log, groups: Groups) -> Policy:
+    """Finds the action for each group of rows that would have earned most against the logged actions of P2.
 
-    With durations, the policy maximizes the reward per unit of time, and the regret is what that rate would earn in
+    With durations, the policy has the best ratio of reward to time, and the regret is what that rate would earn in
     the log's time, less what the log earned.
-
-    Args:
-        log: The log.
-        category: int [row], what the policy may depend on, beside the state.
     """
     game = without_offset(log.game)
-    dynamics = game.dynamics
-    state_of_state_action = group_of_items(dynamics.column_start)
+    state = log.state[groups.first_row]
+    rate, action, _ = best_actions(game, *_entries(log, groups, state), state, np.zeros_like(state), runs=1)
 
-    # A key stands for a category and one of P2's state-action pairs.
-    state_action = dynamics.column_start[log.state] + log.actions[1]
-    keys, key_of_row, counts = _unique_with_counts(category * len(state_of_state_action) + state_action)
-    run_of_key = np.zeros_like(keys)  # a log is one run
-    best = hindsight(game, state_of_state_action, Counts(run_of_key, keys, counts), 1)
-
-    # Sorted by key, the rows are also sorted by group, so a key's last row in that order tells its group.
-    group_of_sorted_row = np.repeat(np.arange(len(best.stages)), best.stages)
-    group_of_key = group_of_sorted_row[np.cumsum(counts) - 1]
-    group = group_of_key[key_of_row]
-
-    best_cell = log.cells_with(best.action[group])
-    regret = game.reward.mean[best_cell] - log.excess
+    action_of_row = action[groups.of_row]
+    regret = log.amounts_with(game.reward.mean, action_of_row)
+    regret -= log.excess
     if game.duration:
-        regret += best.rate[0] * (log.duration - game.duration.mean[best_cell])
-
-    first_row = np.full(len(best.action), len(log))
-    np.minimum.at(first_row, group, np.arange(len(log)))
-    return Policy(
-        first_row=first_row,
-        stages=best.stages,
-        action=best.action,
-        regret=np.bincount(group, regret),
-        running_regret=np.cumsum(regret),
-    )
+        regret += rate[0] * (log.duration - log.amounts_with(game.duration.mean, action_of_row))
+    return Policy(groups, action, regret)
 
 
-def rules_of(log: Log, policy: Policy, columns: Mapping[str, np.ndarray], has_choices: bool) -> list[Rule]:
+def clairvoyant_regret(log: Log) -> np.ndarray:
+    """Returns float [row], each row's regret against the best policy that may depend on P2's action."""
+    game = without_offset(log.game)
+    if game.duration:
+        return best_policy(log, log.groups(log.actions[1])).regret
+    regret = np.empty(len(log))
+    with log.interpreted_if_short():
+        _best_rewards(game.reward.mean, log.first_cell, log.state, game.dynamics.rows, game.dynamics.columns, regret)
+    regret -= log.excess
+    return regret
+
+
+def rules_of(log: Log, policy: Policy, contexts: Contexts | None, has_choices: bool) -> list[Rule]:
     """Writes a policy in the user's own names, with a rule for each group of rows.
 
     Args:
         log: The log.
         policy: Its best policy.
-        columns: The columns that name the categories, each as object [row], by header.
+        contexts: The categories on which it depends, if any.
         has_choices: Whether the log says what was chosen. Otherwise the rules have no regret.
     """
     game = log.game
     actions = game.actions[0]
-    states = log.state[policy.first_row]
+    first_row = policy.groups.first_row
+    states = log.state[first_row]
     assignments = {state: game.assignment(state) for state in set(states.tolist())}
-    values = {header: column[policy.first_row].tolist() for header, column in columns.items()}
+    values = contexts.labels_in(first_row) if contexts else {}
     label_indices = actions.index(states, policy.action).tolist()
-    stages = policy.stages.tolist()
-    regrets = policy.regret.tolist()
+    stages = np.diff(policy.groups.start).tolist()
+    regrets = np.bincount(policy.groups.of_row, policy.regret).tolist()
 
     rules = []
     for group, state in enumerate(states.tolist()):
@@ -101,11 +86,27 @@ def rules_of(log: Log, policy: Policy, columns: Mapping[str, np.ndarray], has_ch
     return rules
 
 
-def _unique_with_counts(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Returns the distinct keys in order, the position of each row's key among them, and their counts."""
-    if keys.max() > _COUNTING_RANGE * len(keys):
-        return np.unique(keys, return_inverse=True, return_counts=True)
-    counts = np.bincount(keys)
-    is_present = counts > 0
-    position = np.cumsum(is_present) - 1
-    return np.flatnonzero(is_present), position[keys], counts[is_present]
+def _entries(log: Log, groups: Groups, state: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Counts P2's actions in each group. Returns `first_row_cell`, `times` and `group_start` for `best_actions`."""
+    width = log.game.actions[1].width
+    if width >= len(log):  # hardly any two rows agree, so each is an entry
+        return log.first_cell[groups.order], np.ones(len(log)), groups.start
+    keys, _, times = number_keys(groups.of_row * width + log.actions[1])
+    group, action = np.divmod(keys, width)
+    return log.game.dynamics.cell_start[state[group]] + action, times.astype(float), group_starts(np.bincount(group))
+
+
+@kernel
+def _best_rewards(
+    reward: np.ndarray,
+    first_cell: np.ndarray,
+    state: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    best: np.ndarray,
+) -> None:
+    for row in range(len(best)):
+        most = -np.inf
+        for action in range(rows[state[row]]):
+            most = max(most, reward[np.uint64(first_cell[row] + action * columns[state[row]])])
+        best[row] = most

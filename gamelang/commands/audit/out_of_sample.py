@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gamelang.model.offset import without_offset
+from gamelang.play.logs.grouping import Groups
 from gamelang.play.logs.intervals import RowMeans
 from gamelang.play.logs.leaders import follow_the_leader
 from gamelang.play.logs.logs import Log
@@ -22,16 +23,16 @@ class Gains(NamedTuple):
         policy: That of the policy that depends on the category, over the log.
         fixed: That of the policy that does not, over the log.
         context: That of the first over the second, or None if there are no categories.
-        running: float [row], the total gain of `policy` so far.
+        by_row: float [row], the gain of `policy` in each row.
     """
 
     policy: Estimate | None = None
     fixed: Estimate | None = None
     context: Estimate | None = None
-    running: np.ndarray | None = None
+    by_row: np.ndarray | None = None
 
 
-def learned_gains(log: Log, category: np.ndarray | None) -> Gains:
+def learned_gains(log: Log, by_state: Groups, by_category: Groups | None) -> Gains:
     """Scores the policies that follow the leader. P1 must not affect the transitions.
 
     Until earlier rows favour another action, the fixed policy takes the log's, and the conditional one the fixed
@@ -39,22 +40,23 @@ def learned_gains(log: Log, category: np.ndarray | None) -> Gains:
 
     Args:
         log: The log.
-        category: int [row], what the conditional policy may depend on, beside the state. None stands for nothing.
+        by_state: The rows that the fixed policy cannot tell apart.
+        by_category: The same for the conditional policy, if there is one.
     """
     means = RowMeans(len(log), None if log.run_start is None else log.as_in_table(log.run))
+    per_episode = (log.game.horizon or 1) / float(log.duration.mean())
 
     def estimate(gains: np.ndarray) -> Estimate:
-        per_episode = (log.game.horizon or 1) / float(log.duration.mean())
         return means.estimate(log.as_in_table(gains)).moved(0, per_episode)
 
-    fixed_action = follow_the_leader(log, np.zeros_like(log.state), fallback=log.actions[0])
+    fixed_action = follow_the_leader(log, by_state, fallback=log.actions[0])
     fixed_gains = _gain_of_each_row(log, fixed_action)
     fixed = estimate(fixed_gains)
-    if category is None:
-        return Gains(fixed, fixed, None, np.cumsum(fixed_gains))
+    if by_category is None:
+        return Gains(fixed, fixed, None, fixed_gains)
 
-    gains = _gain_of_each_row(log, follow_the_leader(log, category, fallback=fixed_action))
-    return Gains(estimate(gains), fixed, estimate(gains - fixed_gains), np.cumsum(gains))
+    gains = _gain_of_each_row(log, follow_the_leader(log, by_category, fallback=fixed_action))
+    return Gains(estimate(gains), fixed, estimate(gains - fixed_gains), gains)
 
 
 def _gain_of_each_row(log: Log, action: np.ndarray) -> np.ndarray:
@@ -63,12 +65,11 @@ def _gain_of_each_row(log: Log, action: np.ndarray) -> np.ndarray:
     With durations a rate is a ratio, and these are the first-order terms of the difference of two (the delta method).
     """
     game = without_offset(log.game)
-    cell = log.cells_with(action)
-    reward = game.reward.mean[cell]
+    reward = log.amounts_with(game.reward.mean, action)
     if not game.duration:
-        return reward - log.excess
+        return np.subtract(reward, log.excess, out=reward)
 
-    duration = game.duration.mean[cell]
+    duration = log.amounts_with(game.duration.mean, action)
     rate = reward.sum() / duration.sum()
     logged_rate = log.excess.sum() / log.duration.sum()
     noise = (reward - rate * duration) * (log.duration.sum() / duration.sum())

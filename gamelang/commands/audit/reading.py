@@ -17,6 +17,7 @@ from gamelang.play.logs.contexts import Contexts, read_contexts
 from gamelang.play.logs.exogenous import Series
 from gamelang.play.logs.logs import Log
 from gamelang.play.logs.replay import CategoryOfRows, replay
+from gamelang.play.logs.reward_logs import log_without_spec
 from gamelang.play.matches.options import Options
 from gamelang.play.matches.runner import context_of
 from gamelang.solvers.structure import structure
@@ -44,8 +45,12 @@ def read_log(
     column: Mapping[str, str],
     run: str | None,
     has_learners: bool,
+    will_replay: bool,
 ) -> tuple[Table, Log | None, Series | None]:
-    """Reads a log, with or without a spec. The arguments are those of `audit`.
+    """Reads a log, with or without a spec.
+
+    `will_replay` says that learners, a classifier or further baselines will go through it. The other arguments are
+    those of `audit`.
 
     Returns:
         The table, which still has the columns of `by`; its rows as stages of a game, unless it lacks P1's play; and
@@ -70,7 +75,7 @@ def read_log(
     headers = logs.headers_for(costs or rewards, column)
     table = as_table(source, [*as_list(chose), *headers.values(), *others])
     sign = -1 if costs else 1
-    return table, logs.log_without_spec(table, chose, headers, sign, run), None
+    return table, log_without_spec(table, chose, headers, sign, run, will_replay), None
 
 
 def _read_with_spec(
@@ -144,10 +149,10 @@ def categorize_rows(table: Table, log: Log, by: list[str], bands: int | None, op
         raw_category = record.readings[0]["category"][0, 0]
         _, first_rows, category = np.unique(raw_category, return_index=True, return_inverse=True)
         names = np.array([f"as in stage {row + 1:,}" for row in first_rows], object)
-        return Contexts(category, {classifier.name: names[category]}, [])
+        return Contexts(category, {classifier.name: names}, [])
 
     category, columns, notes = read_contexts(table, by, bands)
-    return Contexts(log.in_order(category), {header: log.in_order(each) for header, each in columns.items()}, notes)
+    return Contexts(log.in_order(category), columns, notes)
 
 
 def _check_headers(headers: Sequence[object]) -> None:

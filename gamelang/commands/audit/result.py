@@ -15,6 +15,11 @@ from gamelang.support.reprs import Record
 _CURVE_POINTS = 200
 
 
+def running_totals(by_row: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Returns the sum of float [row] over the first so many rows, for each of `curve_steps`."""
+    return np.cumsum(np.add.reduceat(by_row, np.append(0, steps[:-1])))
+
+
 def curve_steps(rows: int) -> np.ndarray:
     """Returns the stages at which the plot of a log has a point. The last is the log's end."""
     return np.unique(np.linspace(0, rows, _CURVE_POINTS + 1).round().astype(int))[1:]

@@ -94,7 +94,7 @@ def fit_rows(model: ParametricGame, trials: list[np.ndarray], rows: SpecRows, pa
     goodness = goodness_of_fit(counts, prediction.probability, independent)
 
     game = model.compile({model.names[index]: float(estimates.values[index]) for index in _changed(model, estimates)})
-    if matching_states(rows.game, game)[rows.state].min() < 0:
+    if (matching_states(rows.game, game) < 0)[rows.state].any():
         notes.append("from its own start, the fitted spec never reaches some of the log's states")
     opponent = None
     entries = []

@@ -13,6 +13,7 @@ import numpy as np
 
 from gamelang.model.dynamics import outcomes_of
 from gamelang.model.game import Game, format_label
+from gamelang.play.logs.grouping import number_keys, positions_among
 from gamelang.play.logs.spec_logs import allowance
 from gamelang.play.logs.spec_rows import SpecRows
 from gamelang.tables.numerals import last_place, rounding_error
@@ -159,16 +160,13 @@ class Counts:
         """Sets `cell` and `size`, and returns the stratum of each row."""
         rows = self.rows
         is_last = (rows.successor < 0) & (rows.game.states > 1)
-        key = 2 * rows.cell + is_last
-        sizes = np.bincount(key)
-        present = np.flatnonzero(sizes)
+        present, stratum_of_row, self.size = number_keys(2 * rows.cell + is_last)
         self.cell = present // 2
-        self.size = sizes[present]
         self._is_last = present % 2 == 1
         if rows.game.horizon:
             self.cell = np.append(self.cell, START)
             self.size = np.append(self.size, len(rows.run_start) - 1)
-        return (np.cumsum(sizes > 0) - 1)[key]
+        return stratum_of_row
 
     def _logged_events(self, stratum_of_row: np.ndarray) -> Events:
         rows = self.rows
@@ -239,9 +237,7 @@ class Counts:
 
     def _classify(self, events: Events) -> np.ndarray:
         """Returns the category of each event, or -1 if it has none."""
-        key = self._key(events)
-        position = np.searchsorted(self._keys, key).clip(max=len(self._keys) - 1)
-        category = np.where(self._keys[position] == key, position, -1)
+        category = positions_among(self._keys, self._key(events))
         for split in self._splits:
             category = split.apply(category, events.columns[split.name])
         return category

@@ -133,7 +133,7 @@ def maximise_likelihood(likelihood: Likelihood, trials: Sequence[np.ndarray]) ->
     best, *others = _local_optima(likelihood, trials, free)
     prediction = likelihood.predict(best)
     assert prediction is not None
-    counts.refuse_rows(prediction.probability[counts.category_of_row] == 0)
+    counts.refuse_rows((prediction.probability == 0)[counts.category_of_row])
 
     observed = counts.count > 0
     weights = np.sqrt(counts.count[observed]) / prediction.probability[observed]

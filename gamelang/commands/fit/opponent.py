@@ -10,6 +10,7 @@ from gamelang.commands.fit.result import Opponent, StateStrategy
 from gamelang.model.dynamics import group_of_items
 from gamelang.model.estimation import estimate_strategy
 from gamelang.model.game import Game, format_label
+from gamelang.play.logs.grouping import count_keys, number_keys
 from gamelang.play.logs.spec_rows import SpecRows
 
 _DECIMALS = 6
@@ -28,8 +29,13 @@ def estimate_opponent(rows: SpecRows, game: Game) -> tuple[Opponent, np.ndarray]
     """
     actions = game.actions[1]
     first = game.dynamics.column_start
-    state = matching_states(rows.game, game)[rows.state]
-    counts = np.bincount((first[state] + rows.actions[1])[state >= 0], minlength=first[-1])
+    logged_first = rows.game.dynamics.column_start
+    logged_counts = np.bincount(logged_first[rows.state] + rows.actions[1], minlength=logged_first[-1])
+    logged_state = group_of_items(logged_first)
+    position = np.arange(len(logged_state)) - logged_first[logged_state]
+    state = matching_states(rows.game, game)[logged_state]
+    counts = np.zeros(first[-1], np.int64)
+    counts[(first[state] + position)[state >= 0]] = logged_counts[state >= 0]
     strategy = _rounded(estimate_strategy(game, 1, counts), first)
 
     visits = np.add.reduceat(counts, first[:-1])
@@ -40,7 +46,7 @@ def estimate_opponent(rows: SpecRows, game: Game) -> tuple[Opponent, np.ndarray]
         states.append(StateStrategy(game.assignment(each), int(visits[each]), probabilities))
 
     logged = rows.game.actions[1]
-    played = np.bincount(logged.index(rows.state, rows.actions[1]), minlength=len(logged.labels)) / len(rows)
+    played = np.bincount(logged.index(logged_state, position), logged_counts, minlength=len(logged.labels)) / len(rows)
     frequencies = dict(zip(map(format_label, logged.labels), played.tolist(), strict=True))
     return Opponent(actions.player, frequencies, states), strategy
 
@@ -73,22 +79,23 @@ def signs_of_memory(rows: SpecRows) -> Iterator[str]:
     states with few rows from raising a false alarm.
     """
     game = rows.game
-    before = np.flatnonzero(rows.successor >= 0)
-    if not len(before):
+    stages = len(rows) - (len(rows.run_start) - 1)  # that have one before them
+    if not stages:
         return
-    state = rows.state[before + 1]
-    action = rows.actions[1][before + 1]
+    cell_before, state, action, count = _count_sequels(rows)
     width = game.actions[1].width
-    plain_fit, _ = _log_likelihood(state, action, width)
+    plain_fit, _ = _log_likelihood(state, action, count, width)
     plain_freedom = (game.dynamics.columns[np.unique(state)] - 1).sum()
 
+    state_before = np.searchsorted(game.dynamics.cell_start, cell_before, side="right") - 1
+    played = np.divmod(cell_before - game.dynamics.cell_start[state_before], game.dynamics.columns[state_before])
     for seat, whose in (1, "its own"), (0, f"{game.players[0]}'s"):
         actions = game.actions[seat]
-        context = state * len(actions.labels) + actions.index(rows.state[before], rows.actions[seat][before])
-        fit, contexts = _log_likelihood(context, action, width)
+        context = state * len(actions.labels) + actions.index(state_before, played[seat])
+        fit, contexts = _log_likelihood(context, action, count, width)
         freedom = (game.dynamics.columns[contexts // len(actions.labels)] - 1).sum() - plain_freedom
         statistic = 2 * (fit - plain_fit)
-        if freedom > 0 and statistic > freedom * math.log(len(before)) and chdtrc(freedom, statistic) < _LEVEL:
+        if freedom > 0 and statistic > freedom * math.log(stages) and chdtrc(freedom, statistic) < _LEVEL:
             yield (
                 f"the action of {game.players[1]} depends on {whose} previous action, which a stationary strategy "
                 "cannot show; the params are not affected, but results against that strategy may mislead"
@@ -96,8 +103,21 @@ def signs_of_memory(rows: SpecRows) -> Iterator[str]:
             return
 
 
-def _log_likelihood(context: np.ndarray, action: np.ndarray, width: int) -> tuple[float, np.ndarray]:
-    """Returns the log-likelihood of actions under their own frequencies in each context, and the distinct contexts."""
-    _, joint = np.unique(context * width + action, return_counts=True)
-    contexts, totals = np.unique(context, return_counts=True)
+def _count_sequels(rows: SpecRows) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Returns each combination of a row's cell with the next row's state and action of P2, and how often it occurs."""
+    first = rows.game.dynamics.column_start
+    key = rows.cell[:-1] * first[-1]
+    key += first[rows.state[1:]]
+    key += rows.actions[1][1:]
+    keys, count = count_keys(key if len(rows.run_start) == 2 else key[rows.successor[:-1] >= 0])
+    cell, pair = np.divmod(keys, first[-1])
+    state = np.searchsorted(first, pair, side="right") - 1
+    return cell, state, pair - first[state], count
+
+
+def _log_likelihood(context: np.ndarray, action: np.ndarray, count: np.ndarray, width: int) -> tuple[float, np.ndarray]:
+    """Returns the log-likelihood of counted actions under their own frequencies in each context, and the contexts."""
+    joint = np.bincount(number_keys(context * width + action)[1], count)
+    contexts, position, _ = number_keys(context)
+    totals = np.bincount(position, count)
     return float(joint @ np.log(joint) - totals @ np.log(totals)), contexts

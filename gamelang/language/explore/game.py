@@ -86,16 +86,23 @@ def _explore(spec: Spec, may_give_up: bool = False) -> tuple[Exploration, np.nda
     return exploration, Runner(exploration).explore()
 
 
-def build_game(exploration: Exploration, start: np.ndarray) -> Game:
-    """Builds the game from the arrays of a finished exploration, with the states in the order of the search."""
-    return _with_restarts(_game_without_restarts(exploration, start))
+def build_game(exploration: Exploration, start: np.ndarray, like: Game | None = None) -> Game:
+    """Builds the game from the arrays of a finished exploration, with the states in the order of the search.
+
+    Args:
+        exploration: The exploration.
+        start: The distribution of the start, over the first few states.
+        like: An earlier game whose states, with the same actions, come first in this one. If there are no others, its
+            menus are used again.
+    """
+    return _with_restarts(_game_without_restarts(exploration, start, like))
 
 
 def _with_restarts(game: Game) -> Game:
     return game.with_restarts() if game.horizon else game
 
 
-def _game_without_restarts(exploration: Exploration, start: np.ndarray) -> Game:
+def _game_without_restarts(exploration: Exploration, start: np.ndarray, like: Game | None = None) -> Game:
     """As `build_game`, but the outcomes are those of the search, so the end of an episode leads nowhere."""
     spec = exploration.spec
     arrays = exploration.search.arrays
@@ -104,8 +111,11 @@ def _game_without_restarts(exploration: Exploration, start: np.ndarray) -> Game:
     outcomes = exploration.search.counters[OUTCOMES]
 
     terminal = None if spec.goal is None else read_only(arrays["terminal"][:states, 0], np.bool_)
-    p1_actions = actions_of(spec.seats[0], arrays["guards 0"][:states], terminal)
-    p2_actions = actions_of(spec.seats[1], arrays["guards 1"][:states], terminal)
+    if like is not None and like.states == states:
+        p1_actions, p2_actions = like.actions
+    else:
+        p1_actions = actions_of(spec.seats[0], arrays["guards 0"][:states], terminal)
+        p2_actions = actions_of(spec.seats[1], arrays["guards 1"][:states], terminal)
     dynamics = make_dynamics(
         _count_by_state(p1_actions),
         _count_by_state(p2_actions),
@@ -132,7 +142,7 @@ def _game_without_restarts(exploration: Exploration, start: np.ndarray) -> Game:
         actions=(p1_actions, p2_actions),
         variables=_variables(spec),
         valuation=read_only(rows[:, first_variable:], np.int64),
-        start=read_only(np.pad(start, (0, states - len(start))), np.float64),
+        start=read_only(np.append(start, np.zeros(states - len(start))), np.float64),
         dynamics=dynamics,
         signal=_signal(signal_parts) if signal_parts else None,
         discount=spec.discount,

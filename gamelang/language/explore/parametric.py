@@ -37,7 +37,7 @@ class ParametricGame:
     def __init__(self, game: Game, names: Sequence[str]) -> None:
         self.names = list(names)
         self._game = game
-        self._kept = 0
+        self._kept: Game | None = None  # the game whose states are kept
         for name in names:
             _check_is_param(game.spec.module, name)
             _check_can_vary(game, name)
@@ -57,12 +57,12 @@ class ParametricGame:
         Raises:
             GamelangError: If the spec fails with these values, or its game is too large.
         """
-        self._runner.rewind(self._kept, values.tolist())
+        self._runner.rewind(self._kept.states if self._kept else 0, values.tolist())
         with progress.listening(progress.Listener()):
             start = self._runner.explore(self._fixed_start)
-        game = build_game(self._exploration, start)
+        game = build_game(self._exploration, start, like=self._kept)
         if keep_states:
-            self._kept = game.states
+            self._kept = game
             self._fixed_start = None if self._start_varies else start
         return game
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from gamelang.model.game import Label
 from gamelang.play.logs.contexts import Contexts, read_contexts
+from gamelang.play.logs.grouping import number_keys
 from gamelang.play.logs.logs import check_size
 from gamelang.play.logs.summary_rows import without_summaries
 from gamelang.support.errors import GamelangError, UsageError, printable
@@ -124,5 +125,5 @@ def _read_propensities(table: Table, header: str) -> np.ndarray:
 
 def _estimate_propensities(category: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """Returns for each row the share of its category's rows that have the same action."""
-    _, pair, counts = np.unique(category * (chosen.max() + 1) + chosen, return_inverse=True, return_counts=True)
+    _, pair, counts = number_keys(category * (chosen.max() + 1) + chosen)
     return counts[pair] / np.bincount(category)[category]

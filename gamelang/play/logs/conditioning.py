@@ -17,12 +17,15 @@ from gamelang.play.engine.intrinsics import uniform
 from gamelang.play.engine.match import Observer, Recorder
 from gamelang.play.engine.stage import TIME, Player, PlayerFactory, Stage
 from gamelang.play.logs.exogenous import Series
+from gamelang.play.logs.grouping import number_keys, positions_among
 from gamelang.support.jit import F1, F2, I1, I2, U1, Call, kernel, routine
 
 # The words of a block's `events`. The first two hold 1 + the first row at which the event happened, or else 0.
 UNAVAILABLE = 0  # P2's logged action was not available
 IMPOSSIBLE = 1  # no outcome had the logged values
 CHANCE = 2  # 1 if a draw was left to chance
+
+_MOST_TABULATED = 2**20  # pairs of a kind of row and a cell
 
 
 class OutcomeIndex(NamedTuple):
@@ -32,6 +35,8 @@ class OutcomeIndex(NamedTuple):
     key: np.ndarray  # int64 [sorted outcome]
     probability: np.ndarray  # float64 [sorted outcome]
     wanted: np.ndarray  # int64 [row, 2]: the least and the greatest key that fit the row
+    kind: np.ndarray  # int64 [row]: rows of one kind want the same keys
+    only: np.ndarray  # int64 [kind, cell]: the outcome, if just one fits, or else -1. The rarer kinds may be left out
 
 
 def index_outcomes(series: Series) -> OutcomeIndex:
@@ -49,16 +54,34 @@ def index_outcomes(series: Series) -> OutcomeIndex:
     least = draws_by_row * count + np.where(is_last, 0, following)
     most = draws_by_row * count + np.where(is_last, count - 1, following)
 
-    order = np.lexsort((key, group_of_items(dynamics.outcome_start)))
-    return OutcomeIndex(order, key[order], dynamics.probability[order], np.column_stack([least, most]))
+    cell = group_of_items(dynamics.outcome_start)
+    order = np.lexsort((key, cell))
+    wanted = np.column_stack([least, most])
+    return OutcomeIndex(order, key[order], dynamics.probability[order], wanted, *_tabulate(cell, key, wanted))
+
+
+def _tabulate(cell: np.ndarray, key: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns `kind` and `only` of `OutcomeIndex`, which spare most draws a search. The rest is by outcome."""
+    least, most = wanted.T
+    cells = cell[-1] + 1
+    keys, position, counts = number_keys(least)
+    commonest = np.argsort(-counts)[: _MOST_TABULATED // cells]
+    kind_of_key = np.full(len(keys) + 1, len(commonest))  # the last entry is for a key that no row has
+    kind_of_key[commonest] = np.arange(len(commonest))
+
+    entry = kind_of_key[positions_among(keys, key)] * cells + cell
+    only = np.full((len(commonest) + 1) * cells, -1)
+    only[entry] = np.arange(len(key))
+    only[np.bincount(entry, minlength=len(only)) > 1] = -1
+    return np.where(least == most, kind_of_key[position], len(commonest)), only.reshape(-1, cells)[:-1]
 
 
 def _joint_codes(variables: list[tuple[np.ndarray, np.ndarray]], rows: int, items: int) -> list[np.ndarray]:
     """Numbers the combinations of some variables. Each has, and the result is, codes by row and by state or outcome."""
     joint = np.zeros(rows + items, np.int64)
     for by_row, by_item in variables:
-        values, codes = np.unique(np.concatenate([by_row, by_item]), return_inverse=True)
-        _, joint = np.unique(joint * len(values) + codes, return_inverse=True)
+        values, codes, _ = number_keys(np.concatenate([by_row, by_item]))
+        _, joint, _ = number_keys(joint * len(values) + codes)
     return np.split(joint, [rows])
 
 
@@ -167,14 +190,22 @@ def _draw_fitting(
     key: I1,
     probability: F1,
     wanted: I2,
+    kind: I1,
+    only: I2,
     restart: I1,
     effects: F2,
     events: I1,
     chosen: U1,
 ) -> None:
-    """Draws each run's outcome among those of its cell that fit the row. `OutcomeIndex` describes four arguments."""
+    """Draws each run's outcome among those of its cell that fit the row. `OutcomeIndex` describes six arguments."""
     time = clock[TIME]
+    row_kind = np.uint64(kind[time])
+    is_tabulated = kind[time] < len(only)
     for run in range(len(keys)):
+        if is_tabulated and only[row_kind, cell[run]] >= 0:
+            chosen[run] = only[row_kind, cell[run]]
+            continue
+
         start = outcome_start[cell[run]]
         end = outcome_start[cell[run] + np.uint64(1)]
         first = _first_not_below(key, start, end, wanted[time, 0])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gamelang.model.game import Label
+from gamelang.play.logs.grouping import number_keys
 from gamelang.support.errors import GamelangError
 from gamelang.tables.numerals import is_number
 from gamelang.tables.table import Table
@@ -24,13 +25,17 @@ class Contexts(NamedTuple):
 
     Attributes:
         category: int [row], numbered from 0 with no gaps.
-        columns: The columns that name the category, each as object [row], by header.
+        columns: The columns that name the category, each as object [category], by header.
         notes: How the columns were read.
     """
 
     category: np.ndarray
     columns: dict[str, np.ndarray]
     notes: list[str]
+
+    def labels_in(self, rows: np.ndarray) -> dict[str, list[Label]]:
+        """Returns the labels that some rows have in each column, by header."""
+        return {header: column[self.category[rows]].tolist() for header, column in self.columns.items()}
 
 
 def read_contexts(table: Table, headers: Sequence[str], bands: int | None = None) -> Contexts:
@@ -59,11 +64,14 @@ def read_contexts(table: Table, headers: Sequence[str], bands: int | None = None
             labels, label_of_row = _cut(values, band_count)
             advice = "--bands N sets their number, and --bands 0 makes each value a category"
             notes.append(f"the numbers in `{header}` are cut at their quantiles into {len(labels)} bands; {advice}")
+        label_of_category = np.arange(len(labels))
         if columns:
-            _, category = np.unique(category * len(labels) + label_of_row, return_inverse=True)
+            keys, category, _ = number_keys(category * len(labels) + label_of_row)
+            earlier, label_of_category = np.divmod(keys, len(labels))
+            columns = {name: column[earlier] for name, column in columns.items()}
         else:
             category = label_of_row
-        columns[header] = np.array(labels, object)[label_of_row]
+        columns[header] = np.array(labels, object)[label_of_category]
     return Contexts(category, columns, notes)
 
 

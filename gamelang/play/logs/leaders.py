@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gamelang.model.dynamics import group_starts
 from gamelang.model.offset import without_offset
+from gamelang.play.logs.grouping import Groups
 from gamelang.play.logs.logs import Log
 from gamelang.support.jit import F1, F2, I1, kernel, routine
 
@@ -14,15 +14,15 @@ _LEAST_SAMPLE_SIZE = 4.5  # five rows of equal weight, whatever the rounding
 _WEIGHT, _SQUARED_WEIGHT, _MEAN, _SCATTER = range(4)
 
 
-def follow_the_leader(log: Log, category: np.ndarray, fallback: np.ndarray) -> np.ndarray:
-    """Chooses for each row the action that would have earned most in the earlier rows of its category and state.
+def follow_the_leader(log: Log, groups: Groups, fallback: np.ndarray) -> np.ndarray:
+    """Chooses for each row the action that would have earned most in the earlier rows of its group.
 
     Earlier means higher up in the table, in whichever run. With durations, each action's time is charged at the rate
     that the policy earned in earlier rows, which is found by a few steps of Dinkelbach's iteration.
 
     Args:
         log: The log.
-        category: int [row], what the policy may depend on, beside the state.
+        groups: The rows that the policy cannot tell apart, from `Log.groups`.
         fallback: int [row], the action to take unless earlier rows favour another.
 
     Returns:
@@ -30,23 +30,20 @@ def follow_the_leader(log: Log, category: np.ndarray, fallback: np.ndarray) -> n
     """
     game = without_offset(log.game)
     dynamics = game.dynamics
-    group = category * game.states + log.state
-    chronological = log.as_in_table(np.arange(len(log)))
-    order = chronological[_stable_order(group[chronological])]
-    first_cell = log.cells_with(np.zeros_like(fallback))
-    layout = (order, group, log.state, first_cell, dynamics.rows, dynamics.columns)
+    layout = (groups.order, groups.start, log.state, log.first_cell, dynamics.rows, dynamics.columns)
     durations = game.duration.mean if game.duration else np.empty(0)
 
     action = fallback
     rate = np.zeros(len(log) if game.duration else 0)
     for _ in range(_RATE_ITERATIONS if game.duration else 1):
         if game.duration:
-            cell = log.cells_with(action)[chronological]
-            running_rate = np.cumsum(game.reward.mean[cell]) / np.cumsum(durations[cell])
-            rate[chronological[1:]] = running_rate[:-1]
-        action = fallback.copy()
+            earned = np.cumsum(log.as_in_table(log.amounts_with(game.reward.mean, action)))
+            elapsed = np.cumsum(log.as_in_table(log.amounts_with(durations, action)))
+            rate = log.in_order(np.append(0.0, (earned / elapsed)[:-1]))
+        action = np.empty(len(log), np.int64)
         totals = (np.zeros(game.actions[0].width), np.zeros(game.actions[0].width))
-        _lead_by_total(*layout, game.reward.mean, durations, rate, *totals, action)()
+        with log.interpreted_if_short():
+            _lead_by_total(*layout, game.reward.mean, durations, rate, fallback, *totals, action)
     return action
 
 
@@ -70,10 +67,10 @@ def follow_the_sampled_leader(
     """
     action = fallback.copy()
     actions = max(chosen.max(), fallback.max()) + 1
-    category_start = group_starts(np.bincount(category))
-    final = np.zeros(len(category_start) - 1, np.int64)
+    groups = Groups.by(category)
+    final = np.zeros(len(groups.start) - 1, np.int64)
     scratch = (np.zeros((actions, 4)), np.zeros(actions))
-    _lead_by_score(_stable_order(category), category_start, chosen, reward, weight, *scratch, action, final)()
+    _lead_by_score(groups.order, groups.start, chosen, reward, weight, *scratch, action, final)()
     return action, final
 
 
@@ -82,48 +79,44 @@ def previous_choices(chosen: np.ndarray) -> np.ndarray:
     return np.append(chosen[0], chosen[:-1])
 
 
-def _stable_order(group: np.ndarray) -> np.ndarray:
-    """Returns the order that sorts rows by group. NumPy sorts short integers much faster."""
-    return np.argsort(group.astype(np.min_scalar_type(group.max())), kind="stable")
-
-
-@routine
+@kernel
 def _lead_by_total(
-    order: I1,
-    group: I1,
-    state: I1,
-    first_cell: I1,
-    rows: I1,
-    columns: I1,
-    reward: F1,
-    duration: F1,
-    rate: F1,
-    earned: F1,
-    time: F1,
-    action: I1,
+    order: np.ndarray,
+    group_start: np.ndarray,
+    state: np.ndarray,
+    first_cell: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    reward: np.ndarray,
+    duration: np.ndarray,
+    rate: np.ndarray,
+    fallback: np.ndarray,
+    earned: np.ndarray,
+    time: np.ndarray,
+    action: np.ndarray,
 ) -> None:
-    """Visits the rows group by group, and replaces each row's `action` by one with a greater total so far."""
-    current_group = -1
-    for row in order:
-        choices = rows[state[row]]
-        if group[row] != current_group:
-            current_group = group[row]
+    """Visits the rows group by group. A row's `action` is its `fallback`, unless another has a greater total so far."""
+    for group in range(len(group_start) - 1):
+        choices = rows[state[order[group_start[group]]]]
+        stride = columns[state[order[group_start[group]]]]
+        for choice in range(choices):
+            earned[choice] = 0.0
+            time[choice] = 0.0
+
+        for position in range(group_start[group], group_start[group + 1]):
+            row = order[position]
+            price = rate[row] if len(duration) else 0.0
+            best = fallback[row]
+            most = earned[best] - price * time[best]
             for choice in range(choices):
-                earned[choice] = 0.0
-                time[choice] = 0.0
-
-        price = rate[row] if len(duration) else 0.0
-        best = action[row]
-        for choice in range(choices):
-            if earned[choice] - price * time[choice] > earned[best] - price * time[best]:
-                best = choice
-        action[row] = best
-
-        for choice in range(choices):
-            cell = first_cell[row] + choice * columns[state[row]]
-            earned[choice] += reward[cell]
-            if len(duration):
-                time[choice] += duration[cell]
+                total = earned[choice] - price * time[choice]
+                best = choice if total > most else best
+                most = total if total > most else most
+                cell = np.uint64(first_cell[row] + choice * stride)
+                earned[choice] += reward[cell]
+                if len(duration):
+                    time[choice] += duration[cell]
+            action[row] = best
 
 
 @routine

@@ -1,6 +1,7 @@
-"""A log as the stages of a game, and the reading of a log that has no spec."""
+"""A log as the stages of a game, and the checks that every reader of a log makes."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,12 +9,15 @@ import numpy as np
 
 from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import Game
-from gamelang.model.hashing import hash_rows
 from gamelang.model.offset import reward_offset, without_offset
-from gamelang.play.logs.runs import group_runs, next_states
-from gamelang.play.logs.summary_rows import without_summaries
+from gamelang.play.logs.grouping import Groups
+from gamelang.play.logs.runs import next_states
+from gamelang.support import jit
 from gamelang.support.errors import GamelangError, UsageError, comma_list, did_you_mean
+from gamelang.support.jit import kernel
 from gamelang.tables.table import Table
+
+_MOST_INTERPRETED = 4000  # rows times actions
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,16 +67,49 @@ class Log:
         arranged[self.table_row] = values
         return arranged
 
-    def cells_with(self, action: np.ndarray) -> np.ndarray:
-        """Returns the cell of each row if P1 had played `action`, int [row], numbered within the state."""
-        dynamics = self.game.dynamics
-        return dynamics.cell_start[self.state] + action * dynamics.columns[self.state] + self.actions[1]
+    @cached_property
+    def first_cell(self) -> np.ndarray:
+        """The cell of each row if P1 had played its first action."""
+        if self.game.states == 1:
+            return self.actions[1]
+        return self.game.dynamics.cell_start[self.state] + self.actions[1]
+
+    def groups(self, category: np.ndarray | None = None) -> Groups:
+        """Groups the rows by their state and their `category`, int [row]. In a group they have the table's order."""
+        keys = self.state
+        if category is not None:
+            keys = category if self.game.states == 1 else category * self.game.states + self.state
+        return Groups.by(keys, None if self.table_row is None else self.as_in_table(np.arange(len(self))))
+
+    def amounts_with(self, by_cell: np.ndarray, action: np.ndarray) -> np.ndarray:
+        """Returns each row's entry of `by_cell`, float [cell], if P1 had played `action`, int [row]."""
+        amounts = np.empty(len(self))
+        with self.interpreted_if_short():
+            _look_up(by_cell, self.first_cell, self.state, self.game.dynamics.columns, action, amounts)
+        return amounts
+
+    def interpreted_if_short(self) -> AbstractContextManager[None]:
+        """Returns a context in which kernels run as plain Python, if the log is too short to repay compiling them."""
+        return jit.interpreted(len(self) * self.game.actions[0].width <= _MOST_INTERPRETED)
 
     def from_its_start(self) -> Game:
         """Returns the game, changed to start in the log's first state."""
         start = np.zeros(self.game.states)
         start[self.state[0]] = 1.0
         return replace(self.game, start=start)
+
+
+@kernel
+def _look_up(
+    by_cell: np.ndarray,
+    first_cell: np.ndarray,
+    state: np.ndarray,
+    columns: np.ndarray,
+    action: np.ndarray,
+    amounts: np.ndarray,
+) -> None:
+    for row in range(len(amounts)):
+        amounts[row] = by_cell[first_cell[row] + action[row] * columns[state[row]]]
 
 
 def headers_for(names: Sequence[str], renamed: Mapping[str, str]) -> dict[str, str]:
@@ -87,68 +124,6 @@ def headers_for(names: Sequence[str], renamed: Mapping[str, str]) -> dict[str, s
 def check_size(table: Table, values: np.ndarray, factor: float = 2.0) -> None:
     """Raises a `GamelangError` if the sum of a log's numbers, times `factor`, could overflow."""
     with np.errstate(over="ignore"):
-        if not np.isfinite(factor * np.abs(values).sum()):
+        is_far_from_overflow = np.isfinite(factor * values.size * max(values.max(), -values.min()))
+        if not is_far_from_overflow and not np.isfinite(factor * np.abs(values).sum()):
             raise GamelangError(f"{table.path}: the numbers are too large to add up; use a larger unit")
-
-
-def log_without_spec(
-    table: Table, chose: str | None, headers: Mapping[str, str], sign: int, run: str | None = None
-) -> Log:
-    """Reads a log that has no spec, as a repeated game in which P2's actions are the distinct rows of rewards.
-
-    Args:
-        table: The log. Its rows of totals are taken out.
-        chose: The header of the chosen actions. If None, the best fixed action stands in for them.
-        headers: For each action, the header of its rewards or costs.
-        sign: 1 for rewards, -1 for costs.
-        run: The header of the column that names each row's run, if the log has several.
-    """
-    labels = list(headers)
-    named = [*headers.values()] if chose is None else [chose, *headers.values()]
-    if len(set(map(table.column, named))) < len(named):
-        raise UsageError("--chose and each action need a column of their own")
-
-    values, notes = without_summaries(table, list(headers.values()), labels)
-    rewards = sign * values + 0.0  # adding 0 turns -0.0 into 0.0
-    check_size(table, rewards)
-    if chose is None:
-        # Differences within a row keep their digits under a large offset.
-        totals = (rewards - rewards.max(axis=0)).sum(axis=1)
-        chosen = np.full(len(table), totals.argmax())
-    else:
-        advice = "each action needs a column of what it would have given; name one with --column ACTION=HEADER"
-        if len(labels) == 1:
-            advice = f"if `{labels[0]}` is what the chosen action gave, use {'--reward' if sign > 0 else '--cost'}"
-        chosen = table.indices(chose, labels, advice)
-
-    table_row = run_start = None
-    if run is not None:
-        table_row, run_start = group_runs(table, run)
-        rewards = np.ascontiguousarray(rewards[:, table_row])
-        chosen = chosen[table_row]
-
-    distinct_rows, p2_action = _distinct_rows(rewards)
-    player = chose or "action"
-    game = Game.from_arrays(rewards[:, distinct_rows], players=(player, f"{player}'s world"))
-    game = replace(game, actions=(replace(game.actions[0], labels=tuple(labels)), game.actions[1]))
-    cell = chosen * len(distinct_rows) + p2_action
-    return Log(
-        game=game,
-        state=np.zeros_like(cell),
-        actions=(chosen, p2_action),
-        outcome=cell,
-        reward=game.reward.mean[cell],
-        duration=np.ones(len(cell)),
-        notes=tuple(notes),
-        run_start=run_start,
-        table_row=table_row,
-    )
-
-
-def _distinct_rows(rewards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Groups the equal rows of `rewards` [action, row]. Returns each group's first row, and each row's group."""
-    _, first, group = np.unique(hash_rows(*rewards.view(np.uint64)), return_index=True, return_inverse=True)
-    if np.array_equal(rewards[:, first[group]], rewards):
-        return first, group
-    every_row = np.arange(len(group))  # two hashes collided, so nothing is grouped
-    return every_row, every_row

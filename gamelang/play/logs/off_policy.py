@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gamelang.play.logs.bandit_logs import BanditLog
+from gamelang.play.logs.grouping import number_keys, positions_among
 from gamelang.play.logs.intervals import RowMeans
 from gamelang.play.matches.estimate import Estimate, agree, small_sample_factor
 
@@ -210,7 +211,7 @@ class _RewardModel:
 
     def __init__(self, log: BanditLog, excess: np.ndarray, weight: np.ndarray) -> None:
         self._category = log.contexts.category
-        self._keys, pair = np.unique(self._category * len(log.labels) + log.chosen, return_inverse=True)
+        self._keys, pair, _ = number_keys(self._category * len(log.labels) + log.chosen)
         by_row = np.array([np.ones(len(log)), weight, weight * excess])
         by_action = np.array([np.bincount(log.chosen, each) for each in by_row])
         by_pair = np.array([np.bincount(pair, each) for each in by_row])
@@ -218,8 +219,8 @@ class _RewardModel:
         overall = float(excess.mean())
         self._of_action = _shrink(by_action, overall, prior_rows=0)
         self._of_pair = _shrink(by_pair, self._of_action[self._keys % len(log.labels)], _PRIOR_ROWS)
-        of_action_without_row = _shrink(by_action[:, log.chosen] - by_row, overall, prior_rows=0)
-        self._of_logged_action = _shrink(by_pair[:, pair] - by_row, of_action_without_row, _PRIOR_ROWS)
+        of_action_without_row = _shrink(by_action.take(log.chosen, axis=1) - by_row, overall, prior_rows=0)
+        self._of_logged_action = _shrink(by_pair.take(pair, axis=1) - by_row, of_action_without_row, _PRIOR_ROWS)
 
     def predict(self, action: int | np.ndarray, matching_rows: np.ndarray) -> np.ndarray:
         """Returns float [row], the predicted excess of each row's `action`."""
@@ -232,8 +233,8 @@ class _RewardModel:
 
     def _look_up(self, category: np.ndarray, action: int | np.ndarray) -> np.ndarray:
         key = category * len(self._of_action) + action
-        pair = np.searchsorted(self._keys, key).clip(max=len(self._keys) - 1)
-        return np.where(self._keys[pair] == key, self._of_pair[pair], self._of_action[action])
+        pair = positions_among(self._keys, key)
+        return np.where(pair >= 0, self._of_pair[pair], self._of_action[action])
 
 
 def _shrink(sums: np.ndarray, prior: np.ndarray | float, prior_rows: int) -> np.ndarray:

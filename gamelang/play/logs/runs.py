@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gamelang.model.dynamics import group_starts
+from gamelang.play.logs.grouping import Groups
 from gamelang.tables.table import Table
 
 
@@ -18,8 +18,8 @@ def group_runs(table: Table, header: str | None) -> tuple[np.ndarray, np.ndarray
     """
     if header is None:
         return np.arange(len(table)), np.array([0, len(table)])
-    _, run = table.distinct(header)
-    return np.argsort(run, kind="stable"), group_starts(np.bincount(run))
+    runs = Groups.by(table.distinct(header)[1])
+    return runs.order, runs.start
 
 
 def next_states(state: np.ndarray, run_start: np.ndarray | None) -> np.ndarray:

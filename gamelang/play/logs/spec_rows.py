@@ -7,6 +7,7 @@ import numpy as np
 
 from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import Game, Label, format_label
+from gamelang.play.logs.grouping import positions_among
 from gamelang.play.logs.runs import group_runs, next_states
 from gamelang.play.logs.summary_rows import without_summaries
 from gamelang.support.errors import GamelangError, UsageError, comma_list, printable
@@ -43,13 +44,15 @@ class SpecRows:
         labels = [format_label(label) for actions in game.actions for label in actions.labels]
         values, self.summary_notes = without_summaries(table, [headers[name] for name in present], labels)
         self.table_row, self.run_start = group_runs(table, run)
-        self.logged = dict(zip(present, values[:, self.table_row], strict=True))
+        self.logged = dict(zip(present, map(self._arranged, values), strict=True))
 
         self.state = self._states()
         self.successor = next_states(self.state, self.run_start)
         self.actions = (self._actions(0), self._actions(1))
         row, column = self.actions
-        self.cell = game.dynamics.cell_start[self.state] + row * game.dynamics.columns[self.state] + column
+        self.cell = row * game.dynamics.columns[self.state]
+        self.cell += game.dynamics.cell_start[self.state]
+        self.cell += column
 
     def __len__(self) -> int:
         return len(self.table)
@@ -60,11 +63,11 @@ class SpecRows:
 
     def numbers(self, name: str) -> np.ndarray:
         """Reads a name's column as float64 [row]."""
-        return self.table.numbers(self.headers[name])[self.table_row]
+        return self._arranged(self.table.numbers(self.headers[name]))
 
     def indices(self, name: str, labels: Sequence[Label]) -> np.ndarray:
         """Reads a name's column as int64 [row], the position of each cell among `labels`."""
-        return self.table.indices(self.headers[name], labels)[self.table_row]
+        return self._arranged(self.table.indices(self.headers[name], labels))
 
     def place(self, row: int | np.integer, name: str | None = None) -> str:
         """Names a row for a message or, given a name, its cell in that name's column."""
@@ -83,6 +86,10 @@ class SpecRows:
         before = "the row before" if len(self.run_start) == 2 else "the row before in its run"
         return f"{self.game.describe(self.successor[row])} has probability 0 after {before}, with {self.describe(row)}"
 
+    def _arranged(self, column: np.ndarray) -> np.ndarray:
+        """Puts a column of the table in the order of these rows."""
+        return column if len(self.run_start) == 2 else column[self.table_row]
+
     def _check_run_column(self, run: str | None) -> None:
         if run is None:
             return
@@ -100,16 +107,20 @@ class SpecRows:
         States and rows are grouped by the columns read so far. After the last column, each group has a single state.
         """
         group_of_state = np.zeros(self.game.states, np.int64)
-        group_of_row = np.zeros(len(self.table), np.int64)
+        group_of_row = None
         for name, state_codes, row_codes in self._state_columns():
             values, value_of_state = np.unique(state_codes, return_inverse=True)
             keys, group_of_state = np.unique(group_of_state * len(values) + value_of_state, return_inverse=True)
-            value_of_row = np.searchsorted(values, row_codes).clip(max=len(values) - 1)
-            key_of_row = group_of_row * len(values) + value_of_row
-            group_of_row = np.searchsorted(keys, key_of_row).clip(max=len(keys) - 1)
-            unknown = (values[value_of_row] != row_codes) | (keys[group_of_row] != key_of_row)
-            if unknown.any():
-                self.fail(unknown.argmax(), name, "the game never reaches the state in this row")
+            value_of_row = positions_among(values, row_codes)
+            if group_of_row is None:
+                group_of_row = value_of_row
+            else:
+                group_of_row = positions_among(keys, group_of_row * len(values) + value_of_row)
+            if value_of_row.min() < 0 or group_of_row.min() < 0:
+                row = np.argmax((value_of_row < 0) | (group_of_row < 0))
+                self.fail(row, name, "the game never reaches the state in this row")
+        if group_of_row is None:
+            return np.zeros(len(self.table), np.int64)
         return np.argsort(group_of_state)[group_of_row]
 
     def _state_columns(self) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
@@ -144,7 +155,9 @@ class SpecRows:
         if actions.width == 1 and not self.has(actions.player):
             return np.zeros_like(state)
         label = self.indices(actions.player, actions.labels)
-        position = actions.positions[actions.menu_of[state], label]
+        if actions.everywhere:
+            return label
+        position = actions.positions.take(label + (actions.menu_of * len(actions.labels))[state])
         if position.min() < 0:
             row = int(np.argmax(position < 0))
             where = self.game.describe(state[row])

@@ -167,8 +167,6 @@ class _ContextCounts(Composite, Observer):
 def hindsight(game: Game, state_of_state_action: np.ndarray, counts: Counts, runs: int) -> Hindsight:
     """Finds each run's best action for every context and state that it met.
 
-    With durations, it maximises the ratio of total reward to total time by Dinkelbach's iteration.
-
     Args:
         game: The game whose rewards are counted.
         state_of_state_action: The state of each of P2's state-action pairs.
@@ -182,26 +180,51 @@ def hindsight(game: Game, state_of_state_action: np.ndarray, counts: Counts, run
 
     changes = np.diff(counts.run, prepend=-1) | np.diff(context, prepend=-1) | np.diff(state, prepend=-1)
     first = np.flatnonzero(changes)
-    group_start = np.append(first, len(state))
-    group_run = counts.run[first]
-    group_state = state[first]
-    weights = counts.times.astype(np.float64)
-    groups = (group_start, first_row_cell, weights, dynamics.rows[group_state], dynamics.columns[group_state])
+    groups = (np.append(first, len(state)), state[first], counts.run[first])
+    rate, action, rewards = best_actions(game, first_row_cell, counts.times.astype(np.float64), *groups, runs)
+    return Hindsight(rate, context[first], state[first], np.add.reduceat(counts.times, first), action, rewards)
 
+
+def best_actions(
+    game: Game,
+    first_row_cell: np.ndarray,
+    times: np.ndarray,
+    group_start: np.ndarray,
+    group_state: np.ndarray,
+    group_run: np.ndarray,
+    runs: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Finds the best action for each group of entries. An *entry* is an action of P2 that was met in a state.
+
+    With durations, it maximises each run's ratio of total reward to total time by Dinkelbach's iteration.
+
+    Args:
+        game: The game whose rewards are counted.
+        first_row_cell: int [entry], the entry's cell if P1 plays its first action.
+        times: float [entry], how often it was met.
+        group_start: int [group + 1], each group's first entry.
+        group_state: int [group], the state of its entries.
+        group_run: int [group], its run.
+        runs: The number of runs.
+
+    Returns:
+        The fields `rate`, `action` and `reward` of `Hindsight`.
+    """
+    dynamics = game.dynamics
+    groups = (group_start, first_row_cell, times, dynamics.rows[group_state], dynamics.columns[group_state])
     durations = np.empty(0) if game.duration is None else game.duration.mean
-    action = np.zeros(len(first), np.int64)
-    totals = np.zeros((2, len(first)))
-    rewards, times = totals
+    action = np.zeros(len(group_state), np.int64)
+    totals = np.zeros((2, len(group_state)))
+    rewards, elapsed = totals
     rate = np.zeros(runs)
     best_rate = np.full(runs, -np.inf)
     while True:
         _best_actions(*groups, game.reward.mean, durations, rate[group_run], action, totals)()
-        rate = np.bincount(group_run, rewards, runs) / np.bincount(group_run, times, runs)
+        rate = np.bincount(group_run, rewards, runs) / np.bincount(group_run, elapsed, runs)
         has_converged = game.duration is None or (rate <= best_rate).all()
         best_rate = np.maximum(rate, best_rate)
         if has_converged:
-            stages = np.add.reduceat(counts.times, first)
-            return Hindsight(best_rate, context[first], group_state, stages, action, rewards)
+            return best_rate, action, rewards
         rate = best_rate
 
 

@@ -30,7 +30,7 @@ def test_every_number_lies_in_the_band_that_names_it(values):
     category, columns, (note,) = contexts_of(values)
     assert 2 <= category.max() + 1 <= 10 and np.bincount(category).min() > 0
     assert f"{category.max() + 1} bands" in note
-    for value, label in zip(values, columns["x"], strict=True):
+    for value, label in zip(values, columns["x"][category], strict=True):
         if label.startswith("("):
             low, high = map(float, label[1:-1].split(","))
             assert low < value <= high
