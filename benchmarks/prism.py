@@ -16,6 +16,7 @@ import stormpy
 import gamelang
 from benchmarks.prism_models import STATIONS
 from benchmarks.timing import Comparison, timed
+from gamelang.model.bracket import Bracket
 
 _PRECISION = 1e-6
 
@@ -31,7 +32,7 @@ def comparisons() -> Iterator[Comparison]:
 def compare(path: Path, query: str, constants: dict[str, str]) -> Comparison:
     """Times both tools on one property, and checks that their answers agree."""
 
-    def ours() -> gamelang.Bracket:
+    def ours() -> Bracket:
         result = gamelang.analyze(path, property=query, constants=constants, tol=_PRECISION, time_limit=math.inf)
         return result.value
 
