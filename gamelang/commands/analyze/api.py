@@ -121,7 +121,8 @@ def analyze(
     deadline = limit.for_questions()
 
     frequencies = Frequencies(game, counts)
-    given_points = [] if at is None else read_points(at, frequencies)
+    has_points = not (at is None or (isinstance(at, tuple | list) and not at))
+    given_points = read_points(at, frequencies) if has_points else []
     envelopes = _distinct_names("envelope", envelope)
     if given_points and not envelopes:
         envelopes = ["cbe"]

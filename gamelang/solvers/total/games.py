@@ -82,14 +82,18 @@ class StrategySearch:
         turn_based = take_turns(self._problem.dynamics)
         improvements = _TURN_BASED_IMPROVEMENTS if turn_based else _SIMULTANEOUS_IMPROVEMENTS
         if turn_based:
-            yield self._iterate_values()
+            self._iterate_values()
+            yield
         if self._must_end:
-            yield self._offer(-1, self._ending_strategy())
+            self._offer(-1, self._ending_strategy())
+            yield
         if turn_based:
             yield from self._improve(improvements)
         for strategies in self._discounted_strategies():
-            yield self._offer(-1, strategies[0])
-            yield self._offer(1, strategies[1])
+            self._offer(-1, strategies[0])
+            yield
+            self._offer(1, strategies[1])
+            yield
             yield from self._improve(improvements)
         yield from self._improve(_LAST_IMPROVEMENTS)
 
@@ -170,8 +174,10 @@ class StrategySearch:
                     dynamics.columns if side > 0 else dynamics.rows
                 )
                 own, other = (greedy.f, greedy.g) if side < 0 else (greedy.g, greedy.f)
-                yield self._offer(-side, other)
-                yield self._offer(side, np.where(switches, own, bound.strategy))
+                self._offer(-side, other)
+                yield
+                self._offer(side, np.where(switches, own, bound.strategy))
+                yield
             if all(self.best[side] is before[side] for side in before):
                 return
 
