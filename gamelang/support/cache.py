@@ -16,6 +16,7 @@ from platformdirs import user_cache_path
 
 _SOURCE_ROOT = Path(__file__).parents[2]  # the folder that holds the package `gamelang`
 _DAYS_KEPT = {"kernels": 30, "learners": 30, "trees": 30, "outputs": 400}  # since the last use
+_FILES_PER_SECTION = 4096
 _SECONDS_PER_DAY = 24 * 3600
 _ENTRY_NAME = re.compile("[0-9a-f]{16}")  # as `entry_name` makes them
 
@@ -46,12 +47,18 @@ def entry_name(key: bytes) -> str:
 
 
 def fetch(section: str, key: str, make: Callable[[], bytes]) -> bytes:
-    """Returns the data that a folder of the cache has under a key. If there is none, `make` makes it."""
-    path = path_of(section, entry_name(key.encode()))
-    data = read(path)
-    if data is None:
-        data = make()
-        write(path, data)
+    """Returns the data that a folder of the cache has under a key. If there is none, `make` makes it.
+
+    Keys share a fixed number of files, so that a sweep over many settings cannot fill the disk.
+    """
+    digest = _checksum(key.encode())
+    path = path_of(section, f"{int(digest, 16) % _FILES_PER_SECTION:016x}")
+    stored = read(path)
+    if stored and stored.startswith(digest):
+        return stored.removeprefix(digest)
+
+    data = make()
+    write(path, digest + data)
     return data
 
 

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from queue import Empty, SimpleQueue
+from typing import TypeVar
 
 from gamelang.support import progress
 from gamelang.support.errors import GamelangError
@@ -15,6 +16,7 @@ _STACK_BYTES = 16 * 2**20  # a program's recursion may take 4 MB, more than some
 _stack_size_lock = threading.Lock()  # the setting belongs to the whole process
 
 Job = Callable[[], None]
+Result = TypeVar("Result")
 
 
 class _DeepThread(threading.Thread):
@@ -27,6 +29,16 @@ def with_deep_stack(job: Job) -> None:
         job()
     else:
         in_background([job])
+
+
+def uninterrupted(compute: Callable[[], Result]) -> Result:
+    """Returns what a function computes. Ctrl-C ends the wait, but the function runs on, on a thread of its own.
+
+    That is for llvmlite, which frees an object twice, or keeps its lock, if an exception comes at the wrong moment.
+    """
+    results = []
+    with_deep_stack(lambda: results.append(compute()))
+    return results[0]
 
 
 def in_background(jobs: Sequence[Job], watch: Job = lambda: None, stop: Job = lambda: None) -> None:

@@ -52,6 +52,13 @@ def test_an_entry_is_made_once_unless_it_cannot_be_stored(home):
         assert cache.fetch(section, "key", lambda: b"second") == second
 
 
+def test_keys_that_share_a_file_get_their_own_data(home, monkeypatch):
+    monkeypatch.setattr(cache, "_FILES_PER_SECTION", 2)
+    for key in "abcdeabcde":
+        assert cache.fetch("trees", key, key.encode) == key.encode()
+    assert len(list(home.glob("trees/*"))) == 2
+
+
 def test_a_library_from_the_cache_is_as_parsed(home):
     source = files.read_source(files.bundled_specs()["learners"])
     parsed = parser.parse_spec(source)

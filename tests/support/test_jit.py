@@ -1,5 +1,6 @@
 """Compiled kernels give what their Python gives, manage their memory, and are cached safely."""
 
+import _thread
 import ctypes
 import gc
 import os
@@ -12,7 +13,7 @@ import numpy as np
 import pytest
 
 from gamelang.support import jit, progress
-from gamelang.support.native import linking
+from gamelang.support.native import entry, linking
 
 
 class Pair(NamedTuple):
@@ -168,6 +169,23 @@ def test_threads_may_make_the_first_call_together():
         assert list(pool.map(triple, [1, 2.5, 3, 4.5])) == [3, 7.5, 9, 13.5]
 
 
+def test_ctrl_c_ends_the_wait_for_the_compiler_but_not_its_work(monkeypatch, hears_ctrl_c):
+    link = entry.link
+    linked = []
+
+    def interrupt_and_link(*arguments, **keywords):
+        _thread.interrupt_main()
+        linked.append(link(*arguments, **keywords))
+        return linked[-1]
+
+    monkeypatch.setattr(entry, "link", interrupt_and_link)
+    halve = jit.kernel(lambda number: number / 2)
+    with pytest.raises(KeyboardInterrupt):
+        halve(3)
+    assert halve(3) == 1.5
+    assert len(linked) == 1
+
+
 def test_compiling_is_taken_off_the_clock(monkeypatch):
     discounted = []
     monkeypatch.setattr(progress, "discount_compile_time", discounted.append)
@@ -220,6 +238,7 @@ def test_a_draft_is_optimised_once_it_is_busy_and_gives_the_same_numbers(monkeyp
 @pytest.mark.skipif(sys.platform != "win32", reason="other systems have one C library")
 def test_code_calls_pythons_own_c_library_though_numba_is_not_imported():
     script = """
+import _thread
 import ctypes
 from llvmlite import binding
 from gamelang.support.native import machine

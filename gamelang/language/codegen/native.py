@@ -12,7 +12,7 @@ from gamelang.language.ir.folding import failure
 from gamelang.language.ir.shapes import MemberSpans
 from gamelang.language.ir.terms import MOST_SHOWN, Fail
 from gamelang.language.ir.types import REAL
-from gamelang.support import cache
+from gamelang.support import cache, threads
 from gamelang.support.errors import SpecError
 from gamelang.support.jit import Call
 from gamelang.support.native import machine
@@ -34,7 +34,7 @@ class CompiledCode:
     """The compiled functions of one unit. All take one array of words, with an address or a number for each argument.
 
     Attributes:
-        engine: llvmlite's execution engine, which owns the machine code.
+        engine: The engine that owns the machine code.
         arguments: For each word, the name under which the caller gives it, or else an array of constant data.
         failures: The errors that the code can report, in the order of their numbers.
         recurses: Whether the code recurses, or has large arrays. It then needs the stack of `threads.in_background`.
@@ -74,6 +74,10 @@ def machine_code(source: str, effort: int, keep: bool = False) -> Any:
         effort: LLVM's level of optimisation. Code that runs only briefly is quickest with 0.
         keep: Whether optimised code is kept in the cache, for later processes. That is for gamelang's own learners.
     """
+    return threads.uninterrupted(lambda: _load(source, effort, keep))
+
+
+def _load(source: str, effort: int, keep: bool) -> Any:
     with _llvm_lock:
         if keep and effort > 0:
             key = repr((source, effort, machine.host(), cache.fingerprint(__name__)))

@@ -1,4 +1,7 @@
-"""Optimises LLVM modules for this processor, and loads their machine code."""
+"""Optimises LLVM modules for this processor, and loads their machine code.
+
+Call these functions under `threads.uninterrupted`, as anything that uses `llvmlite.binding`.
+"""
 
 import ctypes
 import functools
@@ -9,6 +12,7 @@ import llvmlite
 from llvmlite import binding
 
 from gamelang.support.native.values import ROUTINE_FAILED, routine_failed
+from gamelang.support.threads import uninterrupted
 
 # The functions of the C library that compiled code may call, and whose last digit can differ between libraries.
 _MATH_FUNCTIONS = (
@@ -81,10 +85,24 @@ def run_passes(manager: Any, module: Any, builder: Any) -> None:
     manager.detach()
 
 
-def load(object_code: bytes) -> Any:
-    """Loads machine code, and returns the execution engine that owns it and gives its functions' addresses."""
+class Engine:
+    """Owns some machine code that is loaded, and frees it when nothing refers to the engine."""
+
+    def __init__(self, llvm_engine: Any) -> None:
+        self._llvm_engine = llvm_engine
+        self._addresses: dict[str, int] = {}
+
+    def get_function_address(self, name: str) -> int:
+        """Returns the address of a function that the code exports."""
+        if name not in self._addresses:
+            self._addresses[name] = uninterrupted(lambda: self._llvm_engine.get_function_address(name))
+        return self._addresses[name]
+
+
+def load(object_code: bytes) -> Engine:
+    """Loads machine code."""
     machine = target_machine(effort=0)
     engine = binding.create_mcjit_compiler(parse("", machine), machine)
     engine.add_object_file(binding.ObjectFileRef.from_data(object_code))
     engine.finalize_object()
-    return engine
+    return Engine(engine)

@@ -11,14 +11,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gamelang.support import cache, progress
+from gamelang.support import cache, progress, threads
 from gamelang.support.native.values import TupleType
 
 if TYPE_CHECKING:  # llvmlite is imported only when some code is needed
     from gamelang.support.native.optimisation import Compiled
 
 _COMPILER = "gamelang.support.native.entry"
-_lock = threading.RLock()
+_lock = threading.Lock()
 
 
 class Loaded(NamedTuple):
@@ -41,10 +41,14 @@ def load(function: Callable[..., Any], arguments: TupleType, is_routine: bool, i
         is_routine: Whether it is a routine, rather than a kernel.
         is_busy: Whether the kernel has proved to do so much work that a draft will not do.
     """
-    started = time.monotonic()
-    try:
+
+    def load_alone() -> Loaded:
         with _lock:
             return _load(function, arguments, is_routine, is_busy)
+
+    started = time.monotonic()
+    try:
+        return threads.uninterrupted(load_alone)
     finally:
         progress.discount_compile_time(time.monotonic() - started)
 
