@@ -32,6 +32,13 @@ strategy moody {
   play {actions(me)[k % len(actions(me))]: 0.8, actions(me)[0]: 0.2}
   update { if reward > 0 { k = uniform(0..2) } }
 }
+strategy guided = actions(me)[context("t") % len(actions(me))]
+learner attentive {
+  memory k = 0
+  play actions(me)[k % len(actions(me))]
+  update { k = context("t") + (context("reward") > 0) }
+}
+classifier shift = context("t") % 2
 family every(k in 1..) = actions(me)[if t % k == 0 then len(actions(me)) - 1 else 0]
 classifier far = 600 + t % 3
 classifier below = -1 - t % 2
@@ -56,11 +63,12 @@ def random_spec(rng):
         return f"0..{count - 1}" if rng.random() < 0.7 else f"min(s, {count - 1})..{count - 1}"
 
     lines = [
+        "param p = 0.3 param bonus = 0",
         f"state s: 0..{states - 1} = {rng.choice(['0', f'uniform(0..{states - 1})'])}",
         f"actions a: {menu(rows)} actions b: {menu(columns)}",
-        f"chance luck = {rng.choice(['0', 'bernoulli(0.3)', f'uniform(0..{states})'])}",
+        f"chance luck = {rng.choice(['0', 'bernoulli(p)', f'uniform(0..{states})'])}",
         f"transition s = ({rng.choice([formula(), 'luck', 'luck + b', 'luck + a * b'])}) % {states}",
-        f"reward a = (({formula()} + a * b) % 5 - 2) * {rng.choice([1, 1, 1, 0, 1e-9, 1e9])}",
+        f"reward a = (({formula()} + a * b) % 5 - 2 + bonus) * {rng.choice([1, 1, 1, 0, 1e-9, 1e9])}",
         rng.choice(["", "", f"reward b = ({formula()}) % 3"]),
         rng.choice(["", "", f"signal = ({formula()}) % 2"]),
         rng.choice(["", "", "", "discount = 0.9", "horizon = 1", "horizon = 3", f"duration = 1 + ({formula()}) % 3"]),
@@ -93,13 +101,19 @@ def survives(seed, folder):
     log = Path(folder, "log.csv")
     with gamelang.with_limits(**LIMITS):
         try:
-            match rng.choice(["simulate"] * 5 + ["audit", "audit", "tournament", "attack", "analyze"]):
+            match rng.choice(["simulate"] * 5 + ["audit", "audit", "fit", "tournament", "attack", "analyze"]):
                 case "simulate":
                     files = sometimes(out=[Path(folder, "curves.csv")], trace=[log])
                     result = gamelang.simulate(game, learner, opponent, **shared, **playing, **files)
                 case "audit":
                     gamelang.simulate(game, "uniform", opponent, steps=playing["steps"], baseline="none", trace=log)
+                    shared |= sometimes(classifier=["shift"])
+                    learner = rng.choice([learner, learner, "guided", "attentive"])
                     result = gamelang.audit(game, log, learner=learner, **shared)
+                case "fit":
+                    gamelang.simulate(game, "uniform", opponent, steps=playing["steps"], baseline="none", trace=log)
+                    params = rng.sample(["p", "bonus"], rng.randrange(3))
+                    result = gamelang.fit(game, log, param=params, **sometimes(out=[Path(folder, "fitted.game")]))
                 case "tournament":
                     result = gamelang.tournament(game, [learner, opponent], **shared, **playing)
                 case "attack":

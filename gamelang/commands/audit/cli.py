@@ -19,14 +19,7 @@ from gamelang.support.errors import UsageError
 @click.option("--propensity", metavar="COLUMN", help="In a bandit log: the column of the chosen action's probability.")
 @click.option("--by", multiple=True, metavar="COLUMN", help="Let the best policy depend on a column; repeatable.")
 @click.option("--bands", type=play_options.COUNT, help="Cut the numbers of --by into N bands; 0 keeps each value.")
-@click.option("--run", metavar="COLUMN", help="The column that tells the log's trajectories apart, if it has several.")
-@click.option(
-    "--column",
-    multiple=True,
-    callback=options.parse_pairs,
-    metavar="NAME=HEADER",
-    help="The header of a player, a state variable or an action; repeatable.",
-)
+@options.log_options
 @click.option("--learner", multiple=True, metavar="L", help="Show what this would have earned; repeatable.")
 @click.option("--simulated", is_flag=True, help="Where P1 steers: learners meet an estimated P2, not the logged one.")
 @options.combine(play_options.runs_option, play_options.seed_option, play_options.jobs_option)

@@ -11,14 +11,7 @@ from gamelang.commands.shared import options
 @options.spec_argument
 @click.argument("log", metavar="LOG.csv")
 @click.option("--param", multiple=True, metavar="NAME", help="A param to estimate; repeatable.")
-@click.option("--run", metavar="COLUMN", help="The column that names each row's trajectory, if there are several.")
-@click.option(
-    "--column",
-    multiple=True,
-    callback=options.parse_pairs,
-    metavar="NAME=HEADER",
-    help="The header of a player, a state variable or the reward; repeatable.",
-)
+@options.log_options
 @click.option("--out", metavar="FILE.game", help="Write the fitted spec, with the opponent as a strategy.")
 @options.combine(options.set_option, options.limit_option, options.json_option)
 def command(spec: str, log: str, params: dict[str, str], as_json: bool, **given: Any) -> None:

@@ -10,11 +10,11 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.special import stdtrit
 
 from gamelang.commands.fit.identify import confounded, null_space
 from gamelang.commands.fit.likelihood import Estimates, Likelihood, params_that_matter
 from gamelang.commands.fit.optimise import SumOfSquares, inverse_gram, roundest, with_values
+from gamelang.play.matches.estimate import student_quantile
 from gamelang.tables.numerals import last_place, rounding_error
 
 _MAGNIFICATION = 1e3  # of the residuals: amounts with no noise fix a param far more finely than their spread suggests
@@ -141,7 +141,7 @@ def _margins(means: Means, values: np.ndarray, influence: np.ndarray, carried_va
         return np.full(fitted, math.inf)
     by_row = sum(each[means.group] * error[:, None] for each, error in zip(influence, errors, strict=True))
     variance = np.square(by_row).sum(axis=0) * rows / (rows - fitted) + carried_variance
-    margins = stdtrit(rows - fitted, 0.975) * np.sqrt(variance)
+    margins = student_quantile(rows - fitted) * np.sqrt(variance)
 
     # Rounding is the same in every row of a group, so it does not average out as noise does.
     for each, error, logged in zip(influence, errors, means.logged, strict=True):

@@ -78,6 +78,16 @@ limit_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 plot_option = click.option("--plot", type=click.Path(), callback=_plot_path, help="Draw a PNG, SVG or PDF.")
+log_options = combine(
+    click.option("--run", metavar="COLUMN", help="The column that names each row's trajectory, if there are several."),
+    click.option(
+        "--column",
+        multiple=True,
+        callback=parse_pairs,
+        metavar="NAME=HEADER",
+        help="The header of a column, if it differs from the name; repeatable.",
+    ),
+)
 
 
 def load_game(spec: str, params: dict[str, str], *outputs: str | Path | None, property: str | None = None) -> "Game":

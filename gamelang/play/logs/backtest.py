@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang.model.game import format_label
+from gamelang.model.game import Game, format_label
 from gamelang.play.engine.block import Block
 from gamelang.play.engine.match import Conditions, play
 from gamelang.play.engine.stage import Player, PlayerFactory, Stage
@@ -24,6 +24,7 @@ from gamelang.play.matches.certainty import is_certain
 from gamelang.support import progress
 from gamelang.support.errors import GamelangError, comma_list, printable
 from gamelang.support.jit import I2, U1, Call, routine
+from gamelang.support.threads import with_deep_stack
 
 _MOST_TOGETHER = 64
 
@@ -80,12 +81,7 @@ class Backtester:
         Returns:
             Their results, by position; or none, if the log left anything to chance or could not be replayed.
         """
-        game = self.series.game
-        actions = {}
-        for index, learner in enumerate(learners):
-            strategy = learner.bind(Stage(game, range(1), seed=0)).fixed_strategy
-            if strategy is not None and np.count_nonzero(strategy) == game.states:
-                actions[index] = np.flatnonzero(strategy) - game.state_action_start(0)[:-1]
+        actions = _pure_stationary_actions(self.series.game, learners)
         if not actions:
             return {}
 
@@ -134,6 +130,20 @@ class Backtester:
         raise GamelangError(
             f"{series.place(row)}: {printable(f'the spec gives probability 0 to {comma_list(values)}')}"
         )
+
+
+def _pure_stationary_actions(game: Game, learners: Sequence[PlayerFactory]) -> dict[int, np.ndarray]:
+    """Returns int [state], the actions of each learner that is a pure stationary strategy, by its position."""
+    actions = {}
+
+    def tabulate() -> None:
+        for index, learner in enumerate(learners):
+            strategy = learner.bind(Stage(game, range(1), seed=0)).fixed_strategy
+            if strategy is not None and np.count_nonzero(strategy) == game.states:
+                actions[index] = np.flatnonzero(strategy) - game.state_action_start(0)[:-1]
+
+    with_deep_stack(tabulate)  # or else each program would start a thread of its own
+    return actions
 
 
 class _PurePolicies(PlayerFactory):

@@ -11,8 +11,16 @@ from gamelang.support.reprs import Record
 
 _NORMAL_QUANTILE = 1.959963984540054  # the 97.5% point
 _MISS_CHANCE = 0.05
-_MANY_DEGREES = 30  # of freedom, from which Student's quantile is taken from a series
 _NEGLIGIBLE = 0.1  # of a margin: a bias below this costs under half a point of coverage
+
+# The 97.5% points of Student's distribution with 1, 2, … degrees of freedom. SciPy would take long to import.
+_STUDENT_QUANTILES = (
+    *(12.70620473617, 4.302652729749, 3.182446305284, 2.776445105198, 2.570581835636, 2.446911851145),
+    *(2.364624251593, 2.306004135204, 2.262157162798, 2.228138851986, 2.200985160092, 2.178812829667),
+    *(2.160368656463, 2.144786687918, 2.13144954556, 2.119905299221, 2.109815577833, 2.100922040241),
+    *(2.093024054408, 2.085963447266, 2.079613844728, 2.073873067904, 2.068657610419, 2.063898561628),
+    *(2.059538552753, 2.055529438643, 2.05183051648, 2.048407141795, 2.045229642133),
+)
 
 
 @dataclass(frozen=True)
@@ -88,7 +96,7 @@ def agree(samples: np.ndarray, rounding: float = 0.0) -> bool:
 
 def small_sample_factor(count: int) -> float:
     """Returns how much wider Student's interval for `count` samples is than the normal one."""
-    return _student_quantile(count - 1) / _NORMAL_QUANTILE
+    return student_quantile(count - 1) / _NORMAL_QUANTILE
 
 
 def _mean(samples: np.ndarray) -> float:
@@ -121,24 +129,22 @@ def _student_interval(samples: np.ndarray, mean: float) -> tuple[float, float]:
     skewness = float(np.mean(deviations**3)) / spread**3
     correction = skewness * (2 * _NORMAL_QUANTILE**2 + 1) / (6 * math.sqrt(count))
     error = scale * spread / math.sqrt(count)
-    quantile = _student_quantile(count - 1)
+    quantile = student_quantile(count - 1)
     return mean - error * (quantile + max(0, -correction)), mean + error * (quantile + max(0, correction))
 
 
-def _student_quantile(freedom: int) -> float:
+def student_quantile(freedom: int) -> float:
     """Returns the 97.5% point of Student's distribution.
 
-    With many degrees of freedom, Fisher's expansion is good to 1e-5, and spares importing SciPy.
+    With more degrees of freedom than the table has, Fisher's expansion is good to 1e-5.
     """
-    if freedom >= _MANY_DEGREES:
-        z = _NORMAL_QUANTILE
-        terms = [
-            z,
-            (z**3 + z) / 4,
-            (5 * z**5 + 16 * z**3 + 3 * z) / 96,
-            (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
-        ]
-        return sum(term / freedom**power for power, term in enumerate(terms))
-    from scipy.special import stdtrit
-
-    return float(stdtrit(freedom, 0.975))
+    if freedom <= len(_STUDENT_QUANTILES):
+        return _STUDENT_QUANTILES[freedom - 1] if freedom > 0 else math.nan
+    z = _NORMAL_QUANTILE
+    terms = [
+        z,
+        (z**3 + z) / 4,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+    ]
+    return sum(term / freedom**power for power, term in enumerate(terms))

@@ -23,7 +23,7 @@ from gamelang.play.engine.stage import Player, PlayerFactory, Stage
 from gamelang.play.engine.state import State, Stateful, require_within
 from gamelang.play.players.stationary import Stationary
 from gamelang.support.jit import Call, aligned
-from gamelang.support.threads import in_background
+from gamelang.support.threads import with_deep_stack
 
 # Below these sizes, optimising the code would take longer than running it.
 _MOST_STATES_UNOPTIMISED = 50_000
@@ -284,7 +284,7 @@ class ProgramFactory(PlayerFactory):
             memory=unused,
             parameters=self.program.parameters,
         )
-        in_background([call])
+        with_deep_stack(call)
 
         if status[native.FAILURE]:
             state = game.describe(status[native.FAILED_ROW])

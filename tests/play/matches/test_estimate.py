@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gamelang.play.matches.estimate import Estimate
+from gamelang.play.matches.estimate import Estimate, student_quantile
 from gamelang.play.regret.baseline import Bounds
 
 
@@ -34,3 +34,9 @@ def test_a_bracket_widens_the_interval_by_its_gap():
     plain = Estimate.of(samples)
     bracketed = Estimate.of(Bounds(samples - 0.5, samples + 0.25))
     assert bracketed.ci95 == pytest.approx((plain.ci95[0] - 0.5, plain.ci95[1] + 0.25))
+
+
+def test_students_quantile_agrees_with_scipy():
+    for freedom in range(1, 60):
+        tolerance = 1e-12 if freedom < 30 else 1e-5
+        assert student_quantile(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), rel=tolerance)
