@@ -147,6 +147,8 @@ def audit(
     options = replace(options, steps=len(log) // (game.horizon or 1))
     contexts = categorize_rows(table, log, by, bands, options)
     notes = [*log.notes, *contexts.notes]
+    log_name = table.path
+    del table  # whose text may take as much memory as all the rest
     if by:
         options = replace(options, classifier=RecordedCategories(", ".join(by), contexts.category))
 
@@ -183,7 +185,7 @@ def audit(
         trials = ranked(trials, notes)
     counterfactuals = [compare_with_log(trial, log, steps.tolist()) for trial in trials]
     return Audit(
-        log=table.path,
+        log=log_name,
         stages=len(log),
         per=game.reward_unit,
         time=time,
