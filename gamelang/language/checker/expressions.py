@@ -31,6 +31,8 @@ PROGRAM_FUNCTIONS = (
     "payoff",
     "duration",
     "probability",
+    "executed_probability",
+    "by_action",
     "replay",
     "context",
     "states",

@@ -6,7 +6,7 @@ looked up in the game's arrays by those.
 """
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
@@ -56,6 +56,7 @@ class Seating:
             solver, so a program that is only checked gets the default.
         observed: Whether it plays a real system, and so reads what `OBSERVED` lists from the area "observed".
         mixed: The seats whose mixed actions take the place of their actions (see `mixed_feedback.py`).
+        noise: The probability that a chosen action is replaced by another.
     """
 
     game: Game
@@ -68,6 +69,7 @@ class Seating:
     scale_of: Callable[[Game, int], tuple[float, float, float]] = lambda game, seat: (0.0, 1.0, 1.0)
     observed: bool = False
     mixed: tuple[int, ...] = ()
+    noise: float = 0.0
 
 
 class ProgramResolver(NameResolver):
@@ -116,9 +118,11 @@ class ProgramResolver(NameResolver):
         self.functions.update(DISTRIBUTIONS | LIST_FUNCTIONS)
         self.functions.update(
             best_rate=self._best_rate,
+            by_action=self._by_action,
             context=self._context,
             continuation=self._continuation,
             duration=lambda arguments: self._expected(game.duration, arguments),
+            executed_probability=self._executed_probability,
             has_goal=self._has_goal,
             index=self._index,
             last=self.history.last,
@@ -376,6 +380,28 @@ class ProgramResolver(NameResolver):
         (node,) = arguments.nodes(1)
         position = self.position(self.seat, arguments.scope.term(node), node.span)
         return build.seen("probability", build.load(Place("played", "played", REAL), position), arguments.span)
+
+    def _executed_probability(self, arguments: Arguments) -> Value:
+        """Checks `executed_probability(a)`, which allows for noise. Noise replaces actions, but never an expert."""
+        meant = sequences.as_scalar(self._probability(arguments), arguments.span)
+        if not self.seating.noise or self.seating.experts:
+            return meant
+        count = build.cast(self.count(self.seat), REAL)
+        others = build.op("max", build.op("-", count, build.real(1)), build.real(1))
+        net_gain = build.op("-", build.real(1), build.op("*", count, meant))
+        return build.op("+", meant, build.op("*", build.op("/", build.real(self.seating.noise), others), net_gain))
+
+    def _by_action(self, arguments: Arguments) -> Value:
+        """Checks `by_action(list)`: the same list, which must have an entry for each action or expert."""
+        (node,) = arguments.nodes(1)
+        entries = arguments.scope.value(node)
+        if not isinstance(entries, Table):
+            raise SpecError.at(node.span, "`by_action` takes a list")
+        wanted = integer(len(self.own_labels.values))
+        unit = "expert" if self.seating.experts else "action"
+        message = (f"`{node.span.text}` needs an entry for each {unit}, ", wanted, " in all, but has ")
+        count = conversion.check_range(entries.count, wanted, wanted, node.span, lambda found: (*message, found))
+        return replace(entries, count=count, at=lambda position: build.bind(count, lambda _: entries.at(position)))
 
     # Other functions
 

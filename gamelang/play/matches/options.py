@@ -98,7 +98,7 @@ class Options:
     def player_options(self, game: Game) -> PlayerOptions:
         """Returns the options that players are built with."""
         stages = (self.steps or DEFAULT_STEPS) * (game.horizon or 1)
-        return PlayerOptions(stages, self.experts, self.classifier, self.refine, self.feedback)
+        return PlayerOptions(stages, self.experts, self.classifier, self.refine, self.feedback, self.noise)
 
 
 def _list_names(option: str, given: object) -> tuple[str, ...]:

@@ -188,7 +188,8 @@ def _seating(game: Game, seat: int, options: PlayerOptions) -> Seating:
             options.solved[name] = np.array(reward_scale(game, seat))
         return RewardScale(*options.solved[name].tolist())
 
-    return Seating(game, seat, options.most_stages or options.stages, scale_of=scale_of, observed=options.observed)
+    stages = options.most_stages or options.stages
+    return Seating(game, seat, stages, scale_of=scale_of, observed=options.observed, noise=options.noise)
 
 
 def _select_players(game: Game, seat: int, text: str, members_needed: int | None = None) -> Selection | Request:

@@ -20,6 +20,7 @@ class PlayerOptions:
         classifier: The rule by whose categories a learner keeps separate memories.
         refine: How a family of such rules is refined: by "time" or by "class".
         feedback: What P1 is shown after a stage, as in `--feedback`.
+        noise: The probability that a chosen action is replaced by another.
         advised_seats: The seats in which a learner gets the experts and the classifier.
         most_stages: If a run may go on past `stages`, the length for which a program's history needs room; else 0.
         observed: Whether a program plays a real system, and so reads its reward and the like from `Stage.observed`.
@@ -32,6 +33,7 @@ class PlayerOptions:
     classifier: str | Classifier | None = None
     refine: str | None = None
     feedback: str | None = None
+    noise: float = 0.0
     advised_seats: Sequence[int] = (0,)
     most_stages: int = 0
     observed: bool = False

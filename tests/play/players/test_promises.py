@@ -182,3 +182,17 @@ def test_an_agent_that_draws_goes_on_alike_after_loading_and_claims_no_propensit
     agent.act()
     with pytest.raises(UsageError, match="probabilities of its choices are not known"):
         agent.probabilities()
+
+
+@pytest.mark.parametrize("learner", ["exp3", "tsallis-inf"])
+def test_estimated_losses_are_unbiased_under_noise(learner):
+    game = parse("actions p: 0..2  reward p = [1, 0.5, 0][p]")
+    (pairing,) = gamelang.simulate(game, learner, noise=0.3, steps=4000, runs=16, baseline="none").results
+    losses = np.asarray(pairing.memory["p"]["loss"]).mean(axis=0).ravel() / 4000
+    assert losses == pytest.approx([0, 0.5, 1], rel=0.1)
+
+
+@pytest.mark.parametrize("start", [[1, 2], [1, 2, 3, 4]])
+def test_start_needs_a_weight_for_each_action(start):
+    with pytest.raises(gamelang.SpecError, match=f"each action, 3 in all, but has {len(start)}"):
+        gamelang.simulate(parse(ZERO_SUM), f"hedge(start={start})", "uniform", steps=1, runs=1)
