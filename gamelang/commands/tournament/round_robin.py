@@ -1,6 +1,6 @@
 """Plays the matches of a tournament, and ranks the entrants by what they earned."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
@@ -18,12 +18,17 @@ from gamelang.play.regret.baseline import Readings
 from gamelang.support import progress
 from gamelang.support.progress import Deadline
 
+_RANKED_BY_ENDING = (
+    "ranks go first by the matches that did not end, since such play earns -inf or inf, and then by reward"
+)
+
 
 class _Scores(NamedTuple):
-    """The outcome of a match. `earnings` and `rewards` have an entry for each seat."""
+    """The outcome of a match. `earnings`, `rewards` and `infinite_signs` have an entry for each seat."""
 
     earnings: tuple[Sample, Sample]
     rewards: list[Estimate]
+    infinite_signs: list[int]
     regret: dict[str, Estimate]
     remarks: list[str]
 
@@ -44,6 +49,7 @@ class RoundRobin:
         self._seats = entrants.seats
         self._earnings: dict[tuple[int, str], list[Sample]] = defaultdict(list)  # by seat and entrant
         self._scores_of_first_runs: dict[FirstRun, _Scores] = {}  # many matches have the same totals
+        self._infinities: Counter[tuple[int, str]] = Counter()  # their matches worth inf, less those worth -inf
 
         began = progress.now()
         opponents = list(self._seats[1].values())
@@ -69,7 +75,8 @@ class RoundRobin:
         """Ranks the entrants by their mean over all their matches in some seats, best first.
 
         Run i of every match uses the same random streams, so the matches are not independent, but the runs are. Each
-        observation is therefore one run's mean over all of an entrant's matches.
+        observation is therefore one run's mean over all of an entrant's matches. A match that does not end, where that
+        is worth -inf or inf, outweighs any mean.
 
         Args:
             seats: (0,) or (1,) to rank one seat, or (0, 1) to rank both together.
@@ -83,10 +90,15 @@ class RoundRobin:
             self.notes.append(TOO_RARE)
 
         means = np.array([reward.mean for reward in rewards.values()])
+        infinities = np.array([sum(self._infinities[seat, name] for seat in seats) for name in rewards])
+        if np.ptp(infinities):
+            self.notes.append(_RANKED_BY_ENDING)
+
         player = None if len(seats) == 2 else self._game.players[seats[0]]
         standings = []
-        for name, reward in rewards.items():
-            ahead = int((means > reward.mean + samples[name].rounding).sum())
+        for (name, reward), own in zip(rewards.items(), infinities, strict=True):
+            earned_more = means > reward.mean + samples[name].rounding
+            ahead = int(np.where(infinities == own, earned_more, infinities > own).sum())
             standings.append(Standing(rank=1 + ahead, entrant=name, player=player, reward=reward))
         return sorted(standings, key=lambda standing: standing.rank)
 
@@ -116,11 +128,14 @@ class RoundRobin:
         earnings = _earnings(samples, tallies.record.readings[0])
         regret = {name: samples.regret(name).estimate() for name in curves.regret}
         remarks = list(remarks_on_ending(self._game, curves))
-        return _Scores(earnings, [sample.estimate() for sample in earnings], regret, remarks)
+        signs = [samples.infinite_sign(seat) for seat in (0, 1)]
+        return _Scores(earnings, [sample.estimate() for sample in earnings], signs, regret, remarks)
 
     def _record(self, first: str, second: str, scores: _Scores) -> None:
         self._earnings[0, first].append(scores.earnings[0])
         self._earnings[1, second].append(scores.earnings[1])
+        self._infinities[0, first] += scores.infinite_signs[0]
+        self._infinities[1, second] += scores.infinite_signs[1]
         self.matches.append(Match(first, second, scores.rewards[0], scores.rewards[1], dict(scores.regret)))
         self.notes += [f"{first} against {second}: {remark}" for remark in scores.remarks]
 

@@ -152,10 +152,18 @@ class Samples:
         stages = curves.steps[stop] * (game.horizon or 1)
         self._risks = Risks(game, curves.play, stages)
         self._infinity = None  # what P1 earns from a play that never ends, if there seems to be one
+        self._share_cut_off = 0.0  # of the runs, which finished no episode
         if curves.of_episodes:
             episodes = _episodes_at(curves, stop)
             self._risks = EpisodeRisks(game, curves.play, stages, episodes)
             self._infinity = game.unending_reward if seems_endless(episodes) else None
+            self._share_cut_off = float((episodes["episodes"] == 0).mean())
+
+    def infinite_sign(self, seat: int) -> int:
+        """Returns -1 or 1 if some play seems never to end and that is worth -inf or inf to a seat, and otherwise 0."""
+        if self._infinity is None or (seat and self._curves.opponent_reward is not None):
+            return 0
+        return int(np.sign(-self._infinity if seat else self._infinity))
 
     def reward(self, seat: int = 0) -> Sample:
         """Returns the sample of a seat's reward per stage, unit of time or episode."""
@@ -188,6 +196,9 @@ class Samples:
         if not self._certain:
             measure = self._measure(runs.lower, 0, discounted, rounding)
             risk = self._risks.of_regret(measure, float(runs.lower.mean()), name not in _NOT_IN_HINDSIGHT)
+        if self._share_cut_off and least < 0 and not discounted:
+            # The baseline pays for a whole play, while a play that is cut off is spared the costs still to come.
+            risk = Risk(above=-least * self._share_cut_off).combine(risk or Risk())
         if discounted:  # the value may count stages after the last
             return Sample(runs, (-np.inf, np.inf), risk, rounding)
         return Sample(runs, (-spread, spread), risk, rounding).reaching(self._infinity and -self._infinity)

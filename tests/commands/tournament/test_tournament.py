@@ -123,3 +123,18 @@ def test_in_a_discounted_zero_sum_game_the_second_seat_earns_the_negative():
     game = gamelang.parse(PENNIES + "discount = 0.5")
     (match,) = gamelang.tournament(game, "steady", steps=60, runs=2).matches
     assert (match.reward.mean, match.opponent_reward.mean) == pytest.approx((6, -6))
+
+
+@pytest.mark.parametrize(("ending", "order"), [("", ["lazy", "keen"]), ("else -inf", ["keen", "lazy"])])
+def test_play_that_must_end_and_does_not_ranks_last(ending, order):
+    game = gamelang.parse(f"""
+        state home: bool
+        actions driver: wait, drive
+        transition home = driver == drive
+        until home {ending}
+        reward driver = if driver == drive then -5 else 0
+        strategy lazy for driver = wait
+        strategy keen for driver = drive
+    """)
+    ranking = gamelang.tournament(game, steps=20, runs=2).ranking
+    assert [(each.rank, each.entrant) for each in ranking] == list(enumerate(order, 1))
