@@ -50,7 +50,8 @@ def match_players(game: Game, learner: object, opponent: object, options: Option
         if not opponents:
             opponents = build.declared_strategies(game, 1, options.player_options(game))
         if not opponents:
-            opponents = factories_for_seat(game, ("uniform", "minimax"), 1, options)
+            defaults = ("uniform", "minimax") if game.actions[1].width > 1 else "uniform"
+            opponents = factories_for_seat(game, defaults, 1, options)
         return learners, opponents
 
     options, (learners, opponents) = settle_steps(game, options, make_players, lambda seats: [*seats[0], *seats[1]])

@@ -51,6 +51,8 @@ class Risk:
         """Returns the risk of a difference on the same random streams, where an outcome that both miss cancels."""
         fall = self.below - other.below
         rise = self.above - other.above
+        if np.isnan(fall + rise):  # infinite risks do not cancel
+            return Risk(np.inf, np.inf, self.swing + other.swing)
         return Risk(max(fall, 0) + max(-rise, 0), max(rise, 0) + max(-fall, 0), self.swing + other.swing)
 
     @classmethod

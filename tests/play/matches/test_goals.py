@@ -194,3 +194,19 @@ def test_an_environment_terminates_in_the_goal_and_starts_again(params):
 def test_environments_pass_their_libraries_checks():
     check_env(gamelang.gym_env(parse(CORRIDOR), steps=7), skip_render_check=True)
     parallel_api_test(gamelang.parallel_env("route", steps=50), num_cycles=50)
+
+
+def test_regret_allows_for_the_costs_that_a_play_was_spared_by_being_cut_off():
+    game = gamelang.parse("""
+        state home: bool
+        actions p: go, stay
+        transition home = bernoulli(if p == go then 1e-9 else 0)
+        until home
+        reward p = -1
+    """)
+    result = gamelang.simulate(game, ["minimax", "uniform"], steps=100, runs=4)
+    optimal, other = result.results
+    low, high = optimal.regret["best-response"].ci95
+    assert low <= 0 <= high
+    assert other.regret["best-response"].ci95[1] >= 1e9
+    assert result.differences[0].regret["best-response"].ci95[1] >= 1e9
