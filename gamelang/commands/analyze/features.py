@@ -101,13 +101,18 @@ class HasLabel:
         """Returns int [case], its value in some cases."""
         return (self.column.values[cases] == self.index).astype(np.int64)
 
+    @property
+    def can_be_negated(self) -> bool:
+        """Whether the test that it is 0 is written with ≠. Of two labels, the other is named instead."""
+        return len(self.column.labels or ()) > 2
+
     def condition(self, least: int | None, most: int | None) -> str:
         """Writes the test that it is at least 1, or else that it is at most 0."""
         name, _, labels = self.column
         assert labels is not None
         if least is not None:
             return f"{name} = {format_label(labels[self.index])}"
-        if len(labels) == 2:
+        if not self.can_be_negated:
             return f"{name} = {format_label(labels[1 - self.index])}"
         return f"{name} ≠ {format_label(labels[self.index])}"
 

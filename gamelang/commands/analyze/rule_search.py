@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamelang.commands.analyze.features import Feature
+from gamelang.commands.analyze.features import Feature, HasLabel
 
 MOST_RULES = 8
 _MOST_TESTS_IN_ALL = 12
 _BRANCHES = (4, 2, 1, 0)  # how many impure tests are followed up at each depth; four tests make a box in two variables
 _FINISHING_BONUS = 1.5  # for a rule that settles all the remaining cases of its choice
+_COST_OF_NEGATION = 1e-6  # so that `at = depot` wins a tie with `at ≠ centre`
 
 # With more cases than this, the search runs on a sample, to which the cases that it gets wrong are added.
 _SAMPLE = 2000
@@ -200,7 +201,9 @@ class _RuleSearch:
         self._limit = np.concatenate([values for values, _ in distinct])  # [slot]
         self._feature_of = np.repeat(np.arange(len(features)), sizes)  # [slot]
         self._slot = np.column_stack([rank for _, rank in distinct]) + first_slot  # [case, feature]
-        self._cost = np.tile(np.array([feature.cost for feature in features])[self._feature_of], 2)  # [test]
+        cost = np.array([feature.cost for feature in features])[self._feature_of]
+        can_be_negated = np.array([isinstance(each, HasLabel) and each.can_be_negated for each in features])
+        self._cost = np.concatenate([cost + _COST_OF_NEGATION * can_be_negated[self._feature_of], cost])  # [test]
 
     def best_rule(self, right: np.ndarray, cases: np.ndarray, barred: int | None) -> tuple[Rule, np.ndarray] | None:
         """Returns the rule with no exception that settles the most of `cases` for its length, and those cases.

@@ -89,7 +89,7 @@ def summarise(game: Game, seat: int, strategy: np.ndarray, visits: Callable[[], 
     support = _supports(game, seat, strategy)
     if support is None:
         return None
-    states = np.flatnonzero(~only_passes(actions))
+    states = np.flatnonzero(~_goes_without_saying(actions))
     features = features_of(state_columns(game))
 
     def fit(cases: np.ndarray, most_rules: int) -> tuple[list[Rule], _Choices] | None:
@@ -144,7 +144,7 @@ def summarise_with_memory(game: Game, policy: Policy) -> Summary | None:
     # A case is a position at first, and then an edge, which also tells how play came to the position.
     attempts = [(np.arange(len(played)), []), (policy.edge_target, last[1:]), (policy.edge_target, last)]
     for position, extra_columns in attempts:
-        cases = np.flatnonzero(~only_passes(actions)[policy.state[position]])
+        cases = np.flatnonzero(~_goes_without_saying(actions)[policy.state[position]])
         if len(cases) == 0:
             return None
         columns = [column._replace(values=column.values[policy.state[position]]) for column in state_columns(game)]
@@ -166,6 +166,15 @@ def only_passes(actions: Actions) -> np.ndarray:
         return np.zeros(len(actions.menu_of), bool)
     has_one_action = (actions.menus >= 0).sum(axis=1) == 1
     return (has_one_action & (actions.menus[:, 0] == actions.labels.index(PASS)))[actions.menu_of]
+
+
+def _goes_without_saying(actions: Actions) -> np.ndarray:
+    """Returns bool [state], whether the player's only action there is `pass`, or one that is never among a choice."""
+    has_choice = (actions.menus >= 0).sum(axis=1) > 1
+    if not has_choice.any():
+        return only_passes(actions)
+    is_never_chosen = ~np.isin(actions.menus[:, 0], actions.menus[has_choice])
+    return only_passes(actions) | is_never_chosen[actions.menu_of]
 
 
 def _supports(game: Game, seat: int, strategy: np.ndarray) -> np.ndarray | None:

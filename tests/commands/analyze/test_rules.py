@@ -15,3 +15,11 @@ def test_rounding_noise_is_no_mixed_action():
     rules = [summarise(game, 0, each.ravel(), lambda: None).rules for each in (exact, noisy)]
     assert len(rules[0]) == 2
     assert rules[1] == rules[0]
+
+
+def test_rules_say_nothing_of_a_state_whose_action_is_never_a_choice():
+    game = gamelang.load("route")
+    offered = [label for state in range(game.states) for label in game.actions[0].available(state)]
+    strategy = np.array([label not in ("ring_road", "bridge") for label in offered], float)
+    rules = summarise(game, 0, strategy, lambda: None).rules
+    assert rules == ["centre_road when at = depot", "tunnel"]
