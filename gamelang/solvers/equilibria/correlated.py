@@ -94,21 +94,31 @@ class _Program:
                 inner = self._earned(objective, best)
 
         is_affordable = deadline.allows(_LEAST_SECONDS_PER_SQUARED_ENTRY * self._entries**2)
-        if is_affordable and (best is None or not self._is_narrow(inner, outer)):
-            solution = self._run(objective, 0.0, deadline)
-            if solution.optimal:
-                outer = min(outer, *(self._dual_bound(objective, solution, cap) for cap in (np.inf, _LARGEST_ENTRY)))
-                is_settled = best is not None and self._is_narrow(inner, outer)
-                proved = None if is_settled else self._proved(objective, solution, deadline)
-                if proved is not None:
-                    inner = max(inner, self._earned(objective, proved))
-                    best = proved
-                elif not is_settled:
-                    best = _cleaned(solution.x)
+        for unit in self._units() if is_affordable else []:
+            if best is not None and self._is_narrow(inner, outer):
+                break
+            solution = self._run(objective / unit, 0.0, deadline)
+            if not solution.optimal:
+                continue
+            outer = min(outer, *(self._dual_bound(objective, unit, solution, cap) for cap in (np.inf, _LARGEST_ENTRY)))
+            if best is not None and self._is_narrow(inner, outer):
+                break
+            proved = self._proved(objective / unit, solution, deadline)
+            if proved is None:
+                best = _cleaned(solution.x)
+            elif (earned := self._earned(objective, proved)) >= inner or best is None:
+                inner = max(inner, earned)
+                best = proved
         return None if best is None else self._describe(best, self._bracket(sign, inner, outer))
 
+    def _units(self) -> list[float]:
+        """Returns the units to try for the objective: its usual size and, if that clips some sums, its greatest."""
+        greatest = float(np.abs(self._sums).max())
+        return [self._spread, greatest] if greatest > _LARGEST_ENTRY * self._spread else [self._spread]
+
     def _is_narrow(self, inner: float, outer: float) -> bool:
-        return outer - inner <= _TOLERANCE * self._spread + 100 * _median(self._sum_errors)
+        rounding = _median(self._sum_errors) + _EPSILON * min(abs(inner), abs(outer))
+        return outer - inner <= _TOLERANCE * self._spread + 100 * rounding
 
     def _bracket(self, sign: int, inner: float, outer: float) -> Bracket:
         lower, upper = sorted(self._reference + sign * end for end in (inner, outer))
@@ -137,7 +147,7 @@ class _Program:
 
         program = LinearProgram(np.append(np.zeros(constraints), 1), np.append(np.full(constraints, np.inf), 1))
         matrix = _matrix(np.concatenate(values), np.hstack(places), (constraints + 1, cells.size))
-        program.add_columns(np.clip(-objective / self._spread, -_LARGEST_ENTRY, _LARGEST_ENTRY), matrix)
+        program.add_columns(np.clip(-objective, -_LARGEST_ENTRY, _LARGEST_ENTRY), matrix)
         return program.solve(deadline)
 
     def _multipliers(self, solution: Solution) -> list[np.ndarray]:
@@ -146,17 +156,17 @@ class _Program:
         duals = np.maximum(solution.duals[:-1], 0)
         return [duals[: rows**2].reshape(rows, rows), duals[rows**2 :].reshape(columns, columns)]
 
-    def _dual_bound(self, objective: np.ndarray, solution: Solution, cap: float) -> float:
+    def _dual_bound(self, objective: np.ndarray, unit: float, solution: Solution, cap: float) -> float:
         """Returns an upper bound: the most that a cell earns when the constraints are priced at their duals.
 
         Any prices give a true bound. A constraint with an entry above `cap` gets none, since its dual may be for a
-        clipped entry.
+        clipped entry. The duals are those of the objective divided by `unit`.
         """
         priced = objective + self._sum_errors
         for seat, (rewards, duals) in enumerate(zip(self._game.own, self._multipliers(solution), strict=True)):
             advantages = _advantages(rewards)
             scales = _row_scales(rewards)
-            prices = np.where(advantages.max(axis=2) / scales > cap, 0.0, duals * self._spread / scales)
+            prices = np.where(advantages.max(axis=2) / scales > cap, 0.0, duals * unit / scales)
             doubt = _reading_error(rewards)
             most = advantages + (len(rewards) + 8) * _EPSILON * np.abs(advantages) + doubt + doubt[:, np.newaxis]
             added = np.einsum("ad,ado->ao", prices, most)

@@ -63,3 +63,13 @@ def test_a_long_list_is_cut_and_a_partial_one_says_so():
 
     result = analyze(np.eye(80), np.eye(80))
     assert result.equilibria_complete is False and "80 Nash equilibria, of perhaps more" in text(result)
+
+
+def test_correlated_equilibria_when_one_players_unit_is_huge():
+    first = np.array([[3, 2, 2], [1, 2, 2]])
+    second = np.array([[1, 2, 1], [2, 1, 3]])
+    correlated = analyze(1e12 * first, second).correlated
+    nearly_alone = analyze(1e6 * first, second).correlated  # no sum is clipped at this size
+    for name, found in correlated.items():
+        assert found.total.gap < 10
+        assert found.total.lower / 1e12 == pytest.approx(nearly_alone[name].total.lower / 1e6, rel=1e-5)
