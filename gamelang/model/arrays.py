@@ -14,6 +14,7 @@ from gamelang.support.arguments import plain
 from gamelang.support.errors import GamelangError
 
 PROBABILITY_TOLERANCE = 1e-9  # how far from 1 a user's probabilities may sum
+_SINGLE_TOLERANCE = 1e-6  # about eight units in the last place of a float32
 
 
 class Transitions(NamedTuple):
@@ -76,7 +77,7 @@ def read_start(start: int | ArrayLike, states: int) -> np.ndarray:
         return (np.arange(states) == start).astype(np.float64)
     weights = read_numbers("start", start)
     require_all("start", weights, np.isfinite(weights), "finite")
-    if weights.shape != (states,) or weights.min() < 0 or abs(weights.sum() - 1) > PROBABILITY_TOLERANCE:
+    if weights.shape != (states,) or weights.min() < 0 or abs(weights.sum() - 1) > _tolerance(weights):
         raise GamelangError(f"`start` must be a state's index, or {states} probabilities that sum to 1")
     return weights / weights.sum()
 
@@ -168,12 +169,18 @@ def normalised(transitions: Transitions, is_played: np.ndarray) -> Transitions:
     totals = np.bincount(cell, probability, minlength=is_played.size)
     errors = np.where(is_played.ravel(), np.abs(totals - 1), 0)
     worst = errors.argmax()
-    if errors[worst] > PROBABILITY_TOLERANCE:
+    if errors[worst] > _tolerance(probability):
         hint = "; a reward of -inf marks an action that is not available" if totals[worst] == 0 else ""
         raise GamelangError(f"`{name_of(worst)}` sums to {totals[worst]:.12g}, not 1{hint}")
 
     reward = None if transitions.reward is None else transitions.reward[kept]
     return Transitions(cell, transitions.successor[kept], probability / totals[cell], transitions.name_of, reward)
+
+
+def _tolerance(probabilities: np.ndarray) -> float:
+    """Returns how far from 1 their sum may be. Those that came as float32, as from JAX, have fewer digits."""
+    is_single = np.abs(probabilities).max(initial=0) <= 1 and (probabilities.astype(np.float32) == probabilities).all()
+    return _SINGLE_TOLERANCE if is_single else PROBABILITY_TOLERANCE
 
 
 def read_numbers(name: str, values: Any) -> np.ndarray:

@@ -543,7 +543,8 @@ def _check_objective(game: Game, discount: float | None, horizon: int | None) ->
     if discount is not None and horizon is not None:
         raise GamelangError("a game has a horizon or a discount, not both")
     if discount is not None and not 0 <= discount < 1:
-        raise GamelangError(f"the discount must be at least 0 and below 1, not {discount}")
+        hint = "; with none, the objective is the average, or the total if there are terminal states"
+        raise GamelangError(f"the discount must be at least 0 and below 1, not {discount}{hint * (discount == 1)}")
     if horizon is not None and not (isinstance(horizon, int | np.integer) and horizon >= 1):
         raise GamelangError(f"the horizon must be a positive integer, not {horizon}")
     if game.duration is not None and (discount is not None or horizon is not None):

@@ -44,5 +44,6 @@ def notes_on_averaging(game: Game) -> list[str]:
         return []
     return [
         "the draws have too many combinations to list each reward, so a stage pays its mean reward given the next "
-        "state; expected rewards are exact, but players see less noise (raise --limit combinations=N to draw them)"
+        "state; values are exact, but learners see less noise and a narrower range of rewards, so they may earn more "
+        "than with drawn rewards (raise --limit combinations=N to draw them)"
     ]

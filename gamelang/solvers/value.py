@@ -134,6 +134,8 @@ def _why_wide(game: Game, found: PreciseSolution, out_of_time: bool) -> str:
     if game.discount is not None and 1 - game.discount < NEAREST_DISCOUNT:
         return f"the discount is so near 1 that its rounding moves the {value} (`discount = none` gives the average)"
     if both_players_choose(game.dynamics) and _may_need_memory(game):
+        if game.objective == "total" and take_turns(game.dynamics):
+            return "the player who must end play may gain by putting that off, which no stationary strategy can do"
         return f"stationary strategies may be unable to guarantee the {value}, as in the Big Match"
     return "the bracket stopped narrowing, as it can where very small probabilities matter"
 

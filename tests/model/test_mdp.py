@@ -129,3 +129,11 @@ def test_a_state_that_play_can_also_go_on_from_is_not_terminal():
     game = Game.from_gymnasium(table)
     assert game.terminal.tolist() == [False, False, True]
     assert game.dynamics.successor.tolist() == [2, 1, 2, 2]
+
+
+def test_single_precision_rows_are_scaled_to_sum_to_one():
+    thirds = np.full((2, 3, 3), 1 / 3, np.float32)
+    game = Game.from_mdp(thirds, np.ones((3, 2)), discount=0.9, start=thirds[0, 0])
+    assert analyze(game, value_only=True).value.lower == pytest.approx(10, rel=1e-10)
+    with pytest.raises(GamelangError, match="sums to"):
+        Game.from_mdp(np.full((2, 3, 3), 0.3333333), np.ones((3, 2)), discount=0.9)
