@@ -1,4 +1,4 @@
-"""Times the learners of Mannor and Shimkin on one core, beside a stated target or a loop written with SciPy."""
+"""Times the learners of Mannor and Shimkin on one core, at several sizes, and beside a loop written with SciPy."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -41,12 +41,13 @@ def approach_with_linprog(payoff: np.ndarray) -> float:
 
 def comparisons() -> Iterator[Comparison]:
     random = np.random.default_rng(0)
-    dense = Game.from_arrays(random.random((50, 3, 3)), random.dirichlet(np.ones(50), (50, 3, 3)))
-    for name, game in ("3 successors a cell", scattered(50, 3)), ("dense", dense):
-        played(game, "approach", "regret-matching", 10)
-        seconds, certificate = timed(partial(played, game, "approach", "regret-matching", 10**6))
-        assert certificate < 0.012
-        yield f"approach, 10⁶ stages of 50 states, 3×3, {name}", "target", seconds, 1.0
+    for states, steps in (10, 10**6), (50, 10**6), (250, 10**5):
+        dense = Game.from_arrays(random.random((states, 3, 3)), random.dirichlet(np.ones(states), (states, 3, 3)))
+        for name, game in ("3 successors a cell", scattered(states, 3)), ("dense", dense):
+            played(game, "approach", "regret-matching", 10)
+            seconds, certificate = timed(partial(played, game, "approach", "regret-matching", steps))
+            assert certificate < 12 / steps**0.5
+            yield f"approach, {steps:,} stages of {states} states, 3×3, {name}", None, seconds, None
 
     payoff = random.random((5, 5))
     game = Game.from_arrays(payoff)
@@ -58,15 +59,16 @@ def comparisons() -> Iterator[Comparison]:
     assert max(certificate, other) < 2 / STAGES**0.5
     yield f"approach, {STAGES:,} stages of a repeated 5×5 game", "a loop round scipy's linprog", ours, theirs
 
-    for spec, learner, steps in ("section-5", "blackwell", 10**6), ("rock-paper-scissors", "calibrated", 10**6):
+    for spec, learner in ("section-5", "blackwell"), ("rock-paper-scissors", "calibrated"):
         game = gamelang.load(spec)
         played(game, learner, "regret-matching", 10)
-        seconds, figure = timed(partial(played, game, learner, "regret-matching", steps))
+        for steps in 10**5, 10**6:
+            seconds, figure = timed(partial(played, game, learner, "regret-matching", steps))
+            yield f"{learner}, {steps:,} stages of {spec}", None, seconds, None
         assert figure < 0.03
-        yield f"{learner}, 10⁶ stages of {spec}", "approach's target", seconds, 1.0
 
     for spec, least in ("duration", 0.2), ("section-5", 0.1):
         gamelang.attack(spec, "approach", steps=30, nodes=1, time_limit=1)
         seconds, found = timed(partial(gamelang.attack, spec, "approach", jobs=1, time_limit=600))
         assert found.lower_bound > least and not found.timed_out
-        yield f"attack on approach in {spec}, the whole search", "the default time limit", seconds, 30.0
+        yield f"attack on approach in {spec}, the whole search", None, seconds, None

@@ -26,7 +26,7 @@ from gamelang.solvers.problem import uniform
 from gamelang.support.progress import NEVER, Deadline
 
 # For each number of states and of actions: the tolerance, and the seconds allowed.
-TARGETS = {
+LIMITS = {
     (3, 2): (1e-4, 1),
     (3, 3): (1e-4, 5),
     (6, 2): (1e-3, 20),
@@ -99,7 +99,7 @@ def time_a_grid(point: HardPoint, goal: float) -> tuple[float, float]:
 
 def hard_points(states: int, actions: int) -> Iterator[HardPoint]:
     """Solves random games, and yields those in which sampling is too high by at least `HARD_ERROR`."""
-    tolerance, allowed = TARGETS[states, actions]
+    tolerance, allowed = LIMITS[states, actions]
     shape = (states, actions, actions)
     for index in itertools.count():
         random = np.random.default_rng([SEED, states, actions, index])
@@ -121,12 +121,12 @@ def hard_points(states: int, actions: int) -> Iterator[HardPoint]:
 
 
 def _dense_games(states: int, actions: int) -> Iterator[Comparison]:
-    tolerance, allowed = TARGETS[states, actions]
+    tolerance, _ = LIMITS[states, actions]
     points = list(itertools.islice(hard_points(states, actions), GAMES))
     slowest = max(point.seconds for point in points)
     gap = max(point.bracket.gap / np.ptp(point.reward) for point in points)
     name = f"`cbe`, {states} states, {actions}×{actions}"
-    yield f"{name}, worst of {GAMES} games: gap {gap:.0e}", f"target, for {tolerance:.0e}", slowest, allowed
+    yield f"{name}, to {tolerance:.0e}, worst of {GAMES} games: gap {gap:.0e}", None, slowest, None
 
     if states <= MOST_STATES_FOR_A_GRID:
         last = points[-1]
@@ -142,18 +142,18 @@ def _queue(capacity: int) -> Comparison:
     bracket = ConvexBayes(game).guarantee(np.tile([0.8, 0.2], game.states), 1e-4, Deadline(30)).bracket
     seconds = time.process_time() - began
     name = f"`cbe` guarantee in a queue of {capacity}: gap {bracket.gap / np.ptp(game.reward.mean):.0e}"
-    return name, "target, for 1e-04", seconds, 30.0
+    return name, None, seconds, None
 
 
-def _many_states() -> Comparison:
+def _many_states(states: int) -> Comparison:
     random = np.random.default_rng(SEED)
-    shape = (100, 4, 4)
-    game = Game.from_arrays(random.random(shape), random.dirichlet(np.ones(100), shape))
-    y = random.dirichlet(np.ones(400))
-    make_envelope("cbe-state", game).at(np.full(400, 1 / 400), 1e-2, Deadline(30))  # loads the kernels
+    shape = (states, 4, 4)
+    game = Game.from_arrays(random.random(shape), random.dirichlet(np.ones(states), shape))
+    y = random.dirichlet(np.ones(4 * states))
+    make_envelope("cbe-state", game).at(np.full(len(y), 1 / len(y)), 1e-2, Deadline(30))  # loads the kernels
     seconds, level = timed(lambda: make_envelope("cbe-state", game).at(y, 1e-4, Deadline(60)))
     assert level.bracket.converged
-    return "`cbe-state`, 100 states, 4×4", "target", seconds, 10.0
+    return f"`cbe-state` to 1e-04, {states} states, 4×4", None, seconds, None
 
 
 def _level_at_real_size(spec: str, **params: int) -> Comparison:
@@ -165,18 +165,19 @@ def _level_at_real_size(spec: str, **params: int) -> Comparison:
     y = BestResponses(game, "all", "actions").against(g, NEVER).vector[FREQUENCIES]
     seconds, level = timed(lambda: ConvexBayes(game).at(y, 1e-4, Deadline(5)))
     name = f"`cbe` level in `{spec}`, {game.states:,} states: gap {level.bracket.gap / np.ptp(game.reward.mean):.0e}"
-    return name, "target, for 1e-03", seconds, 5.0
+    return name, None, seconds, None
 
 
 def comparisons() -> Iterator[Comparison]:
     """Yields the rows of the table, after one small search that loads the kernels."""
     warm_up = Game.from_arrays([[0, 5], [1, 0]], duration=[[1, 1], [3, 3]])
     ConvexBayes(warm_up).at(np.array([0.5, 0.5]), 1e-4, Deadline(30))
-    for states, actions in TARGETS:
+    for states, actions in LIMITS:
         yield from _dense_games(states, actions)
-    for capacity in (10, 30):
+    for capacity in (10, 20, 30):
         yield _queue(capacity)
-    yield _many_states()
+    for states in (10, 30, 100):
+        yield _many_states(states)
     for spec in ("battery", "warehouse", "two-lanes"):
         yield _level_at_real_size(spec)
     yield _level_at_real_size("two-lanes", size=44)

@@ -101,7 +101,20 @@ def least_time(work: Gap) -> tuple[float, float]:
     return min(times), answer
 
 
+def in_stochastic_games() -> Iterator[Comparison]:
+    """Times default self-play, in which most of the time goes on a few decision problems for each run's gaps."""
+    for spec in ("soccer", "pig"):
+        game = gamelang.load(spec)
+        gamelang.simulate(game, "q-learning", "q-learning", runs=2)  # loads the kernels
+        for runs in (8, 64):
+            began = time.process_time()
+            gamelang.simulate(game, "q-learning", "q-learning", runs=runs, jobs=1, time_limit=120)
+            seconds = time.process_time() - began
+            yield f"self-play of Q-learning in `{spec}`, {game.states:,} states, {runs} runs", None, seconds, None
+
+
 def comparisons() -> Iterator[Comparison]:
+    yield from in_stochastic_games()
     for mixed, sizes in ((False, SAMPLED_STEPS), (True, MIXED_STEPS)):
         tolerance = 1e-6 if mixed else LOOSE
         for size, steps in sizes.items():

@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-Comparison = tuple[str, str, float, float]
-"""The work, the peer, our seconds and the peer's."""
+Comparison = tuple[str, str | None, float, float | None]
+"""The work, the peer, our seconds and the peer's. The peer and its seconds are None if no other tool does the work."""
 
 
 def timed(work: Callable[[], Any], clock: Callable[[], float] = time.process_time) -> tuple[float, Any]:

@@ -20,9 +20,17 @@ PEER_PYTHON = os.environ.get("AXELROD_PYTHON", sys.executable)
 TURNS, REPETITIONS, NOISE = 200, 10, 0.05
 MATCH_TURNS, MATCH_RUNS = 100_000, 1024
 AUTOMATA = SCORES["random_automata"](30, seed=1)
+FAMILY_SIZES = (10, 30, 100)
+PERIODIC = """
+param members = 10
+actions row: heads, tails
+actions col: heads, tails
+reward row = [[1, -1], [-1, 1]]
+family every(k in 1..members) = if t % k == 0 then tails else heads
+"""
 
 
-def comparisons() -> Iterator[tuple[str, str, float, float]]:
+def comparisons() -> Iterator[tuple[str, str | None, float, float | None]]:
     """The work, the peer, our seconds and the peer's."""
     import gamelang
 
@@ -46,7 +54,22 @@ def comparisons() -> Iterator[tuple[str, str, float, float]]:
     ours, (whole, playing) = _gamelang("tournament", *options), _run(PEER_PYTHON, __file__, "--tournament")
     yield "a noisy round robin of 20, as a whole process", name, ours, whole
     yield "the same, with the peer's import left out", name, ours, float(playing)
-    yield "`check` of those 20 programs, as a whole process", "target", _gamelang("check"), 1.0
+    yield "`check` of those 20 programs, as a whole process", None, _gamelang("check"), None
+    yield "their tournament with default options, as a whole process", None, _gamelang("tournament"), None
+
+    for members in FAMILY_SIZES:
+        for steps, runs in ((200, 10), (10_000, 64)):
+            work = f"{members**2:,} matches within a family of periodic strategies, {runs} runs of {steps:,} stages"
+            yield work, None, _family_tournament(members, steps, runs), None
+
+
+def _family_tournament(members: int, steps: int, runs: int) -> float:
+    import gamelang
+
+    game = gamelang.parse(PERIODIC, members=members)
+    began = time.process_time()
+    gamelang.tournament(game, "every", steps=steps, runs=runs, jobs=1)
+    return time.process_time() - began
 
 
 def _gamelang(command: str, *options: str) -> float:
