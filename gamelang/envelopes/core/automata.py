@@ -35,6 +35,8 @@ _MOST_REPLIES = 12
 _MOST_CONSTANT_STRATEGIES = 8
 _REPLY_TOLERANCE = 1e-10
 _SLACK = 0.01  # as a share of the tolerance
+_ROUGH = 10  # times the tolerance, for a first look at an automaton whose node is hidden
+_NEGLIGIBLE = 0.1  # of a gap that no search can close: so much more is not worth narrowing
 
 LeastLevel = Callable[[Target, Sequence[np.ndarray], float, Deadline], EnvelopeValue]
 """Brackets an envelope's least level over a sparse target, given some frequencies in it and a tolerance.
@@ -103,15 +105,35 @@ class AutomatonPlay:
         if self._product.is_observable:
             return least_level(flows.sparse_target(), known, tolerance, deadline)
 
-        informed = least_level(flows.sparse_target(), known, tolerance / 2, deadline.share(0.6))
-        if informed.bracket is None or start is None or not known:
-            return _lower_end_only(informed)
+        if start is None or not known:
+            return _lower_end_only(least_level(flows.sparse_target(), known, tolerance / 2, deadline))
+
+        # Seeing the node is often worth far more than the tolerance, and then both ends need only be rough.
+        rough = self._informed_and_blind(least_level, flows, start, list(known), _ROUGH * tolerance, deadline)
+        if not _may_be_narrowed(*rough) or deadline.passed:
+            return _unconverged(_between(*rough, slack=0.0))
+        fine = self._informed_and_blind(least_level, flows, start, known, tolerance / 2, deadline)
+        level = _between(*fine, slack=tolerance * _SLACK * _typical_spread(self._frequencies.game))
+        return _narrower(level, _unconverged(_between(*rough, slack=0.0)))
+
+    def _informed_and_blind(
+        self,
+        least_level: LeastLevel,
+        flows: FlowPolytope,
+        start: np.ndarray,
+        known: list[np.ndarray],
+        tolerance: float,
+        deadline: Deadline,
+    ) -> tuple[EnvelopeValue, EnvelopeValue]:
+        """Brackets the least level for a P1 that sees the node, and for some strategies that ignore it."""
+        informed = least_level(flows.sparse_target(), known, tolerance, deadline.share(0.6))
+        if informed.bracket is None:
+            return informed, informed
         for f in self._blind_strategies(flows, informed, deadline.share(0.2)):
             produced = self._produced_by(f, start, deadline.share(0.2))
             if produced is not None:
                 known.insert(0, produced)
-        blind = least_level(_mixtures_of(known), known, tolerance / 2, deadline)
-        return _between(informed, blind, slack=tolerance * _SLACK * _typical_spread(self._frequencies.game))
+        return informed, least_level(_mixtures_of(known), known, tolerance, deadline)
 
     def _shares_under_random_play(self, variables: np.ndarray, deadline: Deadline) -> np.ndarray | None:
         """Returns [position]: the long-run shares of random play in a closed region. None if time runs out."""
@@ -214,6 +236,26 @@ def _between(informed: EnvelopeValue, blind: EnvelopeValue, slack: float) -> Env
     both_converged = informed.bracket.converged and blind.bracket.converged
     converged = both_converged and blind.bracket.lower <= informed.bracket.upper + slack
     return replace(blind, bracket=Bracket(min(informed.bracket.lower, upper), upper, converged))
+
+
+def _may_be_narrowed(informed: EnvelopeValue, blind: EnvelopeValue) -> bool:
+    """Returns whether a smaller tolerance would help: both brackets met theirs, and they make up much of the gap."""
+    if informed.bracket is None or blind.bracket is None:
+        return False
+    if not (informed.bracket.converged and blind.bracket.converged):
+        return False
+    return informed.bracket.gap + blind.bracket.gap >= _NEGLIGIBLE * (blind.bracket.lower - informed.bracket.upper)
+
+
+def _unconverged(level: EnvelopeValue) -> EnvelopeValue:
+    return level if level.bracket is None else replace(level, bracket=replace(level.bracket, converged=False))
+
+
+def _narrower(fine: EnvelopeValue, rough: EnvelopeValue) -> EnvelopeValue:
+    """Returns the fine answer, unless it fell short of the rough one, as it may when time runs out."""
+    if fine.bracket is None or rough.bracket is None or fine.bracket.converged:
+        return fine
+    return fine if fine.bracket.gap <= rough.bracket.gap else rough
 
 
 def _typical_spread(game: Game) -> float:

@@ -22,6 +22,7 @@ _GREATEST_PENALTY = 1e9  # for missing the target
 _FINAL_PENALTY = 1e4  # likewise, in the last mixture
 _ROUNDING_ERROR = 1e-14  # in a cut's bound, as a share of its weights
 _SHARE_FOR_LOCAL_SEARCH = 0.1  # of the time, after each cut from `enclose`
+_LEAST_USEFUL_GAIN = 0.05  # of the gap: between enclosures, local search goes on only while it gains this much
 _GRACE_SECONDS = 0.2  # past the deadline, for one more mixture of points that are already known
 
 
@@ -315,11 +316,13 @@ class _RateSearch:
 
     def _run_phase(self, enclosure_cut: Cut | None, phase: Deadline, report: progress.Report) -> None:
         """Alternates the master with the cheapest step that helps: a local search, a higher penalty or a proof."""
+        gap_before = self._gap
         if enclosure_cut:
             bound, _ = self._hull.accept(enclosure_cut)
             rate = least_rate_of(bound, self._shortest_mean_stage) - enclosure_cut.weights[DURATION]
             self._lower = max(self._lower, rate)
 
+        last_objective = np.inf  # before the last local search
         while self._gap > self._goal:
             mixture = self._solve_master()
             self._keep_if_best(mixture)
@@ -329,10 +332,16 @@ class _RateSearch:
             report(float(np.clip(digits_done, 0, 1)))
 
             slack = self._aim * mixture.vector[DURATION]
-            if self._hull.search_locally(mixture.weights, mixture.shares, slack / 8, phase):
+            is_worth_searching = True
+            if enclosure_cut:  # the next enclosure may narrow the bracket sooner
+                is_gaining = last_objective - mixture.objective > _LEAST_USEFUL_GAIN * self._gap
+                is_worth_searching = is_gaining and self._gap > gap_before / 2
+            last_objective = mixture.objective
+            if is_worth_searching and self._hull.search_locally(mixture.weights, mixture.shares, slack / 8, phase):
                 continue
             if self._pays_to_miss(mixture) and self._penalty < _GREATEST_PENALTY:
                 self._penalty *= 4
+                last_objective = np.inf
                 continue
             if enclosure_cut or not self._prove_lower_end(mixture, slack, phase):
                 return

@@ -57,10 +57,12 @@ class SideConstraints(NamedTuple):
     Attributes:
         matrix: Sparse [constraint, point].
         equations: So many of the first rows of `matrix @ shares` must be 0, and the rest at most 0.
+        block_size: If it is not 0, the points fall into blocks of this size, and no inequality involves two of them.
     """
 
     matrix: Any
     equations: int
+    block_size: int = 0
 
 
 @dataclass(frozen=True)
@@ -160,7 +162,7 @@ class Master:
         weights = self._pricing_weights(solution.value, prices, potentials)
         return MasterSolution(shares, vector, float(miss), weights, side_prices)
 
-    def _program_without_points(self) -> LinearProgram:
+    def _program_without_points(self) -> Any:
         rows = self._main_rows
         equations = self._main_rows
         if self._side is not None:
@@ -168,7 +170,13 @@ class Master:
             equations += self._side.equations
         upper = np.eye(1, rows)[0]
         lower = np.where(np.arange(rows) < equations, upper, -np.inf)
-        program = LinearProgram(lower, upper, interior=self._side is not None)
+        program: Any
+        if self._side is not None and self._side.block_size:
+            from gamelang.solvers.interior_point import BlockProgram
+
+            program = BlockProgram(upper[:equations], rows - equations, self._side.block_size)
+        else:
+            program = LinearProgram(lower, upper, interior=self._side is not None)
 
         misses = np.eye(self._main_rows, self._size, -2)
         program.add_columns(1.0, np.hstack([misses, -misses]))
@@ -189,15 +197,16 @@ class Master:
             columns = vstack([csr_array(columns), self._side.matrix])
 
         costs = vectors[:, REWARD] / self._time_unit if self._rated else np.zeros(len(vectors))
-        self._program.add_columns(costs, columns, upper=self._greatest_shares(vectors))
+        if self._magnitude <= _HUGE_REWARD:
+            self._program.add_columns(costs, columns)
+        else:
+            self._program.add_columns(costs, columns, upper=self._greatest_shares(vectors))
 
     def _greatest_shares(self, vectors: np.ndarray) -> np.ndarray:
         """Returns [point]: 0 for a point that rests on a huge reward that the target never meets, and else infinity.
 
         A chance of 1e-10 of a reward of 1e9 changes the best response, but is too small to count as missing the target.
         """
-        if self._magnitude <= _HUGE_REWARD:
-            return np.full(len(vectors), np.inf)
         stray = vectors[:, FREQUENCIES] @ self._always_zero
         barred = stray * self._magnitude > EXACT
         if not self._rated:

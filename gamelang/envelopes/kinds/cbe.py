@@ -71,14 +71,14 @@ class ConvexBayes(ScaledEnvelope):
         level = self.search_at(frequencies, tolerance, deadline.share(self._search_share))
         point = frequencies if level.moved_to is None else level.moved_to
         return self._floor.raise_lower_end(
-            level, lambda cbe_state: cbe_state.at_in_window(point, tolerance, deadline), tolerance, deadline
+            level, lambda cbe_state, aim: cbe_state.at_in_window(point, aim, deadline), tolerance, deadline
         )
 
     def guarantee_in_window(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
         """Searches the hull over the opponent's frequencies, and falls back on `Floor` for the lower end."""
         level = self.search_guarantee(opponent, tolerance, deadline.share(self._search_share))
         return self._floor.raise_lower_end(
-            level, lambda cbe_state: cbe_state.guarantee_in_window(opponent, tolerance, deadline), tolerance, deadline
+            level, lambda cbe_state, aim: cbe_state.guarantee_in_window(opponent, aim, deadline), tolerance, deadline
         )
 
     def least_over(
@@ -92,7 +92,7 @@ class ConvexBayes(ScaledEnvelope):
         if level.witness is not None:
             level = replace(level, witness=AutomatonWitness(self._frequencies_of(level.witness), level.witness))
         return self._floor.raise_lower_end(
-            level, lambda cbe_state: cbe_state.least_over(target, known, tolerance, deadline), tolerance, deadline
+            level, lambda cbe_state, aim: cbe_state.least_over(target, known, aim, deadline), tolerance, deadline
         )
 
     def _search_target(

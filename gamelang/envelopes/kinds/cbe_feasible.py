@@ -68,7 +68,7 @@ class ConvexFeasible(Sandwiched):
         point = frequencies if level.moved_to is None else level.moved_to
         level = self._cap_upper_end(level, point, tolerance, deadline.share(0.4))
         return self._floor.raise_lower_end(
-            level, lambda cbe_state: cbe_state.at_in_window(point, tolerance / 2, deadline), tolerance, deadline
+            level, lambda cbe_state, aim: cbe_state.at_in_window(point, aim / 2, deadline), tolerance, deadline
         )
 
     def guarantee_in_window(self, opponent: np.ndarray, tolerance: float, deadline: Deadline) -> EnvelopeValue:
@@ -85,8 +85,8 @@ class ConvexFeasible(Sandwiched):
                 produced = witness.visits.repeat(self.game.dynamics.columns) * opponent
                 level = self._cap_upper_end(level, produced, tolerance, deadline.share(0.3))
 
-        def ask(cbe_state: ScaledEnvelope) -> EnvelopeValue:
-            return cbe_state.guarantee_in_window(opponent, tolerance / 2, deadline)
+        def ask(cbe_state: ScaledEnvelope, aim: float) -> EnvelopeValue:
+            return cbe_state.guarantee_in_window(opponent, aim / 2, deadline)
 
         return self._floor.raise_lower_end(level, ask, tolerance, deadline)
 

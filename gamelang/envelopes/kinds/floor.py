@@ -1,5 +1,6 @@
 """A lower end for `cbe` and `cbe-feasible`, for use where their search fell short."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -9,6 +10,8 @@ from gamelang.envelopes.core.envelope import EnvelopeValue
 from gamelang.envelopes.kinds.cbe_state import ConvexStateBased
 from gamelang.model.bracket import Bracket
 from gamelang.support.progress import Deadline
+
+_NEGLIGIBLE = 0.02  # of a gap that stays open: the floor need not be known any better
 
 
 class Floor:
@@ -20,7 +23,7 @@ class Floor:
     def raise_lower_end(
         self,
         level: EnvelopeValue,
-        ask: Callable[[ConvexStateBased], EnvelopeValue] | None,
+        ask: Callable[[ConvexStateBased, float], EnvelopeValue] | None,
         tolerance: float,
         deadline: Deadline,
     ) -> EnvelopeValue:
@@ -28,7 +31,7 @@ class Floor:
 
         Args:
             level: The search's answer.
-            ask: Puts the same question to `cbe-state`. Without it, the game's value is used.
+            ask: Puts the same question to `cbe-state`, with a tolerance. Without it, the game's value is used.
             tolerance: The gap that counts as converged.
             deadline: If it has passed, the game's value is used.
         """
@@ -37,16 +40,37 @@ class Floor:
 
         units = self._responses.units
         if ask and self._responses.frequencies.counts == "actions" and not deadline.passed:
-            floor = ask(self._cbe_state).bracket
+            floor = self._ask_as_finely_as_helps(ask, level.bracket, tolerance, deadline)
         else:
             floor = units.bracket(self._responses.value(deadline), units.top, tolerance)
-        assert floor is not None
 
         upper = level.bracket.upper
         lower = max(level.bracket.lower, floor.lower - units.margin * units.range)
         lower = min(lower, upper)
         converged = units.is_narrow(float(units.rate(lower)), float(units.rate(upper)), tolerance)
         return replace(level, bracket=Bracket(lower, upper, converged))
+
+    def _ask_as_finely_as_helps(
+        self,
+        ask: Callable[[ConvexStateBased, float], EnvelopeValue],
+        known: Bracket,
+        tolerance: float,
+        deadline: Deadline,
+    ) -> Bracket:
+        """Brackets `cbe-state` to a small share of the gap that it leaves below the upper end of `known`."""
+        units = self._responses.units
+        upper = min(float(units.rate(known.upper)), units.top)
+        aim = max(tolerance, _NEGLIGIBLE * min(upper - float(units.rate(known.lower)), 1.0))
+        lower = -math.inf
+        while True:
+            floor = ask(self._cbe_state, aim).bracket
+            assert floor is not None
+            lower = max(lower, floor.lower)
+            finer = max(tolerance, _NEGLIGIBLE * (upper - float(units.rate(max(floor.upper, known.lower)))))
+            is_fine_enough = aim == tolerance or tolerance < finer > aim / 2
+            if is_fine_enough or not floor.converged or deadline.passed:
+                return replace(floor, lower=lower)
+            aim = finer
 
     @cached_property
     def _cbe_state(self) -> ConvexStateBased:

@@ -51,6 +51,10 @@ class BiasDifferences:
         self._reward_size = equation.units.magnitude + float(max(-box.lower[0], box.upper[0]))
         self._relative_error = _ROUNDING + 2 * float(np.abs(equation.transition.sum(axis=1) - 1).max())
         self._is_settled = False
+        self._span = _WIDE_SPAN * self._reward_size
+        self._trial: np.ndarray | None = self._span * (1 - np.eye(len(self.limits)))  # None once it has failed
+        self._span_steps = 0  # each couples one state
+        self._at_span = np.inf  # how many trial limits the last round left at the span
 
     def bound_span(self, deadline: Deadline) -> bool:
         """Tries to bring huge or infinite limits below a span M, and returns whether all the limits are then finite.
@@ -61,21 +65,28 @@ class BiasDifferences:
         Proof: let a solution have the span λM. If λ ≤ 1, they were true from the start. If λ > 1, then λ times the
         trial limits were true, and each step keeps them so, because its constant is positive. The span would then be
         less than λM.
+
+        A later call goes on where this one stopped. The attempt ends for good when a round lowers no further limit.
         """
-        span = _WIDE_SPAN * self._reward_size
-        if self.limits.max() <= span:
+        if self.limits.max() <= self._span:
             return True
 
-        trial = span * (1 - np.eye(len(self.limits)))
+        states = len(self.limits)
         unpaid = self._moves._replace(reward=np.zeros(self.cells.shape))
-        constant = 3 * self._reward_size + self._relative_error * span
-        for _ in range(_MOST_SPAN_ROUNDS):
-            for state in range(len(trial)):
-                if not deadline.passed:
-                    couple_states(unpaid, self.allowed, trial, 0.0, 0.0, constant, state)
-            if trial.max() < span:
-                self.limits = np.minimum(self.limits, trial)
+        constant = 3 * self._reward_size + self._relative_error * self._span
+        while self._trial is not None and not deadline.passed:
+            couple_states(unpaid, self.allowed, self._trial, 0.0, 0.0, constant, self._span_steps % states)
+            self._span_steps += 1
+            if self._span_steps % states:
+                continue
+
+            at_span = np.count_nonzero(self._trial >= self._span)
+            if not at_span:
+                self.limits = np.minimum(self.limits, self._trial)
                 return True
+            if at_span == self._at_span or self._span_steps == _MOST_SPAN_ROUNDS * states:
+                self._trial = None
+            self._at_span = at_span
         return bool(np.isfinite(self.limits).all())
 
     def tighten(self, deadline: Deadline) -> None:

@@ -182,7 +182,8 @@ class _Polytope:
 
         balance = self._balance_rows(cover, pieces, moments)
         optimality = self._optimality_rows(cover, pieces, moments)
-        self.side = SideConstraints(vstack([balance, optimality, self._box_rows()]).tocsr(), balance.shape[0])
+        rows = vstack([balance, optimality, self._box_rows()]).tocsr()
+        self.side = SideConstraints(rows, equations=balance.shape[0], block_size=self.variables[0].size)
         self._priced_rows = balance.shape[0] + optimality.shape[0]
 
     def least_cost(self, costs: np.ndarray, prices: np.ndarray) -> float:

@@ -14,6 +14,7 @@ import numpy as np
 from gamelang.envelopes.pricing.equation import Equation
 from gamelang.envelopes.pricing.simplex import dual_simplex
 from gamelang.solvers.matrix import EPSILON
+from gamelang.support.jit import kernel
 from gamelang.support.progress import Deadline
 
 _MOST_STEPS = 24
@@ -240,8 +241,7 @@ def _step(
     answers = np.zeros((count, constraints + columns))
     labels = np.empty(constraints + columns, np.int64)
     solved = wanted.copy()
-    for index in np.flatnonzero(wanted):
-        solved[index] = dual_simplex(tableaus[index], constraints, columns, labels, answers[index])
+    _solve_tableaus(tableaus, labels, answers, solved)
 
     moves = answers[:, :columns]
     moves = np.where(is_reversed, step_size - equation.sum_by_state(moves)[:, state], moves) * solved[:, None]
@@ -249,6 +249,15 @@ def _step(
     g[g < _NEGLIGIBLE_PROBABILITY] = 0
     saving = -(moves * trial.gradient[:, -1]).sum(axis=1)
     return equation.normalise(g), np.where(solved, saving, np.nan)
+
+
+@kernel
+def _solve_tableaus(tableaus: np.ndarray, labels: np.ndarray, answers: np.ndarray, solved: np.ndarray) -> None:
+    """Runs `dual_simplex` on each tableau where `solved` is true, and sets that to false where it fails."""
+    count, rows, columns = tableaus.shape
+    for index in range(count):
+        if solved[index]:
+            solved[index] = dual_simplex(tableaus[index], rows - 1, columns - 1, labels, answers[index])
 
 
 def _step_tableaus(equation: Equation, trial: _Evaluation, step_size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

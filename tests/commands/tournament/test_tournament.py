@@ -68,7 +68,7 @@ def test_players_with_different_actions_are_ranked_apart():
     result = gamelang.tournament(game, steps=5, runs=2)
     assert means(result) == {("high", "a"): 2, ("low", "a"): 1.5, ("west", "b"): 3, ("east", "b"): 1.5}
     assert [each.rank for each in result.ranking] == [1, 2, 1, 2]
-    assert len(gamelang.plot(result).subfigs) == 2
+    assert sum(len(axes.images) for axes in gamelang.plot(result).axes) == 2
     alone = gamelang.tournament(game, "high", steps=5, runs=2)
     assert [each.opponent for each in alone.matches] == ["uniform", "minimax"]
     assert [row["entrant"] for row in alone.match_table()] == ["high", "high"]
