@@ -33,7 +33,8 @@ COMMANDS = [
     "lsp",
 ]
 
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
+_ALLOCATIONS_BEFORE_FIRST_COLLECTION = 300_000  # more than a small job makes
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 10_000
 
 
 class Commands(click.Group):
@@ -87,9 +88,7 @@ def main() -> None:
     # gamelang spreads its work over threads itself, and idle BLAS threads slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-    # Scanning the libraries' objects for garbage, while running and at the exit, would be much of a short command.
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
+    _collect_garbage_rarely()
 
     _set_encoding(sys.stdout)
     _set_encoding(sys.stderr)
@@ -110,3 +109,10 @@ def _set_encoding(stream: object) -> None:
     if isinstance(stream, io.TextIOWrapper):
         is_settled = stream.isatty() or "PYTHONIOENCODING" in os.environ
         stream.reconfigure(encoding=None if is_settled else "utf-8", errors="replace")
+
+
+def _collect_garbage_rarely() -> None:
+    """Spares a short command the scans of the libraries' many objects, while it runs and at its exit."""
+    gc.set_threshold(_ALLOCATIONS_BEFORE_FIRST_COLLECTION)
+    gc.callbacks.append(lambda phase, details: gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS))
+    atexit.register(gc.freeze)

@@ -244,10 +244,11 @@ def breadth_first_order(dynamics: Dynamics) -> np.ndarray:
 @kernel
 def reachable_states(dynamics: Dynamics, first: np.ndarray) -> np.ndarray:
     """Returns a mask of the states that some play can reach from the states of the mask `first`."""
-    seen = first.copy()
+    seen = np.empty(len(first), np.bool_)
     queue = np.empty(len(first), np.int64)
     size = 0
     for state in range(len(first)):
+        seen[state] = first[state]
         if first[state]:
             queue[size] = state
             size += 1

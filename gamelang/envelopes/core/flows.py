@@ -11,8 +11,11 @@ import numpy as np
 from gamelang.envelopes.core.envelope import ROUNDING
 from gamelang.envelopes.core.frequencies import Frequencies
 from gamelang.envelopes.core.master import Target
-from gamelang.model.dynamics import Dynamics, cell_state_actions, group_of_items
+from gamelang.model.dynamics import Dynamics, cell_state_actions, group_of_items, make_dynamics
+from gamelang.solvers.graphs import reachable_states
 from gamelang.solvers.lp import LinearProgram
+from gamelang.solvers.problem import is_small
+from gamelang.support import jit
 from gamelang.support.progress import Deadline
 
 _IMBALANCE_PENALTY = 1e6  # beside a cost of 1 for missing the frequencies
@@ -74,13 +77,15 @@ class FlowPolytope:
     def reachable(self, start: np.ndarray) -> "FlowPolytope":
         """Returns the polytope with only the states that play can reach from the distribution `start` [state]."""
         from scipy.sparse import csr_array
-        from scipy.sparse.csgraph import dijkstra
 
         successor, variable = self.balance.nonzero()
         edges = (self.state[variable].astype(np.int32), successor.astype(np.int32))
         graph = csr_array((np.ones(len(variable)), edges), (len(start), len(start)))
-        distance = dijkstra(graph, indices=np.flatnonzero(start), min_only=True)
-        return self.using(distance[self.state] < np.inf)
+        one_action = np.ones(len(start), np.int64)
+        moves = make_dynamics(one_action, one_action, graph.indptr, graph.indices, graph.data)
+        with jit.interpreted(is_small(moves, once=True)):
+            reached = reachable_states(moves, start > 0)
+        return self.using(reached[self.state])
 
     def target(self) -> Target:
         """Returns the frequencies of these flows, as a target for the master problem."""

@@ -86,6 +86,8 @@ def lower(typed: TypedFunction, descriptor: Any) -> Library:
 class _Lowering(lowering.Lower):
     """Numba's lowering, with the shorter ways. It counts references only for the owners."""
 
+    context: Any
+
     def __init__(self, context: Any, library: Library, descriptor: Any, code: Any, owners: set[str]) -> None:
         super().__init__(context, library, descriptor, code, metadata={})
         self._owners = owners
