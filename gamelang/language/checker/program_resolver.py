@@ -401,7 +401,11 @@ class ProgramResolver(NameResolver):
         unit = "expert" if self.seating.experts else "action"
         message = (f"`{node.span.text}` needs an entry for each {unit}, ", wanted, " in all, but has ")
         count = conversion.check_range(entries.count, wanted, wanted, node.span, lambda found: (*message, found))
-        return replace(entries, count=count, at=lambda position: build.bind(count, lambda _: entries.at(position)))
+
+        def entry(position: Term) -> Term:
+            return build.bind(count, lambda _: sequences.as_scalar(entries.at(position), node.span))
+
+        return replace(entries, count=count, at=entry)
 
     # Other functions
 

@@ -118,12 +118,12 @@ class _Program:
 
     def _is_narrow(self, inner: float, outer: float) -> bool:
         rounding = _median(self._sum_errors) + _EPSILON * min(abs(inner), abs(outer))
-        return outer - inner <= _TOLERANCE * self._spread + 100 * rounding
+        return bool(outer - inner <= _TOLERANCE * self._spread + 100 * rounding)
 
     def _bracket(self, sign: int, inner: float, outer: float) -> Bracket:
         lower, upper = sorted(self._reference + sign * end for end in (inner, outer))
         rounding = math.ulp(self._reference) + math.ulp(max(-lower, upper))
-        return Bracket(lower - rounding, upper + rounding, bool(self._is_narrow(inner, outer)))
+        return Bracket(lower - rounding, upper + rounding, self._is_narrow(inner, outer))
 
     def _earned(self, objective: np.ndarray, distribution: np.ndarray) -> float:
         """Returns a lower bound on the objective under a distribution whose probabilities were rounded."""
