@@ -243,8 +243,8 @@ def test_a_strategy_is_called_optimal_only_if_that_is_proved(tmp_path):
         reward row = match phase { open -> [[3, 1], [1, 3]], won -> 3, lost -> 1 }""")
     result = analyze(big_match, out=tmp_path / "found.game")
     printed = text(result).replace(str(tmp_path), "")
-    assert "optimal" not in printed and "row: guarantees at least" in printed and "holds row to at most 2" in printed
-    assert result.written[:2] == ("best_found_row", "best_found_col")
+    assert "optimal for row" not in printed and "row: guarantees at least" in printed and "optimal for col" in printed
+    assert result.written[:2] == ("best_found_row", "optimal_col")
     assert "raise --time-limit" not in printed
 
 
