@@ -9,7 +9,6 @@ import numpy as np
 import gamelang
 from benchmarks.timing import Comparison, timed
 
-DAYS = 100_000
 RULES = [(low, high) for low in range(10) for high in range(10, 22)]
 SPEC = """
 actions shop: 0..30 - stock
@@ -37,12 +36,27 @@ def ranked_totals(loop: Callable[..., float], demands: Sequence[int] | np.ndarra
     return sorted((loop(low, high, demands) for low, high in RULES), reverse=True)
 
 
+def compile_and_rank(demands: np.ndarray) -> list[float]:
+    return ranked_totals(numba.njit(total_reward), demands)
+
+
 def comparisons() -> Iterator[Comparison]:
+    yield from compare(days=100_000, with_python=True)
+    yield from compare(days=2_000_000, with_python=False)
+
+
+def compare(days: int, with_python: bool) -> Iterator[Comparison]:
+    """Our time includes compiling the family, and compiling the spec again to tell its draws apart."""
     random = np.random.default_rng(0)
-    demands = random.binomial(20, np.repeat(random.choice([0.08, 0.7], DAYS // 10, p=[0.8, 0.2]), 10))
+    demands = random.binomial(20, np.repeat(random.choice([0.08, 0.7], days // 10, p=[0.8, 0.2]), 10))
     ours, result = timed(partial(gamelang.audit, gamelang.parse(SPEC), {"demand": demands}, learner="threshold"))
-    peers = {"a Python loop": (total_reward, demands.tolist()), "a Numba loop": (numba.njit(total_reward), demands)}
-    for peer, arguments in peers.items():
-        theirs, totals = timed(partial(ranked_totals, *arguments))
+    peers = {
+        "a Numba loop, already compiled": partial(ranked_totals, numba.njit(total_reward), demands),
+        "a Numba loop, with its compilation": partial(compile_and_rank, demands),
+    }
+    if with_python:
+        peers["a Python loop"] = partial(ranked_totals, total_reward, demands.tolist())
+    for peer, work in peers.items():
+        theirs, totals = timed(work)
         assert np.allclose([each.total_reward.mean for each in result.learners], totals)
-        yield f"`audit` of {len(RULES)} rules on {DAYS:,} days of demand", peer, ours, theirs
+        yield f"`audit` of {len(RULES)} rules on {days:,} days of demand", peer, ours, theirs

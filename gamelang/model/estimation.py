@@ -7,7 +7,6 @@ state's frequencies are shrunk towards those of all states that offer the same a
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import gammaln
 
 from gamelang.model.dynamics import group_of_items
 from gamelang.model.game import Game
@@ -178,6 +177,8 @@ def _likeliest_strength(prior_mean: np.ndarray, counts: np.ndarray, visits: np.n
 
 def _log_rising_factorials(prior_mean: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Returns [strength, sample], the sum over each row of log Γ(prior + count) − log Γ(prior)."""
+    from scipy.special import gammaln  # which is slow to import
+
     sample, entry = np.nonzero(counts > _NEGLIGIBLE_COUNT)
     prior_mean = prior_mean[sample, entry]
     observed = counts[sample, entry]

@@ -23,6 +23,11 @@ class ArrowColumn(Column):
 
     def __init__(self, cells: pa.ChunkedArray) -> None:
         self._cells = cells
+        self._pool = pa.default_memory_pool()
+
+    def __del__(self) -> None:
+        del self._cells
+        self._pool.release_unused()  # or else Arrow keeps the memory, and NumPy cannot have it
 
     def __len__(self) -> int:
         return len(self._cells)

@@ -9,7 +9,7 @@ import numpy as np
 from gamelang.model.game import Game, format_label
 from gamelang.play.engine.block import Block
 from gamelang.play.engine.match import Conditions, play
-from gamelang.play.engine.stage import Player, PlayerFactory, Stage
+from gamelang.play.engine.stage import PlayerFactory, Stage
 from gamelang.play.engine.totals import Totals
 from gamelang.play.logs.conditioning import (
     CHANCE,
@@ -20,10 +20,10 @@ from gamelang.play.logs.conditioning import (
     index_outcomes,
 )
 from gamelang.play.logs.exogenous import Series
+from gamelang.play.logs.pure_policies import play_pure_policies
 from gamelang.play.matches.certainty import is_certain
 from gamelang.support import progress
 from gamelang.support.errors import GamelangError, comma_list, printable
-from gamelang.support.jit import I2, U1, Call, routine
 from gamelang.support.threads import with_deep_stack
 
 _MOST_TOGETHER = 64
@@ -37,7 +37,7 @@ class Backtest(NamedTuple):
     """What a learner earned.
 
     Attributes:
-        totals: The readings of `Totals`, as [stop, run].
+        totals: The readings of `Totals`, of which "excess" and any "duration" are always there, as [stop, run].
         is_certain: Whether nothing was left to chance, in which case only one run was played.
     """
 
@@ -68,15 +68,13 @@ class Backtester:
         results = []
         for first in range(0, len(learners), _MOST_TOGETHER):
             batch = learners[first : first + _MOST_TOGETHER]
-            settled = self._play_together(batch, stops, conditions)
+            settled = self._play_together(batch, stops)
             for index, learner in enumerate(batch):
                 results.append(settled.get(index) or self._play_alone(learner, stops, conditions))
         return results
 
-    def _play_together(
-        self, learners: Sequence[PlayerFactory], stops: Sequence[int], conditions: Conditions
-    ) -> dict[int, Backtest]:
-        """Plays the pure stationary learners as the runs of one match, which is far quicker than one by one.
+    def _play_together(self, learners: Sequence[PlayerFactory], stops: Sequence[int]) -> dict[int, Backtest]:
+        """Plays the pure stationary learners all at once, which is far quicker than one by one.
 
         Returns:
             Their results, by position; or none, if the log left anything to chance or could not be replayed.
@@ -85,9 +83,8 @@ class Backtester:
         if not actions:
             return {}
 
-        policies = _PurePolicies(np.array(list(actions.values())))
-        events, totals = self._play(policies, stops, replace(conditions, runs=len(actions)))
-        if events.any():
+        totals = play_pure_policies(self.series, self._outcomes, np.array(list(actions.values())), stops)
+        if totals is None:
             return {}
         return {
             index: Backtest({name: values[:, [run]] for name, values in totals.items()}, is_certain=True)
@@ -144,29 +141,3 @@ def _pure_stationary_actions(game: Game, learners: Sequence[PlayerFactory]) -> d
 
     with_deep_stack(tabulate)  # or else each program would start a thread of its own
     return actions
-
-
-class _PurePolicies(PlayerFactory):
-    """Plays another pure stationary policy in each run. `actions` is int [run, state]."""
-
-    def __init__(self, actions: np.ndarray) -> None:
-        self.name = "the policies"
-        self.actions = actions
-
-    def bind(self, stage: Stage) -> Player:
-        return _PolicyPlayer(stage, self.actions[stage.runs.start : stage.runs.stop])
-
-
-class _PolicyPlayer(Player):
-    def __init__(self, stage: Stage, actions: np.ndarray) -> None:
-        super().__init__(stage, seat=0)
-        self._actions = actions
-
-    def draw(self) -> list[Call]:
-        return [_look_up_actions(self._actions, self.stage.state, self.stage.actions[0])]
-
-
-@routine
-def _look_up_actions(actions: I2, state: U1, action: U1) -> None:
-    for run in range(len(action)):
-        action[run] = actions[run, state[run]]

@@ -169,15 +169,23 @@ def _start_next_run(restart: I1, clock: I1, state: U1) -> None:
 
 
 @kernel
-def _first_not_below(key: np.ndarray, low: int, high: int, wanted: int) -> int:
-    """Returns the first position from `low` whose key is at least `wanted`, or `high` if there is none before that."""
-    while low < high:
-        middle = (low + high) // 2
-        if key[middle] < wanted:
-            low = middle + 1
+def fitting_outcomes(
+    outcome_start: np.ndarray, key: np.ndarray, wanted: np.ndarray, cell: int, row: int
+) -> tuple[int, int]:
+    """Returns where the outcomes of a cell that fit a row start and end, in the order of an `OutcomeIndex`."""
+    first = outcome_start[cell]
+    end = outcome_start[np.int64(cell) + 1]
+    high = end
+    while first < high:
+        middle = (first + high) // 2
+        if key[middle] < wanted[row, 0]:
+            first = middle + 1
         else:
             high = middle
-    return low
+    stop = first
+    while stop < end and key[stop] <= wanted[row, 1]:
+        stop += 1
+    return first, stop
 
 
 @routine
@@ -206,17 +214,12 @@ def _draw_fitting(
             chosen[run] = only[row_kind, cell[run]]
             continue
 
-        start = outcome_start[cell[run]]
-        end = outcome_start[cell[run] + np.uint64(1)]
-        first = _first_not_below(key, start, end, wanted[time, 0])
-        stop = first
-        while stop < end and key[stop] <= wanted[time, 1]:
-            stop += 1
+        first, stop = fitting_outcomes(outcome_start, key, wanted, cell[run], time)
         if stop == first + 1:
             chosen[run] = outcome[first]
             continue
         if first == stop:
-            chosen[run] = start
+            chosen[run] = outcome_start[cell[run]]
             if events[IMPOSSIBLE] == 0:
                 events[IMPOSSIBLE] = 1 + time
             continue

@@ -24,7 +24,9 @@ def without_summaries(table: Table, headers: Sequence[str], actions: Sequence[st
     Returns:
         float64 [column, row] for the rows that are left, and notes on those that are left out or that might have been.
     """
-    values = np.array([table.numbers(header) for header in headers]).reshape(len(headers), len(table))
+    values = np.empty((len(headers), len(table)))
+    for position, header in enumerate(headers):
+        values[position] = table.numbers(header)
     if not headers or len(table) < 2:
         return values, []
 
