@@ -14,6 +14,7 @@ import numpy as np
 import gamelang
 from benchmarks import learners_numba
 from benchmarks.timing import Comparison
+from gamelang.play.engine.fusion import fuser
 from gamelang.play.engine.match import Conditions, play
 from gamelang.play.engine.totals import Totals
 from gamelang.play.players import build
@@ -96,7 +97,8 @@ def against_numba() -> Iterator[tuple[str, Callable[[], tuple[Play, Play]]]]:
 
 
 def side_by_side(work: str, sides: tuple[Play, Play]) -> list[float]:
-    first, second = (side() for side in sides)
+    with fuser.forced(True):  # leaves in the cache the loop that a longer match would compile
+        first, second = (side() for side in sides)
     if abs(first.mean() - second.mean()) > 5 * np.sqrt((first.var() + second.var()) / len(first)) + 0.02 * (
         len(first) == 1
     ):

@@ -14,9 +14,9 @@ import inspect
 import threading
 import time
 import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any, Generic, NoReturn, ParamSpec, TypeVar
+from typing import Annotated, Any, Generic, NamedTuple, NoReturn, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -35,6 +35,10 @@ I2 = Annotated[np.ndarray, "int64", 2]
 I3 = Annotated[np.ndarray, "int64", 3]
 N1 = Annotated[np.ndarray, "int32", 1]
 U1 = Annotated[np.ndarray, "uint64", 1]  # unsigned indices spare Numba's check for negative ones
+
+# `ByRun[F2]` marks an array whose first axis is the run. A routine with such arguments treats each run on its own, so
+# the play loop may give it one run's rows alone. If that axis has another length, all the runs share the array.
+ByRun = Annotated[R, "by run"]
 
 _NATIVE_FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 _MOST_SECONDS_IN_DRAFTS = 0.2  # then the kernel is optimised, once, which takes up to a second
@@ -169,29 +173,44 @@ class emitted:
         return EmittedType(self.emit, self.returns)
 
 
+class Source(NamedTuple):
+    """What a native function was compiled from: an LLVM module, as bitcode or assembly, and its name there."""
+
+    module: bytes | str
+    name: str
+
+
 class Call:
     """A native `void function(int64 *words)` together with its arguments, which the call keeps alive.
 
     Attributes:
         address: The function's address.
-        words: int64 [word], the arguments. An array takes one word for its address and one for each extent. A number
-            takes one word, which for a float holds its bits.
+        arguments: Its arrays and numbers.
+        words: int64 [argument]: the address of an array, an integer, or the bits of a float.
         owner: If the function can fail, the object that explains the failure.
+        source: What the function was compiled from, if the play loop may compile it again together with others.
+        by_run: The positions of the arguments that are `ByRun` arrays, or else their number of runs.
+        times: If the call does nothing except at certain stages of play, their times, as int64 in ascending order.
     """
 
-    def __init__(self, address: int, *arguments: Any, owner: Any = None) -> None:
+    by_run: Collection[int] = ()
+    times: np.ndarray | None = None
+
+    def __init__(self, address: int, *arguments: Any, owner: Any = None, source: Source | None = None) -> None:
         words: list[Any] = []
         for argument in arguments:
             if isinstance(argument, np.ndarray):
-                words += [argument.ctypes.data, *argument.shape]
+                words.append(argument.ctypes.data)
             elif isinstance(argument, float):
                 words.append(np.float64(argument).view(np.int64))
             else:
                 words.append(argument)
         self.address = address
         self.words = np.array(words, np.int64)
+        self.arguments = arguments
         self.owner = owner
-        self._kept_alive = arguments
+        self.source = source
+        self._kept_alive: tuple[object, ...] = ()
 
     @classmethod
     def to_python(cls, function: Callable[[], None], owner: Any = None) -> "Call":
@@ -229,12 +248,17 @@ class routine:
         self.function = function
         functools.update_wrapper(self, function)
         self._address = 0
+        self._source: Source | None = None
 
     def __call__(self, *arguments: Any) -> Call:
         flat_arguments = list(self._flatten(_declared_types(self.function), arguments))
         if not self._address:
-            self._address = self.code().address("entry")
-        return Call(self._address, *flat_arguments)
+            code = self.code()
+            self._source = Source(code.compiled.bitcode, "entry")
+            self._address = code.address("entry")
+        call = Call(self._address, *flat_arguments, source=self._source)
+        call.by_run = _positions_by_run(self.function)
+        return call
 
     def code(self) -> store.Loaded:
         """Returns the routine's machine code, with the LLVM module from which it was made."""
@@ -242,7 +266,7 @@ class routine:
         return store.load(self.function, types, is_routine=True)
 
     def _flatten(self, declared_types: dict[str, Type], arguments: tuple[Any, ...]) -> Iterator[Any]:
-        """Checks arguments against their declared types, and yields them with each NamedTuple spread out."""
+        """Checks arguments against their declared types, and yields them flat, each array followed by its extents."""
         for (name, declared), argument in zip(declared_types.items(), arguments, strict=True):
             if isinstance(declared, TupleType):
                 yield from self._flatten(_declared_types(declared.kind), argument)
@@ -251,6 +275,7 @@ class routine:
                 if not (argument.dtype == dtype and argument.ndim == rank and argument.flags.c_contiguous):
                     raise TypeError(f"{self.function.__name__}: `{name}` must be a C-ordered array of {dtype, rank}")
                 yield argument
+                yield from argument.shape
             else:
                 yield int(argument) if declared == "int64" else float(argument)
 
@@ -262,9 +287,28 @@ def _declared_types(annotated: Any) -> dict[str, Type]:
     return {name: _declared_type(hint) for name, hint in hints.items() if name != "return"}
 
 
+@functools.cache
+def _positions_by_run(function: Callable[..., None]) -> frozenset[int]:
+    """Returns the positions, among a routine's flat arguments, of each `ByRun` array and of its first extent."""
+    hints = typing.get_type_hints(function, include_extras=True)
+    positions = set()
+    position = 0
+    for name, declared in _declared_types(function).items():
+        if "by run" in getattr(hints[name], "__metadata__", ()):
+            positions |= {position, position + 1}
+        position += _count_words(declared)
+    return frozenset(positions)
+
+
+def _count_words(declared: Type) -> int:
+    if isinstance(declared, TupleType):
+        return sum(map(_count_words, declared.items))
+    return 1 + declared.rank if isinstance(declared, ArrayType) else 1
+
+
 def _declared_type(hint: Any) -> Type:
     if hasattr(hint, "_fields"):
         return TupleType(hint, tuple(_declared_types(hint).values()))
     if hasattr(hint, "__metadata__"):
-        return ArrayType(*hint.__metadata__)
+        return ArrayType(*hint.__metadata__[:2])
     return {int: "int64", float: "float64"}[hint]

@@ -178,17 +178,16 @@ class Distributions(Values):
         """Writes the weights into the row and normalises them there. Returns their number."""
         code = self.code
         _, total, count = self._sum_weights(term, row)
-        done = code.block()
+        divisor = code.variable(total)
         has_inverse = (total > _TINY) & (total < 1 / _TINY)
         with code.if_(~has_inverse, rarely=True):
             with code.for_(count) as position:
                 row[position] = self._probability(term, row[position], total, count)
-            code.go(done)
+            divisor.value = 1.0
 
-        inverse = code.value(1.0) / total
+        inverse = code.value(1.0) / divisor.value
         with code.for_(count) as position:
             row[position] *= inverse
-        code.arrive(done)
         return count
 
     # Drawing

@@ -254,6 +254,10 @@ class Code:
         no = self.value(no, yes.type)
         return Value(self, self.builder.select(condition.ir, yes.ir, no.ir))
 
+    def at_most(self, number: Value, bound: int) -> Value:
+        """Returns an integer that is known to be from 0 to `bound`, in a form from which LLVM can see that."""
+        return self.call("llvm.umin.i64", I64, number, self.value(bound))
+
     def block(self) -> ir.Block:
         """Makes an empty basic block, as a target for `go` and `arrive`."""
         return self.builder.append_basic_block()

@@ -14,7 +14,7 @@ from gamelang.language.ir.terms import MOST_SHOWN, Fail
 from gamelang.language.ir.types import REAL
 from gamelang.support import cache, threads
 from gamelang.support.errors import SpecError
-from gamelang.support.jit import Call
+from gamelang.support.jit import Call, Source
 from gamelang.support.native import machine
 
 # An exception cannot cross a function pointer, so generated code reports through its argument `status`, an array of
@@ -35,12 +35,14 @@ class CompiledCode:
 
     Attributes:
         engine: The engine that owns the machine code.
+        source: The module, as LLVM assembly.
         arguments: For each word, the name under which the caller gives it, or else an array of constant data.
         failures: The errors that the code can report, in the order of their numbers.
         recurses: Whether the code recurses, or has large arrays. It then needs the stack of `threads.in_background`.
     """
 
     engine: Any
+    source: str
     arguments: Sequence[str | np.ndarray]
     failures: Sequence[Fail]
     recurses: bool
@@ -48,10 +50,9 @@ class CompiledCode:
     def bind(self, function: str, **given: np.ndarray | int) -> Call:
         """Returns a call of one function with these arguments. Those that it does not use may be left out."""
         values = [given.get(argument, 0) if isinstance(argument, str) else argument for argument in self.arguments]
-        words = [value.ctypes.data if isinstance(value, np.ndarray) else value for value in values]
         with _llvm_lock:
-            # The arrays go last as well, which keeps them alive.
-            return Call(self.engine.get_function_address(function), *words, *values, owner=self)
+            address = self.engine.get_function_address(function)
+        return Call(address, *values, owner=self, source=Source(self.source, function))
 
     def error(self, status: np.ndarray, *notes: str) -> SpecError:
         """Returns the error that a failed call has reported in `status`, with further notes for the user."""

@@ -161,7 +161,7 @@ def _write_softmax(program: Program, writer: Statements, softmax: Weighted) -> N
         with code.for_(width) as action:
             top_score.value = numerics.greater(top_score.value, row[action])
         with code.for_(width) as action:
-            row[action] -= top_score.value
+            row[action] = code.select(action < program.width, row[action] - top_score.value, -math.inf)
 
     with code.for_(runs * width) as entry:
         played[entry] = numerics.exp_of_nonpositive(played[entry])

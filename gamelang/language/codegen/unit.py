@@ -116,6 +116,7 @@ class Unit:
             effort = 0
         return CompiledCode(
             engine=native.machine_code(source, effort, keep),
+            source=source,
             arguments=list(self.arguments.values()),
             failures=list(self.failures),
             recurses=self.stack_words > _MOST_SHALLOW_STACK_WORDS or any(each.recursive for each in self.functions),

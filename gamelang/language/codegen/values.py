@@ -19,6 +19,7 @@ from gamelang.support import limits
 from gamelang.support.errors import Span, SpecError
 
 DEEPEST_RECURSION = 10_000
+_MOST_UNROLLED = 64  # LLVM is told the greatest length of a loop up to this, so that it can unroll it
 _MOST_STACK_BYTES = 4 * 2**20
 _INTRINSICS = {"floor", "ceil", "sqrt", "exp", "log", "fabs", "sin", "cos"}  # other functions come from the C library
 _COMPARISONS = {"==": Value.equals, "!=": Value.differs, "<": Value.__lt__, "<=": Value.__le__}
@@ -296,6 +297,8 @@ class Values:
                 count = self.value(loop.count)
                 self.count_steps(count, loop.span)
                 runs_once = loop.count.bounds == (1, 1)
+                if 0 <= loop.count.bounds[0] <= loop.count.bounds[1] <= _MOST_UNROLLED:
+                    count = self.code.at_most(count, int(loop.count.bounds[1]))
                 counter = nest.enter_context(self.code.for_(1 if runs_once else count))
                 self.set_local(loop.counter, counter)
                 if loop.condition is not None:

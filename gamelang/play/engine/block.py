@@ -1,25 +1,35 @@
 """The play loop: a block of runs steps together through one list of native calls.
 
 Each call does its step for every run, so dispatch is paid once for the whole block, and no pair of players needs a
-compilation of its own.
+compilation of its own. In a long match, a fused loop (see `fusion`) takes the place of the list.
 """
 
+import sys
 from collections.abc import Sequence
+from time import thread_time
 
 import numpy as np
 
 from gamelang.language.codegen.native import FAILED_ROW, FAILURE, STOP
 from gamelang.model.game import Game
 from gamelang.play.engine import rules
+from gamelang.play.engine.fusion.binding import FusedLoop
+from gamelang.play.engine.fusion.fuser import Fuser
 from gamelang.play.engine.intrinsics import call_native
 from gamelang.play.engine.stage import PAUSE, TIME, Participant, PlayerFactory, Stage, prepare_all
 from gamelang.play.engine.state import Stateful
-from gamelang.support.jit import I1, I2, Call, routine
+from gamelang.support.jit import I1, I2, Call, helper, routine
 from gamelang.support.threads import with_deep_stack
+
+_FEWEST_FUSED_STAGES = 8  # in a row, to repay copying the runs' arrays for the fused loop and back
 
 
 class Stopped(Exception):
     """Raised in the thread that plays a block, after another thread has called `Block.stop`."""
+
+
+class FailedWhileFused(Exception):
+    """Raised when a player fails in a fused loop, which cannot say why. Playing the block again unfused will."""
 
 
 class Block(Stateful):
@@ -43,6 +53,7 @@ class Block(Stateful):
         choose: The calls that draw both actions.
         resolve: The calls that find the cell, the outcome and the next state.
         move_on: The calls that make the next state the current one.
+        fuser: If it is set, it may give the block a fused loop.
     """
 
     state_fields = ("stage", "players", "observers")
@@ -65,11 +76,17 @@ class Block(Stateful):
         self.resolve = [rules.find_cell(stage), *rules.draw_outcome(stage)]
         self.move_on = rules.move_on(stage)
 
+        self.fuser: Fuser | None = None
+        self._loop: FusedLoop | None = None
+        self._fused_calls: list[Call] = []  # those that the loop stands for
+        self._stages_to_pause = sys.maxsize  # in the last stretch, if it ended in a pause
+
     def play_until(self, time: int) -> None:
         """Plays until every run has had `time` stages in all.
 
         Raises:
             Stopped: If `stop` was called. A player that fails raises its own error.
+            FailedWhileFused: In place of that error, if the block has a `fuser`.
         """
         stage = self.stage
         while stage.time < time:
@@ -77,11 +94,30 @@ class Block(Stateful):
             next_preparation = prepare_all([*self.players, *self.observers])
             end = min(time, next_preparation or time)
             assert end > stage.time, "`prepare` must give a later stage"
-            run_stages(stage, self._calls_of_a_stage(), end)
+            if self.fuser and self.fuser.may_fuse:
+                self._play_stretch(self.fuser, end)
+            else:
+                run_stages(stage, self._calls_of_a_stage(), end)
 
     def stop(self) -> None:
         """Ends play after the current stage. It may be called from another thread."""
         self.stage.status[STOP] = 1
+
+    def _play_stretch(self, fuser: Fuser, end: int) -> None:
+        """Plays up to the time `end` at most, in a fused loop if there is one, and tells the fuser the speed."""
+        stage = self.stage
+        start = stage.time
+        calls = self._calls_of_a_stage()
+        if calls != self._fused_calls or self._loop is None:
+            self._loop = fuser.loop(stage, calls, min(end - start, self._stages_to_pause))
+            self._fused_calls = calls
+
+        is_fused = self._loop is not None
+        end = min(end, start + (fuser.stages_to_time(stage, is_fused) or end))
+        began = thread_time()
+        run_stages(stage, calls, end, self._loop)
+        fuser.record(stage, stage.time - start, thread_time() - began, is_fused)
+        self._stages_to_pause = stage.time - start if stage.clock[PAUSE] else sys.maxsize
 
     def _calls_of_a_stage(self) -> list[Call]:
         before = [call for participant in [*self.players, *self.observers] for call in participant.before]
@@ -90,12 +126,20 @@ class Block(Stateful):
         return [*before, *self.choose, *self.resolve, *after, *self.move_on]
 
 
-def run_stages(stage: Stage, calls: Sequence[Call], end: int) -> None:
-    """Makes the calls, in order, once for each stage until the clock shows `end` or one of them asks for a pause."""
+def run_stages(stage: Stage, calls: Sequence[Call], end: int, fused: FusedLoop | None = None) -> None:
+    """Makes the calls, in order, once for each stage until the clock shows `end` or one of them asks for a pause.
+
+    If the calls' fused loop is given, it plays all the stages that it can.
+    """
     failed_call = np.zeros(1, np.int64)
-    _execute(_loop(call_table(calls), stage.clock, stage.status, end, failed_call), stage)
+    arguments = (call_table(calls), stage.clock, stage.status, end, failed_call)
+    if fused:
+        _alternate(call_table(fused.calls), fused.end, fused.other_times, *arguments)()
+    else:
+        _execute(_loop(*arguments), stage)
+
     if stage.status[FAILURE]:
-        raise _failure_of(calls[failed_call[0]], stage)
+        raise FailedWhileFused if fused else _failure_of(calls[failed_call[0]], stage)
     if stage.status[STOP]:
         raise Stopped
 
@@ -132,6 +176,28 @@ def _failure_of(call: Call, stage: Stage) -> Exception:
 
 @routine
 def _loop(calls: I2, clock: I1, status: I1, end: int, failed_call: I1) -> None:
+    _play(calls, clock, status, end, failed_call)
+
+
+@routine
+def _alternate(
+    fused: I2, fused_end: I1, other_times: I1, calls: I2, clock: I1, status: I1, end: int, failed_call: I1
+) -> None:
+    """Plays the stages at `other_times` and the last with separate calls, and those between with a fused loop."""
+    for other_time in other_times:
+        last = min(end - 1, other_time)
+        fused_end[0] = last
+        if last - clock[TIME] >= _FEWEST_FUSED_STAGES:
+            for index in range(len(fused)):
+                call_native(fused[index, 0], fused[index, 1])
+        if not status[FAILURE]:
+            _play(calls, clock, status, last + 1, failed_call)
+        if clock[TIME] == end or clock[PAUSE] or status[STOP] or status[FAILURE]:
+            return
+
+
+@helper
+def _play(calls: I2, clock: I1, status: I1, end: int, failed_call: I1) -> None:
     while clock[TIME] < end and not (clock[PAUSE] or status[STOP]):
         for index in range(len(calls)):
             call_native(calls[index, 0], calls[index, 1])

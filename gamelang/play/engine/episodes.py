@@ -16,7 +16,7 @@ from gamelang.model.game import Game, Quantity
 from gamelang.play.engine.match import Observer
 from gamelang.play.engine.rules import terminal_flags
 from gamelang.play.engine.stage import Stage
-from gamelang.support.jit import F1, F2, I1, I2, U1, Call, aligned, routine
+from gamelang.support.jit import F1, I1, U1, ByRun, Call, aligned, routine
 
 _RARE = 1e-3  # the probability of an outcome, given its cell
 
@@ -24,11 +24,6 @@ _RARE = 1e-3  # the probability of an outcome, given its cell
 _FINISHED = 0  # over the finished episodes
 _CURRENT = 1  # over the episode that is under way
 _WEIGHT = 2  # the discount on the current stage
-
-# The rows of the counts.
-_EPISODES = 0
-_AGE = 1  # the stages so far of the episode that is under way
-_LONGEST = 2  # the most stages of a finished episode
 
 _amounts_of: WeakKeyDictionary[Quantity, np.ndarray] = WeakKeyDictionary()
 
@@ -58,7 +53,7 @@ class EpisodeSums(Observer):
             sums[_WEIGHT] = 1.0
 
         adding = [self._adding_call(*term, sums) for term, sums in self._sums.items()]
-        self.after = [*adding, _count(terminal_flags(stage.game), stage.successor, self._counts)]
+        self.after = [*adding, _count(terminal_flags(stage.game), stage.successor, *self._counts)]
 
     def _adding_call(self, quantity: Quantity, discount: float, sums: np.ndarray) -> Call:
         stage = self._stage
@@ -67,7 +62,7 @@ class EpisodeSums(Observer):
         if quantity.realised is not None:
             amounts = _amounts_by_outcome(stage.game, quantity, quantity.realised)
             index = stage.outcome
-        return _add(amounts, index, discount, terminal_flags(stage.game), stage.successor, sums)
+        return _add(amounts, index, discount, terminal_flags(stage.game), stage.successor, *sums)
 
     def read(self) -> Mapping[str, np.ndarray]:
         game = self._stage.game
@@ -105,21 +100,31 @@ def _amounts_by_outcome(game: Game, quantity: Quantity, realised: np.ndarray) ->
 
 
 @routine
-def _add(amounts: F1, index: U1, discount: float, terminal: I1, successor: U1, sums: F2) -> None:
+def _add(
+    amounts: F1,
+    index: ByRun[U1],
+    discount: float,
+    terminal: I1,
+    successor: ByRun[U1],
+    finished: ByRun[F1],
+    current: ByRun[F1],
+    weight: ByRun[F1],
+) -> None:
     for run in range(len(index)):
-        sums[_CURRENT, run] += sums[_WEIGHT, run] * amounts[index[run]]
-        sums[_WEIGHT, run] *= discount
+        current[run] += weight[run] * amounts[index[run]]
+        weight[run] *= discount
         if terminal[successor[run]]:
-            sums[_FINISHED, run] += sums[_CURRENT, run]
-            sums[_CURRENT, run] = 0.0
-            sums[_WEIGHT, run] = 1.0
+            finished[run] += current[run]
+            current[run] = 0.0
+            weight[run] = 1.0
 
 
 @routine
-def _count(terminal: I1, successor: U1, counts: I2) -> None:
+def _count(terminal: I1, successor: ByRun[U1], episodes: ByRun[I1], age: ByRun[I1], longest: ByRun[I1]) -> None:
+    """`age` is the stages so far of the episode that is under way, and `longest` the most of a finished one."""
     for run in range(len(successor)):
-        counts[_AGE, run] += 1
+        age[run] += 1
         if terminal[successor[run]]:
-            counts[_EPISODES, run] += 1
-            counts[_LONGEST, run] = max(counts[_LONGEST, run], counts[_AGE, run])
-            counts[_AGE, run] = 0
+            episodes[run] += 1
+            longest[run] = max(longest[run], age[run])
+            age[run] = 0

@@ -7,7 +7,7 @@ import numpy as np
 from gamelang.model.dynamics import cell_actions
 from gamelang.model.game import Game
 from gamelang.play.engine.stage import Player
-from gamelang.support.jit import F1, F2, I1, U1, Call, routine
+from gamelang.support.jit import F1, F2, I1, U1, ByRun, Call, routine
 
 
 class Matrices(NamedTuple):
@@ -60,7 +60,7 @@ def under_both(players: list[Player], matrices: Matrices, means: np.ndarray) -> 
 
 
 @routine
-def _mix_rows(state: U1, matrices: Matrices, mixed: F2, means: F2, first: int) -> None:
+def _mix_rows(state: ByRun[U1], matrices: Matrices, mixed: ByRun[F2], means: ByRun[F2], first: int) -> None:
     """Writes the weighted sum of a matrix's rows. Adding whole rows lets the inner loop be vectorised."""
     for run in range(len(state)):
         here = state[run]
@@ -77,7 +77,7 @@ def _mix_rows(state: U1, matrices: Matrices, mixed: F2, means: F2, first: int) -
 
 
 @routine
-def _dot_rows(left: F2, right: F2, products: F1) -> None:
+def _dot_rows(left: ByRun[F2], right: ByRun[F2], products: ByRun[F1]) -> None:
     for run in range(len(products)):
         total = 0.0
         for column in range(left.shape[1]):

@@ -8,7 +8,7 @@ import numpy as np
 
 from gamelang.language.codegen import numerics
 from gamelang.play.engine.state import State, Stateful
-from gamelang.support.jit import I2, I3, U1, kernel, routine
+from gamelang.support.jit import I2, I3, U1, ByRun, kernel, routine
 
 # The two words of an entry. A place whose value is 0 is empty.
 KEY = 0
@@ -77,7 +77,7 @@ def find_place(entries: I3, run: int, key: int | np.int64) -> np.uint64:
 
 
 @routine
-def count_keys(key: U1, counts: I2) -> None:
+def count_keys(key: ByRun[U1], counts: ByRun[I2]) -> None:
     """Adds 1 to `counts[run, key[run]]` in each run. Keys that are small numbers need no hashing."""
     for run in range(len(key)):
         counts[run, key[run]] += 1

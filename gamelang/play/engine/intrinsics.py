@@ -66,6 +66,13 @@ def opaque_index(index: Value) -> Value:
     return index.opaque()
 
 
+@_intrinsic("boolean")
+def rarely(condition: Value) -> Value:
+    """Returns a condition, and tells LLVM that it seldom holds."""
+    code = condition.code
+    return code.call("llvm.expect.i1", I1, condition, code.value(False))
+
+
 @_intrinsic("int64")
 def address_of(array: Value) -> Value:
     """Returns the address of an array's data."""

@@ -14,7 +14,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gamelang.model.game import Game
-from gamelang.play.engine.block import Block, run_stages
+from gamelang.play.engine.block import Block, FailedWhileFused, run_stages
+from gamelang.play.engine.fusion.fuser import Fuser
 from gamelang.play.engine.stage import Participant, PlayerFactory
 from gamelang.support import limits, progress
 from gamelang.support.threads import in_background
@@ -103,7 +104,7 @@ def play(
     match.compile()
     began = time.perf_counter()
     in_background([match.work] * match.threads, lambda: report(match.share_done()), match.stop)
-    return Record(match.all_readings(), time.perf_counter() - began)
+    return Record(match.all_readings(), time.perf_counter() - began - match.fuser.compile_seconds)
 
 
 def available_cores() -> int:
@@ -136,6 +137,7 @@ class _Match:
         self.threads = self._count_threads(bytes_per_run)
         runs_per_thread = math.ceil(conditions.runs / self.threads)
         self._block_size = max(1, min(_MOST_RUNS_A_BLOCK, runs_per_thread, _MOST_BYTES_A_BLOCK // bytes_per_run))
+        self.fuser = Fuser(runs_per_thread, stops[-1])
 
         self._lock = threading.Lock()
         self._waiting = list(reversed(range(0, conditions.runs, self._block_size)))
@@ -156,7 +158,13 @@ class _Match:
                 first_run = self._waiting.pop()
                 if first_run not in self._playing:
                     self._build_block(first_run)
-            self._finished[first_run] = self._play_block(self._playing[first_run])
+            try:
+                self._finished[first_run] = self._play_block(self._playing[first_run])
+            except FailedWhileFused:
+                self.fuser.may_fuse = False
+                with self._lock:
+                    self._build_block(first_run)
+                self._finished[first_run] = self._play_block(self._playing[first_run])
             del self._playing[first_run]
 
     def share_done(self) -> float:
@@ -194,6 +202,7 @@ class _Match:
         runs = range(first_run, min(conditions.runs, first_run + self._block_size))
         block = Block(self._game, self._factories, runs, conditions.seed, conditions.noise)
         block.observers += [recorder.bind(block) for recorder in self._recorders]
+        block.fuser = self.fuser
         self._playing[first_run] = block
 
     def _play_block(self, block: Block) -> list[list[Reading]]:

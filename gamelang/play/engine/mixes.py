@@ -119,7 +119,9 @@ class _Sampler(Observer):
             reveal = [call for player in block.players for call in player.revealing()]
             take = _take_sample(stage.state, *stage.actions, *probabilities, self._taken, self._choices, *self._rows)
             self._calls = [*reveal, take]
-            self.after = [_call_when_due(times, self._taken, stage.clock, call_table(self._calls))]
+            sample = _call_when_due(times, self._taken, stage.clock, call_table(self._calls))
+            sample.times = times
+            self.after = [sample]
 
     def read(self) -> Mapping[str, np.ndarray]:
         return {"samples": np.array([self._samples], object)}

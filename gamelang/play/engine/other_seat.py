@@ -9,7 +9,7 @@ from gamelang.play.engine import rules
 from gamelang.play.engine.block import Block
 from gamelang.play.engine.match import Observer, Reading, Recorder
 from gamelang.play.engine.stage import Calls, Composite
-from gamelang.support.jit import I1, U1, aligned, routine
+from gamelang.support.jit import I1, U1, ByRun, aligned, routine
 
 
 class FromOtherSeat(Recorder):
@@ -58,7 +58,9 @@ class _Viewing(Composite, Observer):
 
 
 @routine
-def _find_outcome(real_start: I1, start: I1, real_cell: U1, real_outcome: U1, cell: U1, outcome: U1) -> None:
+def _find_outcome(
+    real_start: I1, start: I1, real_cell: ByRun[U1], real_outcome: ByRun[U1], cell: ByRun[U1], outcome: ByRun[U1]
+) -> None:
     """Exchanging the seats moves the cells, but keeps the order of each one's outcomes."""
     for run in range(len(cell)):
         outcome[run] = np.int64(real_outcome[run]) - real_start[real_cell[run]] + start[cell[run]]

@@ -12,7 +12,7 @@ from gamelang.model.game import Game
 from gamelang.play.engine.intrinsics import opaque_index, uniform
 from gamelang.play.engine.sampling import AliasTables
 from gamelang.play.engine.stage import TIME, Stage
-from gamelang.support.jit import I1, N1, U1, Call, aligned, kernel, routine
+from gamelang.support.jit import I1, N1, U1, ByRun, Call, aligned, kernel, routine
 
 _JUST_BELOW_ONE = 1 - 2.0**-53
 
@@ -86,7 +86,7 @@ def tremble(stage: Stage, noise: float) -> list[Call]:
 
 
 @routine
-def _tremble(keys: U1, clock: I1, noise: float, state: U1, counts: I1, action: U1) -> None:
+def _tremble(keys: ByRun[U1], clock: I1, noise: float, state: ByRun[U1], counts: I1, action: ByRun[U1]) -> None:
     time = clock[TIME]
     count_in_first_state = counts[0]
     for run in range(len(keys)):
@@ -107,7 +107,9 @@ def find_cell(stage: Stage) -> Call:
 
 
 @routine
-def _find_cell(state: U1, row: U1, column: U1, cell_start: I1, columns: I1, cell: U1) -> None:
+def _find_cell(
+    state: ByRun[U1], row: ByRun[U1], column: ByRun[U1], cell_start: I1, columns: I1, cell: ByRun[U1]
+) -> None:
     if len(columns) == 1:
         width = np.uint64(columns[0])
         for run in range(len(cell)):
@@ -131,7 +133,7 @@ def draw_outcome(stage: Stage) -> list[Call]:
 
 
 @routine
-def _find_successor(successors: N1, outcome: U1, successor: U1) -> None:
+def _find_successor(successors: N1, outcome: ByRun[U1], successor: ByRun[U1]) -> None:
     for run in range(len(outcome)):
         successor[run] = successors[opaque_index(outcome[run])]
 
@@ -150,19 +152,19 @@ def move_on(stage: Stage) -> list[Call]:
 
 
 @routine
-def _restart(terminal: I1, first_states: I1, drawn: U1, successor: U1, state: U1) -> None:
+def _restart(terminal: I1, first_states: I1, drawn: ByRun[U1], successor: ByRun[U1], state: ByRun[U1]) -> None:
     for run in range(len(state)):
         state[run] = np.uint64(first_states[drawn[run]]) if terminal[successor[run]] else successor[run]
 
 
 @routine
-def _copy(source: U1, target: U1) -> None:
+def _copy(source: ByRun[U1], target: ByRun[U1]) -> None:
     for run in range(len(source)):
         target[run] = source[run]
 
 
 @routine
-def copy_recorded(recorded: I1, clock: I1, target: U1) -> None:
+def copy_recorded(recorded: I1, clock: I1, target: ByRun[U1]) -> None:
     """Writes `recorded[time]` to every run's entry of `target`. It takes the place of a draw when play is replayed."""
     value = recorded[clock[TIME]]
     for run in range(len(target)):

@@ -11,9 +11,9 @@ from llvmlite import ir
 
 from gamelang.language.codegen.emitter import F64, I32, I64, Code, Value
 from gamelang.language.codegen.program import CHUNK
-from gamelang.play.engine.intrinsics import opaque_index, uniform
+from gamelang.play.engine.intrinsics import opaque_index, rarely, uniform
 from gamelang.support import jit
-from gamelang.support.jit import F1, F2, I1, N1, U1, Call, aligned, emitted, kernel, routine
+from gamelang.support.jit import F1, F2, I1, N1, U1, ByRun, Call, aligned, emitted, kernel, routine
 
 _LANES = 8  # the runs that one vector holds
 _FEWEST_RUNS_FOR_LANES = 3
@@ -25,7 +25,7 @@ _INTERLEAVE_ENTRIES = ((0, 8, 2, 10, 4, 12, 6, 14), (1, 9, 3, 11, 5, 13, 7, 15))
 _INTERLEAVE_PAIRS = ((0, 1, 8, 9, 4, 5, 12, 13), (2, 3, 10, 11, 6, 7, 14, 15))
 
 
-def from_rows(keys: np.ndarray, clock: np.ndarray, rows: np.ndarray, chosen: np.ndarray) -> Call:
+def from_rows(keys: np.ndarray, clock: np.ndarray, rows: np.ndarray, chosen: np.ndarray, entries: int = 0) -> Call:
     """Returns the call that draws from a row of probabilities for each run, by inverting its running sums.
 
     Args:
@@ -33,9 +33,12 @@ def from_rows(keys: np.ndarray, clock: np.ndarray, rows: np.ndarray, chosen: np.
         clock: The stage's clock.
         rows: float64 [run, entry], the probabilities, padded with zeros to `row_width`.
         chosen: uint64 [run], which receives the entry drawn.
+        entries: If it is given, the length of a row without its padding.
     """
-    size = len(keys) + _LANES  # the last vector may reach past the last run
-    return _from_rows(keys, clock, rows, aligned(size), aligned(size, np.uint64), chosen)
+    runs = len(keys)
+    size = runs + _LANES  # the last vector may reach past the last run
+    scratch = (aligned(size)[:runs], aligned(size, np.uint64)[:runs])
+    return _from_rows(keys, clock, rows, entries or rows.shape[1], *scratch, chosen)
 
 
 def _shuffle(builder: ir.IRBuilder, left: Any, right: Any, lanes: tuple[int, ...]) -> Any:
@@ -81,7 +84,9 @@ _count_below = emitted("int64", _emit_count_below)
 
 
 @routine
-def _from_rows(keys: U1, clock: I1, rows: F2, numbers: F1, counts: U1, chosen: U1) -> None:
+def _from_rows(
+    keys: ByRun[U1], clock: I1, rows: ByRun[F2], entries: int, numbers: ByRun[F1], counts: ByRun[U1], chosen: ByRun[U1]
+) -> None:
     runs, width = rows.shape
     time = clock[0]
     for run in range(runs):
@@ -91,7 +96,7 @@ def _from_rows(keys: U1, clock: I1, rows: F2, numbers: F1, counts: U1, chosen: U
         for run in range(runs):
             total = 0.0
             count = 0
-            for action in range(width):
+            for action in range(entries):
                 total += rows[run, action]
                 count += total <= numbers[run]
             counts[run] = count
@@ -102,12 +107,12 @@ def _from_rows(keys: U1, clock: I1, rows: F2, numbers: F1, counts: U1, chosen: U
     overshot = False
     for run in range(runs):
         chosen[run] = counts[run]
-        overshot |= counts[run] == np.uint64(width)
+        overshot |= counts[run] >= np.uint64(entries)
 
     # A number above a row's whole sum goes to the last entry that is positive.
-    if overshot:
+    if rarely(overshot):
         for run in range(runs):
-            last = min(np.int64(chosen[run]), width - 1)
+            last = min(np.int64(chosen[run]), entries - 1)
             while last > 0 and rows[run, last] == 0:
                 last -= 1
             chosen[run] = last
@@ -194,7 +199,15 @@ def _assign_aliases(start: I1, keep: F1, alias: N1, stack: I1) -> None:
 
 @routine
 def _from_tables(
-    keys: U1, clock: I1, which: U1, start: I1, keep: F1, alias: N1, start_mask: int, numbers: F1, chosen: U1
+    keys: ByRun[U1],
+    clock: I1,
+    which: ByRun[U1],
+    start: I1,
+    keep: F1,
+    alias: N1,
+    start_mask: int,
+    numbers: ByRun[F1],
+    chosen: ByRun[U1],
 ) -> None:
     """`start_mask` has all its bits set if the distribution's first entry is to be added to the draw, or else none."""
     time = clock[0]
@@ -214,7 +227,7 @@ def _from_tables(
 
 
 @routine
-def _from_sums(keys: U1, clock: I1, sums: F1, numbers: F1, chosen: U1) -> None:
+def _from_sums(keys: ByRun[U1], clock: I1, sums: F1, numbers: ByRun[F1], chosen: ByRun[U1]) -> None:
     time = clock[0]
     for run in range(len(keys)):
         numbers[run] = uniform(keys[run], time)

@@ -169,7 +169,8 @@ class Player(Participant):
         """Returns the calls that write its action to the stage. By default they sample `probabilities`."""
         stage = self.stage
         keys = stage.keys(f"action {self.seat}")
-        return [sampling.from_rows(keys, stage.clock, self.probabilities, stage.actions[self.seat])]
+        width = stage.game.actions[self.seat].width
+        return [sampling.from_rows(keys, stage.clock, self.probabilities, stage.actions[self.seat], width)]
 
     def meet(self, opponent: "Player", factory: "PlayerFactory", /) -> None:
         """Shows it the other seat's player and factory before play. Only mixed or policy feedback lets it look."""

@@ -18,7 +18,7 @@ from gamelang.play.engine.expected import Matrices, under_both
 from gamelang.play.engine.intrinsics import opaque_index
 from gamelang.play.engine.match import Observer, Recorder
 from gamelang.play.engine.stage import TIME
-from gamelang.support.jit import F1, F2, I1, U1, Call, aligned, kernel, routine
+from gamelang.support.jit import F1, I1, U1, ByRun, Call, aligned, helper, routine
 
 _FEWEST_RUNS_FOR_VECTORS = 8
 
@@ -87,21 +87,22 @@ def _summing_calls(block: Block, term: tuple[Quantity, float], sums: np.ndarray,
     """Returns calls to add a quantity's mean, `given` the stage's "state", "cell", "successor" too, or "outcome"."""
     stage = block.stage
     quantity, discount = term
-    calls = []
+    amounts = sums[_AMOUNT]
     if given == "state":
-        values = aligned(len(stage))
-        index = np.arange(len(stage), dtype=np.uint64)
-        calls = under_both(block.players, Matrices.of(stage.game, quantity.mean), values)
-    elif given != "cell" and quantity.realised is not None:
-        values = quantity.realised if given == "outcome" else _means_given_successor(stage.game, quantity.realised)
-        index = stage.outcome
+        calls = under_both(block.players, Matrices.of(stage.game, quantity.mean), amounts)
     else:
         values = quantity.mean
         index = stage.cell
+        if given != "cell" and quantity.realised is not None:
+            values = quantity.realised if given == "outcome" else _means_given_successor(stage.game, quantity.realised)
+            index = stage.outcome
+        if len(stage) < _FEWEST_RUNS_FOR_VECTORS and discount == 1:
+            return [_add_few(values, index, sums[_SUM], sums[_ROUNDING])]
+        calls = [_look_up(values, index, amounts)]
 
-    if len(stage) < _FEWEST_RUNS_FOR_VECTORS and discount == 1:
-        return [*calls, _add_few(values, index, sums)]
-    return [*calls, _add(values, index, discount, stage.clock, sums)]
+    if discount != 1:
+        calls.append(_discount(discount, stage.clock, amounts))
+    return [*calls, _add(amounts, sums[_SUM], sums[_ROUNDING])]
 
 
 def _means_given_successor(game: Game, realised: np.ndarray) -> np.ndarray:
@@ -114,26 +115,36 @@ def _means_given_successor(game: Game, realised: np.ndarray) -> np.ndarray:
 
 
 @routine
-def _add(values: F1, index: U1, discount: float, clock: I1, sums: F2) -> None:
-    weight = 1.0 if discount == 1 else discount ** float(clock[TIME])
+def _look_up(values: F1, index: ByRun[U1], amounts: ByRun[F1]) -> None:
     for run in range(len(index)):
-        sums[_AMOUNT, run] = values[opaque_index(index[run])]
-    for run in range(len(index)):  # apart from the look-ups, so that it is vectorised
-        _add_to(sums, run, weight * sums[_AMOUNT, run])
+        amounts[run] = values[opaque_index(index[run])]
 
 
 @routine
-def _add_few(values: F1, index: U1, sums: F2) -> None:
-    """Adds to an undiscounted sum of so few runs that preparing vectors would cost more than it saves."""
+def _discount(discount: float, clock: I1, amounts: ByRun[F1]) -> None:
+    weight = discount ** float(clock[TIME])
+    for run in range(len(amounts)):
+        amounts[run] *= weight
+
+
+@routine
+def _add(amounts: ByRun[F1], sums: ByRun[F1], rounding: ByRun[F1]) -> None:
+    for run in range(len(amounts)):
+        _add_to(sums, rounding, run, amounts[run])
+
+
+@routine
+def _add_few(values: F1, index: ByRun[U1], sums: ByRun[F1], rounding: ByRun[F1]) -> None:
+    """Looks up and adds in one call, for so few runs that preparing vectors would cost more than it saves."""
     for run in range(len(index)):
-        _add_to(sums, run, values[opaque_index(index[run])])
+        _add_to(sums, rounding, run, values[opaque_index(index[run])])
 
 
-@kernel
-def _add_to(sums: F2, run: int, amount: float) -> None:
+@helper
+def _add_to(sums: F1, rounding: F1, run: int, amount: float) -> None:
     """Adds an amount, and keeps the rounding error (Knuth's TwoSum), so that a large offset costs no accuracy."""
-    before = sums[_SUM, run]
+    before = sums[run]
     total = before + amount
     added = total - before
-    sums[_SUM, run] = total
-    sums[_ROUNDING, run] += (before - (total - added)) + (amount - added)
+    sums[run] = total
+    rounding[run] += (before - (total - added)) + (amount - added)

@@ -15,7 +15,7 @@ from gamelang.play.engine.state import State, require_within
 from gamelang.play.players.categories import require_room
 from gamelang.play.players.experts import ExpertGroups, block_at, block_end
 from gamelang.play.players.programs import BoundProgram
-from gamelang.support.jit import F2, F3, U1, Call, aligned, routine
+from gamelang.support.jit import F2, F3, U1, ByRun, Call, aligned, routine
 
 
 class AdvisedLearner(PlayerFactory):
@@ -167,11 +167,14 @@ class _AdvisedPlayer(Player):
         if not self.experts:
             return super().draw()
         stage = self.stage
+        width = stage.game.actions[self.seat].width
         followed = aligned(self.probabilities.shape)
         return [
             sampling.from_rows(stage.keys(f"expert {self.seat}"), stage.clock, self.weights, self.chosen),
             _copy_advice(self.chosen, self.experts.advice, followed),
-            sampling.from_rows(stage.keys(f"action {self.seat}"), stage.clock, followed, stage.actions[self.seat]),
+            sampling.from_rows(
+                stage.keys(f"action {self.seat}"), stage.clock, followed, stage.actions[self.seat], width
+            ),
         ]
 
     def remembered(self, run: int) -> Mapping[str, object]:
@@ -184,13 +187,13 @@ class _AdvisedPlayer(Player):
 
 
 @routine
-def _find_bank(category: U1, states: int, state: U1, bank: U1) -> None:
+def _find_bank(category: ByRun[U1], states: int, state: ByRun[U1], bank: ByRun[U1]) -> None:
     for run in range(len(bank)):
         bank[run] = category[run] * np.uint64(states) + state[run]
 
 
 @routine
-def _copy_advice(chosen: U1, advice: F3, rows: F2) -> None:
+def _copy_advice(chosen: ByRun[U1], advice: ByRun[F3], rows: ByRun[F2]) -> None:
     """Writes to each run's row the advice of its chosen expert."""
     for run in range(len(rows)):
         source = np.uint64(min(run, len(advice) - 1))  # all runs may share one row of advice
@@ -199,7 +202,7 @@ def _copy_advice(chosen: U1, advice: F3, rows: F2) -> None:
 
 
 @routine
-def _mix_advice(weights: F2, advice: F3, rows: F2) -> None:
+def _mix_advice(weights: ByRun[F2], advice: ByRun[F3], rows: ByRun[F2]) -> None:
     """Writes to each run's row the weighted mean of the experts' advice."""
     for run in range(len(rows)):
         source = np.uint64(min(run, len(advice) - 1))

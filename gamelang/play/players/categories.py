@@ -25,7 +25,7 @@ from gamelang.play.engine.stage import PAUSE, Stage
 from gamelang.play.engine.state import State, require_within
 from gamelang.play.players.programs import BoundProgram
 from gamelang.support import limits
-from gamelang.support.jit import I1, I2, I3, U1, aligned, routine
+from gamelang.support.jit import I1, I2, I3, U1, ByRun, aligned, routine
 
 REFINEMENTS = ("time", "class")
 
@@ -187,7 +187,14 @@ class _HashedCategories(_ProgramCategories):
 
 @routine
 def _find_category(
-    classes: I2, progress: I2, deepest: int, numbers: I3, opened: I1, samples: I2, clock: I1, category: U1
+    classes: ByRun[I2],
+    progress: ByRun[I2],
+    deepest: int,
+    numbers: ByRun[I3],
+    opened: ByRun[I1],
+    samples: ByRun[I2],
+    clock: I1,
+    category: ByRun[U1],
 ) -> None:
     """Writes each run's category, and opens it if it is new. It asks for a pause when a run has no room for another.
 
@@ -210,14 +217,15 @@ def _find_category(
                 opened[run] += 1
                 numbers[run, place, KEY] = key
                 numbers[run, place, VALUE] = opened[run]
-                clock[PAUSE] |= opened[run] == samples.shape[1]
+                if opened[run] == samples.shape[1]:
+                    clock[PAUSE] = 1
             category[run] = numbers[run, place, VALUE] - 1
             if level == last_level or samples[run, category[run]] < _SAMPLES_TO_SPLIT << level:
                 break
 
 
 @routine
-def _advance_level(opened: I1, progress: I2) -> None:
+def _advance_level(opened: ByRun[I1], progress: ByRun[I2]) -> None:
     """Counts a stage, and moves a run to the next level once its categories have had enough samples on average."""
     for run in range(len(opened)):
         progress[run, _STAGES_AT_LEVEL] += 1

@@ -21,7 +21,7 @@ from gamelang.play.engine.stage import Calls, Composite, Participant, PlayerFact
 from gamelang.play.players.family_members import family_members
 from gamelang.play.players.programs import BoundProgram, memory_cells
 from gamelang.support import limits
-from gamelang.support.jit import F3, I1, aligned, routine
+from gamelang.support.jit import F3, I1, ByRun, aligned, routine
 
 # What a program may read, in a game with one state, and still give every run the same advice.
 _SAME_IN_EVERY_RUN = {"time", "clock", "memory", "variable", "state"}
@@ -181,7 +181,7 @@ class _GroupAdvice(Composite, ExpertAdvice):
 
 
 @routine
-def _gather(group_advice: F3, positions: I1, advice: F3) -> None:
+def _gather(group_advice: ByRun[F3], positions: I1, advice: ByRun[F3]) -> None:
     for run in range(len(advice)):
         source = np.uint64(min(run, len(group_advice) - 1))  # all runs may share one row of advice
         for member in range(len(positions)):

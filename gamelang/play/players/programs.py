@@ -29,6 +29,10 @@ from gamelang.support.threads import with_deep_stack
 _MOST_STATES_UNOPTIMISED = 50_000
 _MOST_STAGES_UNOPTIMISED = 2**16  # of all runs so far
 
+# The arguments of a program's functions that have the run as their first axis, and the number of runs.
+_BY_RUN = {"runs", "memory", "bank", "played", "keys", "advice", "expected"}
+_BY_RUN |= {"state", "own", "other", "cell", "outcome", "successor"}
+
 
 def memory_cells(program: Program) -> int:
     """Returns the words of memory that one member of a program needs for one run, without categories."""
@@ -100,6 +104,8 @@ class BoundProgram(Stateful):
             self._expected = aligned((len(stage), 2 * stage.game.actions[seat].width))
             self.arguments["expected"] = self._expected
 
+        names = [argument if isinstance(argument, str) else "" for argument in compiled.arguments]
+        self._positions_by_run = {position for position, name in enumerate(names) if name in _BY_RUN}
         self.banks = 0
         self.memory = np.zeros((int(self.arguments["runs"]), members, 0), np.int64)
         self.grow(_initial_banks(program))
@@ -119,7 +125,9 @@ class BoundProgram(Stateful):
     def call(self, function: str, **overrides: np.ndarray | int) -> Call:
         """Returns a call of the native function "start", "policy" or "observe", with any arguments overridden."""
         arguments = {**self.arguments, **overrides}
-        return self.compiled.bind(function, **arguments, memory=self.memory, stride=self.memory.shape[2])
+        call = self.compiled.bind(function, **arguments, memory=self.memory, stride=self.memory.shape[2])
+        call.by_run = self._positions_by_run
+        return call
 
     def observe(self) -> list[Call]:
         """Returns the calls that run the program's `update`: none, if it has no such block."""

@@ -11,7 +11,7 @@ from gamelang.play.players.options import PlayerOptions
 from gamelang.solvers import problem
 from gamelang.solvers.value import game_value
 from gamelang.support import progress
-from gamelang.support.jit import F2, I1, U1, Call, routine
+from gamelang.support.jit import F2, I1, U1, ByRun, Call, routine
 from gamelang.support.progress import Deadline
 
 _MINIMAX_SECONDS = 30
@@ -87,7 +87,7 @@ def follow_strategies(player: Player, strategies: np.ndarray, chosen: np.ndarray
 
 
 @routine
-def _copy_rows(strategies: F2, chosen: I1, state_action_start: I1, state: U1, rows: F2) -> None:
+def _copy_rows(strategies: F2, chosen: ByRun[I1], state_action_start: I1, state: ByRun[U1], rows: ByRun[F2]) -> None:
     for run in range(len(state)):
         first = state_action_start[state[run]]
         end = state_action_start[state[run] + np.uint64(1)]

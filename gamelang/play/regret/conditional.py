@@ -19,7 +19,7 @@ from gamelang.play.engine.stage import Composite, Participant, Stage
 from gamelang.play.regret.baseline import Baseline, Bounds, Context, Played, Readings
 from gamelang.play.regret.tally import Counts, Tally, state_action_keys, tally_bytes
 from gamelang.support.errors import GamelangError, UsageError
-from gamelang.support.jit import F1, F2, I1, U1, routine
+from gamelang.support.jit import F1, F2, I1, U1, ByRun, routine
 
 _MOST_KEYS = 2**62
 _TYPICAL_CATEGORY_KEYS = 1024  # for the estimate of memory; a tally that grows further checks the limit itself
@@ -260,14 +260,22 @@ def _best_actions(
 
 
 @routine
-def _make_keys(context: U1, state_actions: int, state_action: U1, key: U1) -> None:
+def _make_keys(context: ByRun[U1], state_actions: int, state_action: ByRun[U1], key: ByRun[U1]) -> None:
     for run in range(len(key)):
         key[run] = context[run] * np.uint64(state_actions) + state_action[run]
 
 
 @routine
 def _append_action(
-    state: U1, action: U1, menu_of: I1, menus: I1, width: int, labels: int, short: int, full: int, history: U1
+    state: ByRun[U1],
+    action: ByRun[U1],
+    menu_of: I1,
+    menus: I1,
+    width: int,
+    labels: int,
+    short: int,
+    full: int,
+    history: ByRun[U1],
 ) -> None:
     """Appends P2's action to each run's history.
 

@@ -12,7 +12,7 @@ from gamelang.play.engine.match import Observer
 from gamelang.play.engine.stage import Calls, Composite
 from gamelang.play.regret.baseline import Baseline, Bounds, Context, Played, Readings
 from gamelang.support.errors import UsageError
-from gamelang.support.jit import F1, F2, F3, I1, U1, routine
+from gamelang.support.jit import F1, F2, F3, I1, U1, ByRun, routine
 
 
 class BestExpert(Baseline):
@@ -70,7 +70,16 @@ class _ExpertTotals(Composite, Observer):
 
 
 @routine
-def _score(state: U1, other: U1, cell_start: I1, rows: I1, columns: I1, values: F1, advice: F3, totals: F2) -> None:
+def _score(
+    state: ByRun[U1],
+    other: ByRun[U1],
+    cell_start: I1,
+    rows: I1,
+    columns: I1,
+    values: F1,
+    advice: ByRun[F3],
+    totals: ByRun[F2],
+) -> None:
     """Adds to `totals[run, expert]` the mean of `values` under the expert's advice, against P2's action."""
     for run in range(len(state)):
         here = state[run]
@@ -82,7 +91,7 @@ def _score(state: U1, other: U1, cell_start: I1, rows: I1, columns: I1, values: 
 
 
 @routine
-def _score_means(means: F2, advice: F3, totals: F2) -> None:
+def _score_means(means: ByRun[F2], advice: ByRun[F3], totals: ByRun[F2]) -> None:
     """Does what `_score` does, given `means[run, action]` against P2's mixed action."""
     for run in range(len(means)):
         row = min(run, len(advice) - 1)

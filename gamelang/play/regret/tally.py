@@ -10,7 +10,7 @@ from gamelang.play.engine.intrinsics import opaque_index
 from gamelang.play.engine.stage import PAUSE, Participant, Stage
 from gamelang.play.engine.state import State
 from gamelang.support import limits
-from gamelang.support.jit import I1, I3, U1, Call, routine
+from gamelang.support.jit import I1, I3, U1, ByRun, Call, routine
 
 _MOST_DENSE = 2**14  # up to this many keys are counted in a plain array
 _FIRST_PLACES = 256
@@ -112,14 +112,14 @@ def state_action_keys(stage: Stage, seat: int) -> tuple[np.ndarray, list[Call]]:
 
 
 @routine
-def look_up(table: I1, index: U1, offset: U1, result: U1) -> None:
+def look_up(table: I1, index: ByRun[U1], offset: ByRun[U1], result: ByRun[U1]) -> None:
     """Sets `result[run]` to `table[index[run]] + offset[run]`."""
     for run in range(len(result)):
         result[run] = np.uint64(table[opaque_index(index[run])]) + offset[run]
 
 
 @routine
-def _count_hashed(key: U1, entries: I3, used: I1, clock: I1) -> None:
+def _count_hashed(key: ByRun[U1], entries: ByRun[I3], used: ByRun[I1], clock: I1) -> None:
     """Counts each run's key in its hash table, and asks for a pause when a table is half full."""
     for run in range(len(key)):
         place = find_place(entries, run, np.int64(key[run]))
