@@ -2,7 +2,8 @@
 
 A `game` block is compiled, and saved if its first line is `# NAME.game`; one that says `game part` is only parsed. A
 `csv NAME` or `prism NAME` block is saved. A `python` block is run. In a `console` block each `$ gamelang …` line is
-run, and what is shown under it must be in its output, with `…` for anything. Other blocks, such as `sh`, are left alone.
+run, and what is shown under it must be in its output, with `…` for anything. Other blocks, such as `sh`, are left
+alone.
 """
 
 import re

@@ -108,10 +108,10 @@ def automaton_diagram(program: tree.Program) -> Diagram:
     names = [node.name.text for node in nodes]
     guards = defaultdict(list)
     for box, node in enumerate(nodes):
-        for rule, (guard, target) in enumerate(node.moves):
+        for rule, (guard, destination) in enumerate(node.moves):
             is_always = isinstance(guard, tree.Literal) and guard.value is True
             condition = ("else" if rule else "") if is_always else _source(guard)
-            for name, text in _targets(target, condition):
+            for name, text in _targets(destination, condition):
                 if name in names:
                     guards[box, names.index(name)].append(text)
     boxes = [f"{_cut(node.name.text)}\nplays {_cut(_source(node.plays))}" for node in nodes]

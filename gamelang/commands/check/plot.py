@@ -126,7 +126,8 @@ def _draw_diagram(axes: Axes, diagram: Diagram, points: np.ndarray, width: float
     for box, (text, point) in enumerate(zip(diagram.boxes, points, strict=True)):
         colour = "#cfe3f5" if box in diagram.starts else "#f2f2f2"
         style = {"boxstyle": "round,pad=0.45", "facecolor": colour, "edgecolor": _GREY}
-        boxes.append(axes.text(*point, printable_lines(text), ha="center", va="center", bbox=style).get_bbox_patch())
+        label = axes.text(point[0], point[1], printable_lines(text), ha="center", va="center", bbox=style)
+        boxes.append(label.get_bbox_patch())
 
     for (source, target), text in diagram.arrows.items():
         # An arrow is drawn after its boxes, whose outlines are known only then.

@@ -73,8 +73,8 @@ def with_program_errors(model_error: SpecError, module: Module, spec: Spec | Non
     for declaration in module.declarations:
         if isinstance(declaration, tree.Program) and alias_of(declaration, module):
             continue
-        for error in unknown_names(declaration, module, game_names):
-            diagnostics.add_if_elsewhere(error)
+        for unknown_name in unknown_names(declaration, module, game_names):
+            diagnostics.add_if_elsewhere(unknown_name)
     return diagnostics.error()
 
 

@@ -75,7 +75,7 @@ def first_runs(
 
 def _sides(factories: Sequence[PlayerFactory]) -> list[list[PlayerFactory]]:
     """Splits the players that can share a block into groups. They are those whose calls never change."""
-    fitting = [
+    fitting: list[PlayerFactory] = [
         each
         for each in factories
         if isinstance(each, ProgramFactory | Stationary) and each.bytes_per_run <= _MOST_BYTES_A_RUN
