@@ -11,7 +11,7 @@ from gamelang.language.explore.exploration import CELLS, OUTCOMES, Exploration
 from gamelang.language.explore.menus import actions_of
 from gamelang.language.explore.runner import Runner, TooManyCombinations
 from gamelang.language.explore.search import FOUND
-from gamelang.language.explore.tails import refuse_reward_from_tail
+from gamelang.language.explore.tails import refuse_goal_in_tail, refuse_reward_from_tail
 from gamelang.language.ir.types import BOOL, REAL, Labels
 from gamelang.model.dynamics import make_dynamics, read_only
 from gamelang.model.game import Actions, Game, Quantity, Signal, Variable, format_label
@@ -39,6 +39,7 @@ def compile_game(spec: Spec) -> Game:
 
     game = build_game(*found)
     refuse_reward_from_tail(game)
+    refuse_goal_in_tail(game)
     return _sort_states(game)
 
 

@@ -7,13 +7,17 @@ import numpy as np
 from gamelang.language.checker.spec import Draw, Spec
 from gamelang.language.ir import terms
 from gamelang.language.ir.terms import Const, Fail
+from gamelang.language.syntax import tree
+from gamelang.model.dynamics import group_of_items, read_only
 from gamelang.model.game import Game, Quantity
+from gamelang.solvers.graphs import reachable_states
 from gamelang.support.errors import SpecError
 
 # A reward comes from the far tail if outcomes that are this rare make up more than this share of its expected size.
 _FAR_TAIL = 1e-21
 _NEGLIGIBLE_SHARE = 1e-9
 _LEAST_GROWTH = 1e6  # of such a reward over the smallest; this tells it from an ordinary reward for a rare event
+_RAREST_STEP_TO_GOAL = 1e-15  # the mass that is left out is at most 1e-9 of this
 
 
 def advice_on_tail(spec: Spec, failure: Fail) -> str:
@@ -38,6 +42,28 @@ def refuse_reward_from_tail(game: Game) -> None:
         if name != "signal" and _comes_from_tail(game, getattr(game, name)):
             message = "this grows so fast with a draw that its mean depends on the far tail, and may be infinite"
             raise SpecError.at(draw.loop.span, message, "cap the draw with `min`")
+
+
+def refuse_goal_in_tail(game: Game) -> None:
+    """Raises a `SpecError` if only the far tail could end play. With no discount or horizon, it would in the end."""
+    spec: Spec = game.spec
+    moved = {draw.target.place for draw in _unbounded_draws(spec)}
+    if game.objective != "total" or spec.goal is None or moved.isdisjoint(_places_read(spec.goal)):
+        return
+
+    dynamics = game.dynamics
+    own_state = group_of_items(dynamics.cell_start)[group_of_items(dynamics.outcome_start)]
+    successor = np.where(dynamics.probability < _RAREST_STEP_TO_GOAL, own_state, dynamics.successor)
+    without_tails = dynamics._replace(successor=read_only(successor, np.int32))
+    if not (reachable_states(without_tails, game.start > 0) & game.terminal).any():
+        until = next(each for each in spec.module.declarations if isinstance(each, tree.Until))
+        message = f"this is never reached, unless by a step with a probability below {_RAREST_STEP_TO_GOAL:g}"
+        hint = "the far tails of `poisson` and `geometric` are left out, so give a horizon, or a goal that is less rare"
+        raise SpecError.at(until.value.span, message, hint)
+
+
+def _places_read(term: terms.Term) -> set[terms.Place]:
+    return {read for read in term.reads if isinstance(read, terms.Place)}
 
 
 def _comes_from_tail(game: Game, quantity: Quantity) -> bool:
