@@ -72,27 +72,38 @@ def _play(
     sums: np.ndarray,
 ) -> bool:
     """Plays the rows from `first` up to `end`, and adds to `sums`. Returns whether every outcome was settled."""
-    only = index.only
     successor = dynamics.successor
+    cells = np.empty(len(state), np.uint64)
+    outcomes = np.empty(len(state), np.uint64)
+    has_one_menu = positions.shape[1] == 1
     for row in range(first, end):
-        label = np.uint64(opponent[row])
+        # Each loop is kept short, so that the processor can work on many policies at once.
+        if has_one_menu and positions[opponent[row], 0] >= 0:
+            position = positions[opponent[row], 0]
+            for policy in range(len(state)):
+                cells[policy] = first_cell[policy, state[policy]] + position
+        else:
+            for policy in range(len(state)):
+                position = positions[opponent[row], menu_of[state[policy]]]
+                if position < 0:
+                    return False
+                cells[policy] = first_cell[policy, state[policy]] + position
+
         kind = np.uint64(index.kind[row])
-        is_tabulated = index.kind[row] < len(only)
+        is_tabulated = index.kind[row] < len(index.only)
         for policy in range(len(state)):
-            here = state[policy]
-            position = positions[label, np.uint64(menu_of[here])]
-            if position < 0:
-                return False
-            cell = np.uint64(first_cell[policy, here] + position)
-            outcome = only[kind, cell] if is_tabulated else -1
+            cell = cells[policy]
+            outcome = index.only[kind, cell] if is_tabulated else -1
             if outcome < 0:
                 outcome = _settled_outcome(dynamics.outcome_start, index, cell, row, restart[row] >= 0, amounts)
                 if outcome < 0:
                     return False
-            sums[0, policy] += amounts[0, np.uint64(outcome)]
-            if len(amounts) > 1:
-                sums[1, policy] += amounts[1, np.uint64(outcome)]
+            outcomes[policy] = outcome
             state[policy] = successor[np.uint64(outcome)]
+
+        for each in range(len(amounts)):
+            for policy in range(len(state)):
+                sums[each, policy] += amounts[each, outcomes[policy]]
         if restart[row] >= 0:
             for policy in range(len(state)):
                 state[policy] = restart[row]
