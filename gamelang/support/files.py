@@ -86,6 +86,8 @@ def input_path(path: str | Path) -> Path:
     with _os_errors_reported("read", path):
         if not path.is_file():
             cause = "it is not a regular file" if path.exists() else "no such file"
+            if any(escape in str(path) for escape in "\b\f\n\r\t"):  # as from "C:\temp\new.csv"
+                cause += "; a backslash starts an escape, so write the path with /"
             raise GamelangError(f"cannot read {path}: {cause}")
         note_inputs([path.resolve()])
     return path

@@ -121,3 +121,8 @@ def test_a_file_that_windows_would_not_replace_is_refused_before_the_work(tmp_pa
             files.check_outputs([path])
     files.check_outputs([path])
     assert contents(tmp_path) == {"out.csv": "in a spreadsheet"}
+
+
+def test_a_path_whose_backslashes_became_escapes_gets_a_hint():
+    with pytest.raises(gamelang.GamelangError, match="write the path with /"):
+        gamelang.parse(r'actions a: x, y  reward a = table("C:\temp\new.csv")[a][0]')
