@@ -90,7 +90,8 @@ def fit_rows(model: ParametricGame, trials: list[np.ndarray], rows: SpecRows, pa
 
     prediction = likelihood.predict(estimates.values)
     assert prediction is not None
-    independent = int(np.count_nonzero(np.diag(estimates.covariance)) - np.linalg.matrix_rank(estimates.null))
+    undetermined = np.linalg.matrix_rank(estimates.null) if estimates.null.size else 0  # older NumPy needs an entry
+    independent = int(np.count_nonzero(np.diag(estimates.covariance)) - undetermined)
     goodness = goodness_of_fit(counts, prediction.probability, independent)
 
     game = model.compile({model.names[index]: float(estimates.values[index]) for index in _changed(model, estimates)})
