@@ -181,7 +181,7 @@ def test_ctrl_c_stops_it(rooms, hears_ctrl_c):
         def update(self, outcome):
             if outcome.t == 5:
                 playing.append(threading.current_thread())
-                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+                signal.raise_signal(signal.SIGINT)
 
     with pytest.raises(KeyboardInterrupt):
         run(rooms, Interrupts(0), "uniform", steps=10**9, runs=1)
