@@ -188,7 +188,8 @@ class _RatioSearch:
                 if slack <= finest_slack and gap > previous_gap - _precision(tolerance):
                     break
                 previous_gap = gap
-                slack = max(finest_slack, min(slack, gap) / 16)
+                # The first round splits nothing. In a large game, that alone often brings the upper end near the value.
+                slack = gap if slack == np.inf else max(finest_slack, min(slack, gap) / 16)
 
                 self._move_rate(self._upper - 0.9 * tolerance)
                 for done, state in enumerate(self._states):

@@ -18,6 +18,7 @@ _MOST_SPAN_ROUNDS = 40
 _MOST_ROUNDS = 400
 _MOST_SWEEPS = 40  # of `_step_one_state` in a round
 _LEAST_ROUND_SHRINKAGE = 0.99  # a round that leaves this share of the mean width is the last
+_LEAST_SPAN_SHRINKAGE = 0.995
 _LEAST_SWEEP_SHRINKAGE = 0.999
 
 
@@ -54,7 +55,7 @@ class BiasDifferences:
         self._span = _WIDE_SPAN * self._reward_size
         self._trial: np.ndarray | None = self._span * (1 - np.eye(len(self.limits)))  # None once it has failed
         self._span_steps = 0  # each couples one state
-        self._at_span = np.inf  # how many trial limits the last round left at the span
+        self._mean_trial = np.inf  # after the last round
 
     def bound_span(self, deadline: Deadline) -> bool:
         """Tries to bring huge or infinite limits below a span M, and returns whether all the limits are then finite.
@@ -66,7 +67,7 @@ class BiasDifferences:
         trial limits were true, and each step keeps them so, because its constant is positive. The span would then be
         less than λM.
 
-        A later call goes on where this one stopped. The attempt ends for good when a round lowers no further limit.
+        A later call goes on where this one stopped. The attempt ends for good when a round gains next to nothing.
         """
         if self.limits.max() <= self._span:
             return True
@@ -80,13 +81,13 @@ class BiasDifferences:
             if self._span_steps % states:
                 continue
 
-            at_span = np.count_nonzero(self._trial >= self._span)
-            if not at_span:
+            if self._trial.max() < self._span:
                 self.limits = np.minimum(self.limits, self._trial)
                 return True
-            if at_span == self._at_span or self._span_steps == _MOST_SPAN_ROUNDS * states:
+            has_stalled = self._trial.mean() >= _LEAST_SPAN_SHRINKAGE * self._mean_trial
+            self._mean_trial = self._trial.mean()
+            if has_stalled or self._span_steps == _MOST_SPAN_ROUNDS * states:
                 self._trial = None
-            self._at_span = at_span
         return bool(np.isfinite(self.limits).all())
 
     def tighten(self, deadline: Deadline) -> None:

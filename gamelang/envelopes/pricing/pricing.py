@@ -28,6 +28,8 @@ _MOST_WORK_PER_BOX = 30 * _WORK_PER_CALL
 _FIRST_BOXES_PER_CALL = 400
 _MOST_BOXES_PER_CALL = 4000
 _PROVABLE_STATES = 12  # past this, branch and bound seldom gives a lower end
+_HOPELESS_STATES = 40  # past this, a search that does not end within a few pauses is given up
+_FEW_PAUSES = 4
 _NEGLIGIBLE_VISITS = 1e-15  # as a share of the visits to the most visited state
 
 # How a proof spends its time. `schedule` defines a gap.
@@ -106,6 +108,8 @@ class BestResponsePricing:
         self._boxes_per_call = min(1 + _WORK_PER_CALL // work_per_box, _MOST_BOXES_PER_CALL)
         bounded_below = all(np.isfinite(chart.lower).all() for chart in self._charts)
         self._can_branch = work_per_box < _MOST_WORK_PER_BOX and bounded_below
+
+        self._most_pauses = _FEW_PAUSES if states > _HOPELESS_STATES else np.inf
 
         few_states = states <= _PROVABLE_STATES
         self._cover = Cover.of(equation)
@@ -228,6 +232,7 @@ class BestResponsePricing:
         points: list[Point] = []
         seconds = deadline.remaining
         bound = np.inf
+        pauses = 0
         budget = min(_FIRST_BOXES_PER_CALL, self._boxes_per_call)
         for chart in self._charts:
             tree = Tree.of(self._equation, chart)
@@ -235,6 +240,7 @@ class BestResponsePricing:
                 status = tree.advance(cost, threshold, budget)
                 if status == DONE:
                     break
+                pauses += 1
                 budget = min(2 * budget, self._boxes_per_call)
                 time_spent = 0.0 if seconds == np.inf else 1 - deadline.remaining / max(seconds, 1e-9)
                 report(time_spent)
@@ -246,7 +252,7 @@ class BestResponsePricing:
                 least_cost = _least_cost(weights, points)
 
                 # A point that is found early is better used to improve the weights.
-                if deadline.passed or (least_cost < 0 and known_bound is None):
+                if pauses >= self._most_pauses or deadline.passed or (least_cost < 0 and known_bound is None):
                     return -np.inf, points
 
                 if least_cost < threshold:

@@ -7,10 +7,13 @@ import pytest
 from scipy.optimize import nnls
 
 from gamelang import Game
+from gamelang.envelopes.core.automata import AutomatonPlay
 from gamelang.envelopes.core.hull import Mixture
 from gamelang.envelopes.kinds.registry import NAMES, make_envelope
+from gamelang.formats.load import load
+from gamelang.play.players.build import player_factory
 from gamelang.solvers.response import best_response
-from gamelang.support.progress import Deadline
+from gamelang.support.progress import NEVER, Deadline
 from tests.envelopes.asking import assert_level, overlap
 from tests.envelopes.awkward import awkward_game, dense_game
 from tests.envelopes.definitions import Definitions
@@ -50,6 +53,21 @@ def test_p1_can_provoke_a_copycat_into_the_worst_frequencies(name):
     dilemma = Game.from_arrays(DILEMMA)
     grim = program(dilemma, plays_its_node, lambda node, a, b, state: {max(node, a): 1})
     assert_level(guarantee(name, dilemma, grim), 1.0)
+
+
+def test_a_gap_that_a_hidden_node_keeps_open_is_not_narrowed_finely():
+    game = load("admission", capacity=2)
+    opponent = player_factory(game, "outages", 1).controller()
+    envelope = make_envelope("cbe", game)
+    tolerances = []
+
+    def least_level(target, known, tolerance, deadline):
+        tolerances.append(tolerance)
+        return envelope.least_over(target, known, tolerance, deadline)
+
+    bracket = AutomatonPlay(envelope.frequencies, opponent).guarantee(least_level, 3e-5, NEVER).bracket
+    assert not bracket.converged
+    assert tolerances == [pytest.approx(3e-4)] * 2
 
 
 def test_the_upper_end_does_not_rest_on_seeing_a_hidden_node():

@@ -94,6 +94,15 @@ def test_no_span_is_claimed_where_the_bias_has_no_bound():
     assert not BiasDifferences(Equation(responses), 0.0).bound_span(NEVER)
 
 
+def test_a_failed_attempt_on_the_span_does_not_ask_for_more_time():
+    responses = BestResponses(load("two-lanes", size=9), "all", "actions")
+    differences = BiasDifferences(Equation(responses), 0.0)
+    assert not differences.bound_span(NEVER)
+    no_time = Deadline(0)
+    assert not differences.bound_span(no_time)
+    assert not no_time.cut_short
+
+
 def cut_in_an_awkward_game(seed):
     """Checks a cut at sampled points of the hull, and returns whether there was one."""
     random = np.random.default_rng([seed, 3])
