@@ -65,9 +65,9 @@ def test_a_gap_that_a_hidden_node_keeps_open_is_not_narrowed_finely():
         tolerances.append(tolerance)
         return envelope.least_over(target, known, tolerance, deadline)
 
-    bracket = AutomatonPlay(envelope.frequencies, opponent).guarantee(least_level, 3e-5, NEVER).bracket
+    bracket = AutomatonPlay(envelope.frequencies, opponent).guarantee(least_level, 1e-5, NEVER).bracket
     assert not bracket.converged
-    assert tolerances == [pytest.approx(3e-4)] * 2
+    assert tolerances == [pytest.approx(1e-4)] * 2
 
 
 def test_the_upper_end_does_not_rest_on_seeing_a_hidden_node():
