@@ -22,7 +22,8 @@ _GREATEST_PENALTY = 1e9  # for missing the target
 _FINAL_PENALTY = 1e4  # likewise, in the last mixture
 _ROUNDING_ERROR = 1e-14  # in a cut's bound, as a share of its weights
 _SHARE_FOR_LOCAL_SEARCH = 0.1  # of the time, after each cut from `enclose`
-_LEAST_USEFUL_GAIN = 0.05  # of the gap: between enclosures, local search goes on only while it gains this much
+_GOOD_ENCLOSURE_GAIN = 0.2  # of the gap
+_LEAST_USEFUL_GAIN = 0.05  # of the gap: after a good enclosure, local search goes on only while it gains this much
 _GRACE_SECONDS = 0.2  # past the deadline, for one more mixture of points that are already known
 
 
@@ -322,6 +323,7 @@ class _RateSearch:
             rate = least_rate_of(bound, self._shortest_mean_stage) - enclosure_cut.weights[DURATION]
             self._lower = max(self._lower, rate)
 
+        enclosures_gain = self._gap < (1 - _GOOD_ENCLOSURE_GAIN) * gap_before
         last_objective = np.inf  # before the last local search
         while self._gap > self._goal:
             mixture = self._solve_master()
@@ -333,7 +335,7 @@ class _RateSearch:
 
             slack = self._aim * mixture.vector[DURATION]
             is_worth_searching = True
-            if enclosure_cut:  # the next enclosure may narrow the bracket sooner
+            if enclosures_gain:  # the next one may narrow the bracket sooner
                 is_gaining = last_objective - mixture.objective > _LEAST_USEFUL_GAIN * self._gap
                 is_worth_searching = is_gaining and self._gap > gap_before / 2
             last_objective = mixture.objective
