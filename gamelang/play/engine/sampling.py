@@ -232,6 +232,7 @@ def _from_sums(keys: ByRun[U1], clock: I1, sums: F1, numbers: ByRun[F1], chosen:
     for run in range(len(keys)):
         numbers[run] = uniform(keys[run], time)
         chosen[run] = 0
-    for total in sums:
+    for entry in range(len(sums)):  # an older Numba's loop over an array cannot be fused
+        total = sums[entry]
         for run in range(len(keys)):
             chosen[run] += np.uint64(total <= numbers[run])

@@ -95,7 +95,8 @@ class Memory:
                 self._store_at(value, array, integer(choice), is_chosen)
         else:
             function = f"llvm.masked.scatter.v{self._lanes}{_suffix(value.type)}.v{self._lanes}p0"
-            writer.call(function, Value("void", ""), value, self._addresses(array, offset), writer.spread(mask))
+            addresses = self._addresses(array, offset)
+            writer.call(function, Value("void", ""), value, addresses, _alignment(value.type), writer.spread(mask))
 
     def _check(self, kind: str, array: Array, offset: Offset) -> None:
         if kind not in BYTES or (array.interleaved and (BYTES[kind] != WORD or offset.constant % WORD)):
@@ -159,7 +160,7 @@ class Memory:
         function = f"llvm.masked.gather.v{self._lanes}{_suffix(kind)}.v{self._lanes}p0"
         zeros = writer.value(kind, "zeroinitializer")
         addresses = self._addresses(array, offset, mask)
-        return writer.call(function, writer.value(kind), addresses, writer.spread(ALL), zeros)
+        return writer.call(function, writer.value(kind), addresses, _alignment(kind), writer.spread(ALL), zeros)
 
     def _from_table(self, kind: str, array: Array, choices: range, position: Value) -> Value:
         """Reads every choice, which LLVM then does only once for the whole loop, and picks each lane's."""
@@ -223,6 +224,11 @@ class Memory:
 
     def _from_word(self, word: Value, kind: str) -> Value:
         return self._writer.cast("bitcast" if BYTES[kind] == WORD else "trunc", word, kind)
+
+
+def _alignment(kind: str) -> Value:
+    """The argument of a gather or scatter that LLVM 20 needs. LLVM 22 reads it too, and turns it into an attribute."""
+    return Value("i32", str(BYTES[kind]))
 
 
 def _suffix(kind: str) -> str:
