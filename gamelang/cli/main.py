@@ -1,6 +1,7 @@
 """The `gamelang` command: finds the subcommand, and turns every failure into a message and an exit status."""
 
 import atexit
+import errno
 import gc
 import io
 import os
@@ -100,8 +101,10 @@ def main() -> None:
         try:
             # On Windows, click would take `every[:8]` or `a*b` for a pattern of file names, even in quotes.
             group(prog_name="gamelang", windows_expand_args=False)
-        except OSError as error:  # not a closed pipe, which click deals with
-            sys.exit(f"error: {error}")
+        except OSError as error:
+            # Click ends quietly if the reader closes the pipe, but does not know the error that Windows gives for that.
+            is_closed_pipe = sys.platform == "win32" and error.errno == errno.EINVAL and error.filename is None
+            sys.exit(1 if is_closed_pipe else f"error: {error}")
 
 
 def _set_encoding(stream: object) -> None:

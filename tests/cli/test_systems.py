@@ -35,3 +35,11 @@ def test_arguments_are_not_taken_for_patterns_of_file_names(tmp_path):
     (tmp_path / "rain").touch()
     command = [sys.executable, "-c", _AS_ON_WINDOWS, "examples", "r[a]in"]
     assert b"r[a]in" in subprocess.run(command, cwd=tmp_path, capture_output=True).stderr
+
+
+def test_a_closed_pipe_ends_the_command_quietly():
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as pipe:
+        done = subprocess.run([sys.executable, "-m", "gamelang", "examples"], stdout=pipe, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (1, b"")
