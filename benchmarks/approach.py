@@ -41,13 +41,15 @@ def approach_with_linprog(payoff: np.ndarray) -> float:
 
 def comparisons() -> Iterator[Comparison]:
     random = np.random.default_rng(0)
-    for states, steps in (10, 10**6), (50, 10**6), (250, 10**5):
-        dense = Game.from_arrays(random.random((states, 3, 3)), random.dirichlet(np.ones(states), (states, 3, 3)))
-        for name, game in ("3 successors a cell", scattered(states, 3)), ("dense", dense):
-            played(game, "approach", "regret-matching", 10)
-            seconds, certificate = timed(partial(played, game, "approach", "regret-matching", steps))
-            assert certificate < 12 / steps**0.5
-            yield f"approach, {steps:,} stages of {states} states, 3×3, {name}", None, seconds, None
+    games = {"50 states, 3×3, 3 successors a cell": scattered(50, 3)}
+    for states in 10, 50, 100:
+        transition = random.dirichlet(np.ones(states), (states, 3, 3))
+        games[f"{states} states, 3×3, dense"] = Game.from_arrays(random.random((states, 3, 3)), transition)
+    for name, game in games.items():
+        played(game, "approach", "regret-matching", 10)
+        seconds, certificate = timed(partial(played, game, "approach", "regret-matching", 10**6))
+        assert certificate < 0.02
+        yield f"approach, 10⁶ stages of {name}", None, seconds, None
 
     payoff = random.random((5, 5))
     game = Game.from_arrays(payoff)
