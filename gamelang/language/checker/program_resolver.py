@@ -15,11 +15,11 @@ import numpy as np
 from gamelang.language.checker import conversion, sequences
 from gamelang.language.checker.builtins import Arguments
 from gamelang.language.checker.computed_lists import LIST_FUNCTIONS
-from gamelang.language.checker.context import Column, read_column
 from gamelang.language.checker.continuous import DISTRIBUTIONS
 from gamelang.language.checker.diagnostics import AlreadyReported
 from gamelang.language.checker.expressions import Scope
 from gamelang.language.checker.history import History
+from gamelang.language.checker.log_reader import LogReader
 from gamelang.language.checker.resolver import NameResolver, forbid, in_state, missing_setting_error
 from gamelang.language.checker.sequences import Table, Value
 from gamelang.language.checker.spec import Spec
@@ -30,8 +30,7 @@ from gamelang.language.ir.types import BOOL, INT, REAL, Labels
 from gamelang.language.syntax import tree
 from gamelang.model.dynamics import cell_actions
 from gamelang.model.game import Game, Quantity
-from gamelang.support.errors import GamelangError, Span, SpecError
-from gamelang.tables.records import read_table
+from gamelang.support.errors import Span, SpecError
 
 # What a program can read only once both players have acted.
 OUTCOMES = ("me", "other", "reward", "duration", "signal", "next", "probability")
@@ -82,7 +81,7 @@ class ProgramResolver(NameResolver):
         chances: The chance variables, by name. A program cannot read them.
         state: The index of the current state.
         history: The past values that the program reads.
-        recorded_stages: The length of the shortest log that it reads, if it reads any.
+        logs: The logs that the program reads.
     """
 
     def __init__(self, seating: Seating) -> None:
@@ -112,14 +111,14 @@ class ProgramResolver(NameResolver):
 
         self.state = ZERO if game.states == 1 else Input(INT, "state", bounds=(0, game.states - 1))
         self.history = History(self, seating.stages)
-        self.recorded_stages: int | None = None
+        self.logs = LogReader(self)
         self._counts: dict[int, Term] = {}
         self._positions: dict[Term, Term] = {}  # of the terms that are known to be available actions
         self.functions.update(DISTRIBUTIONS | LIST_FUNCTIONS)
         self.functions.update(
             best_rate=self._best_rate,
             by_action=self._by_action,
-            context=self._context,
+            context=self.logs.context,
             continuation=self._continuation,
             duration=lambda arguments: self._expected(game.duration, arguments),
             executed_probability=self._executed_probability,
@@ -130,7 +129,7 @@ class ProgramResolver(NameResolver):
             payoff=lambda arguments: self._expected(game.reward_of(self.seat), arguments),
             probability=self._probability,
             recent=self.history.recent,
-            replay=self._replay,
+            replay=self.logs.replay,
             reward_bounds=self._reward_bounds,
             reward_scale=self._reward_scale,
             stages_played=self._stages_played,
@@ -194,7 +193,7 @@ class ProgramResolver(NameResolver):
             case "step" if game.horizon:
                 return build.seen("state", self.step(), span)
             case "episode" if game.horizon:
-                return build.op("//", self._clock(span), integer(game.horizon))
+                return build.op("//", self.clock(span), integer(game.horizon))
             case "discount" | "horizon" | "step" | "episode":
                 raise missing_setting_error(text, span)
         return None
@@ -230,7 +229,8 @@ class ProgramResolver(NameResolver):
         """Returns the current state's entry of an integer array, as a constant if all are equal."""
         return integer(int(values[0])) if values.min() == values.max() else build.lookup(INT, values, self.state)
 
-    def _clock(self, span: Span) -> Term:
+    def clock(self, span: Span) -> Term:
+        """Returns the number of stages played in the run."""
         return build.seen("clock", Input(INT, "clock", bounds=(0, np.inf)), span)
 
     def successor(self) -> Term:
@@ -429,7 +429,7 @@ class ProgramResolver(NameResolver):
     def _stages_played(self, arguments: Arguments) -> Value:
         """Checks `stages_played()`. Unlike a learner's `t`, it counts every stage of the run."""
         arguments.nodes(0)
-        return self._clock(arguments.span)
+        return self.clock(arguments.span)
 
     def _states(self, arguments: Arguments) -> Value:
         arguments.nodes(0)
@@ -465,50 +465,3 @@ class ProgramResolver(NameResolver):
             return build.real(1 if game.discount is None else game.discount)
         continues = (game.step < game.horizon - 1).astype(np.int64)
         return build.seen("state", build.cast(self._by_state(continues), REAL), arguments.span)
-
-    def _replay(self, arguments: Arguments) -> Value:
-        """Checks `replay("log.csv", "column")`: the action that a log has for the current stage."""
-        name, column = map(arguments.text, arguments.nodes(2))
-        labels = self.action_labels[self.seat]
-        span = arguments.span
-        try:
-            recorded = read_table(arguments.scope.module.folder / name, [column]).indices(column, labels.values)
-        except GamelangError as error:
-            raise SpecError.at(span, str(error)) from None
-        return self._at_this_stage(Column(labels, recorded.astype(np.int64)), name, span)
-
-    def _context(self, arguments: Arguments) -> Value:
-        """Checks `context("log.csv", "column")`, or `context("column")` for the audited log: this stage's cell."""
-        *names, header = map(arguments.text, arguments.nodes(1, 2))
-        span = arguments.span
-        if self.seating.observed:
-            hint = f"make `{header}` a state variable of the spec, and give its value to `act`"
-            raise SpecError.at(span, "an agent has no log for `context` to read", hint)
-        try:
-            if not names:
-                return self._audited_column(header, span)
-            column = read_column(read_table(arguments.scope.module.folder / names[0], [header], True), header)
-        except GamelangError as error:
-            raise SpecError.at(span, str(error)) from None
-        return self._at_this_stage(column, names[0], span)
-
-    def _audited_column(self, header: str, span: Span) -> Term:
-        log = self.spec.log if self.spec else None
-        if log is None:  # only play fails, so that the program can still be checked
-            hint = f'outside `audit`, name a file too, as in `context("log.csv", "{header}")`'
-            return build.seen("clock", build.fail(span, "no log is being audited", hint=hint), span)
-
-        role = log.role(header)
-        if role == "state":
-            raise GamelangError(f"the column `{header}` holds the log's state; a program reads its own, by name")
-        value = self._at_this_stage(log.column(header), log.table.path, span)
-        return build.seen(role, value, span) if role else value  # `play` cannot see this stage's outcome
-
-    def _at_this_stage(self, column: Column, file_name: str, span: Span) -> Term:
-        """Returns the cell of a log's column for the current stage. A stage past its end is a run-time error."""
-        rows = len(column.values)
-        self.recorded_stages = min(rows, self.recorded_stages or rows)
-        clock = self._clock(span)
-        inside = build.compare("<", clock, integer(rows))
-        failure = build.fail(span, f"{file_name} has only {rows:,} rows, and a replay never wraps")
-        return build.guarded_by(inside, build.lookup(column.type, column.values, clock), failure)

@@ -292,7 +292,7 @@ class _ProgramChecker:
             finite_update=self._with_cyclic_time(update, time, roots) if may_be_finite else None,
             most_nodes=most_nodes,
             sees=sees,
-            recorded_stages=resolver.recorded_stages,
+            recorded_stages=resolver.logs.recorded_stages,
         )
 
     def _with_cyclic_time(self, update: Block, time: terms.Load, roots: list[Term]) -> Block | None:
