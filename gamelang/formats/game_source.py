@@ -15,6 +15,7 @@ from gamelang.formats.normal_form import describe_renamings
 from gamelang.formats.table_writer import TableWriter
 from gamelang.model.game import Game, Variable
 from gamelang.model.rearrange import with_states
+from gamelang.solvers.graphs import reachable_states
 from gamelang.support import files, limits
 
 _BYTES_PER_OUTCOME = 500  # of memory, while writing
@@ -36,7 +37,7 @@ def game_source(game: Game) -> tuple[str, list[str]]:
     limits.require("bytes", size, "writing the game as source takes about {} bytes", "or write .npz")
 
     notes = []
-    reachable = _reachable_states(game)
+    reachable = np.flatnonzero(reachable_states(game.dynamics, game.start > 0) if game.states > 1 else game.start)
     if len(reachable) < game.states:
         notes.append(f"left out the states that cannot be reached from the start ({game.states - len(reachable):,})")
         game = with_states(game, reachable)
@@ -63,23 +64,6 @@ def _write_stage(writer: MatchWriter) -> str:
 def _join_sections(sections: Iterable[list[str]]) -> str:
     """Joins lists of lines, with an empty line between those that are not empty."""
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
-
-
-def _reachable_states(game: Game) -> np.ndarray:
-    """The states that play can reach from the start, in ascending order."""
-    if game.states == 1:
-        return np.zeros(1, np.int64)
-    dynamics = game.dynamics
-    first_outcome = dynamics.outcome_start[dynamics.cell_start].tolist()
-    pending = np.flatnonzero(game.start).tolist()
-    seen = set(pending)
-    while pending:
-        state = pending.pop()
-        successors = dynamics.successor[first_outcome[state] : first_outcome[state + 1]]
-        new = set(successors.tolist()) - seen
-        seen |= new
-        pending += new
-    return np.array(sorted(seen))
 
 
 def _variables_start_independently(game: Game) -> bool:

@@ -17,7 +17,7 @@ from gamelang.play.players.stationary import Stationary
 from gamelang.play.players.view import Outcome
 from gamelang.support.errors import UsageError
 
-_SHORT_HISTORY = 65  # cells: a history that is no longer was not cut to the length of the run
+_SHORT_HISTORY = 65  # cells; a history of at most this many does not depend on the length of the run
 
 
 class Trained:
