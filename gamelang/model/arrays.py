@@ -3,7 +3,7 @@
 Here the cells are those of the whole table [state, a, b], whether or not their actions are available.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,6 +61,8 @@ def read_labels(name: str, labels: Sequence[str | int] | None, count: int) -> ra
     """
     if labels is None:
         return range(count)
+    if not isinstance(labels, Iterable):
+        raise GamelangError(f"`{name}` must be a list of labels, not {labels!r}")
     converted = tuple(int(label) if isinstance(label, int | np.integer) else str(label) for label in labels)
     distinct = len(set(converted))
     if len(converted) != count or distinct != count:
@@ -185,6 +187,8 @@ def _tolerance(probabilities: np.ndarray) -> float:
 
 def read_numbers(name: str, values: Any) -> np.ndarray:
     """Converts an argument to a float64 array, which may share its memory."""
+    if getattr(getattr(values, "dtype", None), "kind", "") == "c":  # NumPy would drop the imaginary parts
+        raise GamelangError(f"`{name}` must hold real numbers, not complex ones")
     try:
         return np.asarray(values, np.float64)
     except (TypeError, ValueError, OverflowError) as error:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -542,11 +542,11 @@ def _check_objective(game: Game, discount: float | None, horizon: int | None) ->
         raise GamelangError("this game is already unrolled for its horizon; change the horizon in its source")
     if discount is not None and horizon is not None:
         raise GamelangError("a game has a horizon or a discount, not both")
-    if discount is not None and not 0 <= discount < 1:
+    if discount is not None and not (isinstance(discount, SupportsFloat) and 0 <= float(discount) < 1):
         hint = "; with none, the objective is the average, or the total if there are terminal states"
-        raise GamelangError(f"the discount must be at least 0 and below 1, not {discount}{hint * (discount == 1)}")
+        raise GamelangError(f"the discount must be at least 0 and below 1, not {discount!r}{hint * (discount == 1)}")
     if horizon is not None and not (isinstance(horizon, int | np.integer) and horizon >= 1):
-        raise GamelangError(f"the horizon must be a positive integer, not {horizon}")
+        raise GamelangError(f"the horizon must be a positive integer, not {horizon!r}")
     if game.duration is not None and (discount is not None or horizon is not None):
         raise GamelangError("durations apply to the long-run objective, not with a horizon or a discount")
 

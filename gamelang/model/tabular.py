@@ -74,11 +74,11 @@ def build_game(
         quantities["reward"] = _reward_by_outcome(transitions, dynamics, tables.shape)
 
     first, second = (
-        _actions(players[seat], f"actions[{seat}]", None if actions is None else actions[seat], available[seat])
+        _actions(str(players[seat]), f"actions[{seat}]", None if actions is None else actions[seat], available[seat])
         for seat in (0, 1)
     )
     game = Game(
-        title=title,
+        title=str(title or ""),
         actions=(first.passing_in(has_ended), second.passing_in(has_ended)),
         variables=(),
         valuation=np.zeros((1, 0), np.int64),

@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 
 from gamelang import Game, GamelangError, analyze, parse
+from tests.formats.fuzz import fuzz_mdp
 from tests.formats.games import assert_same
 
 INF = np.inf
@@ -109,6 +110,10 @@ def test_the_users_arrays_stay_their_own():
         (lambda: Game.from_gymnasium(gymnasium.make("CartPole-v1")), "CartPoleEnv has no table"),
         (lambda: Game.from_gymnasium({0: {0: [(1.0, 0, 0.0)]}}), "probability, next state, reward, terminated"),
         (lambda: Game.from_gymnasium({0: {0: [(1.0, 4, 0.0, False)]}}), "the next state 4"),
+        (lambda: Game.from_mdp([[[1]]], [[1]], states=1), "`states` must be a list of labels, not 1"),
+        (lambda: Game.from_mdp([[[1]]], [[1]], actions=1), "must be a list of labels, not 1"),
+        (lambda: Game.from_mdp([[[1]]], [[1]], discount="0.9"), "below 1, not '0.9'"),
+        (lambda: Game.from_mdp([[[1]]], np.array([[1j]])), "`reward` must hold real numbers"),
     ],
 )
 def test_mistakes_are_named(make, message):
@@ -129,6 +134,11 @@ def test_a_state_that_play_can_also_go_on_from_is_not_terminal():
     game = Game.from_gymnasium(table)
     assert game.terminal.tolist() == [False, False, True]
     assert game.dynamics.successor.tolist() == [2, 1, 2, 2]
+
+
+def test_spoiled_arguments_give_a_sound_game_or_a_message():
+    tally = fuzz_mdp(150)
+    assert min(tally["read"], tally["refused"]) > 20
 
 
 def test_single_precision_rows_are_scaled_to_sum_to_one():
