@@ -15,7 +15,7 @@ import click
 from gamelang.cli import interrupts
 from gamelang.cli.listener import TerminalListener
 from gamelang.support import files, progress
-from gamelang.support.errors import GamelangError
+from gamelang.support.errors import GamelangError, did_you_mean
 
 # In the order of `--help`. Each is the `command` in gamelang/commands/NAME/cli.py, which imports heavy libraries only
 # when it runs.
@@ -50,6 +50,13 @@ class Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         return import_module(f"gamelang.commands.{cmd_name}.cli").command
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[Any, Any, list[str]]:
+        """Finds the subcommand that the arguments start with. For a misspelt one, it suggests the nearest."""
+        suggestion = "" if args[0] in COMMANDS or ctx.resilient_parsing else did_you_mean(args[0], COMMANDS)
+        if suggestion:
+            ctx.fail(f"there is no command `{args[0]}`; {suggestion}")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         """Runs the subcommand. If it fails, prints the reason and exits with the matching status."""

@@ -9,8 +9,8 @@ from gamelang.commands.shared import options
 from gamelang.support import files
 
 
-@click.command("analyze")
-@options.spec_argument
+@click.command("analyze", short_help="Find values, best responses, equilibria and guarantees.")
+@options.optional_spec_argument
 @click.option("--envelope", multiple=True, metavar="NAME", help="An envelope, such as cbe or bayes; repeatable.")
 @click.option(
     "--at", multiple=True, metavar="POINT", help="Frequencies, as s1.heads=1/4,s2=3/4 or a CSV file; repeatable."
@@ -20,25 +20,33 @@ from gamelang.support import files
     "--opponent",
     multiple=True,
     metavar="STRATEGY",
-    help="An opponent; repeatable. Default: each declared one that is stationary or finite.",
+    help="An opponent; repeatable.  [default: each declared one that is stationary or finite]",
 )
 @click.option("--grid", type=int, metavar="N", help="Evaluate a slice, at N points along each axis.")
 @click.option("--vary", multiple=True, metavar="STATE.ACTION", help="An axis of the slice; give one or two.")
 @click.option(
-    "--ties", type=click.Choice(["all", "first", "last"]), default="all", help="Which best replies count. Default: all."
+    "--ties",
+    type=click.Choice(["all", "first", "last"]),
+    default="all",
+    show_default=True,
+    help="Which best replies count.",
 )
 @click.option(
     "--counts",
     type=click.Choice(["actions", "signals", "joint"]),
     default="actions",
-    help="What frequencies count in each state: the opponent's actions (default), signals, or both players' actions.",
+    help="What frequencies count in each state: the opponent's actions, signals, or both players' actions.",
+    show_default=True,
 )
 @click.option(
     "--tol",
     type=float,
-    help="The gap to reach, as a share of how much the rewards that play earns vary. Default: 1e-4; 1e-8 for values.",
+    metavar="X",
+    help="The gap to reach, as a share of how much the rewards in play vary.  [default: 1e-4; 1e-8 for values]",
 )
-@click.option("--time-limit", type=float, default=30.0, metavar="SECONDS", help="For the whole command. Default: 30.")
+@click.option(
+    "--time-limit", type=float, default=30, show_default=True, metavar="SECONDS", help="For the whole analysis."
+)
 @click.option(
     "--out",
     type=click.Path(),
@@ -49,13 +57,14 @@ from gamelang.support import files
 @options.property_option
 @options.combine(options.set_option, options.limit_option, options.json_option, options.plot_option)
 def command(
-    spec: str, params: dict[str, str], as_json: bool, plot: Path | None, grid: int | None, **settings: Any
+    spec: str | None, params: dict[str, str], as_json: bool, plot: Path | None, grid: int | None, **settings: Any
 ) -> None:
     """The value, optimal strategies, best responses, and what can be guaranteed.
 
-    Every number is a bracket that holds the true one. An envelope is a reward level, as a function of how often the
-    opponent played each action in each state. In a general-sum game, the first player's security level takes the place
-    of the value, and if it has one state, its Nash and correlated equilibria are listed.
+    With no SPEC, it takes the only .game file in this folder. Every number is a bracket that holds the true one. An
+    envelope is a reward level, as a function of how often the opponent played each action in each state. In a
+    general-sum game, the first player's security level takes the place of the value, and if it has one state, its Nash
+    and correlated equilibria are listed.
 
     \b
     Envelopes:
@@ -76,6 +85,7 @@ def command(
     from gamelang.commands.analyze.time_limit import TimeLimit
     from gamelang.formats.registry import is_prism
 
+    spec = options.choose_spec(spec)
     limit = TimeLimit(settings.pop("time_limit"))
     if is_prism(spec) or settings["property"] is not None:
         files.check_outputs([plot])

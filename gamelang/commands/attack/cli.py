@@ -9,7 +9,7 @@ from gamelang.commands.shared import options, play_options
 
 
 @click.command("attack")
-@options.spec_argument
+@options.optional_spec_argument
 @click.option(
     "--learner",
     multiple=True,
@@ -21,12 +21,13 @@ from gamelang.commands.shared import options, play_options
 @click.option("--nodes", type=play_options.COUNT, default=2, show_default=True, help="The size of the automata to try.")
 @click.option("--dominate", is_flag=True, help="Also give the strategy that dominates the learner, and its gain.")
 @click.option(
-    "--time-limit", type=float, default=30.0, show_default=True, metavar="SECONDS", help="For the whole command."
+    "--time-limit", type=float, default=30, show_default=True, metavar="SECONDS", help="For the whole command."
 )
-@click.option("--out", type=click.Path(), help="Write the game with the opponent, as a .game file that simulate runs.")
+@click.option("--out", type=click.Path(), metavar="FILE.game", help="Write the game with the opponent, for simulate.")
+@options.property_option
 @options.combine(options.set_option, options.limit_option, options.json_option, options.plot_option)
 def command(
-    spec: str, learner: tuple[str, ...], params: dict[str, str], as_json: bool, plot: Path | None, **given: Any
+    spec: str | None, learner: tuple[str, ...], params: dict[str, str], as_json: bool, plot: Path | None, **given: Any
 ) -> None:
     """Find the opponent that hurts a learner most.
 
@@ -41,7 +42,7 @@ def command(
     """
     from gamelang.commands.attack.api import attack
 
-    game = options.load_game(spec, params, plot, given["out"])
+    game = options.load_game(options.choose_spec(spec), params, plot, given["out"], property=given.pop("property"))
     learners = learner or ("regret-matching",)
     target = learners[0] if len(learners) == 1 else learners  # `attack` refuses several, with its own message
     options.present(attack(game, target, **given), as_json, plot)

@@ -9,7 +9,7 @@ from gamelang.commands.shared import options, play_options
 from gamelang.support.errors import UsageError
 
 
-@click.command("audit")
+@click.command("audit", short_help="Find the regret in a log of real decisions.")
 @click.argument("paths", nargs=-1, required=True, metavar="[SPEC] LOG.csv", shell_complete=options.complete_spec)
 @click.option("--chose", metavar="COLUMN", help="With no SPEC: the column of the chosen action, if any.")
 @click.option("--costs", multiple=True, metavar="A,B,…", help="With no SPEC: a column of costs for each action.")
@@ -29,7 +29,7 @@ def command(paths: tuple[str, ...], params: dict[str, str], as_json: bool, plot:
     """Report the regret of play that really happened, from a log with a row for each stage.
 
     With a SPEC, the log's columns are named after the players and the state variables. Baselines that need the
-    opponent's strategy, such as truth and best-response, do not apply.
+    opponent's true strategy, such as truth, do not apply; best-response uses the one that the log suggests.
 
     \b
     Examples:

@@ -7,8 +7,8 @@ import click
 from gamelang.commands.shared import options
 
 
-@click.command("check")
-@options.spec_argument
+@click.command("check", short_help="Compile a spec, and look inside it.")
+@options.optional_spec_argument
 @click.option(
     "--state", metavar="X=V,…", help="Show the actions, rewards and successors of such states, or of `start`."
 )
@@ -16,7 +16,7 @@ from gamelang.commands.shared import options
 @options.combine(options.plot_option, options.property_option)
 @options.combine(options.set_option, options.limit_option, options.json_option)
 def command(
-    spec: str,
+    spec: str | None,
     state: str | None,
     program: tuple[str, ...],
     plot: Path | None,
@@ -26,7 +26,7 @@ def command(
 ) -> None:
     """Compile a spec; print its sizes, structure and programs.
 
-    --plot draws a small game and its automata.
+    With no SPEC, it takes the only .game file in this folder. --plot draws a small game and its automata.
 
     \b
     Examples:
@@ -36,5 +36,5 @@ def command(
     """
     from gamelang.commands.check.api import check
 
-    game = options.load_game(spec, params, plot, property=property)
+    game = options.load_game(options.choose_spec(spec), params, plot, property=property)
     options.present(check(game, state=state, program=program), as_json, plot)

@@ -5,7 +5,7 @@ import click
 from gamelang.commands.shared import options
 
 
-@click.command("convert")
+@click.command("convert", short_help="Convert between .game, .nfg, .csv and .npz, or from PRISM.")
 @options.spec_argument
 @click.argument("out", type=click.Path())
 @click.option("--payoff-form", is_flag=True, help="Write an .nfg file as a plain list of payoffs, without labels.")

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gamelang.support import files, limits
+from gamelang.support import files, limits, progress
+from gamelang.support.errors import UsageError, comma_list
 
 if TYPE_CHECKING:
     from gamelang.model.game import Game
@@ -50,6 +51,21 @@ def complete_spec(context: click.Context, argument: click.Parameter, typed: str)
     return [CompletionItem(typed, type="file")]
 
 
+def choose_spec(spec: str | None, bundled: str | None = None) -> str:
+    """Returns `spec` or, if that is None, the only .game file in the current folder, or else `bundled`."""
+    if spec is not None:
+        return spec
+    found = sorted(path.name for path in Path().glob("*.game") if path.is_file() and not path.name.startswith("."))
+    if len(found) > 1:
+        raise UsageError(f"there are several specs here, so name one: {comma_list(found, 20)}")
+    if found:
+        return found[0]
+    if bundled is None:
+        raise UsageError("there is no .game file here, so name a spec; `gamelang examples` lists the bundled ones")
+    progress.notice(f"there is no .game file here, so this is the bundled {bundled}")
+    return bundled
+
+
 def combine(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """Combines several click decorators into one, which lists them in `--help` in this order."""
 
@@ -62,6 +78,7 @@ def combine(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 spec_argument = click.argument("spec", shell_complete=complete_spec)
+optional_spec_argument = click.argument("spec", required=False, shell_complete=complete_spec)
 set_option = click.option(
     "--set", "params", multiple=True, callback=parse_pairs, metavar="NAME=VALUE", help="Override a param; repeatable."
 )
@@ -77,7 +94,9 @@ limit_option = click.option(
     help="Change a size limit, as in states=2e7; repeatable.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
-plot_option = click.option("--plot", type=click.Path(), callback=_plot_path, help="Draw a PNG, SVG or PDF.")
+plot_option = click.option(
+    "--plot", type=click.Path(), metavar="FILE", callback=_plot_path, help="Draw a PNG, SVG or PDF."
+)
 log_options = combine(
     click.option("--run", metavar="COLUMN", help="The column that names each row's trajectory, if there are several."),
     click.option(

@@ -1,12 +1,8 @@
 """The flags of every command that plays games. Their names are the fields of `matches.options.Options`."""
 
-from pathlib import Path
-
 import click
 
 from gamelang.commands.shared import options
-from gamelang.support import progress
-from gamelang.support.errors import UsageError, comma_list
 
 DEFAULT_SPEC = "rock-paper-scissors"
 
@@ -41,24 +37,15 @@ def parse_counts(context: click.Context, option: click.Parameter, given: tuple[s
     return [COUNT.convert(each, option, context) for text in given for each in text.split(",")]
 
 
-def choose_spec(spec: str | None) -> str:
-    """Returns `spec` or, if that is None, the only .game file in the current folder, or else the bundled default."""
-    if spec is not None:
-        return spec
-    found = sorted(path.name for path in Path().glob("*.game") if path.is_file() and not path.name.startswith("."))
-    if len(found) > 1:
-        raise UsageError(f"there are several specs here, so name one: {comma_list(found, 20)}")
-    if found:
-        return found[0]
-    progress.notice(f"there is no .game file here, so this is the bundled {DEFAULT_SPEC}")
-    return DEFAULT_SPEC
-
-
 learner_option = click.option(
     "--learner", multiple=True, metavar="L", help="Who plays P1, as in 'hedge(rate=0.1)'; repeatable."
 )
 opponent_option = click.option(
-    "--opponent", multiple=True, metavar="O", help="Who plays P2; repeatable.  [default: every declared strategy]"
+    "--opponent",
+    "--against",
+    multiple=True,
+    metavar="O",
+    help="Who plays P2; repeatable.  [default: every declared strategy]",
 )
 steps_option = click.option("--steps", type=COUNT, help="Stages, or episodes, in a run.  [default: 10000]")
 runs_option = click.option("--runs", type=COUNT, default=64, show_default=True, help="Independent runs.")
@@ -74,7 +61,8 @@ learning_options = options.combine(
     click.option(
         "--feedback",
         type=click.Choice(["actions", "reward", "signal", "policy", "mixed"]),
-        help="What P1 sees; under mixed, both learners get expected payoffs.  [default: what the learner needs]",
+        help="What P1 sees. In simulate alone, mixed gives both learners expected payoffs.  "
+        "[default: what the learner needs]",
     ),
 )
 baseline_options = options.combine(
@@ -89,7 +77,7 @@ baseline_options = options.combine(
     click.option(
         "--time-limit",
         type=float,
-        default=30.0,
+        default=30,
         show_default=True,
         metavar="SECONDS",
         help="For working out the baselines; past it, their intervals are wider.",

@@ -8,8 +8,8 @@ import click
 from gamelang.commands.shared import options, play_options
 
 
-@click.command("simulate")
-@click.argument("spec", required=False, shell_complete=options.complete_spec)
+@click.command("simulate", short_help="Compare learners by reward and regret.")
+@options.optional_spec_argument
 @options.combine(play_options.learner_option, play_options.opponent_option, play_options.all_options)
 @click.option(
     "--checkpoints",
@@ -18,8 +18,13 @@ from gamelang.commands.shared import options, play_options
     metavar="N,N,…",
     help="Report at these steps too.",
 )
-@click.option("--out", type=click.Path(), help="Write each run's curves as a tidy CSV.")
-@click.option("--trace", type=click.Path(), help="Write every stage of the first run as a CSV, which audit reads.")
+@click.option("--out", type=click.Path(), metavar="FILE.csv", help="Write each run's curves as a tidy CSV.")
+@click.option(
+    "--trace",
+    type=click.Path(),
+    metavar="FILE.csv",
+    help="Write every stage of the first run as a CSV, which audit reads.",
+)
 @options.property_option
 @options.combine(options.set_option, options.limit_option, options.json_option, options.plot_option)
 def command(
@@ -38,5 +43,6 @@ def command(
     from gamelang.commands.simulate.api import simulate
 
     outputs = (plot, given["out"], given["trace"])
-    game = options.load_game(play_options.choose_spec(spec), params, *outputs, property=given.pop("property"))
+    spec = options.choose_spec(spec, play_options.DEFAULT_SPEC)
+    game = options.load_game(spec, params, *outputs, property=given.pop("property"))
     options.present(simulate(game, learner or "regret-matching", **given), as_json, plot)

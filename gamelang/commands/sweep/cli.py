@@ -20,13 +20,18 @@ _own_options = options.combine(
         metavar="NAME=VALUES",
         help="A param's values: a range such as 0.1:0.9:0.1, a list such as 5,10,20, or one; repeatable.",
     ),
-    click.option("--out", type=click.Path(), help="The CSV to write.  [default: SPEC-COMMAND.csv, in this folder]"),
+    click.option(
+        "--out",
+        type=click.Path(),
+        metavar="FILE.csv",
+        help="The CSV to write.  [default: SPEC-COMMAND.csv, in this folder]",
+    ),
     click.option("--jobs", type=play_options.COUNT, help="Processes; the numbers are the same.  [default: every core]"),
     click.option("--cluster", metavar="ADDRESS", help="Work on the Dask cluster that has this scheduler."),
 )
 
 
-@click.group("sweep")
+@click.group("sweep", short_help="Run analyze or simulate over a grid of parameters.")
 def command() -> None:
     """Run analyze or simulate over a grid of parameters, and write a tidy CSV.
 
@@ -46,14 +51,14 @@ def _flags_of(other: click.Command) -> list[click.Parameter]:
 
 @command.command("analyze", params=_flags_of(analyze.command))
 @_own_options
-def _analyze(**given: Any) -> None:
+def _analyze(spec: str | None, **given: Any) -> None:
     """The value, best responses and envelopes in each cell. --time-limit is for one cell.
 
     \b
     Example:
       gamelang sweep analyze admission --set load=0.1:0.9:0.1 --set capacity=5,10 --plot value.png
     """
-    _run("analyze", **given)
+    _run("analyze", options.choose_spec(spec), **given)
 
 
 @command.command("simulate", params=_flags_of(simulate.command))
@@ -67,7 +72,7 @@ def _simulate(spec: str | None, **given: Any) -> None:
       gamelang sweep simulate admission --set load=0.2:0.8:0.2 --learner 'hedge(rate=0.01,0.1,1)'
       gamelang sweep simulate prisoners-dilemma --learner grim --opponent grim --noise 0:0.1:0.02
     """
-    _run("simulate", play_options.choose_spec(spec), **given)
+    _run("simulate", options.choose_spec(spec, play_options.DEFAULT_SPEC), **given)
 
 
 def _run(name: str, spec: str, out: str | None, as_json: bool, plot: Path | None, **given: Any) -> None:

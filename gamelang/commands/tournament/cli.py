@@ -8,19 +8,21 @@ import click
 from gamelang.commands.shared import options, play_options
 
 
-@click.command("tournament")
-@click.argument("spec", required=False, shell_complete=options.complete_spec)
+@click.command("tournament", short_help="Play everyone against everyone.")
+@options.optional_spec_argument
 @click.option(
     "--entrant",
     "--learner",
     "--opponent",
+    "--against",
     multiple=True,
     metavar="E",
     help="A strategy, learner or family; repeatable.  [default: all that the spec declares]",
 )
 @click.option("--declared", is_flag=True, help="Enter all that the spec declares, beside those that are named.")
 @play_options.all_options
-@click.option("--out", type=click.Path(), help="Write each side of each match as a tidy CSV.")
+@click.option("--out", type=click.Path(), metavar="FILE.csv", help="Write each side of each match as a tidy CSV.")
+@options.property_option
 @options.combine(options.set_option, options.limit_option, options.json_option, options.plot_option)
 def command(spec: str | None, params: dict[str, str], as_json: bool, plot: Path | None, **given: Any) -> None:
     """Play everyone against everyone, and rank them by their own mean reward.
@@ -36,5 +38,6 @@ def command(spec: str | None, params: dict[str, str], as_json: bool, plot: Path 
     """
     from gamelang.commands.tournament.api import tournament
 
-    game = options.load_game(play_options.choose_spec(spec), params, plot, given["out"])
+    spec = options.choose_spec(spec, play_options.DEFAULT_SPEC)
+    game = options.load_game(spec, params, plot, given["out"], property=given.pop("property"))
     options.present(tournament(game, **given), as_json, plot)
