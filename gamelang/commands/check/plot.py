@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch
 
-from gamelang.commands.check import diagrams
+from gamelang.commands.check import diagrams, labels
 from gamelang.commands.check.diagrams import MOST_BOXES, Diagram
 from gamelang.commands.check.layout import place
 from gamelang.commands.check.result import CheckResult
@@ -22,8 +22,8 @@ _MARGIN = 0.5  # around the centres of the boxes, in units
 _MOST_PROGRAMS = 4  # that are drawn without being named
 _MOST_LABELLED_ARROWS = 60
 _MOST_NUMBERS_IN_A_ROW = 12  # of a payoff matrix
-_BEND = 0.22
-_SLIGHT_SLOPE = 0.4
+_LABEL_FONT = 7
+_POINTS_PER_INCH = 72
 _GREY = "#555555"
 
 
@@ -36,7 +36,7 @@ def draw(result: CheckResult, canvas: Canvas) -> None:
 
     heights = [1.3] * has_matrix + [np.ptp(points[:, 1]) + 2 * _MARGIN for points in layouts]
     width = max([2.8, *(np.ptp(points[:, 0]) + 2 * _MARGIN for points in layouts)])
-    inches = min(_INCHES_PER_UNIT, _WIDEST_INCHES / width)
+    inches = _inches_per_unit(width)
     size = (inches * width, inches * sum(heights) + 0.4 * len(heights) + 0.3)
     panels = list(canvas.panels(len(heights), 1, size, height_ratios=heights).flat)
     canvas.title(game.title)
@@ -129,7 +129,7 @@ def _draw_diagram(axes: Axes, diagram: Diagram, points: np.ndarray, width: float
         label = axes.text(point[0], point[1], printable_lines(text), ha="center", va="center", bbox=style)
         boxes.append(label.get_bbox_patch())
 
-    for (source, target), text in diagram.arrows.items():
+    for source, target in diagram.arrows:
         # An arrow is drawn after its boxes, whose outlines are known only then.
         arrow = FancyArrowPatch(
             points[source],
@@ -137,27 +137,24 @@ def _draw_diagram(axes: Axes, diagram: Diagram, points: np.ndarray, width: float
             patchA=boxes[source],
             patchB=boxes[target],
             arrowstyle="-|>",
-            connectionstyle=f"arc3,rad={_BEND}",
+            connectionstyle=f"arc3,rad={labels.BEND}",
             mutation_scale=12,
             color=_GREY,
             zorder=4,
         )
         axes.add_patch(arrow)
-        if text and len(diagram.arrows) <= _MOST_LABELLED_ARROWS:
-            _label_arrow(axes, points[source], points[target], text)
+    if 0 < len(diagram.arrows) <= _MOST_LABELLED_ARROWS:
+        _label_arrows(axes, diagram, points, _POINTS_PER_INCH * _inches_per_unit(width))
 
 
-def _label_arrow(axes: Axes, start: np.ndarray, end: np.ndarray, text: str) -> None:
-    """Writes text on the outer side of an arrow's bend, which keeps it clear of the arrow that leads back."""
-    outwards = np.array([end[1] - start[1], start[0] - end[0]])
-    x, y = (start + end) / 2 + outwards * (_BEND / 2 + 0.01)
-    right, up = outwards / np.linalg.norm(outwards)
-    axes.text(
-        x,
-        y,
-        printable_lines(text),
-        fontsize=7,
-        zorder=5,
-        ha="center" if abs(right) < _SLIGHT_SLOPE else "left" if right > 0 else "right",
-        va="center" if abs(up) < _SLIGHT_SLOPE else "bottom" if up > 0 else "top",
-    )
+def _label_arrows(axes: Axes, diagram: Diagram, points: np.ndarray, scale: float) -> None:
+    """Writes the text of each arrow. `scale` is the typographic points in a unit of the layout."""
+    box_font = axes.texts[0].get_fontproperties().get_size_in_points() / scale
+    box_sizes = np.array([labels.text_size(text, box_font) + box_font for text in diagram.boxes])
+    sizes = {arrow: labels.text_size(text, _LABEL_FONT / scale) for arrow, text in diagram.arrows.items()}
+    for (x, y), text in zip(labels.place_labels(points, box_sizes, sizes), diagram.arrows.values(), strict=True):
+        axes.text(x, y, printable_lines(text), fontsize=_LABEL_FONT, zorder=5, ha="center", va="center")
+
+
+def _inches_per_unit(width: float) -> float:
+    return min(_INCHES_PER_UNIT, _WIDEST_INCHES / width)
