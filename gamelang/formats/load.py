@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from gamelang.formats.registry import is_prism, read_game
 from gamelang.language.checker.declared import check_declared, with_program_errors
+from gamelang.language.checker.goal_warnings import goal_warnings
 from gamelang.language.checker.model import check_model
 from gamelang.language.checker.modules import Module, load_module
 from gamelang.language.explore.game import compile_game
@@ -120,6 +121,7 @@ def compile_module(module: Module, params: dict[str, object]) -> Game:
         except SpecError as error:
             raise with_program_errors(error, module, spec) from None
         check_declared(game)
+    game.spec.warnings += goal_warnings(game)
     _tables[module] = {path: path.read_bytes() for path in paths if path.is_file()}
     for warning in game.spec.warnings:
         progress.notice(str(warning))

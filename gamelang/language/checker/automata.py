@@ -11,7 +11,7 @@ from gamelang.language.ir import build, terms
 from gamelang.language.ir.terms import Assign, Branch, Place, Statement, Term
 from gamelang.language.ir.types import INT, Labels
 from gamelang.language.syntax import tree
-from gamelang.support.errors import Span
+from gamelang.support.errors import Span, SpecError
 
 
 class Automaton:
@@ -48,7 +48,7 @@ class Automaton:
             rules = []
             for guard, target in node.moves:
                 with diagnostics.collect(guard):
-                    rules.append((scope.condition(guard), [self._move_to(target, target_scope)]))
+                    rules.append((_condition(guard, scope), [self._move_to(target, target_scope)]))
             branches.append((is_current, [Branch(tuple(rules), ())]))
         return Branch(tuple(branches), ())
 
@@ -57,3 +57,12 @@ class Automaton:
             raise conversion.unknown_label_error(target.text, self._labels, target.span)
         next_node = scope.value(target, self.memory.coerce)
         return Assign(self._current, sequences.as_term(next_node, target.span))
+
+
+def _condition(guard: tree.Node, scope: Scope) -> Term:
+    """Checks the guard of a rule. An action alone, as on the arrow of a diagram, is a common slip."""
+    value = scope.find(guard) if isinstance(guard, tree.Name) else None
+    if isinstance(value, terms.Const) and isinstance(value.type, Labels) and not value.type.numeric:
+        hint = f"to follow the other player's action, write `other == {guard.span.text}`"
+        raise SpecError.at(guard.span, "a rule starts with a condition, but this is a label", hint)
+    return scope.condition(guard)

@@ -14,6 +14,7 @@ from gamelang.language.ir import build, folding, terms
 from gamelang.language.ir.terms import Const, Term
 from gamelang.language.ir.types import BOOL, INT, NEVER, REAL
 from gamelang.language.syntax import tree
+from gamelang.language.syntax.messages import SLASHES_HINT
 from gamelang.support.errors import Span, SpecError, did_you_mean
 
 _MOST_NODES_CHECKED = 3_000_000
@@ -105,7 +106,11 @@ class Scope:
 
     def condition(self, node: tree.Node) -> Term:
         """Checks an expression that must be true or false."""
-        return conversion.as_condition(self.term(node), node.span)
+        value = self.value(node)
+        if isinstance(value, Term) and value.random:
+            hint = "or give each choice its chance, as in `{uniform([a, b]): 0.1, a: 0.9}`"
+            raise SpecError.at(node.span, "this is a distribution, not a condition", sequences.HOW_TO_DRAW, hint)
+        return conversion.as_condition(as_scalar(value, node.span), node.span)
 
     def integer(self, node: tree.Node) -> Term:
         """Checks an expression that must be an integer."""
@@ -299,7 +304,7 @@ class Scope:
             raise SpecError.at(node.span, f"`{node.text}` is a program, not a value")
         known = [*self.names, *self.resolver.names(), *self.resolver.labels, *_BUILT_IN_VALUES]
         known += [name for module in self._visible_modules() for name in module.values]
-        raise SpecError.at(node.span, f"unknown name `{node.text}`", did_you_mean(node.text, known))
+        raise SpecError.at(node.span, f"unknown name `{node.text}`", advice_on_name(node, known))
 
     def find(self, node: tree.Name) -> Value | None:
         """Returns the value of a name, or None if it has none.
@@ -447,3 +452,12 @@ class Scope:
                 parts = [self._fits(subject.at(terms.integer(at)), item, span) for at, item in enumerate(items)]
                 return build.all_of([build.compare("==", subject.count, count), *parts])
         return operators.equal(subject, self.value(pattern), span, pattern.span)
+
+
+def advice_on_name(name: tree.Name, known: Iterable[str]) -> str:
+    """Returns what was probably meant by an unknown name, or "" if there is no telling."""
+    if name.text.lower() in ("inf", "infinity"):
+        return "every number and range is finite; give a large bound"
+    before = name.span.source.text[max(0, name.span.start - len("// ")) : name.span.start]
+    comment_hint = SLASHES_HINT if before.rstrip().endswith("//") else ""
+    return did_you_mean(name.text, known) or comment_hint

@@ -7,7 +7,7 @@ types, so it may miss a mistake, but what it reports is one.
 from collections.abc import Collection, Iterable
 
 from gamelang.language.checker.builtins import FUNCTIONS
-from gamelang.language.checker.expressions import PROGRAM_FUNCTIONS
+from gamelang.language.checker.expressions import PROGRAM_FUNCTIONS, advice_on_name
 from gamelang.language.checker.modules import Module
 from gamelang.language.syntax import tree
 from gamelang.language.syntax.words import RESERVED
@@ -42,7 +42,7 @@ def unknown_names(declaration: tree.Declaration, module: Module, game_names: Col
         if name in called:
             error = SpecError.at(name.span, f"unknown function `{name.text}`", did_you_mean(name.text, functions))
         else:
-            error = SpecError.at(name.span, f"unknown name `{name.text}`", did_you_mean(name.text, values))
+            error = SpecError.at(name.span, f"unknown name `{name.text}`", advice_on_name(name, values))
         errors[name.text] = error
     return list(errors.values())
 

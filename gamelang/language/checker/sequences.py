@@ -62,13 +62,14 @@ class Table:
 
 Value = Term | Table
 
+HOW_TO_DRAW = "draw from it first: `chance x = …` in the model, or `let x = …` in `update`"
+
 
 def as_scalar(value: Value, span: Span) -> Term:
     """Returns a value that must be a single value. A list or a distribution is an error."""
     value = as_term(value, span)
     if value.random:
-        hint = "draw from it first: `chance x = …` in the model, or `let x = …` in `update`"
-        raise SpecError.at(span, "this is a distribution, not a value", hint)
+        raise SpecError.at(span, "this is a distribution, not a value", HOW_TO_DRAW)
     return value
 
 

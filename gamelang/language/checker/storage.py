@@ -135,6 +135,8 @@ def _labels(node: tree.Node, scope: Scope) -> Sequence[Label]:
                 meaning = "built in" if text in RESERVED else "also the name of a variable, param or let"
                 raise SpecError.at(node.span, f"the label `{text}` is ambiguous: it is {meaning}", f'write "{text}"')
             return [text]
+        case tree.List():
+            raise SpecError.at(node.span, "labels are listed without brackets", "separate them with commas alone")
         case tree.Arithmetic() if _looks_like_one_word(node, scope):
             raise SpecError.at(node.span, "a label that is not a name needs quotes", f'write "{node.span.text}"')
         case tree.Range(low=low, high=tree.Node() as high):

@@ -13,6 +13,8 @@ from gamelang.support.errors import Source, Span, SpecError, did_you_mean
 _CUT_SHORT = re.compile(
     r"([-+*/%=<>,:]+|\b(?:then|else|and|or|when))[ \t]*(#.*)?\n\s*(reward|state|actions|until)[ \t]+\Z"
 )
+_SLASHES_THEN_WORDS = re.compile(r"//[ \t]*[^\W\d][\w \t]{0,200}\Z")
+SLASHES_HINT = "`//` divides; a comment starts with `#`"
 _LOOK_BACK = 1000  # characters in which to search for that
 _DECLARATION_STARTS = DECLARATION_KEYWORDS | SOFT_KEYWORDS
 _LONGEST_QUOTED_TOKEN = 29
@@ -27,9 +29,20 @@ _CHARACTER_HINTS = {
     "&": "write `and`",
     "!": "write `not`",
     ";": "nothing is needed between declarations or statements",
+    "~": "a draw is written with `=`, as in `chance x = poisson(2)`",
     "−": "use the hyphen `-` for minus",
     "×": "use `*` to multiply",
     ".": "a range is written `1..5`, and a number needs a digit after its point",
+}
+# Words with which other languages start a declaration.
+_FOREIGN_DECLARATIONS = {
+    ("goal", "target", "terminal", "stop"): "play ends at a goal with `until CONDITION`",
+    ("cost", "loss"): "a cost is a negative reward: `reward PLAYER = -(…)`",
+    ("payoff", "utility"): "write `reward PLAYER = …`",
+    ("player", "players"): "a player is declared by its actions: `actions PLAYER: a, b`",
+    ("const", "constant"): "write `param NAME = …`, or `let NAME = …`",
+    ("var", "variable"): "write `state NAME: 0..9`",
+    ("def", "function"): "write `let NAME(x) = …`",
 }
 
 
@@ -69,7 +82,10 @@ def token_error(source: Source, text: str, error: UnexpectedToken, patterns: Map
         patterns: The spelling of each terminal of the grammar, by Lark's name for it.
     """
     failure = _ParseFailure(source, text, error, patterns)
-    return failure.unfinished_expression() or failure.misused_token() or failure.unexpected_token()
+    found = failure.unfinished_expression() or failure.misused_token() or failure.unexpected_token()
+    if not _SLASHES_THEN_WORDS.search(failure.line_before + failure.token):
+        return found
+    return SpecError.at(failure.span, found.diagnostics[0].message, SLASHES_HINT)
 
 
 class _ParseFailure:
@@ -91,7 +107,8 @@ class _ParseFailure:
 
         line_start = text.rfind("\n", 0, self.span.start) + 1
         self.at_end = self.token.type == "$END"
-        self.starts_line = not self.at_end and not text[line_start : self.span.start].strip()
+        self.line_before = text[line_start : self.span.start]
+        self.starts_line = not self.at_end and not self.line_before.strip()
         self.ends_declaration = self.at_end or (self.starts_line and self.token.value in _DECLARATION_STARTS)
 
     def unfinished_expression(self) -> SpecError | None:
@@ -121,6 +138,8 @@ class _ParseFailure:
             return SpecError.at(self.span, f"`{token}` is a keyword, so it cannot be a name", note)
         if token == "//" and (self.starts_line or self.expects_value):
             return SpecError.at(self.span, "unexpected `//`", "a comment starts with `#`")
+        if token == "=" and isinstance(self.previous, Token) and self.previous == "reward" and "NAME" in self.accepted:
+            return SpecError.at(self.span, "expected a player, found `=`", "write `reward PLAYER = …`")
         if token == "=" and "==" in self.accepted:
             return SpecError.at(self.span, "unexpected `=`", "to compare, write `==`")
         return None
@@ -146,6 +165,11 @@ class _ParseFailure:
             return "the condition comes first: `if … then … else …`"
         if self.token.type != "NAME":
             return ""
+        if self.text.startswith("'", self.span.end):
+            return f"the next value of a variable is written `transition {self.token} = …`"
+        for words, hint in _FOREIGN_DECLARATIONS.items():
+            if self.starts_line and self.token in words:
+                return hint
         suggestion = did_you_mean(self.token, _DECLARATION_STARTS)
         if not suggestion and "," in self.accepted and not self.starts_line:
             return "labels are separated by commas; quote one that has a space"
