@@ -21,6 +21,7 @@ from gamelang.play.engine.state import Stateful
 from gamelang.support.jit import I1, I2, Call, helper, routine
 from gamelang.support.threads import with_deep_stack
 
+_PATIENCE = 16  # after a stretch too short to fuse, the next is at most this many times as long
 _FEWEST_FUSED_STAGES = 8  # in a row, to repay copying the runs' arrays for the fused loop and back
 
 
@@ -114,6 +115,8 @@ class Block(Stateful):
 
         is_fused = self._loop is not None
         end = min(end, start + (fuser.stages_to_time(stage, is_fused) or end))
+        if not is_fused:  # pauses may have stopped coming so soon
+            end = min(end, start + _PATIENCE * self._stages_to_pause)
         began = thread_time()
         run_stages(stage, calls, end, self._loop)
         fuser.record(stage, stage.time - start, thread_time() - began, is_fused)

@@ -16,16 +16,17 @@ from typing import ClassVar
 import numpy as np
 
 from gamelang.language.checker.programs import Program
+from gamelang.language.codegen import numerics
 from gamelang.language.codegen.native import CompiledCode
 from gamelang.language.codegen.program import compile_program
 from gamelang.play.engine.advice import Categories, Classifier
 from gamelang.play.engine.hash_table import KEY, VALUE, HashTables, count_keys, find_place
-from gamelang.play.engine.intrinsics import random_word
+from gamelang.play.engine.intrinsics import random_word, rarely
 from gamelang.play.engine.stage import PAUSE, Stage
 from gamelang.play.engine.state import State, require_within
 from gamelang.play.players.programs import BoundProgram
 from gamelang.support import limits
-from gamelang.support.jit import I1, I2, I3, U1, ByRun, aligned, routine
+from gamelang.support.jit import I1, I2, I3, U1, ByRun, aligned, helper, routine
 
 REFINEMENTS = ("time", "class")
 
@@ -39,6 +40,10 @@ _CELLS_A_CATEGORY = 5  # two places in the hash table, each a key and a value, a
 _LEVEL = 0
 _STAGES_AT_LEVEL = 1
 _OPENED_BEFORE_LEVEL = 2
+
+# When it is refined by class, each run remembers where some recent searches ended.
+_MEMO_BITS = 10  # of a place in the memo
+_LEVEL_BITS = 6  # an entry's value is 1 + the category's number, followed by its level in so many bits
 
 
 def level_at(time: int, refine: str) -> int:
@@ -73,6 +78,7 @@ class ProgramClassifier(Classifier):
 
     Attributes:
         levels: The number of rules.
+        splits_by_class: Whether it is a family that is refined by class.
         is_direct: Whether it is one rule whose classes are small numbers, which then number the categories.
     """
 
@@ -88,6 +94,8 @@ class ProgramClassifier(Classifier):
         self.is_direct = self.levels == 1 and low >= 0 and (high + 1) * program.seating.game.states <= _MOST_DIRECT
         self.capacity = int(high) + 1 if self.is_direct else _FIRST_CAPACITY
         cells = self.levels * (1 + program.shared_cells + program.cells)
+        self.splits_by_class = self.levels > 1 and refine == "class"
+        cells += 2 * 2**_MEMO_BITS * self.splits_by_class
         self.bytes_per_run = 8 * (cells + _CELLS_A_CATEGORY * _FIRST_CAPACITY)
 
     @cached_property
@@ -145,6 +153,10 @@ class _HashedCategories(_ProgramCategories):
         self.numbers = HashTables(runs, places=0)
         self.samples = np.zeros((runs, 0), np.int64)
         self.progress = np.zeros((runs, 3 if classifier.refine == "time" else 0), np.int64)
+
+        # These only save time, so they are no part of the state.
+        self._memo = np.zeros((runs, 2**_MEMO_BITS if classifier.splits_by_class else 0, 2), np.int64)
+        self._deepest_opened = np.zeros(runs, np.int64)
         self.prepare()
 
     def prepare(self) -> int | None:
@@ -153,27 +165,32 @@ class _HashedCategories(_ProgramCategories):
 
         # Rules below the deepest level that can be in use are not evaluated, but they do watch play.
         refine = self.classifier.refine
+        by_class = self.classifier.splits_by_class
         last_level = self.classifier.levels - 1
-        deepest = min(level_at(self.stage.time, refine), last_level)
-        tables = (self.numbers.entries, self.numbers.used, self.samples)
-        self.before = [
-            self.bound_program.call("policy", members=deepest + 1),
-            _find_category(self.classes, self.progress, deepest, *tables, self.stage.clock, self.category),
-        ]
+        possible = min(level_at(self.stage.time, refine), last_level)
+        deepest = min(possible, int(self._deepest_opened.max()) + 1) if by_class else possible
 
+        tables = (self.classes, deepest, self.numbers.entries, self.numbers.used, self.samples, self.stage.clock)
         after = self.bound_program.observe()
-        if last_level > 0 and refine == "time":
-            after.append(_advance_level(self.numbers.used, self.progress))
-        elif last_level > 0:
+        if by_class:
+            find = _find_by_class(*tables, possible, self._memo, self._deepest_opened, self.category)
             after.append(count_keys(self.category, self.samples))
+        else:
+            find = _find_at_level(*tables, self.progress, self.category)
+            if last_level > 0:
+                after.append(_advance_level(self.numbers.used, self.progress))
+
+        self.before = [self.bound_program.call("policy", members=deepest + 1), find]
         self.after = after
-        return _earliest_end(deepest, refine) if deepest < last_level else None
+        return _earliest_end(possible, refine) if possible < last_level else None
 
     def set_state(self, state: State) -> None:
         if 2 * state["capacity"] != state["numbers"]["entries"].shape[1]:
             raise ValueError("the saved state does not fit: the table of categories has the wrong size")
         self.samples = np.zeros((len(self.stage), int(state["capacity"])), np.int64)
         super().set_state(state)
+        self._memo[...] = 0
+        self._deepest_opened[:] = self.classifier.levels  # for all that is known
         require_within("numbers", self.numbers.entries[:, :, VALUE], 0, self.numbers.used[:, None] + 1)
         require_within("used", self.numbers.used, 0, self.capacity + 1)
         require_within("progress", self.progress, 0, np.inf)
@@ -186,42 +203,92 @@ class _HashedCategories(_ProgramCategories):
 
 
 @routine
-def _find_category(
+def _find_at_level(
     classes: ByRun[I2],
-    progress: ByRun[I2],
     deepest: int,
     numbers: ByRun[I3],
     opened: ByRun[I1],
     samples: ByRun[I2],
     clock: I1,
+    progress: ByRun[I2],
     category: ByRun[U1],
 ) -> None:
-    """Writes each run's category, and opens it if it is new. It asks for a pause when a run has no room for another.
-
-    By time, the category is that of the run's level. By class, the search goes down from level 0 for as long as the
-    category has had its samples. So at most one category is new.
-    """
-    by_time = progress.shape[1] > 0
+    """Writes each run's category at the level that the run has reached by time, or else at the only level."""
     for run in range(len(category)):
-        first_level = min(progress[run, _LEVEL], deepest) if by_time else 0
-        last_level = first_level if by_time else deepest
+        last_level = min(progress[run, _LEVEL], deepest) if progress.shape[1] else 0
         key = classes[run, 0]
-        for level in range(last_level + 1):
-            if level > 0:  # the key is a hash of the classes of all the levels so far
-                key = random_word(key, -level) + classes[run, level]
-            if level < first_level:
-                continue
+        for level in range(1, last_level + 1):
+            key = _finer_key(key, level, classes[run, level])
+        category[run] = _number_of(key, run, numbers, opened, samples.shape[1], clock)
 
-            place = find_place(numbers, run, key)
-            if not numbers[run, place, VALUE]:
-                opened[run] += 1
-                numbers[run, place, KEY] = key
-                numbers[run, place, VALUE] = opened[run]
-                if opened[run] == samples.shape[1]:
-                    clock[PAUSE] = 1
-            category[run] = numbers[run, place, VALUE] - 1
-            if level == last_level or samples[run, category[run]] < _SAMPLES_TO_SPLIT << level:
-                break
+
+@routine
+def _find_by_class(
+    classes: ByRun[I2],
+    deepest: int,
+    numbers: ByRun[I3],
+    opened: ByRun[I1],
+    samples: ByRun[I2],
+    clock: I1,
+    possible: int,
+    memo: ByRun[I3],
+    deepest_opened: ByRun[I1],
+    category: ByRun[U1],
+) -> None:
+    """Writes each run's category. The search goes down from level 0 for as long as the category has had its samples.
+
+    So at most one category is new. The same classes lead to the same category until that is split, so `memo` keeps the
+    result by a hash of them all. A run that reaches `deepest` asks for a pause, to have it raised towards `possible`.
+    """
+    for run in range(len(category)):
+        summary = np.uint64(random_word(0, deepest + 1))
+        for level in range(deepest + 1):
+            folded = summary ^ (summary >> np.uint64(32))
+            summary = (folded + np.uint64(classes[run, level])) * np.uint64(numerics.GOLDEN)
+        place = summary >> np.uint64(64 - _MEMO_BITS)
+
+        entry = memo[run, place, VALUE]
+        number = np.uint64(max(entry >> _LEVEL_BITS, 1) - 1)
+        level = entry & (2**_LEVEL_BITS - 1)
+        is_known = (entry > 0) & (np.uint64(memo[run, place, KEY]) == summary)
+        is_split = (samples[run, number] >= _SAMPLES_TO_SPLIT << level) & (level < deepest)
+        if rarely(is_split | (not is_known)):
+            key = classes[run, 0]
+            level = 0
+            while True:
+                number = _number_of(key, run, numbers, opened, samples.shape[1], clock)
+                if level == deepest or samples[run, number] < _SAMPLES_TO_SPLIT << level:
+                    break
+                level += 1
+                key = _finer_key(key, level, classes[run, level])
+
+            memo[run, place, KEY] = summary
+            memo[run, place, VALUE] = (np.int64(number) + 1) << _LEVEL_BITS | level
+            deepest_opened[run] = max(deepest_opened[run], level)
+            if level == deepest and deepest < possible:
+                clock[PAUSE] = 1
+        category[run] = number
+
+
+@helper
+def _finer_key(key: int, level: int, its_class: int) -> int:
+    """Returns the key of a category, which is a hash of its classes, given the key of the category above it."""
+    return random_word(key, -level) + its_class
+
+
+@helper
+def _number_of(key: int, run: int, numbers: I3, opened: I1, capacity: int, clock: I1) -> np.uint64:
+    """Returns a category's number, and opens it if it is new. It asks for a pause when there is no room for another."""
+    place = find_place(numbers, run, key)
+    value = numbers[run, place, VALUE]
+    if rarely(value == 0):
+        value = opened[run] + 1
+        opened[run] = value
+        numbers[run, place, KEY] = key
+        numbers[run, place, VALUE] = value
+        if value == capacity:
+            clock[PAUSE] = 1
+    return np.uint64(value - 1)
 
 
 @routine
