@@ -94,6 +94,7 @@ def against_numba() -> Iterator[tuple[str, Callable[[], tuple[Play, Play]]]]:
         peer = partial(learners_numba.on_order, order)
         yield f"conditional fictitious play, order {order}", partial(conditional, f"order({order})", peer, 20_000)
     yield "conditional fictitious play, refined by class", partial(conditional, "order", learners_numba.refined, 20_000)
+    yield "the same, ten times as long", partial(conditional, "order", learners_numba.refined, 200_000)
 
 
 def side_by_side(work: str, sides: tuple[Play, Play]) -> list[float]:

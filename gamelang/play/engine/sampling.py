@@ -38,7 +38,7 @@ def from_rows(keys: np.ndarray, clock: np.ndarray, rows: np.ndarray, chosen: np.
     runs = len(keys)
     size = runs + _LANES  # the last vector may reach past the last run
     scratch = (aligned(size)[:runs], aligned(size, np.uint64)[:runs])
-    return _from_rows(keys, clock, rows, entries or rows.shape[1], *scratch, chosen)
+    return _from_rows(keys, clock, rows, entries or rows.shape[1], runs == 1, *scratch, chosen)
 
 
 def _shuffle(builder: ir.IRBuilder, left: Any, right: Any, lanes: tuple[int, ...]) -> Any:
@@ -85,14 +85,23 @@ _count_below = emitted("int64", _emit_count_below)
 
 @routine
 def _from_rows(
-    keys: ByRun[U1], clock: I1, rows: ByRun[F2], entries: int, numbers: ByRun[F1], counts: ByRun[U1], chosen: ByRun[U1]
+    keys: ByRun[U1], clock: I1, rows: ByRun[F2], entries: int, is_alone: int, numbers: ByRun[F1], counts: ByRun[U1], chosen: ByRun[U1]
 ) -> None:
     runs, width = rows.shape
     time = clock[0]
     for run in range(runs):
         numbers[run] = uniform(keys[run], time)
 
-    if runs < _FEWEST_RUNS_FOR_LANES:
+    if is_alone:
+        # With no other run to get on with, the processor is better off guessing the entry than waiting for it.
+        total = 0.0
+        counts[0] = entries
+        for action in range(entries):
+            total += rows[0, action]
+            if rarely(total > numbers[0]):
+                counts[0] = action
+                break
+    elif runs < _FEWEST_RUNS_FOR_LANES:
         for run in range(runs):
             total = 0.0
             count = 0

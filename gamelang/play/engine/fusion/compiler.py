@@ -89,6 +89,7 @@ def compile_loop(layout: Layout) -> tuple[bytes, Arrangement]:
     else:
         arrangement = Arrangement(lanes=1, interleaved={}, common=[], may_pause=True)
         stage = inlining.stage_module(layout, target)
+        _optimise(stage, target, vectorise=False, unroll=False)  # shows which loops are short, before any is unrolled
 
     stage.get_function("stage").add_function_attribute("alwaysinline")
     module = machine.parse(_write_loop(layout, arrangement), target)
