@@ -42,7 +42,7 @@ _STAGES_AT_LEVEL = 1
 _OPENED_BEFORE_LEVEL = 2
 
 # When it is refined by class, each run remembers where some recent searches ended.
-_MEMO_BITS = 10  # of a place in the memo
+_MEMO_BITS = 12  # of a place in the memo
 _LEVEL_BITS = 6  # an entry's value is 1 + the category's number, followed by its level in so many bits
 
 

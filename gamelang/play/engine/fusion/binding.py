@@ -1,13 +1,15 @@
 """Binds a fused loop to the arrays of a block."""
 
-import ctypes
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gamelang.play.engine.fusion.layout import Arrangement, Layout, Span
-from gamelang.support.jit import I1, I2, I3, Call, aligned, routine
+from gamelang.play.engine.intrinsics import address_of, copy_bytes
+from gamelang.support.jit import I1, I2, Call, aligned, helper, routine
+
+_WORD = 8  # bytes
 
 
 class LoadedLoop(NamedTuple):
@@ -48,50 +50,77 @@ def bind(loop: LoadedLoop, layout: Layout, spans: Sequence[Span], calls: Sequenc
         runs: The number of runs in the block.
     """
     lanes, interleaved, common, _ = loop.arrangement
-    addresses: list[Any] = [span.start for span in spans]
-    end = np.zeros(1, np.int64)
-    before = []
-    after = []
-    for number, is_written in interleaved.items():
-        memory = (ctypes.c_char * spans[number].size).from_address(spans[number].start)
-        by_run = np.frombuffer(memory, np.int64).reshape(runs, -1)
-        addresses[number] = aligned((-(-runs // lanes), by_run.shape[1], lanes), np.int64)
-        before.append(_interleave(by_run, addresses[number]))
-        before += [_require_equal(by_run, offset // 8, end) for buffer, offset in common if buffer == number]
-        if is_written:
-            after.append(_separate(addresses[number], by_run))
-
+    addresses = [span.start for span in spans]
     sizes = [span.size // (runs if buffer.by_run else 1) for span, buffer in zip(spans, layout.buffers, strict=True)]
+
+    # One array holds the copies of all the interleaved buffers.
+    padded_runs = -(-runs // lanes) * lanes
+    copies = aligned(padded_runs * sum(sizes[number] for number in interleaved) // _WORD, np.int64)
+    free = copies.ctypes.data
+    table = np.zeros((len(interleaved), 3), np.int64)
+    for row, number in enumerate(interleaved):
+        table[row] = (addresses[number], free, sizes[number])
+        addresses[number] = free
+        free += padded_runs * sizes[number]
+    written = table[np.array(list(interleaved.values()), bool)]
+    common_words = np.array([(spans[number].start + offset, sizes[number]) for number, offset in common], np.int64)
+
+    end = np.zeros(1, np.int64)
     variables = layout.variables([call for call in calls if call.times is None])
     play = Call(loop.engine.get_function_address("entry"), end, runs, *addresses, *sizes, *variables)
-
+    in_order = [
+        _require_equal(common_words.reshape(-1, 2), runs, np.zeros(2, np.int64), end),
+        _interleave(table, runs, lanes),
+        play.owned_by(None, loop, calls, copies),
+        _separate(written, runs, lanes),
+    ]
     times = [call.times for call in calls if call.times is not None]
-    other_times = np.sort(np.concatenate([*times, [np.iinfo(np.int64).max]]))
-    return FusedLoop([*before, play.owned_by(None, loop, calls), *after], end, other_times)
+    return FusedLoop(in_order, end, np.sort(np.concatenate([*times, [np.iinfo(np.int64).max]])))
 
 
 @routine
-def _interleave(by_run: I2, in_lanes: I3) -> None:
-    """Copies [run, word] to [vector, word, lane]. A lane that is past the last run repeats it."""
-    for vector in range(len(in_lanes)):
-        for lane in range(in_lanes.shape[2]):
-            run = min(vector * in_lanes.shape[2] + lane, len(by_run) - 1)
-            for word in range(by_run.shape[1]):
-                in_lanes[vector, word, lane] = by_run[run, word]
+def _interleave(buffers: I2, runs: int, lanes: int) -> None:
+    """Copies buffers from [run, word] to [vector, word, lane]. A lane that is past the last run repeats it.
+
+    A row of `buffers` holds a buffer's address, that of its copy, and the bytes in one run's part.
+    """
+    for row in range(len(buffers)):
+        size = buffers[row, 2]
+        for run in range(-(-runs // lanes) * lanes):
+            own = buffers[row, 0] + min(run, runs - 1) * size
+            in_lane = buffers[row, 1] + _lane_offset(run, lanes, size)
+            for offset in range(0, size, _WORD):
+                copy_bytes(in_lane + offset * lanes, own + offset, _WORD)
 
 
 @routine
-def _separate(in_lanes: I3, by_run: I2) -> None:
-    for run in range(len(by_run)):
-        vector = run // in_lanes.shape[2]
-        lane = run % in_lanes.shape[2]
-        for word in range(by_run.shape[1]):
-            by_run[run, word] = in_lanes[vector, word, lane]
+def _separate(buffers: I2, runs: int, lanes: int) -> None:
+    """Undoes `_interleave`."""
+    for row in range(len(buffers)):
+        size = buffers[row, 2]
+        for run in range(runs):
+            own = buffers[row, 0] + run * size
+            in_lane = buffers[row, 1] + _lane_offset(run, lanes, size)
+            for offset in range(0, size, _WORD):
+                copy_bytes(own + offset, in_lane + offset * lanes, _WORD)
+
+
+@helper
+def _lane_offset(run: int, lanes: int, size: int) -> int:
+    """Returns where a run's first word is in an interleaved copy. `lanes` is a power of two."""
+    lane = run & (lanes - 1)
+    return (run - lane) * size + lane * _WORD
 
 
 @routine
-def _require_equal(by_run: I2, word: int, end: I1) -> None:
-    """Keeps the loop from playing if a word differs between the runs."""
-    for run in range(len(by_run)):
-        if by_run[run, word] != by_run[0, word]:
-            end[0] = 0
+def _require_equal(words: I2, runs: int, pair: I1, end: I1) -> None:
+    """Keeps the loop from playing if a word differs between the runs.
+
+    A row of `words` holds the word's address in the first run, and the bytes from one run to the next.
+    """
+    for row in range(len(words)):
+        copy_bytes(address_of(pair), words[row, 0], _WORD)
+        for run in range(runs):
+            copy_bytes(address_of(pair) + _WORD, words[row, 0] + run * words[row, 1], _WORD)
+            if pair[0] != pair[1]:
+                end[0] = 0

@@ -64,6 +64,10 @@ class Flow:
         """Returns whether every edge into a block is seldom taken."""
         return all(block in self._blocks[source][-1].rare for source in self.predecessors[block])
 
+    def seldom_reached(self) -> set[str]:
+        """Returns the masked blocks to which a lane can come only by an edge that is seldom taken."""
+        return {name for block in self.masked if self.is_rare(block) for name in self.region(block)}
+
     def region(self, block: str) -> list[str]:
         """Returns a block, and those directly after it in `order` to which a lane can come only through it."""
         region = [block]

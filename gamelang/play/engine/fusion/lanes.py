@@ -65,6 +65,7 @@ class _Rewriter:
         self._variables: dict[str, Value] = {}  # for each value, where it is kept for other blocks
         self._incoming: dict[str, Value] = {}  # for each `phi`, where the edges leave its next value
         self._masks: dict[str, Value] = {}  # for each block, the lanes that have come to it
+        self._seldom_reached = self._flow.seldom_reached()
         self._failed = self._writer.name()
 
     # Memory
@@ -146,6 +147,7 @@ class _Rewriter:
         writer = self._writer
         *instructions, branch = self._function.blocks[name]
         self._values = {}
+        self._memory.is_sparse = name in self._seldom_reached
         writer.begin(name)
         mask = writer.get(self._masks[name])
         writer.set(self._masks[name], Value("i1", "false"))
@@ -183,7 +185,8 @@ class _Rewriter:
         for each in work:
             if each.opcode in ("load", "store"):
                 access = self._accesses[each]
-                if access.factors or (access.is_store and not access.by_run):
+                is_plain = self._array(access).interleaved if access.by_run else not access.is_store
+                if access.factors or not (is_plain or access.word in self._accesses.overwritten):
                     return True
             if each.opcode in (*_DIVISIONS, "fdiv", "frem") or re.search(r"sqrt|exp|log|pow|sin|cos", each.detail):
                 return True

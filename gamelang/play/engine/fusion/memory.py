@@ -44,12 +44,16 @@ class Memory:
         writer: Where to write.
         value: Gives the new function's value for an operand of the old one.
         runs: The run in each lane.
+
+    Attributes:
+        is_sparse: Whether the code that is being written is seldom reached, and so by few lanes at a time.
     """
 
     def __init__(self, writer: Writer, value: Callable[[Operand], Value], runs: Value) -> None:
         self._writer = writer
         self._value = value
         self._runs = runs
+        self.is_sparse = False
         self._lanes = writer.lanes
         self._can_pick = "+avx512f" in machine.host().features
 
@@ -93,6 +97,10 @@ class Memory:
             for number, choice in enumerate(choices):
                 is_chosen = writer.both(mask, writer.binary("icmp eq", position, integer(number)))
                 self._store_at(value, array, integer(choice), is_chosen)
+        elif self.is_sparse and mask.varies:
+            addresses = self._addresses(array, offset)
+            with writer.for_each_lane(mask) as lane:
+                writer.lines.append(f"store {writer.lane_of(value, lane)}, {writer.lane_of(addresses, lane)}")
         else:
             function = f"llvm.masked.scatter.v{self._lanes}{_suffix(value.type)}.v{self._lanes}p0"
             addresses = self._addresses(array, offset)
@@ -157,8 +165,18 @@ class Memory:
 
     def _gather(self, kind: str, array: Array, offset: Offset, mask: Value) -> Value:
         writer = self._writer
-        function = f"llvm.masked.gather.v{self._lanes}{_suffix(kind)}.v{self._lanes}p0"
         zeros = writer.value(kind, "zeroinitializer")
+        if self.is_sparse and mask.varies:
+            addresses = self._addresses(array, offset)
+            result = writer.variable(kind, True)
+            writer.set(result, zeros)
+            with writer.for_each_lane(mask) as lane:
+                loaded = writer.emit(kind, False, f"load {kind}, {writer.lane_of(addresses, lane)}, align 1")
+                is_lane = writer.binary("icmp eq", writer.integers(range(self._lanes)), lane)
+                writer.set(result, writer.select(is_lane, loaded, writer.get(result)))
+            return writer.get(result)
+
+        function = f"llvm.masked.gather.v{self._lanes}{_suffix(kind)}.v{self._lanes}p0"
         addresses = self._addresses(array, offset, mask)
         return writer.call(function, writer.value(kind), addresses, _alignment(kind), writer.spread(ALL), zeros)
 

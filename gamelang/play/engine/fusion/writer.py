@@ -1,7 +1,8 @@
 """Writes the LLVM assembly of a function on vectors, which have a lane for each of several runs."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 
@@ -122,6 +123,24 @@ class Writer:
     def any(self, mask: Value) -> Value:
         """Returns whether any lane of a mask is set."""
         return self.call(f"llvm.vector.reduce.or.v{self.lanes}i1", Value("i1", ""), mask) if mask.varies else mask
+
+    def lane_of(self, vector: Value, lane: Value) -> Value:
+        """Returns one lane of a vector."""
+        return self.emit(vector.type, False, f"extractelement {vector}, {lane}")
+
+    @contextmanager
+    def for_each_lane(self, mask: Value) -> Iterator[Value]:
+        """Repeats the body for each lane of a mask that is not empty, and yields the lane's number."""
+        bits = self.emit(f"i{self.lanes}", False, f"bitcast {mask} to i{self.lanes}")
+        left = self.variable("i64", varies=False)
+        self.set(left, self.cast("zext", bits, "i64"))
+        top = self.name()
+        self.begin(top)
+        bits = self.get(left)
+        yield self.call("llvm.cttz.i64", bits._replace(text=""), bits, Value("i1", "false"))
+        bits = self.binary("and", bits, self.binary("sub", bits, integer(1)))
+        self.set(left, bits)
+        self.jump_if(self.binary("icmp ne", bits, integer(0)), top)
 
     def call(self, function: str, like: Value, *arguments: Value) -> Value:
         """Writes a call of a function whose result has the type of `like`. The text of that is the call's flags."""
