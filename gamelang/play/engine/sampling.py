@@ -85,7 +85,14 @@ _count_below = emitted("int64", _emit_count_below)
 
 @routine
 def _from_rows(
-    keys: ByRun[U1], clock: I1, rows: ByRun[F2], entries: int, is_alone: int, numbers: ByRun[F1], counts: ByRun[U1], chosen: ByRun[U1]
+    keys: ByRun[U1],
+    clock: I1,
+    rows: ByRun[F2],
+    entries: int,
+    is_alone: int,
+    numbers: ByRun[F1],
+    counts: ByRun[U1],
+    chosen: ByRun[U1],
 ) -> None:
     runs, width = rows.shape
     time = clock[0]
@@ -121,7 +128,7 @@ def _from_rows(
     # A number above a row's whole sum goes to the last entry that is positive.
     if rarely(overshot):
         for run in range(runs):
-            last = min(np.int64(chosen[run]), entries - 1)
+            last = min(int(np.int64(chosen[run])), entries - 1)
             while last > 0 and rows[run, last] == 0:
                 last -= 1
             chosen[run] = last
