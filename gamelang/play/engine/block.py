@@ -6,7 +6,7 @@ compilation of its own. In a long match, a fused loop (see `fusion`) takes the p
 
 import sys
 from collections.abc import Sequence
-from time import thread_time
+from time import perf_counter, thread_time
 
 import numpy as np
 
@@ -117,9 +117,11 @@ class Block(Stateful):
         end = min(end, start + (fuser.stages_to_time(stage, is_fused) or end))
         if not is_fused:  # pauses may have stopped coming so soon
             end = min(end, start + _PATIENCE * self._stages_to_pause)
-        began = thread_time()
+        began = perf_counter()
+        began_in_thread = thread_time()
         run_stages(stage, calls, end, self._loop)
-        fuser.record(stage, stage.time - start, thread_time() - began, is_fused)
+        seconds = thread_time() - began_in_thread or perf_counter() - began  # on Windows, the first ticks every 16 ms
+        fuser.record(stage, stage.time - start, seconds, is_fused)
         self._stages_to_pause = stage.time - start if stage.clock[PAUSE] else sys.maxsize
 
     def _calls_of_a_stage(self) -> list[Call]:

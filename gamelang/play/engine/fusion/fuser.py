@@ -23,7 +23,7 @@ _TRIAL = 4  # a fused loop is judged after this many times the work that was tim
 
 # These are seconds of play with separate calls.
 _SECONDS_TO_LOOK = 0.005  # in the match, to repay looking for a loop in the cache
-_SECONDS_TO_COMPILE = 2.0  # likewise, to repay compiling one
+_SECONDS_TO_COMPILE = 3.0  # likewise, to repay compiling one
 _SECONDS_TO_BIND = 0.001  # in one stretch, to repay laying out its calls
 
 _forced: ContextVar[bool | None] = ContextVar("forced", default=None)
@@ -41,11 +41,17 @@ def forced(to_fuse: bool) -> Iterator[None]:
 
 @dataclass
 class _Timing:
+    """The work that has been timed, and its best speed: short stretches seem slower than play really is."""
+
     work: int = 0
-    seconds: float = 0.0
+    seconds_each: float = math.inf
+
+    def add(self, work: int, seconds: float) -> None:
+        self.work += work
+        self.seconds_each = min(self.seconds_each, seconds / max(1, work))
 
     def seconds_for(self, work: float) -> float:
-        return work * self.seconds / max(1, self.work)
+        return work * self.seconds_each
 
 
 class Fuser:
@@ -82,10 +88,9 @@ class Fuser:
         """Notes the processor time of some stages, and gives up fusing if it turns out to be the slower way."""
         was_on_trial = is_fused and self.stages_to_time(stage, is_fused)
         timing = self._fused if is_fused else self._separate
-        timing.work += stages * len(stage)
-        timing.seconds += seconds
+        timing.add(stages * len(stage), seconds)
         if was_on_trial and not self.stages_to_time(stage, is_fused):
-            self.may_fuse &= timing.seconds < self._separate.seconds_for(timing.work)
+            self.may_fuse &= timing.seconds_each < self._separate.seconds_each
 
     def loop(self, stage: Stage, calls: Sequence[Call], stages: int) -> FusedLoop | None:
         """Returns a loop that makes a stage's calls, or None if there can be none, or it would not pay.
