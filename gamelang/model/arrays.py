@@ -159,10 +159,12 @@ def normalised(transitions: Transitions, is_played: np.ndarray) -> Transitions:
     def name_of(cell: Any) -> str:
         return transitions.name_of(*map(int, np.unravel_index(cell, is_played.shape)))
 
-    kept = np.flatnonzero(is_played.ravel()[transitions.cell])
-    limits.require("transitions", len(kept), "the game has {} transitions")
-    kept = kept[np.argsort(transitions.cell[kept], kind="stable")]
+    kept: np.ndarray | slice = slice(None)
+    if not (is_played.all() and (transitions.cell[1:] >= transitions.cell[:-1]).all()):
+        kept = np.flatnonzero(is_played.ravel()[transitions.cell])
+        kept = kept[np.argsort(transitions.cell[kept], kind="stable")]
     cell = transitions.cell[kept]
+    limits.require("transitions", len(cell), "the game has {} transitions")
     probability = transitions.probability[kept]
 
     is_positive = probability > 0
@@ -171,7 +173,7 @@ def normalised(transitions: Transitions, is_played: np.ndarray) -> Transitions:
     totals = np.bincount(cell, probability, minlength=is_played.size)
     errors = np.where(is_played.ravel(), np.abs(totals - 1), 0)
     worst = errors.argmax()
-    if errors[worst] > _tolerance(probability):
+    if errors[worst] > PROBABILITY_TOLERANCE and errors[worst] > _tolerance(probability):
         hint = "; a reward of -inf marks an action that is not available" if totals[worst] == 0 else ""
         raise GamelangError(f"`{name_of(worst)}` sums to {totals[worst]:.12g}, not 1{hint}")
 

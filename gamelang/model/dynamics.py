@@ -77,7 +77,9 @@ def group_of_items(start: np.ndarray) -> np.ndarray:
 def concatenated_ranges(first: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Joins the ranges from `first[i]` up to `first[i] + counts[i]`: [5, 0] and [2, 3] give [5, 6, 0, 1, 2]."""
     offsets = group_starts(counts)
-    return np.arange(offsets[-1]) + np.repeat(first - offsets[:-1], counts)
+    joined = np.arange(offsets[-1])
+    joined += np.repeat(first - offsets[:-1], counts)
+    return joined
 
 
 def cells_of(dynamics: Dynamics, states: np.ndarray) -> np.ndarray:

@@ -14,8 +14,8 @@ def with_states(game: Game, states: np.ndarray) -> Game:
     old = game.dynamics
     new_index = np.zeros(game.states, np.int32)
     new_index[states] = np.arange(len(states))
-    outcomes = outcomes_of(old, cells_of(old, states))
-    return game.select(select_states(old, states, new_index[old.successor[outcomes]]))
+    successor = new_index[old.successor[outcomes_of(old, cells_of(old, states))]]
+    return game.select(select_states(old, states, successor))
 
 
 def from_seat(game: Game, seat: int) -> tuple[Game, np.ndarray]:
