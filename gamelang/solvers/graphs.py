@@ -391,8 +391,7 @@ def end_components(
     staying = np.ones(len(dynamics.outcome_start) - 1, bool)
     if usable is not None:
         graph = graph or incoming(dynamics)
-        staying &= usable
-        _remove_dead_ends(dynamics, graph, staying)
+        staying = lasting_cells(dynamics, graph, staying & usable)
     while staying.any():
         component = strong_components(dynamics, staying.repeat(np.diff(dynamics.outcome_start)))
         if usable is None and not component.any():
@@ -401,17 +400,21 @@ def end_components(
         if not leaving.any():
             return component, staying
 
-        staying &= ~leaving
         if graph is None:
             graph = incoming(dynamics)
-        _remove_dead_ends(dynamics, graph, staying)
+        staying = lasting_cells(dynamics, graph, staying & ~leaving)
     return np.arange(len(dynamics.rows)), staying
 
 
-def _remove_dead_ends(dynamics: Dynamics, graph: Incoming, staying: np.ndarray) -> None:
-    """Clears from the mask `staying` each cell that may lead to a state with no staying cell, until there is none."""
-    cells_per_state = np.add.reduceat(staying, dynamics.cell_start[:-1], dtype=np.int64)
-    own_group = np.where(staying, np.arange(len(staying)), -1)
+def lasting_cells(dynamics: Dynamics, graph: Incoming, usable: np.ndarray) -> np.ndarray:
+    """Returns a mask of the cells of the mask `usable` after which play can keep to usable cells for ever.
+
+    It removes each cell that may lead to a state with no usable cell left, until there is none.
+    """
+    cells_per_state = np.add.reduceat(usable, dynamics.cell_start[:-1], dtype=np.int32)
+    own_group = np.where(usable, np.arange(len(usable), dtype=np.int32), -1)
     dead_ends = empty_attractor(own_group, np.maximum(cells_per_state, 1))
     extend_attractor(graph, dead_ends, 0, np.flatnonzero(cells_per_state == 0))
-    staying[np.flatnonzero(dead_ends.via >= 0)] = False
+    lasting = usable.copy()
+    lasting[: len(dead_ends.via)] &= dead_ends.via < 0
+    return lasting

@@ -83,7 +83,7 @@ class Iteration:
             reward, float(side), self._discount, self._idle_worth, looseness, self.values, self.choice, steps
         )
         components = self.components
-        patience = _FIRST_PATIENCE if len(self._dynamics.successor) > _FEW_OUTCOMES else _LEAST_PATIENCE
+        patience = self._first_patience()
         watch = _Stalls()
         first_open = 0
         for round_number in range(most_rounds):
@@ -103,6 +103,16 @@ class Iteration:
             self.values += change
             self.values[np.abs(self.values) < _CANCELLED * np.abs(change)] = 0.0
         return unproved
+
+    def _first_patience(self) -> int:
+        """Returns how many slow sweeps a component may have in the first round."""
+        if len(self._dynamics.successor) <= _FEW_OUTCOMES:
+            return _LEAST_PATIENCE
+        # After an earlier search the choices are right, so one solution of the equations beats many long sweeps.
+        sizes = np.diff(self.components.start)
+        if self.values.any() and 2 * sizes.max(initial=0) > sizes.sum():
+            return _LEAST_PATIENCE
+        return _FIRST_PATIENCE
 
     def _sweep(self, bellman: Bellman, first: int, patience: int, forwards: bool, deadline: Deadline) -> int:
         """Sweeps the components from `first` on. Returns the first that has not passed, or their count."""

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gamelang.model.dynamics import cells_of, outcomes_of
-from gamelang.solvers.graphs import end_components, leaving_cells
+from gamelang.solvers.graphs import end_components, lasting_cells, leaving_cells
 from gamelang.solvers.problem import Problem, restrict_to_cells
 from gamelang.solvers.total.loops import Gains, find_gains
 from gamelang.solvers.total.qualitative import Backwards
@@ -63,8 +63,12 @@ class Reduction:
         if problem.unending_reward is None and problem.reward.min() >= 0:
             pays = np.logical_or.reduceat(problem.reward > 0, problem.dynamics.cell_start[:-1])
             self._closed = self._closed | ~self._search.reaching(pays)[0]
+        is_all_losses = problem.unending_reward is None and problem.reward.min() < 0 and problem.reward.max() <= 0
+        if is_all_losses:  # then nothing is better than to pay nothing for ever
+            self._idle = lasting_cells(problem.dynamics, self._search.graph, problem.reward == 0)
+            self._closed = self._closed | np.logical_or.reduceat(self._idle, problem.dynamics.cell_start[:-1])
         staying = self._staying(~self._closed[self._search.graph.owner])
-        if staying.any() and self.idle_worth < np.inf:
+        if staying.any() and self.idle_worth < np.inf and not is_all_losses:
             staying = self._merge_idle_components(staying)
         self.has_loops = bool(staying.any())
         self._classify_loops(staying, deadline)
@@ -77,12 +81,7 @@ class Reduction:
         """Does step 2. Returns bool [merged cell], the cells of the end components that remain."""
         problem = self._problem
         dynamics = problem.dynamics
-        owner = self._search.graph.owner
         component, self._idle = end_components(dynamics, staying & (problem.reward == 0), self._search.graph)
-        if problem.unending_reward is None and problem.reward.max() <= 0:
-            self._closed = self._closed.copy()
-            self._closed[owner[self._idle]] = True  # nothing is better than to stay there
-            return self._staying(staying & ~self._closed[owner])
         if component.max() + 1 == len(component):
             return staying & ~self._idle
 
