@@ -22,6 +22,7 @@ from gamelang.support.jit import kernel
 
 _SAMPLED_PATHS = 8
 _MOVES_PER_PATH = 2**15
+_LIFETIMES_PER_PATH = 200  # in multiples of 1 / leak; the discount leaves next to nothing of later moves
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +88,9 @@ def _visits(problem: Problem, strategies: Strategies) -> np.ndarray:
 
     generator = np.random.default_rng(0)
     visits = np.zeros(len(start))
+    moves = int(min(_MOVES_PER_PATH, _LIFETIMES_PER_PATH / leak))
     for first in generator.choice(len(start), _SAMPLED_PATHS, p=start / start.sum()):
-        _sample_path(chain, leak, int(first), generator.random(_MOVES_PER_PATH), visits)
+        _sample_path(chain, leak, int(first), generator.random(moves), visits)
     if not problem.is_long_run:
         return visits
 

@@ -11,12 +11,12 @@ import gamelang
 from gamelang.model.bracket import Bracket
 from gamelang.solvers.problem import Problem
 from gamelang.solvers.total import mdp
-from gamelang.solvers.total.other_objectives import solve_discounted_in_order
+from gamelang.solvers.total.other_objectives import _meets_long_cycle, solve_discounted_in_order
 from gamelang.solvers.total.solve import solve_total
 from gamelang.solvers.value import game_value
 from gamelang.support import jit
 from gamelang.support.progress import NEVER, Deadline
-from tests.solvers import total_reward
+from tests.solvers import games, total_reward
 
 LADDER = """
 param n = 100
@@ -162,3 +162,11 @@ def test_pig_as_a_long_run_mean_and_with_a_discount():
 
     patient = solve_discounted_in_order(Problem.of(game.with_objective(discount=1 - 1e-10)), NEVER).bracket
     assert patient.middle == pytest.approx(0.6155585, abs=5e-8) and patient.gap < 1e-12
+
+
+@pytest.mark.parametrize("cycle", [1, 2, 7])
+def test_a_cycle_is_long_only_if_it_has_more_states_than_the_length(cycle):
+    successor = np.append(np.arange(1, 10), 10 - cycle)
+    dynamics = games.sparse(np.zeros((10, 1, 1)), successor[:, np.newaxis], 1.0).dynamics
+    with jit.interpreted():
+        assert _meets_long_cycle(dynamics, cycle - 1) and not _meets_long_cycle(dynamics, cycle)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gamelang.model.bracket import Bracket
-from gamelang.model.dynamics import group_of_items
+from gamelang.model.dynamics import Dynamics, group_of_items
 from gamelang.solvers.graphs import end_components, leaving_cells
 from gamelang.solvers.matrix import EPSILON
 from gamelang.solvers.problem import PreciseSolution, Problem, Solution, pure_strategies, take_turns
@@ -13,6 +13,7 @@ from gamelang.solvers.total.iteration import Iteration
 from gamelang.solvers.total.mdp import Bound
 from gamelang.solvers.total.reduction import with_reward_error
 from gamelang.solvers.total.solve import solve_total
+from gamelang.support.jit import kernel
 from gamelang.support.progress import Deadline
 
 _LEAST_DISCOUNTED_STATES = 5000  # fewer are solved at once as a whole
@@ -94,8 +95,11 @@ def solve_discounted_in_order(problem: Problem, deadline: Deadline) -> Solution 
     states = len(problem.start)
     if states < _LEAST_DISCOUNTED_STATES or problem.discount is None or not take_turns(dynamics):
         return None
+    most_states = int(_LARGEST_COMPONENT * states)
+    if _meets_long_cycle(dynamics, most_states):
+        return None
     iteration = Iteration(dynamics, np.ones(states, bool), problem.discount)
-    if np.diff(iteration.components.start).max() > _LARGEST_COMPONENT * states:
+    if np.diff(iteration.components.start).max() > most_states:
         return None
 
     bounds = []
@@ -106,3 +110,26 @@ def solve_discounted_in_order(problem: Problem, deadline: Deadline) -> Solution 
     lower, upper = bounds
     bracket = Bracket(lower.at(problem.start), upper.at(problem.start))
     return Solution(bracket, (lower.strategy, upper.strategy), iteration.values)
+
+
+@kernel
+def _meets_long_cycle(dynamics: Dynamics, length: int) -> bool:
+    """Follows one path through new states, and returns whether it closes a cycle of more than `length` states.
+
+    That often shows that a component is large, at a small share of the cost of finding all components.
+    """
+    place = np.zeros(len(dynamics.rows), np.int64)  # on the path, from 1
+    state = 0
+    steps = 0
+    while place[state] == 0:
+        steps += 1
+        place[state] = steps
+        begin = dynamics.outcome_start[dynamics.cell_start[state]]
+        end = dynamics.outcome_start[dynamics.cell_start[state + 1]]
+        for outcome in range(begin, end):
+            successor = dynamics.successor[outcome]
+            if place[successor] == 0:
+                state = successor
+            elif steps - place[successor] >= length:
+                return True
+    return False
