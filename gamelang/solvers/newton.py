@@ -33,6 +33,7 @@ _WORK_PER_CALL = 10**7
 
 _PROGRESS = 0.9  # a round makes progress if it shrinks the gap, or the residuals' deviation, by this factor
 _MOST_STALLS = 6
+_NOISE_OF_MIXING = 1e-13  # at a gap this small, rounding alone changes mixed strategies in every round
 
 # New strategies can do good for long before a bound moves. So this many rounds that change them count as one stall.
 _LONG_RUN_NEWTON_ROUNDS = 3
@@ -197,7 +198,7 @@ class _Search:
 
     def gap_exceeds_rounding(self) -> bool:
         rounding = float((self.greedy.high - self.greedy.low).max())
-        return self.last_gap > 16 * rounding
+        return self.last_gap > max(16 * rounding, _NOISE_OF_MIXING if self.two_players else 0.0)
 
     def report_progress(self, tolerance: float) -> None:
         """Reports the share of the wanted digits that are known."""

@@ -36,6 +36,7 @@ from gamelang.support.progress import Deadline
 
 _DIRECT_ROUNDS = 15
 _LEAKS = (1e-2, 1e-4, 1e-7, 1e-10, 1e-13)  # 1 less each discount
+_DISCOUNTED_TOLERANCE = 1e-4  # as a share of leak², which is about the error that the discount makes in a stage
 _TURN_BASED_IMPROVEMENTS = 200
 _SIMULTANEOUS_IMPROVEMENTS = 2  # after each discount
 _LAST_IMPROVEMENTS = 30
@@ -202,7 +203,7 @@ class StrategySearch:
             # Where play must end, a cost for each stage keeps the discount from standing in for the end.
             reward = problem.reward / self._size - self._must_end * math.sqrt(leak) * is_open
             discounted = replace(problem, reward=reward, discount=1 - leak, duration=None, ended=None)
-            found = iterate(discounted, 0.0, self._deadline.share(0.3), estimate)
+            found = iterate(discounted, _DISCOUNTED_TOLERANCE * leak**2, self._deadline.share(0.3), estimate)
             estimate = found.estimate
             yield found.strategies
 
