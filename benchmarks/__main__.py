@@ -20,6 +20,7 @@ NAMES = [
     "backtest",
     "compiling",
     "values",
+    "goals",
     "prism",
     "equilibria",
     "envelopes",

@@ -1,11 +1,16 @@
 """Times the learners beside hand-written JAX, and experts and classifiers beside hand-written Numba loops.
 
 Each side plays 64 runs on one core, in float64, and must earn the same mean reward. A time is the least processor time
-of a few tries, after one that compiles. JAX is skipped if it is absent.
+of two tries, after one that compiles. JAX is skipped if it is absent.
+
+Most learners are timed beside JAX on 10×10 only. To time them all on other games, which takes minutes, give the sizes:
+
+    python -m benchmarks.learners 3 100
 """
 
+import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.util import find_spec
 
@@ -27,7 +32,9 @@ STEPS = {3: 20_000, 10: 10_000, 100: 2000}
 # The steps are divided by these where JAX would take too long.
 FEWER_STEPS = {("swap-regret", 100): 10}
 FEWER_STEPS |= {("thompson-sampling", size): 50 for size in STEPS}
-TRIES = 5
+USUAL_SIZE = 10
+AT_EVERY_SIZE = ("regret-matching", "hedge")
+TRIES = 2
 
 Play = Callable[[], np.ndarray]  # gives each run's mean reward
 
@@ -40,7 +47,7 @@ def ours(
     return lambda: play(game, entrants, [Totals()], [steps], Conditions(runs, 0, 1)).readings[0]["reward"][0] / steps
 
 
-def against_jax() -> Iterator[tuple[str, Callable[[], tuple[Play, Play]]]]:
+def against_jax(sizes: Sequence[int] = ()) -> Iterator[tuple[str, Callable[[], tuple[Play, Play]]]]:
     from benchmarks import learners_jax
 
     def sides(learner: str, size: int) -> tuple[Play, Play]:
@@ -52,7 +59,7 @@ def against_jax() -> Iterator[tuple[str, Callable[[], tuple[Play, Play]]]]:
         return ours(gamelang.Game.from_arrays(reward), learner, mixed, steps), peer
 
     for learner in learners_jax.RULES:
-        for size in STEPS:
+        for size in sizes or (STEPS if learner in AT_EVERY_SIZE else [USUAL_SIZE]):
             yield f"{learner}, {size}×{size}", partial(sides, learner, size)
 
 
@@ -116,3 +123,9 @@ def comparisons() -> Iterator[Comparison]:
     for peer, works in ("JAX", against_jax() if find_spec("jax") else []), ("Numba loop", against_numba()):
         for work, sides in works:
             yield work, peer, *side_by_side(work, sides())
+
+
+if __name__ == "__main__":
+    for work, sides in against_jax([int(size) for size in sys.argv[1:]]):
+        seconds, peer_seconds = side_by_side(work, sides())
+        print(f"{work}: {seconds:.3g} s; JAX {peer_seconds:.3g} s; ratio {peer_seconds / seconds:.3g}", flush=True)

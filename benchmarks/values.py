@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import numpy as np
 from scipy.optimize import linprog
 
 from benchmarks.prism_models import two_queues_in_prism
-from benchmarks.timing import Comparison, timed
+from benchmarks.timing import Comparison, compare_values, timed
 from gamelang.model.bracket import Bracket
 from gamelang.model.game import Game
 from gamelang.solvers.matrix import solve_matrix
@@ -23,25 +24,14 @@ def comparisons() -> Iterator[Comparison]:
     for game in (two_queues(100), scattered(400, 4)):
         game_value(game)  # loads the kernels
     yield from _compare_matrices()
-    large = scattered(100_000, 4)
-    seconds, bracket = timed(lambda: _value(large))
-    assert bracket.converged
-    yield "average reward, 4×4 game, 100,000 states", "target", seconds, 10.0
+    for states in (10_000, 100_000):
+        seconds, bracket = timed(partial(_value, scattered(states, 4)))
+        assert bracket.converged
+        yield f"average reward, 4×4 game, {states:,} states", None, seconds, None
     if find_spec("quantecon"):
         yield from map(_compare_discounted, (False, True))
     if find_spec("stormpy"):
         yield from map(_compare_queues, (316, 1000))
-
-
-def _compare(
-    work: str, peer: str, ours: Callable[[], Bracket], theirs: Callable[[], float], within: float
-) -> Comparison:
-    """Times both solvers, and checks that the peer's answer is `within` that distance of our bracket."""
-    our_seconds, bracket = timed(ours)
-    peer_seconds, answer = timed(theirs)
-    if not (bracket.converged and bracket.lower - within <= answer <= bracket.upper + within):
-        raise AssertionError(f"{work}: we found {bracket}, and {peer} found {answer}")
-    return work, peer, our_seconds, peer_seconds
 
 
 def _value(game: Game) -> Bracket:
@@ -61,7 +51,7 @@ def _compare_matrices() -> Iterator[Comparison]:
 
 def _compare_matrix(matrix: np.ndarray, peer: str, solver: Callable[[np.ndarray], float]) -> Comparison:
     work = f"matrix value, {len(matrix)}×{len(matrix)}"
-    return _compare(work, peer, lambda: solve_matrix(matrix).bracket, lambda: solver(matrix), 1e-7)
+    return compare_values(work, peer, lambda: solve_matrix(matrix).bracket, lambda: solver(matrix), 1e-7)
 
 
 def _highs_value(matrix: np.ndarray) -> float:
@@ -99,7 +89,7 @@ def _compare_discounted(by_spread: bool, states: int = 1000, discount: float = 0
     peer = "Shapley iteration on QuantEcon"
     if by_spread:
         peer += ", stopping by spread"
-    return _compare(work, peer, lambda: _value(game), lambda: shapley_iteration(*arrays), 1e-7)
+    return compare_values(work, peer, lambda: _value(game), lambda: shapley_iteration(*arrays), 1e-7)
 
 
 def _compare_queues(side: int) -> Comparison:
@@ -116,4 +106,6 @@ def _compare_queues(side: int) -> Comparison:
     def storm() -> float:
         return -stormpy.model_checking(model, query[0]).get_value(model.initial_states[0])
 
-    return _compare(f"average reward, two queues, {side * side:,} states", "Storm", lambda: _value(game), storm, 1e-4)
+    return compare_values(
+        f"average reward, two queues, {side * side:,} states", "Storm", lambda: _value(game), storm, 1e-4
+    )
