@@ -11,10 +11,10 @@ from typing import NoReturn
 
 import numpy as np
 
-from gamelang.model.game import Label, format_label
+from gamelang.model.game import Label
 from gamelang.support import progress
-from gamelang.support.errors import comma_list, printable
-from gamelang.tables.cells import cell_text, error_at, label_finder, label_of, suggest_label
+from gamelang.support.errors import printable
+from gamelang.tables.cells import cell_text, error_at, label_finder
 from gamelang.tables.diagonal import diagonal_columns, sum_of_opposites
 from gamelang.tables.layout import Grid, crop_table, detect_layout, is_blank, is_text
 from gamelang.tables.margins import Finding, find_margins
@@ -49,35 +49,6 @@ class Matrix:
     corner: str = ""
     second_values: np.ndarray | None = None
     is_doubtful: bool = False
-
-    def ordered(self, rows: Sequence[Label], columns: Sequence[Label]) -> np.ndarray:
-        """Returns float64 [row, column], the entries for these labels of the rows and of the columns.
-
-        A side with headers is matched by name, and may have lines to spare. A side without is matched by position.
-        """
-        return self.values[np.ix_(self._find_lines(0, self.rows, rows), self._find_lines(1, self.columns, columns))]
-
-    def _find_lines(self, axis: int, headers: Sequence[str] | None, labels: Sequence[Label]) -> list[int]:
-        """The index of the row or column for each label."""
-        line_name = _LINE_NAMES[axis]
-        count = self.values.shape[axis]
-        if headers is None:
-            if count != len(labels):
-                problem = f"the table has {count} {line_name}s, for {len(labels)} actions ({comma_list(labels)})"
-                raise error_at(self.path, f"{problem}; if its headers are numbers, leave the top left cell empty")
-            return list(range(count))
-
-        find = label_finder([label_of(header) for header in headers])
-        names = [format_label(label) for label in labels]
-        indices = []
-        for name in names:
-            index = find(name)
-            if index is None:
-                raise error_at(self.path, f"there is no {line_name} for `{name}`; {suggest_label(name, headers)}")
-            indices.append(index)
-        if len(set(indices)) < len(indices):
-            raise error_at(self.path, f"two of {comma_list(names)} match the same {line_name}; give each its own")
-        return indices
 
 
 def read_matrix(path: str | Path, labels: Sequence[Sequence[Label]] = (), *, pairs: bool = False) -> Matrix:

@@ -41,14 +41,3 @@ def test_matrix_headers_are_optional(saved, text, rows, columns):
 def test_a_bad_matrix_is_refused(saved, text, message):
     with pytest.raises(GamelangError, match=message):
         read_matrix(saved(text))
-
-
-def test_a_matrix_is_ordered_by_name(saved):
-    matrix = read_matrix(saved(",2,1\nHeads,1,2\ntails,3,4\n"))
-    assert matrix.ordered(["tails", "heads"], [1, 2]).tolist() == [[4, 3], [2, 1]]
-    with pytest.raises(GamelangError, match="no row for `tail`; did you mean `tails`"):
-        matrix.ordered(["tail"], [1])
-    with pytest.raises(GamelangError, match="match the same row"):
-        matrix.ordered(["heads", "HEADS"], [1])
-    with pytest.raises(GamelangError, match="has 2 columns, for 3 actions"):
-        read_matrix(saved("1,2\n")).ordered(["x"], ["a", "b", "c"])
