@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -33,6 +33,9 @@ from gamelang.support.arguments import as_list, plain
 from gamelang.support.errors import UsageError, comma_list
 from gamelang.support.limits import how_to_raise
 from gamelang.support.progress import Deadline
+
+if TYPE_CHECKING:
+    from gamelang.formats.prism.objective import Reading
 
 _DEFAULT_LINE_POINTS = 5
 _MOST_STATES_FOR_USUAL_OPPONENTS = 500_000
@@ -111,18 +114,11 @@ def analyze(
     origin = provenance(game)
     if origin and origin.property:
         _refuse_beside_property(asks_more)
-        files.check_outputs([out])
-        result, value = answer_property(game, tol, limit)
-        if out and not origin.translation.reading.is_plain:
-            result.notes.append(f"{out} has the values of the game; the property is {origin.translation.reading}")
-        if not (value_only or result.has_strategies):
-            result.notes.append(f"no strategy is kept, since it has an entry for each step; {how_to_raise('states')}")
-        return _with_file(replace(result, value_only=bool(value_only) or result.value_only), value, out)
+        return _analyze_property(game, origin.translation.reading, tol, limit, out, value_only)
     deadline = limit.for_questions()
 
     frequencies = Frequencies(game, counts)
-    has_points = not (at is None or (isinstance(at, tuple | list) and not at))
-    given_points = read_points(at, frequencies) if has_points else []
+    given_points = read_points(at, frequencies) if _has_points(at) else []
     envelopes = _distinct_names("envelope", envelope)
     if given_points and not envelopes:
         envelopes = ["cbe"]
@@ -187,6 +183,19 @@ def analyze(
         correlated=equilibria.correlated,
     )
     return _with_file(result, value, out)
+
+
+def _analyze_property(
+    game: Game, reading: "Reading", tol: float | None, limit: TimeLimit, out: Path | None, value_only: bool
+) -> Analysis:
+    """Analyses the game of one PRISM property. `reading` says how the game's value gives the property's."""
+    files.check_outputs([out])
+    result, value = answer_property(game, tol, limit)
+    if out and not reading.is_plain:
+        result.notes.append(f"{out} has the values of the game; the property is {reading}")
+    if not (value_only or result.has_strategies):
+        result.notes.append(f"no strategy is kept, since it has an entry for each step; {how_to_raise('states')}")
+    return _with_file(replace(result, value_only=bool(value_only) or result.value_only), value, out)
 
 
 def _has_points(at: Any) -> bool:
