@@ -20,25 +20,42 @@ TOKEN = re.compile(r'"[^"\n]*"|\d+\.\d+(?:e-?\d+)?|\d+e-?\d+|\w+|\.\.|->|\*\*|//
 ODD = ["0", "-1", "0.0", "1e308", "2 ** 62", "9223372036854775807", "[]", "(1, 2)", "1..0", "t", "pass", "true", '""']
 ODD += ["uniform(1..3)", "actions(me)", "last(other, t)", "recent(me, 2)", "next(state)", "state", "_", "[[1]]", "\0"]
 ODD += ["poisson(2)", "poisson(1e-300)", "poisson(1e15)", "geometric(0.5)", "geometric(1e-20)"]
-ODD += ["until", "-inf", "continuation()"]
+ODD += ["until", "-inf", "continuation()", "normal(0, 1)", "beta(t, 1)", "gumbel(0, 1e308)", "uniform(0, 1)"]
+ODD += ["sort([2, t])", "sort(a: 1 for a in actions(me))", "project(t for a in actions(me))"]
+ODD += ["game_value([[t, 0], [0, 1]])", "row_strategy([[1]])", "column_strategy([[]])"]
 GOALS = ["until false", "until true", "until {} == {} else -inf", "until {} != {}", "until {} > {} else inf"]
-ODD += [
-    "normal(0, 1)",
-    "beta(t, 1)",
-    "gumbel(0, 1e308)",
-    "uniform(0, 1)",
-    "sort([2, t])",
-    "sort(a: 1 for a in actions(me))",
-]
-ODD += [
-    "project(t for a in actions(me))",
-    "game_value([[t, 0], [0, 1]])",
-    "row_strategy([[1]])",
-    "column_strategy([[]])",
-]
 OPERATORS = ["+", "-", "*", "/", "//", "%", "**", "==", "!=", "<", "<=", ">", ">="]
 LIMITS = {"states": 2000, "cells": 50_000, "transitions": 10**5, "outcomes": 4096, "actions": 200, "steps": 10**5}
 LIMITS |= {"memory": 10**4, "nodes": 200, "members": 200}
+# An indented program stays with the one above it, which calls it.
+DRAWS_AND_CALLS = """
+param load = 1.5
+state queue: 0..4 = 0
+actions server: slow, fast
+actions crowd: calm, rush
+chance arrivals = poisson(if crowd == rush then load else 0.5)
+chance served = geometric(if server == fast then 0.4 else 0.8)
+transition queue = clamp(queue + arrivals - served, 0, 4)
+reward server = -queue - (server == fast) + min(served, 2)
+family patient(k in 1..3) = waiting(10 * k)
+  strategy waiting(stages) { memory n = 0  play if n < stages then slow else fast  update { n = n + 1 } }
+family nested(k in 1..) = above(k - 1, 0.5)
+  family above(level in 0.., doubt in 0..1 = 0.0) = if queue > level then fast else {slow: 1 - doubt, fast: doubt}
+import learners
+  family tuned(k in 1..5) = hedge(rate = k / 10, start = [0.25, 0.75])
+strategy noisy {
+  memory x = 0.0
+  play if x > 1 then fast else slow
+  update { let y = normal(x, 1)  let z = beta(2, t + 1)  x = y * z }
+}
+strategy perturbed {
+  memory x = gumbel(0, 1)
+  play if x > 1 then fast else slow
+  update { x = uniform(0.0, 2.0) }
+}
+strategy ranked = if sort([queue, t, 2])[1] > project([t, 0.5, 1])[0] then fast else slow
+strategy solved = if row_strategy([[t, 0], [1, queue]])[0] > game_value([[0.5, t], [1, 0]]) then fast else slow
+"""
 
 
 @cache
@@ -48,6 +65,7 @@ def corpus():
     model = "actions p1: cooperate, defect\nactions p2: cooperate, defect\nreward p1 = [[3, 0], [5, 1]]\n"
     texts = [text if re.search(r"(?m)^actions", text) else model + text for text in texts]
     texts += [make(seed)[0] for seed in range(4) for make in (random_model, random_program)]
+    texts += [DRAWS_AND_CALLS] * 6
     return [re.split(r"(?m)^(?=strategy|automaton|learner|family|classifier|import)", text) for text in texts]
 
 

@@ -1,14 +1,18 @@
 """Mutated models and properties give a game or a message. `python -m tests.formats.prism.test_fuzzing N` tries N."""
 
+import logging
 import random
 import re
 import sys
+import tempfile
+import traceback
 from contextlib import suppress
+from pathlib import Path
 
 import gamelang
+from gamelang.commands.shared.display import text
 from gamelang.formats.prism.model import read_model
 from gamelang.formats.prism.properties import Query, read_properties
-from gamelang.formats.prism.reader import Reader
 from gamelang.formats.prism.translation import Translator
 from gamelang.language.syntax.parser import parse_spec
 from gamelang.support.errors import GamelangError, Source
@@ -32,7 +36,7 @@ OPERATORS = ["+", "-", "*", "/", "^", "&", "|", "=", "!=", "<", ">=", "=>", "<=>
 def mutated(seed):
     """A model and a property, in which a few tokens are changed, mostly for others of their kind."""
     rng = random.Random(seed)
-    texts = [TOKEN.findall(text) for text in rng.choice(CASES)]
+    texts = [TOKEN.findall(source) for source in rng.choice(CASES)]
     words = [token for token in texts[0] + texts[1] if token[0].isalpha() or token[0] == '"']
     for _ in range(rng.choice([1, 1, 2])):
         tokens = rng.choice([texts[0], *texts])
@@ -67,14 +71,27 @@ def test_what_is_translated_is_valid_source():
         parse_spec(source)
 
 
+def is_answered(seed, folder):
+    """Whether `analyze --property` answers, rather than refusing. Any failure but a GamelangError is raised."""
+    model_text, property_text = mutated(seed)
+    path = Path(folder, "model.prism")
+    path.write_text(model_text, "utf-8")
+    try:
+        with with_limits(states=2000):
+            result = gamelang.analyze(path, property=property_text, value_only=seed % 2 == 0, time_limit=2)
+    except GamelangError as error:
+        assert error.render()
+        return False
+    return bool(text(result) and result.to_json())
+
+
 if __name__ == "__main__":
-    for seed in range(int(sys.argv[1])):
-        model_text, property_text = mutated(seed)
-        try:
-            with with_limits(states=2000):
-                game = Reader(read_model(Source("model", model_text)), {}, property_text).only_game()
-                gamelang.analyze(game, time_limit=2)
-        except GamelangError:
-            pass
-        except Exception as error:
-            print(seed, repr(error))
+    logging.disable()  # notices would bury the faults
+    answered = 0
+    with tempfile.TemporaryDirectory() as scratch:
+        for number in range(int(sys.argv[1])):
+            try:
+                answered += is_answered(number, scratch)
+            except Exception:
+                print(f"seed {number}: {traceback.format_exc(-3)}", flush=True)
+    print(f"{answered} were answered")

@@ -3,6 +3,7 @@
 import dataclasses
 import random
 import re
+import sys
 
 import pytest
 
@@ -121,3 +122,8 @@ def test_the_deepest_nesting_is_formatted_or_refused():
     assert formatted("let a = " + "(1 + " * 190 + "1" + ")" * 190).count("(") == 190
     with pytest.raises(GamelangError, match="nested too deep"):
         formatted("let a = " + "(" * 5000 + "1" + ")" * 5000)
+
+
+if __name__ == "__main__":
+    for spec in fuzzed_words(range(int(sys.argv[1]))):
+        check_properties(*spec)
