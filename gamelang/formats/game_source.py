@@ -13,14 +13,17 @@ import numpy as np
 from gamelang.formats.match_writer import MatchWriter
 from gamelang.formats.normal_form import describe_renamings
 from gamelang.formats.table_writer import TableWriter
+from gamelang.language.formatting.formatter import format_source
 from gamelang.model.game import Game, Variable
 from gamelang.model.rearrange import with_states
 from gamelang.solvers.graphs import reachable_states
 from gamelang.support import files, limits
+from gamelang.support.errors import Source
 
 _BYTES_PER_OUTCOME = 500  # of memory, while writing
 _MOST_ARMS = 500  # a game that needs more `match` arms is written as tables
 _MOST_STATES_TO_MATCH = 10_000  # and so is a game with more states, without trying
+_LONGEST_TO_FORMAT = 20_000  # characters; nobody reads a longer file, and formatting it would take most of the time
 
 
 def write(game: Game, path: str | Path) -> list[str]:
@@ -49,7 +52,10 @@ def game_source(game: Game) -> tuple[str, list[str]]:
     original_names = [*game.players, *(variable.name for variable in game.variables)]
     notes += describe_renamings(original_names, [*writer.players, *writer.variables])
     stage = _write_stage(writer)
-    return f"{_join_sections(writer.header())}\n\n{stage}\n", notes
+    text = f"{_join_sections(writer.header())}\n\n{stage}\n"
+    if len(text) <= _LONGEST_TO_FORMAT:
+        text = format_source(Source("<generated>", text))
+    return text, notes
 
 
 def _write_stage(writer: MatchWriter) -> str:
