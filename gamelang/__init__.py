@@ -74,6 +74,8 @@ __all__ = list(_MODULE_OF)
 
 def __getattr__(name: str) -> Any:
     """Imports a public name on first use."""
+    if name == "__version__":
+        return import_module("importlib.metadata").version("gamelang")
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'gamelang' has no attribute {name!r}")
     return getattr(import_module(f"gamelang.{_MODULE_OF[name]}"), name)

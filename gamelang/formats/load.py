@@ -97,11 +97,10 @@ def find(spec: str | os.PathLike[str]) -> Path:
         return Path(name)
 
     own_specs = [str(path) for path in Path().glob("*.game") if path.exists()]
-    hint = (
-        did_you_mean(name, [*own_specs, *bundled])
-        or did_you_mean(f"{stem}.game", own_specs)
-        or "`gamelang examples` lists the bundled specs"
-    )
+    # A shared `.game` would make any two short names look alike.
+    alike = [each for each in own_specs if did_you_mean(stem, [each.removesuffix(".game")])]
+    hint = did_you_mean(f"{stem}.game", alike) or did_you_mean(stem, bundled)
+    hint = hint or "`gamelang examples` lists the bundled specs"
     raise GamelangError(f"there is no file or bundled example `{name}`; {hint}")
 
 

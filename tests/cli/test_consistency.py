@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import gamelang
+
 COIN = "mdp module coin up : bool; [toss] !up -> 0.5 : (up'=true) + 0.5 : true; endmodule"
 
 
@@ -35,3 +37,21 @@ def test_a_tournament_takes_a_property(cli):
     Path("coin.nm").write_text(COIN)
     result = cli("tournament", "coin.nm", "--property", "Pmax=? [F up]", "--entrant=uniform", "--runs=2", "--json")
     assert json.loads(result.stdout)["ranking"][0]["reward"]["mean"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"),
+    [("shop", "`shop.game`"), ("shp.game", "`shop.game`"), ("rout.game", "`route`"), ("hay.game", "lists the bundled")],
+)
+def test_a_missing_spec_is_compared_with_the_others_by_its_stem(cli, name, hint):
+    Path("shop.game").touch()
+    assert hint in cli("check", name).output
+
+
+def test_the_package_and_the_command_have_one_version(cli):
+    assert cli("--version").output.split()[-1] == gamelang.__version__
+
+
+def test_a_converted_game_is_formatted(cli):
+    cli("convert", "admission", "queue.game", "--set", "load=0.123456789")
+    assert cli("format", "--check", "queue.game").exit_code == 0

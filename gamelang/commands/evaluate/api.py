@@ -4,11 +4,10 @@ from gamelang.commands.evaluate.result import Evaluation
 from gamelang.commands.evaluate.until_goal import expected_totals
 from gamelang.formats.load import GameLike, as_game
 from gamelang.play.episodic.evaluation import expected_visits, first_policies
-from gamelang.play.episodic.model import horizon_of
 from gamelang.play.players import build
 from gamelang.play.players.options import PlayerOptions
 from gamelang.support.arguments import plain
-from gamelang.support.errors import UsageError
+from gamelang.support.errors import GamelangError, UsageError
 
 
 def evaluate(game: GameLike, policy: str, opponent: str) -> Evaluation:
@@ -25,7 +24,10 @@ def evaluate(game: GameLike, policy: str, opponent: str) -> Evaluation:
     """
     policy, opponent = plain((policy, opponent))
     game = as_game(game)
-    options = PlayerOptions() if game.objective == "total" else PlayerOptions(horizon_of(game, "`evaluate`"))
+    if game.objective != "total" and game.horizon is None:
+        advice = "give `load` a `horizon=`, or use `analyze` or `simulate`"
+        raise GamelangError(f"`evaluate` needs a game with a horizon, or with a goal and no discount; {advice}")
+    options = PlayerOptions() if game.horizon is None else PlayerOptions(game.horizon)
     first = build.player_factory(game, policy, 0, options)
     second = build.player_factory(game, opponent, 1, options)
     for factory in (first, second):

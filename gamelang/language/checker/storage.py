@@ -87,6 +87,8 @@ def declared_type(variable: tree.Variable, scope: Scope) -> tuple[Type, tuple[Te
     match tuple(_expand_named_range(node, scope) for node in variable.domain):
         case (tree.Name(text="bool"),):
             return BOOL, None
+        case (tree.Name(text="int" | "integer" | "float" | "real") as node,) if _starts_at_number(variable):
+            raise SpecError.at(node.span, f"there is no type `{node.text}`", "give a range of integers, as in `0..9`")
         case (tree.Range(high=tree.Node() as high_node) as node,):
             ranges.refuse_decimal_ends(node)
             low = scope.integer(node.low)
@@ -99,6 +101,11 @@ def declared_type(variable: tree.Variable, scope: Scope) -> tuple[Type, tuple[Te
                 raise SpecError.at(node.span, f"the range {low.bounds[0]}..{high.bounds[1]} is empty")
             return INT, (low, high)
     return Labels(declared_labels(variable.domain, scope), f"a value of `{variable.name.text}`"), None
+
+
+def _starts_at_number(variable: tree.Variable) -> bool:
+    """Returns whether a variable's start is a number, so that a word after its colon was not meant as a label."""
+    return isinstance(variable.start, tree.Literal) and not isinstance(variable.start.value, str)
 
 
 def _depends_on_parameters_alone(term: Term) -> bool:

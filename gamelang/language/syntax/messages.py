@@ -140,6 +140,8 @@ class _ParseFailure:
             return SpecError.at(self.span, "unexpected `//`", "a comment starts with `#`")
         if token == "=" and isinstance(self.previous, Token) and self.previous == "reward" and "NAME" in self.accepted:
             return SpecError.at(self.span, "expected a player, found `=`", "write `reward PLAYER = …`")
+        if token == "=" and self.accepted == {":", "["} and self.line_before.split()[-2:-1] == ["state"]:
+            return SpecError.at(self.span, "a state variable needs its values", "list them, as in `state x: 0..9 = 0`")
         if token == "=" and "==" in self.accepted:
             return SpecError.at(self.span, "unexpected `=`", "to compare, write `==`")
         return None

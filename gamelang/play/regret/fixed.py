@@ -148,8 +148,8 @@ def _constant_policies(game: Game) -> Iterator[tuple[str, np.ndarray]]:
     for label in np.unique(spaced.round().astype(int)):
         policy = np.zeros(game.dynamics.row_start[-1])
         policy[first_actions + np.maximum(actions.positions[actions.menu_of, label], 0)] = 1.0
-        where = "always" if actions.everywhere else "where it can,"
-        yield f"which {where} plays {format_label(actions.labels[label])}", policy
+        action = format_label(actions.labels[label])
+        yield f"which always plays {action}" if actions.everywhere else f"which plays {action} where it can", policy
 
 
 def _estimate_opponent(game: Game, counts: np.ndarray) -> np.ndarray:

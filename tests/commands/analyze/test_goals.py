@@ -88,3 +88,8 @@ def test_the_value_alone(doors):
     result = gamelang.analyze(doors, value_only=True)
     assert -2 in result.value and not result.opponents
     assert result.to_json()["strategies"] is None and "optimal" not in repr(result)
+
+
+def test_evaluate_names_both_kinds_of_game_that_it_takes():
+    with pytest.raises(gamelang.GamelangError, match="a horizon, or with a goal"):
+        gamelang.evaluate("admission", "uniform", "outages")

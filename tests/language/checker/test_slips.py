@@ -20,6 +20,8 @@ PAID = "reward walker = -1\n"
         (PAID + "// remark", "a comment starts with `#`"),
         ("reward walker = -1 // each step costs", "a comment starts with `#`"),
         (PAID + "state queue: 0..inf", "give a large bound"),
+        (PAID + "state queue: int = 0", "give a range of integers"),
+        (PAID + "state queue = 0", "`state x: 0..9 = 0`"),
         (PAID + "actions wind: [calm, gale]", "without brackets"),
         (PAID + "strategy mixed = if bernoulli(0.1) then stay else go", "give each choice its chance"),
         (PAID + "automaton copy { node on plays go { stay -> off } node off plays stay }", "`other == stay`"),
