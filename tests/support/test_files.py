@@ -9,6 +9,8 @@ import pytest
 import gamelang
 from gamelang.support import files
 
+POSIX_ONLY = pytest.mark.skipif(sys.platform == "win32", reason="needs the links, modes or shell of POSIX")
+
 
 def contents(folder):
     return {path.name: path.read_text() for path in folder.iterdir() if path.is_file()}
@@ -50,7 +52,7 @@ def test_a_file_is_an_input_only_of_the_games_that_came_from_it(tmp_path):
     assert gamelang.load(path).states == 11
 
 
-@pytest.mark.parametrize("link", [os.link, os.symlink])
+@pytest.mark.parametrize("link", [os.link, pytest.param(os.symlink, marks=POSIX_ONLY)])
 def test_an_input_is_known_through_a_link(tmp_path, link):
     source = "actions p: a, b  actions q: a, b  reward p = p == q"
     spec = tmp_path / "spec.game"
@@ -62,6 +64,7 @@ def test_an_input_is_known_through_a_link(tmp_path, link):
     assert spec.read_text() == source
 
 
+@POSIX_ONLY
 def test_a_private_file_stays_private_when_it_is_replaced(tmp_path):
     path = tmp_path / "out.csv"
     path.touch(0o600)
@@ -69,6 +72,7 @@ def test_a_private_file_stays_private_when_it_is_replaced(tmp_path):
     assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o600)
 
 
+@POSIX_ONLY
 def test_a_full_disk_leaves_the_old_file(tmp_path):
     out = tmp_path / "out.npz"
     out.write_text("old")
