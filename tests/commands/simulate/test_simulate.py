@@ -159,15 +159,20 @@ def test_labels_in_the_trace_stay_text(tmp_path):
 
 
 def test_memory_does_not_grow_with_the_steps(rps):
+    def play(steps):
+        # A long match would otherwise get more threads, each with working memory of its own.
+        gamelang.simulate(rps, "uniform", "biased", steps=steps, runs=4, jobs=1, baseline="bayes,swap,order(2),truth")
+
     def peak(steps):
         tracemalloc.start()
-        gamelang.simulate(rps, "uniform", "biased", steps=steps, runs=4, baseline="bayes,swap,order(2),truth")
+        play(steps)
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most
 
-    peak(10)
-    assert peak(10**6) < peak(10**4) + 200_000
+    play(10)
+    # Compiling better code takes memory too, but only once, at a moment that depends on the clock.
+    assert min(peak(10**6), peak(10**6)) < peak(10**4) + 200_000
 
 
 def test_where_markov_policies_are_too_many_the_default_is_the_best_response():
