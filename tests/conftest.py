@@ -1,5 +1,6 @@
-"""Fixtures that tests in several folders use."""
+"""The order of the test files, and fixtures that tests in several folders use."""
 
+import gc
 import signal
 
 import pytest
@@ -7,6 +8,16 @@ from click.testing import CliRunner
 
 from gamelang.cli.main import group
 from gamelang.support import progress
+
+# These start first, so that no worker is left alone with one of them at the end.
+LONG_FILES = {"test_docs.py", "test_fuzzing.py", "test_processors.py", "test_sweep.py"}
+
+# Python's default of 700 makes the collector scan the libraries' many objects again and again.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name not in LONG_FILES)
 
 
 @pytest.fixture

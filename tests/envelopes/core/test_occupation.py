@@ -15,6 +15,7 @@ from tests.envelopes.enumeration import Enumeration
 def nothing_is_eliminated(monkeypatch):
     monkeypatch.setattr(chain, "can_eliminate", lambda *_: False)
     monkeypatch.setattr(play, "can_eliminate", lambda *_: False)
+    monkeypatch.setattr(play, "_MOVES_PER_PATH", 256)  # enough for so few states, where it runs uncompiled
     monkeypatch.setattr(chain, "_GRACE_SECONDS", 0.0)
 
 
