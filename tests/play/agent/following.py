@@ -2,9 +2,14 @@
 
 from typing import NamedTuple
 
+import pytest
+
+from gamelang import UsageError
 from gamelang.play.engine.block import Block
 from gamelang.play.players import build
 from gamelang.play.players.options import PlayerOptions
+
+WITHOUT_PROBABILITIES = {"thompson-sampling", "follow-the-perturbed-leader"}
 
 
 class PlayedStage(NamedTuple):
@@ -44,5 +49,10 @@ def follow(agent, played):
     """Checks that an agent chooses as was played, from the very same probabilities. It may be amid the first stage."""
     for stage in played:
         action = agent.act(stage.state) if agent.pending is None else agent.pending
-        assert (action, agent.probabilities()) == (stage.action, stage.probabilities), f"at t = {agent.t}"
+        assert action == stage.action, f"at t = {agent.t}"
+        if agent.name in WITHOUT_PROBABILITIES:
+            with pytest.raises(UsageError, match="chooses by continuous draws"):
+                agent.probabilities()
+        else:
+            assert agent.probabilities() == stage.probabilities, f"at t = {agent.t}"
         agent.observe(**stage.report)
