@@ -115,14 +115,14 @@ def _beside_quantecon() -> Iterator[Comparison]:
     yield compare_values("car rental, 441 states", "NumPy arrays by hand, and QuantEcon", ours, _car_rental, 1e-6)
 
     models = [
-        ("random", _random_mdp(10**5), 0.95),
-        ("random", _random_mdp(10**6), 0.95),
-        ("two queues", two_queues(316).to_mdp("sas", sparse=True), 0.999),
+        ("random", _random_mdp(10**5), 0.95, "modified_policy_iteration"),
+        ("random", _random_mdp(10**6), 0.95, "modified_policy_iteration"),
+        ("two queues", two_queues(316).to_mdp("sas", sparse=True), 0.999, "policy_iteration"),
     ]
-    for name, (transition, reward), discount in models:
+    for name, (transition, reward), discount, method in models:
         work = f"sparse MDP, {name}, discount {discount}, {len(reward):,} states"
         ours = partial(_value_of_arrays, transition, reward, discount)
-        theirs = partial(_quantecon, transition, reward, discount, "modified_policy_iteration")
+        theirs = partial(_quantecon, transition, reward, discount, method)
         yield compare_values(work, "QuantEcon", ours, theirs, 1e-6)
 
 

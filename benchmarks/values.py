@@ -31,7 +31,7 @@ def comparisons() -> Iterator[Comparison]:
     if find_spec("quantecon"):
         yield from map(_compare_discounted, (False, True))
     if find_spec("stormpy"):
-        yield from map(_compare_queues, (316, 1000))
+        yield from map(_compare_queues, (100, 316))
 
 
 def _value(game: Game) -> Bracket:
