@@ -78,4 +78,5 @@ def test_a_wide_chain_that_mixes_slowly():
     )
     mass = uniform_occupation(games.sparse(np.zeros((side * side, 1, 1)), successor, [0.2, 0.3, 0.24, 0.26]))
     expected = ((2 / 3) ** x * (24 / 26) ** y).ravel()
-    assert mass.min() >= 0 and mass == pytest.approx(expected / expected.sum(), abs=1e-10)
+    assert mass.min() >= 0
+    assert np.abs(mass - expected / expected.sum()).max() <= 1e-10

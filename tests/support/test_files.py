@@ -99,7 +99,7 @@ def test_a_full_disk_leaves_the_old_file(tmp_path):
 def test_a_command_keeps_the_users_file_once(cli, tmp_path, command):
     name = command.split()[-1]
     (tmp_path / name).write_text("the user's")
-    for game in ("rock-paper-scissors", "prisoners-dilemma"):
+    for game in ("rock-paper-scissors", "shapley"):
         assert cli(*command.replace("rock-paper-scissors", game).split()).exit_code == 0
     assert sorted(path.name for path in tmp_path.iterdir()) == [name, f"{name}.1"]
     assert (tmp_path / f"{name}.1").read_text() == "the user's"
