@@ -71,7 +71,7 @@ def decision_table(conditions: Sequence[Term]) -> DecisionTable:
     # Take the most used keys first, for as long as the table stays small and quick to fill.
     uses = Counter(name for box in boxes for name in box)
     most_entries = min(_MOST_ENTRIES, _ENTRIES_PER_CONDITION * len(conditions))
-    names: list[str] = []
+    names: list[Hashable] = []
     cuts_by_key: list[np.ndarray] = []
     slices_by_key = []
     entries_by_box = np.ones(len(boxes))

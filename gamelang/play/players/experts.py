@@ -75,10 +75,10 @@ class Group:
             return len(self.names) * memory_cells(self.strategy)
         return self.strategy.bytes_per_run // 8
 
-    def factories(self) -> Sequence[PlayerFactory]:
+    def factories(self) -> list[PlayerFactory]:
         """Returns a factory for each of its experts."""
         if isinstance(self.strategy, Program):
-            return family_members(self.names, self.strategy)
+            return list(family_members(self.names, self.strategy))
         return [self.strategy]
 
 
@@ -112,7 +112,7 @@ class ExpertGroups(Experts):
         limits.require("memory", cells, "the experts need {} memory cells")
         self.bytes_per_run = 8 * (cells + 2 * len(names) * row_width(game.actions[seat].width))
 
-    def factories(self) -> Sequence[PlayerFactory]:
+    def factories(self) -> list[PlayerFactory]:
         """Returns a factory for each expert, group by group."""
         return [factory for group in self.groups for factory in group.factories()]
 
