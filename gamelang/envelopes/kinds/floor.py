@@ -66,7 +66,9 @@ class Floor:
             floor = ask(self._cbe_state, aim).bracket
             assert floor is not None
             lower = max(lower, floor.lower)
-            finer = max(tolerance, _NEGLIGIBLE * (upper - float(units.rate(max(floor.upper, known.lower)))))
+            open_gap = upper - float(units.rate(max(floor.upper, known.lower)))
+            # An upper end beyond the window tells nothing, since the answer in a wider window may have a close one.
+            finer = tolerance if open_gap > 1 else max(tolerance, _NEGLIGIBLE * open_gap)
             is_fine_enough = aim == tolerance or tolerance < finer > aim / 2
             if is_fine_enough or not floor.converged or deadline.passed:
                 return replace(floor, lower=lower)
