@@ -48,6 +48,8 @@ def build_game(
     """Checks the tables, and returns their game with these names. It has no horizon or discount yet."""
     if len(players) != 2 or players[0] == players[1] or (actions is not None and len(actions) != 2):
         raise GamelangError("a game has two players, with different names and a list of actions each")
+    _require_valid_text("title", [title])
+    _require_valid_text("players", players)
     state_count = tables.shape[0]
     limits.require("states", state_count, "the game has {} states")
     terminal = arrays.read_terminal(tables.terminal, state_count)
@@ -91,8 +93,19 @@ def build_game(
     )
     if state_count == 1 and states is None:
         return game
-    variable = Variable("s", arrays.read_labels("states", plain(states), state_count))
+    labels = arrays.read_labels("states", plain(states), state_count)
+    if states is not None:
+        _require_valid_text("states", labels)
+    variable = Variable("s", labels)
     return replace(game, variables=(variable,), valuation=np.arange(state_count).reshape(state_count, 1))
+
+
+def _require_valid_text(argument: str, labels: Sequence[Label]) -> None:
+    """Refuses text that no file could hold."""
+    try:
+        "".join(label for label in labels if isinstance(label, str)).encode()
+    except UnicodeEncodeError:
+        raise GamelangError(f"`{argument}` has half of a surrogate pair, which is not a character") from None
 
 
 def _available_actions(tables: Tables, has_ended: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -162,6 +175,7 @@ def _actions(player: str, argument: str, labels: Sequence[Label] | None, availab
     """Builds a player's menus from bool [state, action]. `argument` names the labels in a message."""
     states, count = available.shape
     checked_labels = tuple(arrays.read_labels(argument, labels, count))
+    _require_valid_text(argument, checked_labels)
     if available.all():
         return Actions(player, checked_labels, np.arange(count)[np.newaxis], np.zeros(states, np.int64))
 
