@@ -1,8 +1,7 @@
 """Checks what a stage yields: the rewards, the duration and the signal. Each may be written as a matrix."""
 
+import sys
 from functools import partial
-
-import numpy as np
 
 from gamelang.language.checker import conversion, sequences
 from gamelang.language.checker.diagnostics import Diagnostics
@@ -15,7 +14,7 @@ from gamelang.language.ir.types import INT, NEVER, REAL
 from gamelang.language.syntax import tree
 from gamelang.support.errors import Span, SpecError, did_you_mean
 
-_LARGEST_DOUBLE = build.real(np.finfo(np.float64).max)
+_LARGEST_DOUBLE = build.real(sys.float_info.max)
 _MOST_SIGNAL_PARTS = 64
 
 
