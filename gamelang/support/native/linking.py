@@ -34,9 +34,8 @@ def link(entry: Library, name: str, returns: Type, may_draft: bool) -> Compiled:
     libraries = _with_callees(entry)
     module = machine.parse(RUNTIME, machine.target_machine(effort=0))
     for library in libraries:
-        module.link_in(_module_of(library), preserve=True)
-        if _lines(library) > _MOST_INLINED_LINES and library is not entry and library not in entry.linked:
-            module.get_function(library.name).add_function_attribute("noinline")
+        stays_apart = _lines(library) > _MOST_INLINED_LINES and library is not entry and library not in entry.linked
+        module.link_in(_module_of(library, stays_apart), preserve=True)
     for value in [*module.functions, *module.global_variables]:
         if not value.is_declaration and value.name not in _EXPORTED:
             value.linkage = "internal"
@@ -76,13 +75,14 @@ def _with_callees(entry: Library) -> list[Any]:
 
 
 @functools.cache
-def _module_of(library: Any) -> Any:
-    """Returns the LLVM module of one of our libraries, or of Numba's."""
+def _module_of(library: Any, stays_apart: bool) -> Any:
+    """Returns the LLVM module of one of our libraries, or of Numba's. One that `stays_apart` is never inlined."""
     if not isinstance(library, Library):
         return library._get_module_for_linking()
 
     target = machine.target_machine(effort=0)
-    module = machine.parse(library.source, target)
+    source = machine.with_attribute(library.source, "noinline", library.name) if stays_apart else library.source
+    module = machine.parse(source, target)
     if "NRT_incref" in library.source:  # cancel each count that is soon undone, while it is still easy to see
         manager = binding.create_new_module_pass_manager()
         manager.add_sroa_pass()

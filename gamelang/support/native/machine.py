@@ -5,6 +5,7 @@ Call these functions under `threads.uninterrupted`, as anything that uses `llvml
 
 import ctypes
 import functools
+import re
 import sys
 from typing import Any, NamedTuple
 
@@ -65,6 +66,16 @@ def parse(source: str, machine: Any) -> Any:
     module.data_layout = str(machine.target_data)
     module.verify()
     return module
+
+
+def with_attribute(assembly: str, attribute: str, name: str | None = None) -> str:
+    """Gives an attribute to the function of a name that some LLVM assembly defines, or to all that it defines.
+
+    Older versions of llvmlite's `add_function_attribute` give it to the return value instead, on which LLVM may abort.
+    """
+    wanted = '[^"(]+' if name is None else re.escape(name)
+    heading = rf'^define [^@\n]*@"?{wanted}"?\(.*\)(?: (?:local_)?unnamed_addr)?'
+    return re.sub(heading, lambda found: f"{found[0]} {attribute}", assembly, flags=re.MULTILINE)
 
 
 def pass_builder(machine: Any, effort: int, thorough: bool = False) -> Any:

@@ -85,15 +85,14 @@ def compile_loop(layout: Layout) -> tuple[bytes, Arrangement]:
     if layout.in_lanes:
         one = _stage_of_one_run(layout)
         assembly, arrangement = in_lanes(read_function(one, "stage"), layout)
-        stage = machine.parse(assembly, target)
     else:
         arrangement = Arrangement(lanes=1, interleaved={}, common=[], may_pause=True)
         stage = inlining.stage_module(layout, target)
         _optimise(stage, target, vectorise=False, unroll=False)  # shows which loops are short, before any is unrolled
+        assembly = str(stage)
 
-    stage.get_function("stage").add_function_attribute("alwaysinline")
     module = machine.parse(_write_loop(layout, arrangement), target)
-    module.link_in(stage)
+    module.link_in(machine.parse(machine.with_attribute(assembly, "alwaysinline", "stage"), target))
     module.get_function("stage").linkage = "internal"
     _optimise(module, target, vectorise=not layout.in_lanes, unroll=not layout.in_lanes)
     return target.emit_object(module), arrangement

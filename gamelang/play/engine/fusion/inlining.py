@@ -81,10 +81,7 @@ def _module_of_call(source: Source, index: int, target: Any) -> Any:
     # A program says that arrays with different names never overlap, but another program may know them by other names.
     assembly = assembly.replace('!{!"gamelang"}', f'!{{!"call {index}"}}')
 
-    module = machine.parse(assembly, target)
-    for function in module.functions:
-        if not function.is_declaration:
-            function.add_function_attribute("alwaysinline")
+    module = machine.parse(machine.with_attribute(assembly, "alwaysinline"), target)
     module.get_function(source.name).name = f"call{index}"
     return module
 
