@@ -12,7 +12,7 @@ from gamelang.model.game import Game
 from gamelang.play.engine.intrinsics import opaque_index, uniform
 from gamelang.play.engine.sampling import AliasTables
 from gamelang.play.engine.stage import TIME, Stage
-from gamelang.support.jit import I1, N1, U1, ByRun, Call, aligned, kernel, routine
+from gamelang.support.jit import I1, N1, U1, ByRun, Call, aligned, helper, kernel, routine
 
 _JUST_BELOW_ONE = 1 - 2.0**-53
 
@@ -88,16 +88,23 @@ def tremble(stage: Stage, noise: float) -> list[Call]:
 @routine
 def _tremble(keys: ByRun[U1], clock: I1, noise: float, state: ByRun[U1], counts: I1, action: ByRun[U1]) -> None:
     time = clock[TIME]
-    count_in_first_state = counts[0]
-    for run in range(len(keys)):
-        count = count_in_first_state if len(counts) == 1 else counts[state[run]]
+    if len(counts) == 1:  # a loop that looks nothing up can be vectorised
+        count = counts[0]
+        for run in range(len(keys)):
+            action[run] = _after_noise(np.int64(action[run]), count, uniform(keys[run], time), noise)
+    else:
+        for run in range(len(keys)):
+            action[run] = _after_noise(np.int64(action[run]), counts[state[run]], uniform(keys[run], time), noise)
 
-        # One number decides both whether the action moves and how far round the available actions it goes.
-        # Multiplying by the conditions, in place of branching on them, lets the loop be vectorised.
-        number = uniform(keys[run], time)
-        shift = 1 + int(min(number / noise, _JUST_BELOW_ONE) * (count - 1))
-        moved = np.int64(action[run]) + (number < noise) * shift
-        action[run] = moved - count * (moved >= count)
+
+@helper
+def _after_noise(action: Any, count: int, number: float, noise: float) -> int:
+    """Returns the action that is played, of `count`, given a uniform number."""
+    # One number decides both whether the action moves and how far round the available actions it goes.
+    # Multiplying by the conditions, in place of branching on them, lets the loop be vectorised.
+    shift = 1 + int(min(number / noise, _JUST_BELOW_ONE) * (count - 1))
+    moved = action + (number < noise) * shift
+    return moved - count * (moved >= count)
 
 
 def find_cell(stage: Stage) -> Call:
