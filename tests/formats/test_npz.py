@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import gamelang
 from gamelang import Game
 from gamelang.formats.registry import read_game
 from gamelang.model.rearrange import with_states
@@ -124,3 +125,10 @@ def test_an_episode_that_restarts_with_other_probabilities_is_refused(tmp_path):
     game = Game.from_arrays([[[1]], [[2]]], np.eye(2).reshape(2, 1, 1, 2), start=[0.25, 0.75], horizon=1)
     with pytest.raises(GamelangError, match="does not lead back to `start`"):
         round_trip(replace(game, start=np.array([0.5, 0.5])), tmp_path / "game.npz")
+
+
+def test_a_stored_file_of_version_2_opens_with_its_goal():
+    """The file must never be written again. Waiting is free, but play must end, which takes four steps on average."""
+    game = gamelang.load(STORED.with_name("version-2.npz"))
+    assert (game.terminal.tolist(), game.unending_reward) == ([False, False, True], -np.inf)
+    assert gamelang.analyze(game).value.middle == pytest.approx(-4)

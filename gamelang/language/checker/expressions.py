@@ -22,7 +22,15 @@ _LARGEST_TERM = 3_000_000
 _CONTINUOUS_DISTRIBUTIONS = ("beta", "gumbel", "normal")
 _LIST_FUNCTIONS = ("sort", "project", "game_value", "row_strategy", "column_strategy")
 # These names are common in specs, so a function of any file of the user's hides them.
-_GIVING_WAY = (*_CONTINUOUS_DISTRIBUTIONS, *_LIST_FUNCTIONS, "poisson", "geometric", "has_goal")
+_GIVING_WAY = (
+    *_CONTINUOUS_DISTRIBUTIONS,
+    *_LIST_FUNCTIONS,
+    "poisson",
+    "geometric",
+    "has_goal",
+    "by_action",
+    "executed_probability",
+)
 _BUILT_IN_VALUES = ("true", "false", "other", "reward", "duration", "signal", "step", "episode", "horizon")
 PROGRAM_FUNCTIONS = (
     *_CONTINUOUS_DISTRIBUTIONS,
