@@ -118,15 +118,12 @@ class Session:
             stage = block.stage
             if stage.time >= self.stages:
                 self._start_run()
-            elif self._is_terminal(stage.state.item()):
+            elif self.game.has_ended(stage.state.item()):
                 for actions in stage.actions:
                     actions[:] = 0  # both players pass
                 block.play_until(stage.time + 1)
             else:
                 return
-
-    def _is_terminal(self, state: int) -> bool:
-        return self.game.terminal is not None and self.game.terminal.item(state)
 
     def step(self, actions: Sequence[Any]) -> tuple[bool, bool]:
         """Plays one stage, given an action for each agent.
@@ -148,7 +145,7 @@ class Session:
 
         horizon = self.game.horizon
         at_horizon = horizon is not None and time % horizon == 0
-        self.terminated = at_horizon or self._is_terminal(block.stage.successor.item())
+        self.terminated = at_horizon or self.game.has_ended(block.stage.successor.item())
         truncated = not self.terminated and time == self.stages
         self.can_step = not (self.terminated or truncated)
         return self.terminated, truncated

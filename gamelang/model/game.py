@@ -26,6 +26,11 @@ def format_label(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def format_assignment(values: Mapping[str, object]) -> str:
+    """Writes the values of some state variables, as in `first=3, second=0`."""
+    return ", ".join(f"{name}={format_label(value)}" for name, value in values.items())
+
+
 @dataclass(frozen=True, eq=False)
 class Actions:
     """One player's actions, and which of them are available in each state.
@@ -371,6 +376,10 @@ class Game:
         """Whether an episode lasts until a terminal state, after which a run goes on from the start."""
         return self.terminal is not None and not self.horizon
 
+    def has_ended(self, state: int) -> bool:
+        """Returns whether a state is terminal."""
+        return self.terminal is not None and self.terminal.item(state)
+
     @property
     def averages_rewards(self) -> bool:
         """Whether an outcome pays the mean of the spec's reward given that outcome, and not a draw of it."""
@@ -452,7 +461,7 @@ class Game:
         values = self.assignment(state)
         if len(values) <= 1 and all(isinstance(value, str) for value in values.values()):
             return self.state_name(state)
-        text = ", ".join(f"{name}={format_label(value)}" for name, value in values.items())
+        text = format_assignment(values)
         return f"({text})" if enclosed else text
 
     def describe(self, state: int, *played: int | None) -> str:

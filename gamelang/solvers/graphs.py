@@ -371,6 +371,18 @@ def leaving_cells(dynamics: Dynamics, component: np.ndarray) -> np.ndarray:
     return np.logical_or.reduceat(leaves, dynamics.outcome_start[:-1])
 
 
+def closed_components(dynamics: Dynamics) -> tuple[np.ndarray, np.ndarray]:
+    """Returns int [state], its strongly connected component, and bool [component], whether no outcome leaves it.
+
+    A cell may have no outcomes, as in the graph of a chain, which leaves out a state's moves to itself.
+    """
+    component = strong_components(dynamics, np.ones(len(dynamics.successor), bool))
+    source_component = component.repeat(np.diff(dynamics.outcome_start[dynamics.cell_start]))
+    is_closed = np.ones(component.max() + 1, bool)
+    is_closed[source_component[source_component != component[dynamics.successor]]] = False
+    return component, is_closed
+
+
 def end_components(
     dynamics: Dynamics, usable: np.ndarray | None = None, graph: Incoming | None = None
 ) -> tuple[np.ndarray, np.ndarray]:

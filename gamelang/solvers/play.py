@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gamelang.model.dynamics import group_of_items
 from gamelang.solvers.chain import (
     NEGLIGIBLE,
     QUICK_WORK,
@@ -16,7 +15,7 @@ from gamelang.solvers.chain import (
     chain_graph,
 )
 from gamelang.solvers.elimination import Chain, induced_chain
-from gamelang.solvers.graphs import reachable_states, strong_components
+from gamelang.solvers.graphs import closed_components, reachable_states
 from gamelang.solvers.problem import Problem, Strategies
 from gamelang.support.jit import kernel
 
@@ -137,10 +136,8 @@ def _sample_path(chain: Chain, leak: float, state: int, draws: np.ndarray, visit
 def _recurrent_states(chain: Chain, start: np.ndarray) -> np.ndarray:
     """Returns a mask of the states that the chain can reach from `start`, and then visits for ever."""
     dynamics = chain_graph(chain)
-    component = strong_components(dynamics, np.ones(len(chain.target), bool))
-    source_component = component[group_of_items(chain.start)]
-    transient_components = source_component[source_component != component[chain.target]]
-    return reachable_states(dynamics, start > 0) & ~np.isin(component, transient_components)
+    component, is_closed = closed_components(dynamics)
+    return reachable_states(dynamics, start > 0) & is_closed[component]
 
 
 @kernel

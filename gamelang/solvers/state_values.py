@@ -11,7 +11,7 @@ from gamelang.model.dynamics import cell_state_actions, group_of_items
 from gamelang.model.game import Game
 from gamelang.solvers.chain import LEAST_ITERATIVE_LEAK, Equations, WarmStart, chain_graph, state_occupation
 from gamelang.solvers.elimination import Chain, induced_chain
-from gamelang.solvers.graphs import strong_components
+from gamelang.solvers.graphs import closed_components
 from gamelang.solvers.problem import Problem, is_small
 from gamelang.solvers.total.play import totals_by_state
 from gamelang.solvers.total.qualitative import Backwards
@@ -131,7 +131,7 @@ def _bias(chain: Chain, reward: np.ndarray, time: np.ndarray, mass: np.ndarray) 
         mass: [state], in proportion to the stationary distribution within each recurrent class.
     """
     states = len(reward)
-    component, is_closed = _components(chain)
+    component, is_closed = closed_components(chain_graph(chain))
     by_mass = np.lexsort((-mass, component))
     _, first_in_component = np.unique(component[by_mass], return_index=True)
     most_visited = by_mass[first_in_component]
@@ -159,13 +159,3 @@ def _bias(chain: Chain, reward: np.ndarray, time: np.ndarray, mass: np.ndarray) 
         return None
     mean_bias = long_run_ratio(bias, np.ones(states))
     return None if mean_bias is None else bias - mean_bias
-
-
-def _components(chain: Chain) -> tuple[np.ndarray, np.ndarray]:
-    """Returns int [state], its strongly connected component, and bool [component], whether no move leaves it."""
-    dynamics = chain_graph(chain)
-    component = strong_components(dynamics, np.ones(len(chain.target), bool))
-    source_component = component[group_of_items(chain.start)]
-    is_closed = np.ones(component.max() + 1, bool)
-    is_closed[source_component[source_component != component[chain.target]]] = False
-    return component, is_closed

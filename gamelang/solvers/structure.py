@@ -10,17 +10,16 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gamelang.model.dynamics import Dynamics, cell_actions, cell_state_actions, group_of_items
+from gamelang.model.dynamics import Dynamics, cell_actions, cell_state_actions
 from gamelang.model.game import Game
 from gamelang.solvers.graphs import (
     Attractor,
     breadth_first_order,
+    closed_components,
     empty_attractor,
     extend_attractor,
     incoming,
-    leaving_cells,
     seeds_with_large_attractors,
-    strong_components,
 )
 from gamelang.solvers.problem import Strategies, normalise_strategy
 from gamelang.support import jit
@@ -143,10 +142,7 @@ def _find_structure(game: Game) -> Structure:
 
 def _recurrent_classes(dynamics: Dynamics) -> np.ndarray:
     """Returns int [state]: the number of its strongly connected component if no action leaves that, and else -1."""
-    component = strong_components(dynamics, np.ones(len(dynamics.successor), bool))
-    states_with_exits = group_of_items(dynamics.cell_start)[leaving_cells(dynamics, component)]
-    closed = np.ones(component.max() + 1, bool)
-    closed[component[states_with_exits]] = False
+    component, closed = closed_components(dynamics)
     class_of_component = np.where(closed, np.cumsum(closed) - 1, -1)
     return class_of_component[component]
 

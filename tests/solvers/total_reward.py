@@ -8,6 +8,7 @@ import numpy as np
 
 from gamelang.model.dynamics import cell_state_actions, group_starts, make_dynamics
 from gamelang.solvers.problem import Problem
+from tests.solvers.brute_force import solve_linear
 
 REWARDS = {"gains": (0, 0, 0, 1, 2), "costs": (0, 0, 0, -1, -2), "both": (0, 0, 0, 1, -1, -1, -2)}
 SPLITS = ((1,), (1,), (0.5, 0.5), (0.25, 0.75), (0.25, 0.25, 0.5))
@@ -41,18 +42,6 @@ def pure(counts):
         yield np.concatenate([np.eye(count)[action] for count, action in zip(counts, actions, strict=True)])
 
 
-def solve_exactly(matrix, b):
-    rows = [[*row, entry] for row, entry in zip(matrix, b, strict=True)]
-    for index in range(len(rows)):
-        pivot = next(other for other in range(index, len(rows)) if rows[other][index])
-        rows[index], rows[pivot] = rows[pivot], rows[index]
-        rows[index] = [entry / rows[index][index] for entry in rows[index]]
-        for other, row in enumerate(rows):
-            if other != index and row[index]:
-                rows[other] = [x - row[index] * y for x, y in zip(row, rows[index], strict=True)]
-    return [row[-1] for row in rows]
-
-
 def exact_chain(problem, f, g):
     dynamics = problem.dynamics
     states = len(problem.start)
@@ -79,7 +68,7 @@ def worth_of_class(problem, chain, reward, members):
     if not any(reward[state] for state in members):
         return 0
     balance = [[chain[s][t] - (s == t) for s in members] for t in members[1:]]
-    shares = solve_exactly([[Fraction(1)] * len(members), *balance], [1] + [0] * len(balance))
+    shares = solve_linear([[Fraction(1)] * len(members), *balance], [1] + [0] * len(balance))
     gain = sum(share * reward[state] for share, state in zip(shares, members, strict=True))
     return math.copysign(math.inf, gain) if gain else math.nan
 
@@ -92,7 +81,7 @@ def totals(problem, f, g):
     recurrent = [state for state in range(states) if (reaches[state] <= reaches[:, state]).all()]
     worth = {s: worth_of_class(problem, chain, reward, np.flatnonzero(reaches[s]).tolist()) for s in recurrent}
     matrix = [[(s == t) - chain[s][t] * (s not in worth) for t in range(states)] for s in range(states)]
-    finite = solve_exactly(matrix, [0 if state in worth else reward[state] for state in range(states)])
+    finite = solve_linear(matrix, [0 if state in worth else reward[state] for state in range(states)])
     results = []
     for state in range(states):
         endless = sum(worth[other] for other in recurrent if reaches[state, other])

@@ -44,7 +44,7 @@ def game_diagram(game: Game, sources: np.ndarray) -> Diagram:
     states = np.union1d(sources, successors_of(game, sources)).tolist()
     arrows = {}
     for state in sources.tolist():
-        if not _has_ended(game, state):
+        if not game.has_ended(state):
             for successor, chances in _chances_by_successor(game, state).items():
                 if successor != state:
                     arrows[states.index(state), states.index(successor)] = _chance_text(game, state, chances)
@@ -53,14 +53,10 @@ def game_diagram(game: Game, sources: np.ndarray) -> Diagram:
     return Diagram(f"States, with the reward of {game.players[0]} and the chance of each move", boxes, starts, arrows)
 
 
-def _has_ended(game: Game, state: int) -> bool:
-    return game.terminal is not None and bool(game.terminal[state])
-
-
 def _state_box(game: Game, state: int) -> str:
     rewards = game.reward.mean[slice(*game.dynamics.cell_start[state : state + 2])]
     name = _lines(game.state_text(state).split(", "))
-    return f"{name}\n(play ends)" if _has_ended(game, state) else f"{name}\nreward {_span_of(rewards)}"
+    return f"{name}\n(play ends)" if game.has_ended(state) else f"{name}\nreward {_span_of(rewards)}"
 
 
 def _span_of(values: np.ndarray) -> str:

@@ -1,5 +1,7 @@
 """Draws a small game's states, or its payoff matrix, and its automata."""
 
+from itertools import islice
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch
@@ -59,7 +61,7 @@ def _chosen_diagrams(result: CheckResult) -> list[Diagram]:
     if result.named_states is None:
         own = game.spec.module.programs if game.spec else {}
         automata = [each.name for each in result.programs if each.name in own and each.kind != "family"]
-        chosen += list(filter(None, (_program_diagram(result, name) for name in automata)))[:_MOST_PROGRAMS]
+        chosen += islice(filter(None, (_program_diagram(result, name) for name in automata)), _MOST_PROGRAMS)
 
     if needed > MOST_BOXES:
         advice = "make the game smaller with --set, or name fewer states with --state to draw where they lead"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gamelang.commands.check.result import CellFacts, StateFacts
-from gamelang.model.game import Game, Quantity, Variable, format_label
+from gamelang.model.game import Game, Quantity, Variable, format_assignment, format_label
 from gamelang.support import limits
 from gamelang.support.arguments import plain
 from gamelang.support.errors import UsageError, comma_list, did_you_mean
@@ -50,8 +50,7 @@ def matching_states(game: Game, given: str | Mapping[str, Any]) -> np.ndarray:
         variable, codes = columns[name]
         fits &= codes == _code(variable, value)
     if not fits.any():
-        wanted = ", ".join(f"{name}={value}" for name, value in values.items())
-        raise UsageError(f"--state: play never reaches a state with {wanted}")
+        raise UsageError(f"--state: play never reaches a state with {format_assignment(values)}")
     return np.flatnonzero(fits)
 
 
@@ -90,7 +89,7 @@ def describe_state(game: Game, state: int) -> StateFacts:
     if outcomes > _MOST_OUTCOMES_LISTED:
         raise UsageError(f"--state: this state has {limits.format_count(outcomes)} outcomes, which is too many to list")
 
-    has_ended = game.terminal is not None and bool(game.terminal[state])
+    has_ended = game.has_ended(state)
     rows, columns = (actions.available(state) for actions in game.actions)
     pairs = [] if has_ended else [(row, column) for row in rows for column in columns]
     cells = []

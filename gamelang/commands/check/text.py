@@ -3,7 +3,7 @@
 from gamelang.commands.check.result import CellFacts, CheckResult, ProgramFacts, StateFacts
 from gamelang.commands.shared import terminal
 from gamelang.commands.shared.terminal import count_of
-from gamelang.model.game import PASS, Label, format_label
+from gamelang.model.game import PASS, format_assignment, format_label
 from gamelang.support.errors import comma_list, printable
 
 _MOST_CELLS = 40
@@ -30,7 +30,7 @@ def _states(result: CheckResult) -> list[str]:
     """Returns a heading and a table for each state that is shown."""
     parts = []
     for state in result.shown_states:
-        heading = _values_text(state.state) or "the only state"
+        heading = format_assignment(state.state) or "the only state"
         if state.start > 0:
             heading += " (a start)"
         if state.terminal:
@@ -73,15 +73,11 @@ def _successors(state: StateFacts, cell: CellFacts) -> list[list[str]]:
     rows = []
     for successor in cell.successors[:_MOST_SUCCESSORS]:
         changes = {name: value for name, value in successor["state"].items() if value != state.state[name]}
-        rows.append([terminal.number(successor["probability"]), _values_text(changes) or "no change"])
+        rows.append([terminal.number(successor["probability"]), format_assignment(changes) or "no change"])
     rest = cell.successors[_MOST_SUCCESSORS:]
     if rest:
         rows.append([terminal.number(sum(each["probability"] for each in rest)), count_of(len(rest), "other state")])
     return rows
-
-
-def _values_text(values: dict[str, Label]) -> str:
-    return ", ".join(f"{name}={format_label(value)}" for name, value in values.items())
 
 
 def _size(result: CheckResult) -> str:

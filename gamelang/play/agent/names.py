@@ -114,7 +114,7 @@ class Names:
         next_step = None
         if game.step is not None and game.horizon:
             next_step = (game.step.item(state) + 1) % game.horizon
-        has_ended = game.terminal is not None and game.terminal.item(state)
+        has_ended = game.has_ended(state)
         return Situation(state, self._own_menus[own_menu], self._other_menus[other_menu], next_step, has_ended)
 
     def unknown_action(self, given: Any, state: int) -> UsageError:
